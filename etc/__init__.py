@@ -1,0 +1,1 @@
+"""Files for operators, installed as magnum_capi.etc."""

@@ -1,0 +1,80 @@
+# All that magnum-capi needs on the management cluster: kubectl apply -f management.yaml
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: magnum-capi-system
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: magnum-capi
+  namespace: magnum-capi-system
+---
+# Cluster-wide, because each cluster has its own namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: magnum-capi
+rules:
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: [""]
+    resources: [configmaps, secrets, serviceaccounts]
+    verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, rolebindings]
+    verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machinedeployments, machinepools, machinehealthchecks]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machinesets]
+    verbs: [list, watch]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machines]
+    verbs: [get, list, watch, update, patch]
+  # The driver may grant the autoscaler only what it holds itself.
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machinedeployments/scale, machinepools/scale]
+    verbs: [get, update, patch]
+  - apiGroups: [controlplane.cluster.x-k8s.io]
+    resources: [kubeadmcontrolplanes]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [bootstrap.cluster.x-k8s.io]
+    resources: [kubeadmconfigtemplates]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [openstackclusters, openstackmachinetemplates]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: [addons.cluster.x-k8s.io]
+    resources: [clusterresourcesets]
+    verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [helm.toolkit.fluxcd.io]
+    resources: [helmreleases]
+    verbs: [get, list, watch, create, update, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: magnum-capi
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: magnum-capi
+subjects:
+  - kind: ServiceAccount
+    name: magnum-capi
+    namespace: magnum-capi-system
+---
+apiVersion: source.toolkit.fluxcd.io/v1
+kind: HelmRepository
+metadata:
+  name: cluster-autoscaler
+  namespace: magnum-capi-system
+spec:
+  interval: 1h
+  url: https://kubernetes.github.io/autoscaler

@@ -1,0 +1,1 @@
+"""A Magnum driver for Cluster API."""

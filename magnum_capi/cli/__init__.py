@@ -1,0 +1,1 @@
+"""The magnum-capi command."""

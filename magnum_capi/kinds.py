@@ -1,0 +1,52 @@
+"""The Kubernetes kinds that the driver reads or writes, each at the version it uses."""
+
+from dataclasses import dataclass
+from typing import Any
+
+Object = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Kind:
+    api_version: str
+    name: str
+    namespaced: bool = True
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @property
+    def plural(self) -> str:
+        lower = self.name.lower()
+        return f"{lower[:-1]}ies" if lower.endswith("y") else f"{lower}s"
+
+    @classmethod
+    def of(cls, obj: Object) -> "Kind":
+        return cls(obj["apiVersion"], obj["kind"], "namespace" in obj["metadata"])
+
+
+_CORE = "cluster.x-k8s.io/v1beta2"
+_OPENSTACK = "infrastructure.cluster.x-k8s.io/v1beta1"
+_RBAC = "rbac.authorization.k8s.io/v1"
+
+NAMESPACE = Kind("v1", "Namespace", namespaced=False)
+CONFIG_MAP = Kind("v1", "ConfigMap")
+SECRET = Kind("v1", "Secret")
+SERVICE_ACCOUNT = Kind("v1", "ServiceAccount")
+DEPLOYMENT = Kind("apps/v1", "Deployment")
+ROLE = Kind(_RBAC, "Role")
+ROLE_BINDING = Kind(_RBAC, "RoleBinding")
+CLUSTER = Kind(_CORE, "Cluster")
+MACHINE = Kind(_CORE, "Machine")
+MACHINE_SET = Kind(_CORE, "MachineSet")
+MACHINE_DEPLOYMENT = Kind(_CORE, "MachineDeployment")
+MACHINE_POOL = Kind(_CORE, "MachinePool")
+HEALTH_CHECK = Kind(_CORE, "MachineHealthCheck")
+RESOURCE_SET = Kind("addons.cluster.x-k8s.io/v1beta2", "ClusterResourceSet")
+CONTROL_PLANE = Kind("controlplane.cluster.x-k8s.io/v1beta2", "KubeadmControlPlane")
+BOOTSTRAP_TEMPLATE = Kind("bootstrap.cluster.x-k8s.io/v1beta2", "KubeadmConfigTemplate")
+OPENSTACK_CLUSTER = Kind(_OPENSTACK, "OpenStackCluster")
+MACHINE_TEMPLATE = Kind(_OPENSTACK, "OpenStackMachineTemplate")
+HELM_RELEASE = Kind("helm.toolkit.fluxcd.io/v2", "HelmRelease")
+HELM_REPOSITORY = Kind("source.toolkit.fluxcd.io/v1", "HelmRepository")

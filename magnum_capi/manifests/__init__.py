@@ -1,0 +1,1 @@
+"""Specs to Kubernetes objects. No I/O."""

@@ -1,0 +1,1 @@
+"""State to action, one file per concern."""

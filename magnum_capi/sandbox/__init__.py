@@ -1,0 +1,1 @@
+"""Real services and labelled simulators, for the demo and the tests."""

@@ -1,0 +1,1 @@
+"""Labels, fields and config to frozen, typed specs. No I/O."""

@@ -1,0 +1,101 @@
+"""What a spec needs to know of the cloud, as plain data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    id: str
+    name: str
+    kube_version: str | None = None
+    architecture: str | None = None  # as Glance has it, such as x86_64
+
+
+@dataclass(frozen=True, slots=True)
+class Flavor:
+    id: str
+    name: str
+    vcpus: int
+    ram_mib: int
+    disk_gib: int
+    extra_specs: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Network:
+    id: str
+    name: str
+    external: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Subnet:
+    id: str
+    network_id: str
+    cidr: str
+
+
+@dataclass(frozen=True, slots=True)
+class VolumeTypes:
+    names: tuple[str, ...]
+    default: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Credential:
+    """An application credential, with all that its holder needs to log in."""
+
+    id: str
+    user_id: str
+    secret: str = field(repr=False)
+    auth_url: str
+    region: str | None = None
+    ca_bundle: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class KeyPair:
+    certificate: str
+    private_key: str = field(repr=False)
+
+
+class Catalog(Protocol):
+    """Finds cloud resources by name or ID, as the caller sees them.
+
+    A reference that matches nothing, or several things, raises ``InvalidInput``. Its text names
+    ``source``, the field or label that held the reference.
+    """
+
+    def image(self, reference: str, source: str) -> Image: ...
+
+    def flavor(self, reference: str, source: str) -> Flavor: ...
+
+    def network(self, reference: str, source: str) -> Network: ...
+
+    def subnet(self, reference: str, source: str) -> Subnet: ...
+
+    def subnets(self, network_id: str) -> tuple[Subnet, ...]: ...
+
+    def external_networks(self) -> tuple[Network, ...]: ...
+
+    def is_routed(self, subnet: Subnet, external_network_id: str) -> bool:
+        """Whether a router joins the subnet to the external network."""
+
+    def public_key(self, keypair: str, source: str) -> str: ...
+
+    def zones(self) -> tuple[str, ...]:
+        """Nova's availability zones."""
+
+    def volume_type(self, reference: str, source: str) -> str:
+        """The type's name."""
+
+    def volume_types(self) -> VolumeTypes: ...
+
+    def load_balancer_flavor(self, reference: str, source: str) -> str:
+        """The flavor's name, which is what CAPO takes."""
+
+    def has_load_balancers(self) -> bool: ...
+
+    def has_volumes(self) -> bool: ...

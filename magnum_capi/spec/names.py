@@ -1,0 +1,72 @@
+"""Every name that the driver gives to an object, and the metadata keys that it uses."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+
+SYSTEM_NAMESPACE = "magnum-capi-system"
+NAMESPACE_PREFIX = "magnum-"
+
+CLUSTER_UUID_LABEL = "magnum.openstack.org/cluster-uuid"
+GROUP_UUID_LABEL = "magnum.openstack.org/nodegroup-uuid"
+COMPONENT_LABEL = "magnum.openstack.org/component"
+CLUSTER_NAME_LABEL = "cluster.x-k8s.io/cluster-name"
+NODE_GROUP_LABEL = "magnum.openstack.org/nodegroup"
+NODE_ROLE_LABEL = "magnum.openstack.org/role"
+
+RECORD = "magnum-capi-record"
+CLOUD_SECRET = "cloud-credential"
+CLOUD_NAME = "openstack"
+AUTOSCALER = "cluster-autoscaler"
+AUTOSCALER_STATUS = "cluster-autoscaler-status"
+AUTOSCALER_PRIORITIES = "cluster-autoscaler-priorities"
+
+LABEL_VALUE = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
+
+
+def digest(value: object, length: int = 12) -> str:
+    """A stable hash of any JSON value."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:length]
+
+
+def label_value(text: str) -> str:
+    """The text itself where Kubernetes accepts it, else a slug that a hash keeps distinct."""
+    if LABEL_VALUE.fullmatch(text):
+        return text
+    slug = re.sub(r"[^A-Za-z0-9]+", "-", text)[:40].strip("-")
+    return f"{slug}-{digest(text, 8)}".lstrip("-")
+
+
+@dataclass(frozen=True, slots=True)
+class Names:
+    """The names within one cluster. They are permanent: CAPO names cloud resources after them."""
+
+    uuid: str
+
+    @property
+    def namespace(self) -> str:
+        return f"{NAMESPACE_PREFIX}{self.uuid}"
+
+    @property
+    def cluster(self) -> str:
+        return f"k-{digest(self.uuid)}"
+
+    @property
+    def control_plane(self) -> str:
+        return f"{self.cluster}-cp"
+
+    @property
+    def kubeconfig(self) -> str:
+        return f"{self.cluster}-kubeconfig"
+
+    @property
+    def cloud_prefix(self) -> str:
+        """Starts the name of each credential and server group that the driver makes."""
+        return f"magnum-{self.uuid}-"
+
+    def group(self, group_uuid: str) -> str:
+        return f"{self.cluster}-{digest(group_uuid, 10)}"
+
+    def server_group(self, group_uuid: str, policy: str) -> str:
+        return f"{self.cloud_prefix}{group_uuid}-{policy}"

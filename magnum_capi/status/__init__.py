@@ -1,0 +1,1 @@
+"""Observed objects to a named state and a reason. No I/O."""

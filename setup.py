@@ -1,0 +1,10 @@
+from setuptools import find_packages, setup
+
+# templates/ and etc/ stay at the top of the tree and are installed inside the package.
+DATA = {"magnum_capi.templates": "templates", "magnum_capi.etc": "etc"}
+
+setup(
+    packages=[*find_packages(include=["magnum_capi*"]), *DATA],
+    package_dir={"magnum_capi": "magnum_capi", **DATA},
+    package_data={"": ["*.j2", "*.yaml", "*.sample", "py.typed"]},
+)
