@@ -1,0 +1,1 @@
+"""A simulated cloud: as much of Nova, Glance, Neutron, Cinder and Octavia as the driver meets."""

@@ -1,0 +1,88 @@
+"""Simulated Glance: a fixed set of public images."""
+
+from flask import Blueprint, request
+from flask.typing import ResponseReturnValue
+
+from magnum_capi.sandbox.cloud import api
+from magnum_capi.sandbox.cloud.api import Record
+
+KUBE_VERSIONS = {
+    "1.31": "v1.31.14",
+    "1.32": "v1.32.11",
+    "1.33": "v1.33.7",
+    "1.34": "v1.34.3",
+    "1.35": "v1.35.0",
+    "1.36": "v1.36.0",
+}
+
+
+def _image(name: str, **properties: str) -> Record:
+    image_id = api.fixed_id("image", name)
+    return {
+        "id": image_id,
+        "name": name,
+        "status": "active",
+        "visibility": "public",
+        "os_hidden": False,
+        "protected": False,
+        "owner": api.OPERATOR_PROJECT,
+        "container_format": "bare",
+        "disk_format": "qcow2",
+        "size": 4 << 30,
+        "min_disk": 0,
+        "min_ram": 0,
+        "tags": [],
+        "created_at": api.CREATED,
+        "updated_at": api.CREATED,
+        "self": f"/v2/images/{image_id}",
+        "file": f"/v2/images/{image_id}/file",
+        "schema": "/v2/schemas/image",
+        "architecture": "x86_64",
+        "os_distro": "ubuntu-magnum-capi",
+        "magnum_driver": "k8s_magnum_capi_v1",
+        **properties,
+    }
+
+
+IMAGES = [
+    *(_image(f"ubuntu-k8s-{minor}", kube_version=full) for minor, full in KUBE_VERSIONS.items()),
+    _image("ubuntu-k8s-1.34-patched", kube_version=KUBE_VERSIONS["1.34"]),
+    _image("ubuntu-plain"),
+    _image("ubuntu-hidden", kube_version=KUBE_VERSIONS["1.34"]) | {"os_hidden": True},
+    _image("ubuntu-deactivated", kube_version=KUBE_VERSIONS["1.34"], status="deactivated"),
+]
+
+
+def blueprint() -> Blueprint:
+    routes = Blueprint("glance", __name__, url_prefix="/image")
+    routes.get("/")(_versions)
+    routes.get("/v2/schemas/image")(_schema)
+    routes.get("/v2/images")(_list)
+    routes.get("/v2/images/<image_id>")(_show)
+    return routes
+
+
+def _versions() -> ResponseReturnValue:
+    versions = [
+        {"id": version, "status": status, "links": [api.link("image/v2/")]}
+        for version, status in (("v2.16", "CURRENT"), ("v2.0", "SUPPORTED"))
+    ]
+    return {"versions": versions}, 300
+
+
+def _schema() -> Record:
+    properties: Record = {name: {} for name in IMAGES[0]}
+    return {"name": "image", "properties": properties, "additionalProperties": {"type": "string"}}
+
+
+def _list() -> Record:
+    images = api.filtered(IMAGES)
+    if "os_hidden" not in request.args:
+        images = [image for image in images if not image["os_hidden"]]
+    images, following = api.page(images, default_size=25)
+    document = {"images": images, "first": "/v2/images", "schema": "/v2/schemas/images"}
+    return document | ({"next": f"/v2/images?{following}"} if following else {})
+
+
+def _show(image_id: str) -> Record:
+    return api.find(IMAGES, image_id, "Image")
