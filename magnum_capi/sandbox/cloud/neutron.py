@@ -68,7 +68,7 @@ class Neutron:
                 self._join(self.add("router", project_id, fields), subnet)
 
     def add(self, kind: str, project_id: str, fields: Record) -> Record:
-        record = {"id": api.new_id(), "name": "", "description": "", "tags": []}
+        record: Record = {"id": api.new_id(), "name": "", "description": "", "tags": []}
         record |= _DEFAULTS[kind] | fields | {"project_id": project_id, "tenant_id": project_id}
         if kind == "network":
             record["subnets"] = []
@@ -79,7 +79,7 @@ class Neutron:
         elif kind == "floatingip":
             addresses = self._allocate(record["floating_network_id"], [])
             record["floating_ip_address"] = addresses[0]["ip_address"]
-        self._records[kind][str(record["id"])] = record
+        self._records[kind][record["id"]] = record
         return record
 
     def remove_port(self, port_id: str) -> None:
