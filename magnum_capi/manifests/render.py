@@ -1,0 +1,112 @@
+"""Fills in a template. Every value is JSON-encoded, so text can never become structure."""
+
+import functools
+import json
+import re
+from collections.abc import Mapping
+from importlib import resources
+from typing import Any
+
+import jinja2
+import yaml
+
+from magnum_capi.conf import misconfigured
+from magnum_capi.kinds import Object
+from magnum_capi.spec import annotations, names
+from magnum_capi.spec.model import ClusterSpec, GroupSpec
+
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+# JSON leaves these as they are, and YAML would refuse them or take them for line breaks.
+_NOT_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+# An empty Helm value means something: it overrides the chart's default.
+_VERBATIM = "values"
+
+
+class Renderer:
+    """Renders the objects of one cluster. ``template_dir`` overrides single templates."""
+
+    def __init__(self, cluster: ClusterSpec, template_dir: str | None = None) -> None:
+        self.cluster = cluster
+        self.names = cluster.names
+        self._environment = _environment(template_dir)
+
+    def data(self, template: str, /, **values: Any) -> Any:
+        """The parsed YAML of ``<template>.yaml.j2``, as it is."""
+        file = f"{template}.yaml.j2"
+        try:
+            text = self._environment.get_template(file).render(
+                cluster=self.cluster, names=self.names, **values
+            )
+            return yaml.load(text, _LOADER)
+        except (jinja2.TemplateError, yaml.YAMLError) as error:
+            # YAML's own message quotes the rendered text, which may hold a secret.
+            detail = getattr(error, "problem", None) or error
+            raise misconfigured(f"template_dir: {file} cannot be rendered: {detail}") from None
+
+    def object(
+        self,
+        template: str,
+        name: str,
+        /,
+        *,
+        component: str | None = None,
+        group: GroupSpec | None = None,
+        **values: Any,
+    ) -> Object:
+        """One object with its name, namespace and labels, and without unset values."""
+        obj: Object = without_unset(self.data(template, group=group, **values))
+        metadata = obj.pop("metadata", {})
+        labels = {**metadata.get("labels", {}), **self.labels(group)}
+        if component:
+            labels[names.COMPONENT_LABEL] = component
+        metadata = {"name": name, "namespace": self.names.namespace, **metadata, "labels": labels}
+        if obj["kind"] == "Namespace":
+            del metadata["namespace"]
+        return {"apiVersion": obj["apiVersion"], "kind": obj["kind"], "metadata": metadata, **obj}
+
+    def labels(self, group: GroupSpec | None = None) -> dict[str, str]:
+        labels = {
+            names.CLUSTER_UUID_LABEL: self.cluster.uuid,
+            names.CLUSTER_NAME_LABEL: self.names.cluster,
+        }
+        return {**labels, names.GROUP_UUID_LABEL: group.uuid} if group else labels
+
+
+def annotated(obj: Object, extra: Mapping[str, str]) -> Object:
+    merged = {**obj["metadata"].get("annotations", {}), **extra}
+    return {**obj, "metadata": {**obj["metadata"], "annotations": merged}}
+
+
+def stamped(obj: Object) -> Object:
+    """The object with a hash of itself, by which a poll sees that it is out of date."""
+    return annotated(obj, {annotations.DIGEST: names.digest(obj)})
+
+
+def without_unset(data: Any) -> Any:
+    """Drops nulls and empty collections from mappings, since Cluster API refuses them."""
+    if isinstance(data, list):
+        return [without_unset(item) for item in data]
+    if not isinstance(data, dict):
+        return data
+    pruned = {k: v if k == _VERBATIM else without_unset(v) for k, v in data.items()}
+    return {key: value for key, value in pruned.items() if value not in (None, [], {})}
+
+
+def _encode(value: Any) -> str:
+    if isinstance(value, jinja2.Undefined):
+        return str(value)  # raises, and names what is undefined
+    text = json.dumps(value, ensure_ascii=False).encode(errors="replace").decode()
+    return _NOT_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+@functools.cache
+def _environment(template_dir: str | None) -> jinja2.Environment:
+    folders = [template_dir, str(resources.files("magnum_capi.templates"))]
+    return jinja2.Environment(
+        loader=jinja2.FileSystemLoader([folder for folder in folders if folder]),
+        undefined=jinja2.StrictUndefined,
+        finalize=_encode,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )

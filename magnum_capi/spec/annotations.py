@@ -1,0 +1,27 @@
+"""The annotations that the driver reads or writes, its own and upstream's."""
+
+# A hash of the object as the driver last wrote it.
+DIGEST = "magnum.openstack.org/digest"
+# On a group's object: which version of the group's spec it carries.
+REVISION = "magnum.openstack.org/revision"
+# The counts that Magnum's row may hold without being a request to resize.
+AGREED_COUNT = "magnum.openstack.org/agreed-count"
+# What the running operation changed, and so waits for.
+AWAITED = "magnum.openstack.org/awaited"
+# On the cloud Secret, as <credential ID>/<user ID>.
+CREDENTIAL = "magnum.openstack.org/credential"
+KUBECONFIG_VERSION = "magnum.openstack.org/kubeconfig-version"
+CLUSTER_NAME = "magnum.openstack.org/cluster-name"
+GROUP_NAME = "magnum.openstack.org/nodegroup-name"
+PROJECT = "magnum.openstack.org/project-id"
+
+BOUNDS_PREFIX = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-"
+MIN_SIZE = f"{BOUNDS_PREFIX}min-size"
+MAX_SIZE = f"{BOUNDS_PREFIX}max-size"
+CAPACITY_PREFIX = "capacity.cluster-autoscaler.kubernetes.io/"
+OPTIONS_PREFIX = "cluster.x-k8s.io/autoscaling-options-"
+AUTOSCALER_PREFIXES = (BOUNDS_PREFIX, CAPACITY_PREFIX, OPTIONS_PREFIX)
+
+MANAGED_BY = "cluster.x-k8s.io/replicas-managed-by"
+MANAGED_BY_AUTOSCALER = "cluster.x-k8s.io/replicas-managed-by-autoscaler"
+DELETE_MACHINE = "cluster.x-k8s.io/delete-machine"

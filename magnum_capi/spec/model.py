@@ -1,0 +1,212 @@
+"""The frozen specs that the record stores and the templates render.
+
+These fields are a stored format: a new one needs a default, and none is renamed.
+"""
+
+from dataclasses import dataclass
+
+from magnum_capi.spec.names import Names
+
+Pairs = tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class FirewallRule:
+    """Traffic that every node accepts from every other."""
+
+    name: str
+    protocol: str
+    port: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class NetworkSpec:
+    """Set at creation for good. A cluster has either a node CIDR or the tenant's own network."""
+
+    driver: str
+    pod_cidr: str
+    service_cidr: str
+    dns_domain: str
+    external_network_id: str
+    node_cidr: str
+    dns_servers: tuple[str, ...] = ()
+    network_id: str | None = None
+    subnet_id: str | None = None
+    router_id: str | None = None
+    firewall: tuple[FirewallRule, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class EndpointSpec:
+    """How the Kubernetes API is reached. Set at creation for good."""
+
+    load_balancer: bool
+    floating_ip: bool
+    address: str | None = None
+    allowed_cidrs: tuple[str, ...] = ()
+    provider: str | None = None
+    flavor: str | None = None
+    zone: str | None = None
+    control_plane_zones: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class ApiServerSpec:
+    arguments: Pairs = ()
+    certificate_names: tuple[str, ...] = ()
+    audit_log: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class HostSpec:
+    """What every node of the cluster gets."""
+
+    ssh_user: str
+    ssh_keys: tuple[str, ...] = ()
+    proxy_environment: Pairs = ()
+    insecure_registry: str | None = None
+    image_registry: str | None = None  # container_infra_prefix, with no slash at its end
+
+
+@dataclass(frozen=True, slots=True)
+class ServiceLoadBalancerSpec:
+    enabled: bool
+    provider: str | None
+    algorithm: str
+    health_monitor: bool
+
+
+@dataclass(frozen=True, slots=True)
+class StorageSpec:
+    volume_types: tuple[str, ...]
+    default_type: str | None
+    zone: str | None
+    reclaim_policy: str
+    binding_mode: str
+    filesystem: str
+    allow_expansion: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Addon:
+    """A chart that Flux installs into the workload cluster."""
+
+    name: str
+    chart: str
+    version: str
+    source: str
+    source_namespace: str
+    namespace: str
+    operator_values: str = "{}"  # JSON, merged over the driver's own values
+
+
+@dataclass(frozen=True, slots=True)
+class ClusterSpec:
+    uuid: str
+    name: str
+    project_id: str
+    version: str
+    network: NetworkSpec
+    endpoint: EndpointSpec
+    api_server: ApiServerSpec
+    host: HostSpec
+    service_load_balancers: ServiceLoadBalancerSpec
+    storage: StorageSpec | None  # None: no Cinder CSI
+    addons: tuple[Addon, ...] = ()
+    autoscaler_flags: Pairs = ()
+    site_labels: Pairs = ()
+    notices: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> Names:
+        return Names(self.uuid)
+
+
+@dataclass(frozen=True, slots=True)
+class Volume:
+    size_gib: int
+    type: str | None = None
+    zone: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Taint:
+    key: str
+    effect: str
+    value: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class NodeImage:
+    id: str
+    version: str
+    architecture: str
+
+
+@dataclass(frozen=True, slots=True)
+class NodeFlavor:
+    id: str
+    name: str
+    cpus: int
+    memory_mib: int
+    disk_gib: int
+    gpus: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class NodeSpec:
+    """What a group's nodes are. Any change here replaces them."""
+
+    image: NodeImage
+    flavor: NodeFlavor
+    zone: str | None = None
+    boot_volume: Volume | None = None
+    container_volume: Volume | None = None
+    etcd_volume: Volume | None = None
+    extra_network_ids: tuple[str, ...] = ()
+    server_group_policy: str | None = None
+    labels: Pairs = ()
+    taints: tuple[Taint, ...] = ()
+    kubelet_arguments: Pairs = ()
+
+
+@dataclass(frozen=True, slots=True)
+class ScalingSpec:
+    """The bounds are not here: Magnum's columns hold them."""
+
+    enabled: bool = False
+    gpus: int = 0
+    gpu_resource: str = "nvidia.com/gpu"
+    priority: int | None = None
+    options: Pairs = ()
+
+
+@dataclass(frozen=True, slots=True)
+class CareSpec:
+    """How nodes are repaired, drained and rolled. Times are in seconds."""
+
+    auto_healing: bool
+    startup_timeout: int
+    unhealthy_timeout: int
+    drain_timeout: int
+    detach_timeout: int
+    max_surge: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class GroupSpec:
+    uuid: str
+    name: str
+    role: str
+    node: NodeSpec
+    scaling: ScalingSpec
+    care: CareSpec
+    notices: tuple[str, ...] = ()
+    # Hashes of the rendered templates. They are stored, so a new driver renames nothing.
+    machine_hash: str = ""
+    bootstrap_hash: str = ""
+    deleting: bool = False
+
+    @property
+    def is_control_plane(self) -> bool:
+        return self.role == "master"

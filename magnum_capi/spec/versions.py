@@ -1,0 +1,87 @@
+"""Kubernetes versions: how people write them, and which may follow which."""
+
+import re
+from typing import NamedTuple
+
+from magnum_capi.errors import InvalidInput
+from magnum_capi.spec.catalog import Image
+
+# Older autoscalers cannot follow Cluster API's v1beta2 references.
+OLDEST_MINOR = 30
+SUPPORTED_MINORS = range(31, 37)
+
+# The suffix is what templates of the Heat era carry.
+_WRITTEN = re.compile(r"v?1\.([0-9]{1,3})(?:\.(?:([0-9]{1,3})|x))?(?:-rancher[0-9]+)?", re.I)
+
+
+class Version(NamedTuple):
+    minor: int
+    patch: int | None
+
+    def __str__(self) -> str:
+        return f"v1.{self.minor}" + ("" if self.patch is None else f".{self.patch}")
+
+
+def parse(text: str) -> Version:
+    match = _WRITTEN.fullmatch(text.strip())
+    if not match:
+        raise ValueError("a Kubernetes version such as v1.34.3")
+    return Version(int(match[1]), int(match[2]) if match[2] else None)
+
+
+def minor(version: str) -> int:
+    return int(version.split(".")[1])
+
+
+def of_image(image: Image) -> Version | None:
+    if not image.kube_version:
+        return None
+    try:
+        return parse(image.kube_version)
+    except ValueError as error:
+        raise InvalidInput(
+            f"Image {image.name!r} has kube_version={image.kube_version[:80]!r}. Set it to {error}."
+        ) from None
+
+
+def choose(tag: Version | None, image: Image) -> str:
+    """The version that label kube_tag and the image agree on. There is no default."""
+    stated = [version for version in (tag, of_image(image)) if version]
+    complete = {version for version in stated if version.patch is not None}
+    if len({version.minor for version in stated}) > 1 or len(complete) > 1:
+        raise InvalidInput(
+            f"Label kube_tag asks for {tag}, but image {image.name!r} holds {stated[1]}. "
+            "Drop the label, or use an image of that version."
+        )
+    if not complete:
+        raise InvalidInput(
+            f"The Kubernetes version is unknown. Set label kube_tag to a full version such as "
+            f"v1.34.3, or the property kube_version on image {image.name!r}. Note that --labels "
+            "drops the template's labels unless --merge-labels is given."
+        )
+    version = complete.pop()
+    if version.minor < OLDEST_MINOR:
+        raise InvalidInput(
+            f"Kubernetes {version} is too old. Use an image and a kube_tag of "
+            f"v1.{SUPPORTED_MINORS[0]} or later."
+        )
+    return str(version)
+
+
+def notices(version: str) -> list[str]:
+    if minor(version) in SUPPORTED_MINORS:
+        return []
+    return [
+        f"Kubernetes {version} is outside the supported v1.{SUPPORTED_MINORS[0]} to "
+        f"v1.{SUPPORTED_MINORS[-1]}. It gets the add-ons and autoscaler of the nearest known minor."
+    ]
+
+
+def check_upgrade(current: str, wanted: str) -> None:
+    here, there = parse(current), parse(wanted)
+    if there < here or there.minor > here.minor + 1:
+        fault = "is a downgrade" if there < here else "skips a minor version"
+        raise InvalidInput(
+            f"Going from {current} to {wanted} {fault}. Use a template for {current}, a later "
+            f"v1.{here.minor}, or v1.{here.minor + 1}."
+        )

@@ -1,0 +1,141 @@
+"""What the driver keeps of each Kubernetes object: only the fields that it reads.
+
+A conductor holds tens of thousands of these, so they have slots and share their strings.
+Treat them as frozen.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+
+from magnum_capi.kinds import Kind
+
+
+@dataclass(slots=True)
+class Seen:
+    kind: str
+    name: str
+    uid: str
+    resource_version: str
+    deleting: bool
+    group: str | None  # the node group's UUID
+    component: str | None
+
+
+@dataclass(slots=True)
+class Managed(Seen):
+    """An object that the driver puts right when it drifts."""
+
+    fingerprint: str
+
+
+@dataclass(slots=True)
+class Release(Managed):
+    ready: bool
+    failed: bool
+    message: str
+    since: float
+
+
+@dataclass(slots=True)
+class StoredRecord(Seen):
+    text: str
+
+
+@dataclass(slots=True)
+class Secret(Seen):
+    credential: str | None
+
+
+@dataclass(slots=True)
+class Cluster(Seen):
+    api_address: str | None
+    infrastructure_ready: bool
+    initialized: bool
+    unreachable: str | None
+    deletion: str
+
+
+@dataclass(slots=True)
+class Infrastructure(Seen):
+    error: str | None
+
+
+@dataclass(slots=True)
+class Scalable(Seen):
+    """The object that holds a group's count: a control plane, a deployment or a pool."""
+
+    annotations: Mapping[str, str]
+    desired: int
+    template: tuple[str, str, str]  # version, machine template, bootstrap template
+    observed: bool
+    replicas: int | None
+    ready: int | None
+    up_to_date: int | None
+    rolling: bool
+    unavailable: str | None
+    blocked: str | None
+
+
+@dataclass(slots=True)
+class MachineSet(Seen):
+    owner: str
+    populated: bool
+    template: tuple[str, str, str]
+    blocked: str | None
+
+
+@dataclass(slots=True)
+class Machine(Seen):
+    owner: str
+    version: str
+    created: float
+    ready: bool
+    since: float  # when it became ready, stopped being so, or began to be deleted
+    outdated: bool
+    node: str | None
+    server_id: str | None
+    address: str | None
+    silent: bool  # its kubelet has stopped reporting
+    cloud_error: str | None
+    detail: str
+
+
+S = TypeVar("S", bound=Seen)
+
+
+class Snapshot:
+    """The objects of one cluster's namespace, the Namespace itself included. Never changed."""
+
+    __slots__ = ("__weakref__", "_kinds")
+
+    def __init__(self, objects: Iterable[Seen] = ()) -> None:
+        self._kinds: dict[str, dict[str, Seen]] = {}
+        for seen in objects:
+            self._kinds.setdefault(seen.kind, {})[seen.name] = seen
+
+    def __iter__(self) -> Iterator[Seen]:
+        for named in self._kinds.values():
+            yield from named.values()
+
+    def find(self, kind: Kind, name: str) -> Seen | None:
+        return self._kinds.get(kind.name, {}).get(name)
+
+    def get(self, kind: Kind, name: str, shape: type[S]) -> S | None:
+        seen = self.find(kind, name)
+        return seen if isinstance(seen, shape) else None
+
+    def all(self, kind: Kind, shape: type[S]) -> list[S]:
+        named = self._kinds.get(kind.name, {})
+        return [seen for name in sorted(named) if isinstance(seen := named[name], shape)]
+
+    def changed(self, kind: str, name: str, seen: Seen | None) -> "Snapshot":
+        """A copy in which one object is replaced, added or (with None) gone."""
+        named = dict(self._kinds.get(kind, {}))
+        if seen:
+            named[name] = seen
+        else:
+            named.pop(name, None)
+        copy = Snapshot()
+        copy._kinds = {**self._kinds, kind: named}
+        return copy
