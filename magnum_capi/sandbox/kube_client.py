@@ -8,16 +8,7 @@ import requests
 from magnum_capi import kinds
 from magnum_capi.kinds import Kind, Object
 from magnum_capi.sandbox import loopback
-from magnum_capi.sandbox.processes import SandboxError
-
-
-class KubeError(SandboxError):
-    def __init__(self, response: requests.Response) -> None:
-        request = response.request
-        super().__init__(
-            f"{request.method} {request.path_url}: {response.status_code} {response.text[:2000]}"
-        )
-        self.status = response.status_code
+from magnum_capi.sandbox.loopback import HttpError
 
 
 class KubeClient:
@@ -30,20 +21,20 @@ class KubeClient:
     def request(self, method: str, path: str, **options: Any) -> requests.Response:
         response = self._session.request(method, self._url + path, timeout=60, **options)
         if not response.ok:
-            raise KubeError(response)
+            raise HttpError(response)
         return response
 
     def serves(self, path: str) -> bool:
         try:
             self.request("GET", path)
-        except (KubeError, requests.RequestException):
+        except (HttpError, requests.RequestException):
             return False
         return True
 
     def get(self, kind: Kind, namespace: str | None, name: str) -> Object | None:
         try:
             return self._json("GET", path_of(kind, namespace, name))
-        except KubeError as error:
+        except HttpError as error:
             if error.status == 404:
                 return None
             raise

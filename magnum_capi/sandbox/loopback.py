@@ -5,10 +5,21 @@ import socket
 
 import requests
 
+from magnum_capi.sandbox.processes import SandboxError
+
 HOST = "127.0.0.1"
 # Below the kernel's ephemeral range, so that no outgoing connection takes the port of a server
 # that is still starting, or restarting.
 PORTS = range(10240, 32768)
+
+
+class HttpError(SandboxError):
+    def __init__(self, response: requests.Response) -> None:
+        request = response.request
+        super().__init__(
+            f"{request.method} {request.path_url}: {response.status_code} {response.text[:2000]}"
+        )
+        self.status = response.status_code
 
 
 def free_port() -> int:

@@ -13,6 +13,7 @@ import yaml
 from magnum_capi import kinds
 from magnum_capi.kinds import Object
 from magnum_capi.sandbox import binaries, crds, loopback, pki
+from magnum_capi.sandbox.folder import write_private
 from magnum_capi.sandbox.kube_client import KubeClient, path_of
 from magnum_capi.sandbox.processes import Processes
 from magnum_capi.spec.names import SYSTEM_NAMESPACE
@@ -136,8 +137,7 @@ class ManagementCluster:
             "contexts": [{"name": "sandbox", "context": {"cluster": "sandbox", "user": user}}],
             "current-context": "sandbox",
         }
-        self.kubeconfig(user).touch(mode=0o600)
-        self.kubeconfig(user).write_text(yaml.safe_dump(config))
+        write_private(self.kubeconfig(user), yaml.safe_dump(config))
 
     def _start_etcd(self) -> None:
         ports, private = self._state["ports"], self._private

@@ -12,6 +12,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 from magnum_capi.sandbox.loopback import HOST
 
 CA_NAME = "magnum-capi sandbox CA"
+SIGNS_CERTIFICATES = x509.KeyUsage(False, False, False, False, False, True, True, False, False)
 
 
 def write(folder: Path) -> None:
@@ -23,7 +24,7 @@ def write(folder: Path) -> None:
     ca = (
         _certificate(CA_NAME, ca_key, ca_key)
         .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
-        .add_extension(x509.KeyUsage(*[False] * 5, True, True, False, False), critical=True)
+        .add_extension(SIGNS_CERTIFICATES, critical=True)
     )
     names = [x509.IPAddress(ipaddress.ip_address(HOST)), x509.DNSName("localhost")]
     uses = [ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH]

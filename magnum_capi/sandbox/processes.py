@@ -6,15 +6,17 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from magnum_capi.errors import DriverError
 
 START_TIMEOUT = 300
-GRACE_PERIOD = 5
+GRACE_PERIOD = 2
 LOG_TAIL_LINES = 25
+INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class SandboxError(DriverError):
@@ -37,8 +39,8 @@ class Processes:
     ) -> None:
         scratch = self._directory / "tmp"
         for folder in (self._records, self.log(name).parent, scratch):
-            folder.mkdir(parents=True, exist_ok=True)
-        with self.log(name).open("ab") as log:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with _uninterrupted(), self.log(name).open("ab") as log:
             child = self._children[name] = subprocess.Popen(
                 argv,
                 stdin=subprocess.DEVNULL,
@@ -49,8 +51,8 @@ class Processes:
                 start_new_session=True,
                 umask=0o077,
             )
-        record = {"pid": child.pid, "identity": _identity(child.pid)}
-        (self._records / name).write_text(json.dumps(record))
+            record = {"pid": child.pid, "identity": _identity(child.pid)}
+            (self._records / name).write_text(json.dumps(record))
 
     def start_module(self, name: str, module: str, *args: str | Path) -> None:
         self.start(name, [sys.executable, "-u", "-m", module, *args])
@@ -102,7 +104,8 @@ class Processes:
             (self._records / name).unlink(missing_ok=True)
 
     def stop_all(self) -> None:
-        self.stop(*self._names(), grace_period=2)
+        with _uninterrupted():
+            self.stop(*self._names())
 
     def _names(self) -> list[str]:
         return sorted({*self._children, *(path.name for path in self._records.glob("*"))})
@@ -117,6 +120,26 @@ def local_environment() -> dict[str, str]:
         and not name.startswith(("OS_", "ETCD_", "KUBERNETES_"))
         and name != "KUBECONFIG"
     }
+
+
+@contextlib.contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Puts off Ctrl-C and its like, which could else leave a process unrecorded or unended."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    received: list[int] = []
+    handlers = {
+        signum: signal.signal(signum, lambda number, _: received.append(number))
+        for signum in INTERRUPTS
+    }
+    try:
+        yield
+    finally:
+        for signum, handler in handlers.items():
+            signal.signal(signum, handler)
+        if received:
+            signal.raise_signal(received[0])
 
 
 def _identity(pid: int) -> str | None:

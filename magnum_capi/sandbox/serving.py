@@ -1,0 +1,29 @@
+"""What the sandbox's Python servers share: a WSGI server, and SQLite that threads can use."""
+
+from pathlib import Path
+from wsgiref.types import WSGIApplication
+
+import sqlalchemy
+import werkzeug.serving
+
+from magnum_capi.sandbox.loopback import HOST
+
+
+def serve(app: WSGIApplication, port: int) -> None:
+    werkzeug.serving.make_server(HOST, port, app, threaded=True).serve_forever()
+
+
+def database_options(path: Path) -> dict[str, str]:
+    """Without syncs to disk, Keystone's migrations take a fraction of a second."""
+    return {"connection": f"sqlite:///{path}?timeout=60", "sqlite_synchronous": "false"}
+
+
+def serialize_transactions() -> None:
+    """SQLite fails a reader that turns writer while another writes, but lets a writer queue."""
+
+    @sqlalchemy.event.listens_for(sqlalchemy.Engine, "begin")
+    def begin_as_writer(connection: sqlalchemy.Connection) -> None:
+        # The marker is oslo.db's, and keeps it from sending its own BEGIN.
+        if "in_transaction" not in connection.info:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            connection.info["in_transaction"] = True
