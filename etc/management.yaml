@@ -78,3 +78,39 @@ metadata:
 spec:
   interval: 1h
   url: https://kubernetes.github.io/autoscaler
+---
+apiVersion: source.toolkit.fluxcd.io/v1
+kind: HelmRepository
+metadata:
+  name: calico
+  namespace: magnum-capi-system
+spec:
+  interval: 1h
+  url: https://docs.tigera.io/calico/charts
+---
+apiVersion: source.toolkit.fluxcd.io/v1
+kind: HelmRepository
+metadata:
+  name: cilium
+  namespace: magnum-capi-system
+spec:
+  interval: 1h
+  url: https://helm.cilium.io
+---
+apiVersion: source.toolkit.fluxcd.io/v1
+kind: HelmRepository
+metadata:
+  name: flannel
+  namespace: magnum-capi-system
+spec:
+  interval: 1h
+  url: https://flannel-io.github.io/flannel
+---
+apiVersion: source.toolkit.fluxcd.io/v1
+kind: HelmRepository
+metadata:
+  name: cloud-provider-openstack
+  namespace: magnum-capi-system
+spec:
+  interval: 1h
+  url: https://kubernetes.github.io/cloud-provider-openstack

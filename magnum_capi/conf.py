@@ -40,6 +40,12 @@ class Settings:
     template_dir: str | None = _option(
         cfg.StrOpt, None, "Folder whose files replace the driver's templates of the same name."
     )
+    addons_file: str | None = _option(
+        cfg.StrOpt,
+        None,
+        "YAML file that overrides the add-ons' sources, versions and values, and adds releases "
+        "of the operator's own. A cluster takes it up when it is created or upgraded.",
+    )
 
     # What tenants may ask for
     os_distros: Sequence[str] | None = _option(

@@ -10,6 +10,8 @@ AGREED_COUNT = "magnum.openstack.org/agreed-count"
 AWAITED = "magnum.openstack.org/awaited"
 # On the cloud Secret, as <credential ID>/<user ID>.
 CREDENTIAL = "magnum.openstack.org/credential"
+# On the pods of the add-ons that use the credential.
+CREDENTIAL_ID = "magnum.openstack.org/credential-id"
 KUBECONFIG_VERSION = "magnum.openstack.org/kubeconfig-version"
 CLUSTER_NAME = "magnum.openstack.org/cluster-name"
 GROUP_NAME = "magnum.openstack.org/nodegroup-name"

@@ -1,0 +1,94 @@
+"""One HelmRelease for each of a cluster's add-ons."""
+
+import json
+import re
+from typing import Any
+
+from magnum_capi.kinds import Object
+from magnum_capi.manifests.credential import VALUES_KEYS
+from magnum_capi.manifests.render import Renderer
+from magnum_capi.spec import annotations, charts, names
+from magnum_capi.spec.model import Addon, StorageSpec
+
+_CLASS_PREFIX = "cinder"
+# Never with the ending of a hashed name, so the two kinds of name cannot meet.
+_USABLE_TYPE_NAME = re.compile(r"(?!(.*-)?[0-9a-f]{12}$)[a-z0-9]([-a-z0-9]{0,54}[a-z0-9])?")
+# Helm deletes "<no value>" from what it renders, and YAML refuses or folds the others.
+_UNSAFE_IN_CHART = re.compile("[<\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+
+
+def releases(renderer: Renderer, credential_id: str) -> list[Object]:
+    return [
+        renderer.object(
+            "helm-release",
+            addon.name,
+            component="addon",
+            release=addon.name,
+            chart=addon.chart,
+            version=addon.version,
+            source=addon.source,
+            source_namespace=addon.source_namespace,
+            workload_namespace=addon.namespace,
+            values_from=_values_from(addon),
+            values=_merged(
+                _own_values(renderer, addon, credential_id), json.loads(addon.operator_values)
+            ),
+        )
+        for addon in renderer.cluster.addons
+    ]
+
+
+def storage_class_name(volume_type: str | None) -> str:
+    """Depends on this type alone, so a class keeps its name as other types come and go."""
+    if volume_type is None:
+        return _CLASS_PREFIX
+    if _USABLE_TYPE_NAME.fullmatch(volume_type):
+        return f"{_CLASS_PREFIX}-{volume_type}"
+    slug = re.sub(r"[^a-z0-9]+", "-", volume_type.lower())[:40].strip("-")
+    return "-".join(part for part in (_CLASS_PREFIX, slug, names.digest(volume_type)) if part)
+
+
+def _values_from(addon: Addon) -> list[dict[str, str]]:
+    if addon.name not in VALUES_KEYS:
+        return []
+    return [{"kind": "Secret", "name": names.CLOUD_SECRET, "valuesKey": VALUES_KEYS[addon.name]}]
+
+
+def _own_values(renderer: Renderer, addon: Addon, credential_id: str) -> Any:
+    if addon.name not in charts.BUILT_IN:
+        return {}
+    host, storage = renderer.cluster.host, renderer.cluster.storage
+    return renderer.data(
+        f"addons/{addon.name}",
+        mirror=host.image_registry,
+        # A rotation changes this, and so restarts the pods that read the credential.
+        pod_annotations={annotations.CREDENTIAL_ID: credential_id},
+        # The kubelet expands $(NAME) in a value, and reads $$ as $.
+        proxy_environment=[
+            {"name": name, "value": value.replace("$", "$$")}
+            for name, value in host.proxy_environment
+        ],
+        storage_classes=_storage_classes(renderer, storage) if storage else "",
+    )
+
+
+def _storage_classes(renderer: Renderer, storage: StorageSpec) -> str:
+    """YAML documents, which the chart emits as they are. With no default type, Cinder picks."""
+    classes = [
+        renderer.data(
+            "addons/storage-class",
+            name=storage_class_name(volume_type),
+            volume_type=volume_type,
+            storage=storage,
+        )
+        for volume_type in dict.fromkeys((storage.default_type, *storage.volume_types))
+    ]
+    text = "".join(f"---\n{json.dumps(each, ensure_ascii=False)}\n" for each in classes)
+    return _UNSAFE_IN_CHART.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def _merged(base: Any, override: Any) -> Any:
+    """As Helm merges values: mappings key by key, and anything else is replaced."""
+    if not (isinstance(base, dict) and isinstance(override, dict)):
+        return override
+    return {**base, **{key: _merged(base.get(key), value) for key, value in override.items()}}

@@ -1,0 +1,124 @@
+"""The cloud Secret: one credential, in the forms that CAPO and the add-ons read."""
+
+import base64
+import re
+from collections.abc import Mapping
+
+import yaml
+
+from magnum_capi.errors import DriverError
+from magnum_capi.kinds import Object
+from magnum_capi.manifests.render import Renderer
+from magnum_capi.spec import annotations, charts, names
+from magnum_capi.spec.catalog import Credential
+
+CLOUDS_KEY = "clouds.yaml"
+CA_KEY = "cacert"
+# The Helm values that each add-on takes by valuesFrom.
+VALUES_KEYS = {
+    charts.CLOUD_CONTROLLER: "cloud-controller-values.yaml",
+    charts.CINDER_CSI: "cinder-csi-values.yaml",
+}
+
+_CERTIFICATE = re.compile(
+    r"-----BEGIN CERTIFICATE-----([A-Za-z0-9+/=\s]+)-----END CERTIFICATE-----", re.ASCII
+)
+_GCFG_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n", "\t": r"\t"})
+
+
+def secret(renderer: Renderer, credential: Credential) -> Object:
+    """Depends on the credential alone, because an upgrade does not write it again."""
+    options = _global_options(credential)
+    cloud_conf = _section("Global", options) + _section("BlockStorage", _BLOCK_STORAGE)
+    documents = {
+        CLOUDS_KEY: {"clouds": {names.CLOUD_NAME: _cloud(credential)}},
+        VALUES_KEYS[charts.CLOUD_CONTROLLER]: {"cloudConfig": {"global": options}},
+        VALUES_KEYS[charts.CINDER_CSI]: {"secret": {"data": {"cloud.conf": cloud_conf}}},
+    }
+    files = {key: yaml.dump(document, Dumper=_Dumper) for key, document in documents.items()}
+    # CAPO takes an empty bundle to mean that no CA is trusted.
+    if credential.ca_bundle:
+        files[CA_KEY] = credential.ca_bundle
+    return renderer.object(
+        "cloud-secret",
+        names.CLOUD_SECRET,
+        annotations={annotations.CREDENTIAL: f"{credential.id}/{credential.user_id}"},
+        data={key: base64.b64encode(text.encode()).decode() for key, text in files.items()},
+    )
+
+
+def from_secret(obj: Object) -> Credential:
+    try:
+        files = {key: base64.b64decode(data).decode() for key, data in obj["data"].items()}
+        cloud = yaml.safe_load(files[CLOUDS_KEY])["clouds"][names.CLOUD_NAME]
+        credential_id = cloud["auth"]["application_credential_id"]
+        owner = obj["metadata"]["annotations"][annotations.CREDENTIAL]
+        return Credential(
+            id=credential_id,
+            user_id=owner.split("/", 1)[1],
+            secret=cloud["auth"]["application_credential_secret"],
+            auth_url=cloud["auth"]["auth_url"],
+            region=cloud.get("region_name"),
+            ca_bundle=files.get(CA_KEY),
+        )
+    except (LookupError, TypeError, AttributeError, ValueError, yaml.YAMLError) as error:
+        # Only a missing key's name is safe to repeat: a parser's message quotes the secret.
+        fault = f"it lacks {error}" if isinstance(error, KeyError) else type(error).__name__
+        raise DriverError(
+            "This cluster's cloud credential is damaged. Rotate it, or ask the operator.",
+            f"Secret {names.CLOUD_SECRET} cannot be read: {fault}",
+        ) from None
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes all text, since Go reads some plain scalars, such as 1e3, as numbers."""
+
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style='"')
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+
+# Cinder's zones need not match Nova's, so a volume is usable in the zone that asked for it.
+_BLOCK_STORAGE = {"ignore-volume-az": "true"}
+
+
+def _cloud(credential: Credential) -> dict[str, object]:
+    cloud = {
+        "auth_type": "v3applicationcredential",
+        "auth": {
+            "auth_url": credential.auth_url,
+            "application_credential_id": credential.id,
+            "application_credential_secret": credential.secret,
+        },
+        "region_name": credential.region,
+        "interface": "public",
+        "identity_api_version": "3",
+    }
+    return {key: value for key, value in cloud.items() if value}
+
+
+def _global_options(credential: Credential) -> dict[str, str]:
+    options = {
+        "auth-url": credential.auth_url,
+        "application-credential-id": credential.id,
+        "application-credential-secret": credential.secret,
+        "region": credential.region,
+        "os-endpoint-type": "public",
+        # Inline, because the cloud controller's chart can carry no second file.
+        "cafilecontents": _certificates(credential.ca_bundle or ""),
+    }
+    return {key: value for key, value in options.items() if value}
+
+
+def _certificates(bundle: str) -> str:
+    """The bundle without comments and carriage returns, which cloud.conf cannot always hold."""
+    return "".join(
+        "\n".join(["-----BEGIN CERTIFICATE-----", *body.split(), "-----END CERTIFICATE-----\n"])
+        for body in _CERTIFICATE.findall(bundle)
+    )
+
+
+def _section(name: str, options: Mapping[str, str]) -> str:
+    lines = [f'{key} = "{value.translate(_GCFG_ESCAPES)}"\n' for key, value in options.items()]
+    return "".join([f"[{name}]\n", *lines])
