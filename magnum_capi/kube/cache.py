@@ -1,0 +1,183 @@
+"""A list-and-watch cache of every cluster's objects, which knows when it cannot be trusted."""
+
+import enum
+import json
+import os
+import random
+import threading
+import time
+from collections.abc import Iterator, Sequence
+
+from oslo_log import log
+
+from magnum_capi import kinds
+from magnum_capi.errors import DriverError
+from magnum_capi.kinds import Kind, Object
+from magnum_capi.kube import failures
+from magnum_capi.kube.client import Client
+from magnum_capi.kube.cutoff import Cutoff
+from magnum_capi.kube.store import Store
+from magnum_capi.spec import names
+from magnum_capi.status.observe import METADATA_ONLY
+from magnum_capi.status.observed import Snapshot
+
+LOG = log.getLogger(__name__)
+
+# The server ends each watch after about this long. That is the only sure sign of life on a quiet
+# one, so this also bounds how long a connection that died in silence goes unnoticed.
+WATCH_SECONDS = 60
+FILL_WAIT = 45
+MAX_PAUSE = 10
+
+
+class _State(enum.Enum):
+    FILLING = enum.auto()
+    LIVE = enum.auto()
+    FAILED = enum.auto()
+
+
+class Cache:
+    """Runs one thread per kind, from its creation until ``stop``."""
+
+    def __init__(
+        self,
+        client: Client,
+        watched: Sequence[Kind],
+        watch_seconds: int = WATCH_SECONDS,
+        fill_wait: float = FILL_WAIT,
+    ) -> None:
+        self.client = client
+        self.kinds = watched
+        self._watch_seconds = watch_seconds
+        self._fill_wait = fill_wait
+        self._store = Store()
+        self._pid = os.getpid()
+        self._stopped = threading.Event()
+        self._listing = threading.Lock()
+        self._changed = threading.Condition()
+        self._states = dict.fromkeys(watched, _State.FILLING)
+        self._state = _State.FILLING
+        self._cutoffs = {kind: Cutoff() for kind in watched}
+        for kind in watched:
+            name = f"magnum-capi-watch-{kind.plural}"
+            threading.Thread(target=self._follow, args=[kind], name=name, daemon=True).start()
+
+    def snapshot(self, namespace: str) -> Snapshot | None:
+        """Waits for a fill that is under way, since a direct read for each poll costs far more."""
+        if self._state is _State.FILLING:
+            with self._changed:
+                self._changed.wait_for(lambda: self._state is not _State.FILLING, self._fill_wait)
+        return self._store.get(namespace) if self._state is _State.LIVE else None
+
+    def stop(self) -> None:
+        self._stopped.set()
+        for kind, cutoff in self._cutoffs.items():
+            cutoff.cut()
+            self._report(kind, _State.FAILED)
+
+    def _is_over(self) -> bool:
+        # Green threads live on in a forked child.
+        return os.getpid() != self._pid or self._stopped.is_set()
+
+    def _follow(self, kind: Kind) -> None:
+        setbacks, complaint = 0, ""
+        while not self._is_over():
+            began = time.monotonic()
+            try:
+                self._list_and_watch(kind)
+            except Exception as error:  # Whatever it is, this thread must go on.
+                if self._is_over():
+                    return
+                if time.monotonic() - began > MAX_PAUSE and self._states[kind] is _State.FILLING:
+                    setbacks, complaint = 0, ""
+                setbacks += 1
+                if setbacks == 1 and isinstance(error, failures.Expired):
+                    continue
+                self._report(kind, _State.FAILED)
+                text = error.operator_text if isinstance(error, DriverError) else repr(error)
+                if text != complaint:
+                    LOG.warning("Polls read directly until %s is watched. %s", kind.name, text)
+                complaint = text
+                self._stopped.wait(
+                    random.uniform(0.5, 1) * min(2 ** min(setbacks, 9) / 4, MAX_PAUSE)
+                )
+
+    def _list_and_watch(self, kind: Kind) -> None:
+        server = self.client.server
+        version = self._list(kind)
+        hasty = 0
+        while not self._is_over() and self.client.server == server:
+            began = time.monotonic()
+            try:
+                version = self._watch(kind, version)
+            finally:
+                if self._states[kind] is _State.LIVE:
+                    self._report(kind, _State.FILLING)
+            hasty = hasty + 1 if time.monotonic() - began < 0.5 else 0
+            if hasty > 2:
+                raise failures.unreachable(_watch_of(kind), "each watch ends at once")
+
+    def _list(self, kind: Kind) -> str:
+        version = ""
+
+        def objects() -> Iterator[Object]:
+            nonlocal version
+            for page in self.client.pages(kind, None, _selector(kind), kind in METADATA_ONLY):
+                if self._states[kind] is _State.FAILED:
+                    self._report(kind, _State.FILLING)
+                version = page["metadata"]["resourceVersion"]
+                yield from page.pop("items") or ()
+
+        # One at a time: decoding holds the interpreter's lock anyway, and pages are large.
+        with self._listing:
+            self._store.replace(kind, objects())
+        return version
+
+    def _watch(self, kind: Kind, version: str) -> str:
+        """Returns the version from which to go on."""
+        seconds = max(1, round(self._watch_seconds * random.uniform(0.75, 1)))
+        events = self.client.watch(
+            kind, _selector(kind), kind in METADATA_ONLY, version, seconds, self._cutoffs[kind]
+        )
+        heard = 0.0
+        try:
+            for event in events:
+                heard = time.monotonic()
+                if self._is_over():
+                    break
+                if not event:
+                    self._report(kind, _State.LIVE)
+                    continue
+                obj = event["object"]
+                if event["type"] == "ERROR":
+                    code = obj.get("code", 500)
+                    heard = 0
+                    raise failures.refusal(_watch_of(kind), code, json.dumps(obj).encode())
+                if event["type"] != "BOOKMARK":
+                    self._store.apply(kind, obj, gone=event["type"] == "DELETED")
+                version = obj["metadata"]["resourceVersion"]
+        except failures.Transient:
+            # A watch that was dropped can go on where it was. One that was refused, or that fell
+            # silent, means an outage.
+            if not heard or time.monotonic() - heard > seconds:
+                raise
+        finally:
+            events.close()
+        return version
+
+    def _report(self, kind: Kind, state: _State) -> None:
+        with self._changed:
+            self._states[kind] = _State.FAILED if self._stopped.is_set() else state
+            worst = (_State.FAILED, _State.FILLING, _State.LIVE)
+            self._state = next(each for each in worst if each in self._states.values())
+            if self._state is not _State.FILLING:
+                self._changed.notify_all()
+
+
+def _watch_of(kind: Kind) -> failures.Call:
+    return failures.Call("watch", "", kind)
+
+
+def _selector(kind: Kind) -> str:
+    # Cluster API makes the kubeconfig Secret, which therefore lacks the driver's label.
+    return names.CLUSTER_NAME_LABEL if kind == kinds.SECRET else names.CLUSTER_UUID_LABEL

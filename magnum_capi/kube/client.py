@@ -1,0 +1,165 @@
+"""The management cluster's API, in plain dicts."""
+
+import contextlib
+import os
+import threading
+from collections.abc import Generator, Iterator
+from urllib.parse import quote, urlencode
+
+from magnum_capi import conf
+from magnum_capi.kinds import Kind, Object
+from magnum_capi.kube.cutoff import Cutoff
+from magnum_capi.kube.failures import Call, Missing, NotServed
+from magnum_capi.kube.transport import JSON, Transport
+
+PAGE_SIZE = 250
+
+_WRITE = {"fieldManager": "magnum-capi", "fieldValidation": "Strict"}
+_METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
+_METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+
+
+class Client:
+    """Safe to share between threads. Every failure is a ``DriverError``."""
+
+    def __init__(self, kubeconfig: str | None, timeout: float) -> None:
+        self.options = (kubeconfig, timeout)
+        self._transport = Transport(kubeconfig, timeout)
+
+    @property
+    def server(self) -> str:
+        return self._transport.endpoint().server
+
+    def get(self, kind: Kind, namespace: str | None, name: str) -> Object | None:
+        try:
+            return self._transport.send(_on_one("get", kind, namespace, name), "GET")
+        except Missing:
+            return None
+
+    def list(
+        self,
+        kind: Kind,
+        namespace: str | None,
+        selector: str | None = None,
+        metadata_only: bool = False,
+    ) -> list[Object]:
+        identity = {"apiVersion": kind.api_version, "kind": kind.name}
+        pages = self.pages(kind, namespace, selector, metadata_only)
+        return [obj | identity for page in pages for obj in page["items"] or ()]
+
+    def pages(
+        self, kind: Kind, namespace: str | None, selector: str | None, metadata_only: bool
+    ) -> Iterator[Object]:
+        query = {"labelSelector": selector, "limit": PAGE_SIZE}
+        while True:
+            call = Call("list", _path(kind, namespace) + _query(query), kind)
+            page = self._transport.send(
+                call, "GET", None, _METADATA_LIST if metadata_only else JSON
+            )
+            query["continue"] = page["metadata"].get("continue")
+            yield page
+            if not query["continue"]:
+                return
+
+    def watch(
+        self,
+        kind: Kind,
+        selector: str,
+        metadata_only: bool,
+        version: str,
+        seconds: int,
+        cutoff: Cutoff,
+    ) -> Generator[Object, None, None]:
+        """An empty event once the watch stands, then those of all namespaces for so long."""
+        query = {
+            "watch": "true",
+            "labelSelector": selector,
+            "resourceVersion": version,
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": seconds,
+        }
+        call = Call("watch", _path(kind, None) + _query(query), kind)
+        silence = seconds + self._transport.timeout
+        return self._transport.stream(call, _METADATA if metadata_only else JSON, silence, cutoff)
+
+    def create(self, obj: Object) -> Object:
+        kind, metadata = Kind.of(obj), obj["metadata"]
+        path = _path(kind, metadata.get("namespace")) + _query(_WRITE)
+        return self._transport.send(Call("create", path, kind, metadata["name"]), "POST", obj)
+
+    def replace(self, obj: Object) -> Object:
+        metadata = obj["metadata"]
+        call = _on_one("update", Kind.of(obj), metadata.get("namespace"), metadata["name"], _WRITE)
+        return self._transport.send(call, "PUT", obj)
+
+    def patch(self, kind: Kind, namespace: str | None, name: str, merge_patch: Object) -> Object:
+        call = _on_one("patch", kind, namespace, name, _WRITE)
+        return self._transport.send(call, "PATCH", merge_patch)
+
+    def delete(self, kind: Kind, namespace: str | None, name: str, uid: str | None = None) -> None:
+        """With a ``uid``, another object of that name is left alone and is a Conflict."""
+        options: Object = {"propagationPolicy": "Background"}
+        if uid:
+            options["preconditions"] = {"uid": uid}
+        with contextlib.suppress(Missing):
+            self._transport.send(_on_one("delete", kind, namespace, name), "DELETE", options)
+
+    def request(self, method: str, path: str, body: Object | None = None) -> Object | None:
+        """Any path that answers in JSON. None if the server has no such path or object."""
+        try:
+            return self._transport.send(
+                Call(_VERBS.get(method, method.lower()), path), method, body
+            )
+        except (Missing, NotServed):
+            return None
+
+
+_VERBS = {"POST": "create", "PUT": "update"}
+
+
+def _path(kind: Kind, namespace: str | None) -> str:
+    scoped = kind.namespaced and namespace is not None
+    scope = f"/namespaces/{_segment(namespace)}" if scoped else ""
+    return f"/{'apis' if kind.group else 'api'}/{kind.api_version}{scope}/{kind.plural}"
+
+
+def _segment(name: str | None) -> str:
+    if not name or name in (".", ".."):
+        # The path would be that of a whole collection.
+        raise ValueError(f"{name!r} is not the name of a Kubernetes object")
+    return quote(name, safe="")
+
+
+def _query(values: Object) -> str:
+    return f"?{urlencode({key: value for key, value in values.items() if value})}" if values else ""
+
+
+def _on_one(
+    verb: str, kind: Kind, namespace: str | None, name: str, query: Object | None = None
+) -> Call:
+    path = f"{_path(kind, namespace or '')}/{_segment(name)}{_query(query or {})}"
+    return Call(verb, path, kind, name)
+
+
+_lock = threading.Lock()
+_client: Client | None = None
+
+
+def management() -> Client:
+    """This process's client."""
+    global _client
+    settings = conf.settings()
+    options = (settings.kubeconfig, settings.kube_timeout)
+    with _lock:
+        if not _client or _client.options != options:
+            _client = Client(*options)
+        return _client
+
+
+def _after_fork() -> None:
+    """The connections are the parent's, and the thread that held the lock is gone."""
+    global _lock, _client
+    _lock, _client = threading.Lock(), None
+
+
+os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,84 @@
+"""The cache's memory: one snapshot per namespace, replaced only when something in it changes."""
+
+import threading
+from collections.abc import Iterable
+from sys import intern
+
+from oslo_log import log
+
+from magnum_capi.kinds import Kind, Object
+from magnum_capi.spec.names import NAMESPACE_PREFIX
+from magnum_capi.status.observe import observe
+from magnum_capi.status.observed import Seen, Snapshot
+
+LOG = log.getLogger(__name__)
+
+EMPTY = Snapshot()
+
+
+class _Malformed(Seen):
+    """Stands for an object that ``observe`` cannot read, so that it spoils one cluster only."""
+
+    __slots__ = ()
+
+
+class Store:
+    def __init__(self) -> None:
+        self._snapshots: dict[str, Snapshot] = {}
+        self._spoiled: set[str] = set()
+        self._writing = threading.Lock()
+
+    def get(self, namespace: str) -> Snapshot | None:
+        snapshot = self._snapshots.get(namespace, EMPTY)
+        return None if namespace in self._spoiled else snapshot
+
+    def apply(self, kind: Kind, obj: Object, gone: bool) -> None:
+        if not (namespace := _namespace(kind, obj)):
+            return
+        name, seen = intern(obj["metadata"]["name"]), None if gone else _observe(kind, obj)
+        with self._writing:
+            snapshot = self._snapshots.get(namespace, EMPTY)
+            if snapshot.find(kind, name) != seen:
+                self._put(namespace, snapshot.changed(kind.name, name, seen), [seen])
+
+    def replace(self, kind: Kind, objects: Iterable[Object]) -> None:
+        """These are now all the objects of the kind."""
+        listed: dict[str, list[Seen]] = {}
+        for obj in objects:
+            if (namespace := _namespace(kind, obj)) and (seen := _observe(kind, obj)):
+                listed.setdefault(namespace, []).append(seen)
+        with self._writing:
+            for namespace in {*self._snapshots, *listed}:
+                snapshot = self._snapshots.get(namespace, EMPTY)
+                new = sorted(listed.get(namespace, ()), key=lambda seen: seen.name)
+                if new != snapshot.all(kind, Seen):
+                    others = (seen for seen in snapshot if seen.kind != kind.name)
+                    self._put(namespace, Snapshot([*others, *new]), new)
+
+    def _put(self, namespace: str, snapshot: Snapshot, new: Iterable[Seen | None]) -> None:
+        suspects = snapshot if namespace in self._spoiled else new
+        if spoiled := any(isinstance(seen, _Malformed) for seen in suspects):
+            self._spoiled.add(namespace)
+        if any(snapshot):
+            self._snapshots[namespace] = snapshot
+        else:
+            self._snapshots.pop(namespace, None)
+        if not spoiled:
+            self._spoiled.discard(namespace)
+
+
+def _namespace(kind: Kind, obj: Object) -> str | None:
+    namespace: str = obj["metadata"]["namespace" if kind.namespaced else "name"]
+    return namespace if namespace.startswith(NAMESPACE_PREFIX) else None
+
+
+def _observe(kind: Kind, obj: Object) -> Seen | None:
+    try:
+        return observe(kind, obj)
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        metadata = obj["metadata"]
+        name, namespace = metadata["name"], metadata.get("namespace")
+        LOG.warning("Cannot read %s %s/%s: %r", kind.name, namespace, name, error)
+        return _Malformed(
+            kind.name, name, metadata["uid"], metadata["resourceVersion"], False, None, None
+        )

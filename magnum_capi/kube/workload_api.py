@@ -1,0 +1,116 @@
+"""One bounded read from a workload cluster's API. Tenants control all that it answers."""
+
+import base64
+import json
+import ssl
+from dataclasses import dataclass, field
+from http.client import HTTPException
+from typing import Any
+
+import requests
+import urllib3
+import yaml
+
+from magnum_capi.kinds import Object
+from magnum_capi.kube import cutoff, kubeconfig, tls
+
+SIZE_LIMIT = 256 * 1024
+
+_UNUSABLE = "the cluster's kubeconfig is not usable"
+
+
+class ReadFailed(Exception):
+    """Its text is for tenants. It quotes nothing, and is the same for the same fault."""
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    """All that is taken from a workload kubeconfig: no plug-in, proxy or reference to a file."""
+
+    server: str
+    ca: bytes
+    certificate: bytes = field(repr=False)
+    key: bytes = field(repr=False)
+    token: str = field(repr=False)
+
+    @classmethod
+    def from_secret(cls, secret: Object) -> "Access":
+        try:
+            text = base64.b64decode(secret["data"]["value"])
+            if len(text) > SIZE_LIMIT:
+                raise ReadFailed(_UNUSABLE)
+            document = yaml.safe_load(text)
+            cluster, user = (kubeconfig.current(document, part) for part in ("cluster", "user"))
+            access = cls(
+                cluster["server"].rstrip("/"),
+                base64.b64decode(cluster["certificate-authority-data"]),
+                base64.b64decode(user.get("client-certificate-data", "")),
+                base64.b64decode(user.get("client-key-data", "")),
+                user.get("token", "").strip(),
+            )
+        except (AttributeError, LookupError, RecursionError, TypeError, ValueError, yaml.YAMLError):
+            raise ReadFailed(_UNUSABLE) from None
+        if access.server.startswith("https://") and access.ca and (access.key or access.token):
+            return access
+        raise ReadFailed(_UNUSABLE)
+
+
+def config_map(access: Access, namespace: str, name: str, timeout: float) -> Object | None:
+    """The ConfigMap's data, or None if there is none of that name."""
+    import pykube
+
+    try:
+        adapter = _Adapter(tls.context(access.ca, access.certificate, access.key))
+    except (ssl.SSLError, ValueError):
+        raise ReadFailed(_UNUSABLE) from None
+    api = pykube.HTTPClient(
+        pykube.KubeConfig.from_url(access.server), timeout, http_adapter=adapter
+    )
+    api.session.trust_env = False
+    api.session.headers["Accept-Encoding"] = "identity"
+    if access.token:
+        api.session.headers["Authorization"] = f"Bearer {access.token}"
+    limit = cutoff.Cutoff()
+    too_slow = f"the cluster's API did not answer within {timeout} seconds"
+    try:
+        with api.session, limit.armed(timeout):
+            url = f"configmaps/{name}"
+            with api.get(url=url, namespace=namespace, stream=True) as response:
+                if response.status_code == 404:
+                    return None
+                body = response.raw.read(SIZE_LIMIT + 1, decode_content=False)
+    except (urllib3.exceptions.HTTPError, HTTPException, OSError, ValueError) as error:
+        slow = isinstance(error, requests.Timeout | urllib3.exceptions.ReadTimeoutError)
+        if limit.reached or slow:
+            raise ReadFailed(too_slow) from None
+        if isinstance(error, requests.exceptions.SSLError):
+            raise ReadFailed("no trusted connection to the cluster's API could be made") from None
+        raise ReadFailed("the cluster's API cannot be reached") from None
+    if limit.reached:
+        raise ReadFailed(too_slow)
+    if len(body) > SIZE_LIMIT:
+        raise ReadFailed(f"its ConfigMap is larger than {SIZE_LIMIT // 1024} KiB")
+    try:
+        return {**(json.loads(body).get("data") or {})}
+    except (AttributeError, RecursionError, TypeError, ValueError):
+        raise ReadFailed("the cluster's API did not answer with a ConfigMap") from None
+
+
+class _Adapter(requests.adapters.HTTPAdapter):
+    """Replaces pykube's own, which leaves the key in a temporary file that anyone can read."""
+
+    def __init__(self, context: ssl.SSLContext) -> None:
+        super().__init__(pool_connections=1, pool_maxsize=1)
+        self.poolmanager.connection_pool_kw["ssl_context"] = context
+        self.poolmanager.pool_classes_by_scheme = cutoff.POOLS
+
+    def cert_verify(self, *args: Any, **kwargs: Any) -> None:
+        """The inherited one would add the public CAs to the context."""
+
+    def send(self, request: Any, *args: Any, **kwargs: Any) -> requests.Response:
+        response = super().send(request, *args, **kwargs)
+        if response.status_code in (200, 404):
+            return response
+        # Here, because a session reads all of a redirect's body even when told not to follow it.
+        response.close()
+        raise ReadFailed(f"the cluster's API answered with status {response.status_code}")
