@@ -1,8 +1,11 @@
 """Options and fixtures for every kind of test."""
 
+import signal
 from pathlib import Path
 
 import pytest
+
+from magnum_capi.sandbox.processes import Processes
 
 pytest.register_assert_rewrite("tests.support")
 
@@ -27,6 +30,32 @@ def pytest_configure(config):
     for option in ("--crds", "--upstream"):
         if (folder := _folder(config, option)) and not folder.is_dir():
             raise pytest.UsageError(f"{option}: {folder} is not a folder")
+    config.addinivalue_line(
+        "markers", "private_sandbox(config): the test has a sandbox to itself while it runs"
+    )
+    # So that a time limit ends the sandboxes too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keeps the tests that share a costly fixture on one worker (with ``--dist loadgroup``)."""
+    for item in items:
+        if item.get_closest_marker("private_sandbox"):
+            item.add_marker(pytest.mark.xdist_group("private"))
+        elif "kube" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("kube"))
+        elif "module_tenant" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_sessionfinish(session):
+    """Ends the shared sandbox, and whatever a crashed worker left running."""
+    if hasattr(session.config, "workerinput"):
+        return
+    for logs in session.config._tmp_path_factory.getbasetemp().glob("**/logs"):
+        Processes(logs.parent).stop_all()
 
 
 def pytest_report_header(config):

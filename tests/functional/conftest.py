@@ -1,9 +1,22 @@
-"""Real servers for the functional tests."""
+"""Real servers for the functional tests.
+
+All workers share one sandbox, and each test gets a project of its own in it. A test that
+disturbs others, by restarting Magnum or the API server, is marked ``private_sandbox``.
+"""
+
+import os
+from pathlib import Path
 
 import pytest
 
-from magnum_capi.sandbox import crds
+from magnum_capi.sandbox import accounts, cache, crds
 from magnum_capi.sandbox.management import ManagementCluster
+from magnum_capi.sandbox.options import Options
+from magnum_capi.sandbox.stack import Sandbox
+from tests.support.keystone import KeystoneAdmin
+from tests.support.logs import AuditLog
+from tests.support.magnum import User
+from tests.support.projects import new_tenant
 
 
 @pytest.fixture(scope="session")
@@ -15,3 +28,109 @@ def kube(tmp_path_factory, crds_dir):
         yield cluster
     finally:
         cluster.stop()
+
+
+@pytest.fixture(scope="session")
+def shared_sandbox(tmp_path_factory, crds_dir):
+    """The first worker to ask starts it, and tests/conftest.py ends it after the last."""
+    if directory := os.environ.get("MAGNUM_CAPI_SANDBOX"):
+        running = Sandbox(Path(directory))
+        if "magnum" not in running.processes.running():
+            pytest.fail(f"MAGNUM_CAPI_SANDBOX: no sandbox runs in {directory}", pytrace=False)
+        return running
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    shared, failure = Sandbox(base / "sandbox"), base / "sandbox.failure"
+    with cache.locked(base / "sandbox.lock"):
+        if not shared.directory.exists() and not failure.exists():
+            try:
+                shared.up(Options(crds=crds_dir))
+            except Exception as error:
+                failure.write_text(f"The sandbox did not start: {error}")
+    if failure.exists():
+        pytest.fail(failure.read_text(), pytrace=False)
+    return shared
+
+
+@pytest.fixture(scope="session")
+def _second_sandbox(tmp_path_factory, crds_dir):
+    second = Sandbox(tmp_path_factory.mktemp("private"))
+    second.up(Options(crds=crds_dir))
+    yield second
+    second.down()
+
+
+@pytest.fixture
+def sandbox(request):
+    """The shared one, unless the test is marked ``private_sandbox(config={...})``.
+
+    Marked tests take turns on a second sandbox. Each finds Magnum running with its ``config``.
+    """
+    marker = request.node.get_closest_marker("private_sandbox")
+    if not marker:
+        return request.getfixturevalue("shared_sandbox")
+    private = request.getfixturevalue("_second_sandbox")
+    config = marker.kwargs.get("config", {})
+    _revive(private)
+    if private.settings.config != config:
+        private.restart_magnum(config)
+    return private
+
+
+@pytest.fixture
+def tenant(request, sandbox):
+    """A member of a project that only this test uses."""
+    with new_tenant(sandbox) as user:
+        yield user
+        if request.node.get_closest_marker("private_sandbox"):
+            _revive(sandbox)
+
+
+@pytest.fixture(scope="module")
+def module_tenant(shared_sandbox):
+    """For a cluster that the tests of a module share. They all run on one worker."""
+    with new_tenant(shared_sandbox) as user:
+        yield user
+
+
+@pytest.fixture
+def colleague(sandbox, keystone, tenant):
+    """Another member of the tenant's project."""
+    return User(sandbox, keystone.create_account(tenant.account.project))
+
+
+@pytest.fixture
+def outsider(sandbox):
+    """A member of another project."""
+    with new_tenant(sandbox) as user:
+        yield user
+
+
+@pytest.fixture
+def admin(sandbox):
+    return User(sandbox, accounts.ADMIN)
+
+
+@pytest.fixture
+def keystone(sandbox):
+    return KeystoneAdmin(sandbox)
+
+
+@pytest.fixture
+def management(sandbox):
+    """The management cluster, as its admin."""
+    return sandbox.management.client()
+
+
+@pytest.fixture
+def audit(sandbox):
+    """``audit()`` gives the API server's audit log from that moment on."""
+    return lambda **options: AuditLog(sandbox.management, **options)
+
+
+def _revive(sandbox):
+    """Starts what a test stopped."""
+    if not sandbox.processes.pid("kube-apiserver"):
+        sandbox.management.restart_api_server()
+    if not sandbox.processes.pid("magnum"):
+        sandbox.restart_magnum()

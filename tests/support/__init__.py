@@ -1,0 +1,1 @@
+"""Helpers for the tests. The fixtures in tests/functional/conftest.py hand them out."""
