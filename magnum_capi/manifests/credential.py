@@ -29,7 +29,7 @@ _GCFG_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n", "\t": r"\t"
 def secret(renderer: Renderer, credential: Credential) -> Object:
     """Depends on the credential alone, because an upgrade does not write it again."""
     options = _global_options(credential)
-    cloud_conf = _section("Global", options) + _section("BlockStorage", _BLOCK_STORAGE)
+    cloud_conf = _cloud_conf(options)
     documents = {
         CLOUDS_KEY: {"clouds": {names.CLOUD_NAME: _cloud(credential)}},
         VALUES_KEYS[charts.CLOUD_CONTROLLER]: {"cloudConfig": {"global": options}},
@@ -79,9 +79,6 @@ class _Dumper(yaml.SafeDumper):
 
 _Dumper.add_representer(str, _Dumper.represent_str)
 
-# Cinder's zones need not match Nova's, so a volume is usable in the zone that asked for it.
-_BLOCK_STORAGE = {"ignore-volume-az": "true"}
-
 
 def _cloud(credential: Credential) -> dict[str, object]:
     cloud = {
@@ -119,6 +116,6 @@ def _certificates(bundle: str) -> str:
     )
 
 
-def _section(name: str, options: Mapping[str, str]) -> str:
+def _cloud_conf(options: Mapping[str, str]) -> str:
     lines = [f'{key} = "{value.translate(_GCFG_ESCAPES)}"\n' for key, value in options.items()]
-    return "".join([f"[{name}]\n", *lines])
+    return "".join(["[Global]\n", *lines])

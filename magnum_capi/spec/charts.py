@@ -33,7 +33,7 @@ BUILT_IN: Mapping[str, Chart] = {
         "cilium",
         "cilium",
         "kube-system",
-        _from_1_31("1.18.12", "1.18.12", "1.19.6", "1.19.6", "1.20.0", "1.20.0"),
+        _from_1_31("1.18.12", "1.19.6", "1.19.6", "1.19.6", "1.19.6", "1.20.0"),
     ),
     "flannel": Chart("flannel", "flannel", "kube-flannel", _from_1_31(*["v0.28.9"] * 6)),
     CLOUD_CONTROLLER: Chart(
