@@ -1,0 +1,210 @@
+"""Finds cloud resources by name or ID."""
+
+import difflib
+import reprlib
+from collections.abc import Sequence
+
+from magnum.common.context import RequestContext
+from oslo_utils.uuidutils import is_uuid_like
+
+from magnum_capi.cloud import logins
+from magnum_capi.cloud.client import Client, Query, Record, Refusal
+from magnum_capi.cloud.endpoints import CINDER, GLANCE, NEUTRON, NOVA, OCTAVIA, Service
+from magnum_capi.errors import InvalidInput
+from magnum_capi.spec.catalog import Flavor, Image, Network, Subnet, VolumeTypes
+
+_MAX_NAME_LENGTH = 255
+_MAX_IDS_SHOWN = 5
+_ROUTER_PORTS = [
+    "network:router_interface",
+    "network:router_interface_distributed",
+    "network:ha_router_replicated_interface",
+]
+
+_QUOTER = reprlib.Repr()
+_QUOTER.maxstring = 100
+
+
+class CloudCatalog:
+    """Serves one operation, and asks the cloud each question once.
+
+    A reference travels only as a query's value, never in a path. What comes back is compared again
+    here, because a cloud's database may ignore case.
+    """
+
+    def __init__(self, context: RequestContext) -> None:
+        self._client = Client(logins.of(context))
+        self._answers: dict[str, list[Record]] = {}
+        self._subnet_owners: dict[str, str] = {}
+
+    def image(self, reference: str, source: str) -> Image:
+        found = _one(self._images(reference), "image", reference, source)
+        if found["status"] != "active":
+            raise InvalidInput(
+                f"{source}: image {_quoted(reference)} is {found['status']}, so it cannot boot."
+            )
+        return Image(
+            found["id"],
+            found.get("name") or found["id"],
+            found.get("kube_version") or None,
+            found.get("architecture") or found.get("hw_architecture") or None,
+        )
+
+    def flavor(self, reference: str, source: str) -> Flavor:
+        # Without the filter, an admin would see only the public flavors.
+        flavors = self._list(NOVA, "/flavors/detail", "flavors", {"is_public": "None"})
+        found = _one(flavors, "flavor", reference, source)
+        sizes = found["vcpus"], found["ram"], found["disk"]
+        return Flavor(found["id"], found["name"], *sizes, found.get("extra_specs", {}))
+
+    def network(self, reference: str, source: str) -> Network:
+        return _network(_one(self._neutron("networks", reference), "network", reference, source))
+
+    def subnet(self, reference: str, source: str) -> Subnet:
+        return self._subnet(_one(self._neutron("subnets", reference), "subnet", reference, source))
+
+    def subnets(self, network_id: str) -> tuple[Subnet, ...]:
+        found = self._list(NEUTRON, "/subnets", "subnets", {"network_id": network_id})
+        return tuple(map(self._subnet, found))
+
+    def external_networks(self) -> tuple[Network, ...]:
+        found = self._list(NEUTRON, "/networks", "networks", {"router:external": "true"})
+        return tuple(map(_network, found))
+
+    def is_routed(self, subnet: Subnet, external_network_id: str) -> bool:
+        """True as well where the router may be another project's, which the caller cannot see."""
+        query: Query = {"fixed_ips": f"subnet_id={subnet.id}", "device_owner": _ROUTER_PORTS}
+        ports = self._list(NEUTRON, "/ports", "ports", {"network_id": subnet.network_id, **query})
+        router_ids = sorted({port["device_id"] for port in ports})
+        routers = self._list(NEUTRON, "/routers", "routers", {"id": router_ids}) if ports else []
+        gateways = [router.get("external_gateway_info") or {} for router in routers]
+        if any(gateway.get("network_id") == external_network_id for gateway in gateways):
+            return True
+        return len(routers) < len(router_ids) or not self._sees_every_port(subnet)
+
+    def public_key(self, keypair: str, source: str) -> str:
+        listed = [each["keypair"] for each in self._list(NOVA, "/os-keypairs", "keypairs")]
+        keypairs = [each | {"id": each["name"]} for each in listed]
+        found = _one(keypairs, "keypair of yours", keypair, source)
+        if found["type"] != "ssh":
+            raise InvalidInput(
+                f"{source}: keypair {_quoted(keypair)} holds an {found['type']} certificate, "
+                "and nodes need an SSH key."
+            )
+        return str(found["public_key"]).strip()
+
+    def zones(self) -> tuple[str, ...]:
+        zones = self._list(NOVA, "/os-availability-zone", "availabilityZoneInfo")
+        return tuple(zone["zoneName"] for zone in zones if zone["zoneState"]["available"])
+
+    def volume_type(self, reference: str, source: str) -> str:
+        self._require(CINDER, source)
+        types = self._list(CINDER, "/types", "volume_types")
+        return str(_one(types, "volume type", reference, source)["name"])
+
+    def volume_types(self) -> VolumeTypes:
+        if not self.has_volumes():
+            return VolumeTypes((), None)
+        names = tuple(each["name"] for each in self._list(CINDER, "/types", "volume_types"))
+        defaults = [each["volume_type"]["name"] for each in self._show(CINDER, "/types/default")]
+        return VolumeTypes(names, next((name for name in defaults if name in names), None))
+
+    def load_balancer_flavor(self, reference: str, source: str) -> str:
+        self._require(OCTAVIA, source)
+        flavors = self._list(OCTAVIA, "/lbaas/flavors", "flavors")
+        found = _one(flavors, "load balancer flavor", reference, source)
+        if not found["enabled"]:
+            raise InvalidInput(f"{source}: load balancer flavor {_quoted(reference)} is disabled.")
+        return str(found["name"])
+
+    def has_load_balancers(self) -> bool:
+        return self._client.has(OCTAVIA)
+
+    def has_volumes(self) -> bool:
+        return self._client.has(CINDER)
+
+    def _require(self, service: Service, source: str) -> None:
+        if not self._client.has(service):
+            raise InvalidInput(f"{source}: this cloud has no {service.name}.")
+
+    def _images(self, reference: str) -> list[Record]:
+        if _is_id(reference) and (found := self._show(GLANCE, f"/images/{reference}")):
+            return found
+        if not _could_be_name(reference):
+            return []
+        # Glance reads whatever precedes a colon as an operator.
+        query = {"name": f"eq:{reference}" if ":" in reference else reference}
+        listed = self._list(GLANCE, "/images", "images", query)
+        return listed or self._list(GLANCE, "/images", "images", query | {"os_hidden": "true"})
+
+    def _neutron(self, key: str, reference: str) -> list[Record]:
+        if _is_id(reference) and (found := self._list(NEUTRON, f"/{key}", key, {"id": reference})):
+            return found
+        if not _could_be_name(reference):
+            return []
+        return self._list(NEUTRON, f"/{key}", key, {"name": reference})
+
+    def _subnet(self, record: Record) -> Subnet:
+        self._subnet_owners[record["id"]] = record["project_id"]
+        return Subnet(record["id"], record["network_id"], record["cidr"])
+
+    def _sees_every_port(self, subnet: Subnet) -> bool:
+        if subnet.id not in self._subnet_owners:
+            self.subnets(subnet.network_id)
+        token = self._client.token()
+        is_admin = "admin" in (token.role_names or ())
+        return is_admin or self._subnet_owners.get(subnet.id) == token.project_id
+
+    def _list(
+        self, service: Service, path: str, key: str, query: Query | None = None
+    ) -> list[Record]:
+        question = f"{service.name} {path} {query}"
+        if question not in self._answers:
+            self._answers[question] = self._client.list(service, path, key, query)
+        return self._answers[question]
+
+    def _show(self, service: Service, path: str) -> list[Record]:
+        """The one record at the path, or none."""
+        question = f"{service.name} {path}"
+        if question not in self._answers:
+            try:
+                self._answers[question] = [self._client.request(service, "GET", path, expect={404})]
+            except Refusal:
+                self._answers[question] = []
+        return self._answers[question]
+
+
+def _one(records: Sequence[Record], kind: str, reference: str, source: str) -> Record:
+    """An ID wins over a name."""
+    by_id = [record for record in records if record["id"] == reference]
+    matches = by_id or [record for record in records if record.get("name") == reference]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        ids = ", ".join(sorted(record["id"] for record in matches)[:_MAX_IDS_SHOWN])
+        raise InvalidInput(
+            f"{source}: {len(matches)} {kind}s are named {_quoted(reference)}. "
+            f"Give the ID of one: {ids}."
+        )
+    names = {record["name"].lower(): record["name"] for record in records if record.get("name")}
+    near = difflib.get_close_matches(reference[:_MAX_NAME_LENGTH].lower(), names, n=1)
+    hint = f" Did you mean {_quoted(names[near[0]])}?" if near else ""
+    raise InvalidInput(f"{source}: no {kind} has the name or ID {_quoted(reference)}.{hint}")
+
+
+def _network(record: Record) -> Network:
+    return Network(record["id"], record["name"], bool(record.get("router:external")))
+
+
+def _is_id(reference: str) -> bool:
+    return len(reference) == 36 and is_uuid_like(reference)
+
+
+def _could_be_name(reference: str) -> bool:
+    """The cloud's databases take three-byte UTF-8, and answer anything else with an error."""
+    storable = all(" " <= c < "\ud800" or "\ue000" <= c <= "\uffff" for c in reference)
+    return storable and 0 < len(reference) <= _MAX_NAME_LENGTH
+
+
+def _quoted(text: str) -> str:
+    return _QUOTER.repr(text)

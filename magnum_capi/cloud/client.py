@@ -1,0 +1,226 @@
+"""Requests to OpenStack under one login, with failures turned into the driver's errors.
+
+These are plain REST calls on a keystoneauth session. Through an openstacksdk ``Connection`` and its
+resource classes, the same look-ups take five times the CPU.
+"""
+
+import functools
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import parse_qs, urlsplit
+
+import requests
+from keystoneauth1 import exceptions
+from keystoneauth1.access import AccessInfo
+from keystoneauth1.identity.base import BaseIdentityPlugin
+from openstack import exceptions as sdk_exceptions
+from oslo_log import log
+
+from magnum_capi.cloud import endpoints, transport
+from magnum_capi.cloud.endpoints import KEYSTONE, Service
+from magnum_capi.cloud.logins import Login
+from magnum_capi.cloud.retries import Transient, retried
+from magnum_capi.errors import DriverError, InvalidInput, Misconfigured, Unavailable
+
+LOG = log.getLogger(__name__)
+
+Record = dict[str, Any]
+Query = Mapping[str, str | list[str]]
+
+_MAX_PAGES = 200
+_MAX_ANSWER_LENGTH = 300
+
+
+class Refusal(Exception):
+    """A status that the caller asked to handle itself. Its text is the service's own."""
+
+    def __init__(self, status: int, answer: str) -> None:
+        super().__init__(answer)
+        self.status = status
+
+
+class Client:
+    def __init__(self, login: Login) -> None:
+        self.login = login
+        self._roots: dict[Service, str | None] = {}
+
+    def token(self) -> AccessInfo:
+        """Who is logged in, with which roles and which catalog."""
+        return retried(self._log_in)
+
+    def has(self, service: Service) -> bool:
+        return self._root(service) is not None
+
+    def request(
+        self,
+        service: Service,
+        method: str,
+        path: str,
+        *,
+        query: Query | None = None,
+        body: Record | None = None,
+        expect: Collection[int] = (),
+        idempotent: bool = True,
+    ) -> Record:
+        """The answer's JSON. A status in ``expect`` raises ``Refusal``."""
+        if (root := self._root(service)) is None:
+            raise Misconfigured(f"The cloud's catalog has no endpoint for {service.name}.")
+
+        def attempt() -> Record:
+            response = self._send(service, method, root + path, query, body)
+            if response.status_code >= 400:
+                raise self._failure(service, response, expect)
+            return {} if method == "DELETE" else _document(service, response)
+
+        return retried(attempt) if idempotent else attempt()
+
+    def list(
+        self,
+        service: Service,
+        path: str,
+        key: str,
+        query: Query | None = None,
+        *,
+        expect: Collection[int] = (),
+    ) -> list[Record]:
+        """The records under ``key``, from every page."""
+        records: list[Record] = []
+        for _ in range(_MAX_PAGES):
+            page = self.request(service, "GET", path, query=query, expect=expect)
+            if not isinstance(page.get(key), list):
+                raise Unavailable(f"{service.name} answered without a list of {key}.")
+            records += page[key]
+            if not page[key] or not (marker := _next_marker(page)):
+                return records
+            query = {**(query or {}), "marker": marker}
+        raise Unavailable(f"{service.name} lists more than {_MAX_PAGES} pages of {key}.")
+
+    def delete(
+        self,
+        service: Service,
+        path: str,
+        query: Query | None = None,
+        *,
+        expect: Collection[int] = (),
+    ) -> None:
+        """Not found is done."""
+        try:
+            self.request(service, "DELETE", path, query=query, expect={404, *expect})
+        except Refusal as refusal:
+            if refusal.status != 404:
+                raise
+
+    @functools.cached_property
+    def _plugin(self) -> BaseIdentityPlugin:
+        return self.login.plugin()
+
+    def _log_in(self) -> AccessInfo:
+        with self._translated(KEYSTONE):
+            return self._plugin.get_access(transport.shared().session)
+
+    def _root(self, service: Service) -> str | None:
+        if service == KEYSTONE:
+            return KEYSTONE.root(transport.shared().keystone_url)
+        if service not in self._roots:
+            catalog = self.token().service_catalog
+            self._roots[service] = endpoints.for_magnum(catalog, service, self.login.region)
+        return self._roots[service]
+
+    def _send(
+        self, service: Service, method: str, url: str, query: Query | None, body: Record | None
+    ) -> requests.Response:
+        self._log_in()
+        with self._translated(service):
+            response = transport.shared().session.request(
+                url,
+                method,
+                auth=self._plugin,
+                params=query,
+                json=body,
+                headers={"Accept": "application/json"},
+                microversion=service.microversion,
+                microversion_service_type=service.type,
+                raise_exc=False,
+                log=False,  # keystoneauth would log a new credential's secret
+            )
+        LOG.debug("%s %s: %s", method, response.url, response.status_code)
+        return response
+
+    @contextmanager
+    def _translated(self, service: Service) -> Iterator[None]:
+        try:
+            yield
+        except exceptions.HttpError as error:
+            # Only a login raises this, which keystoneauth repeats by itself after a 401.
+            raise self._login_failure(error) from None
+        except exceptions.SSLError as error:
+            text = f"Magnum has no trusted TLS connection to {service.name}."
+            raise Unavailable(text, f"{text} See [keystone_auth] cafile. {error}") from None
+        except exceptions.ConnectTimeout as error:
+            raise Transient(f"{service.name} did not answer in time.", str(error)) from None
+        except (exceptions.ClientException, requests.JSONDecodeError) as error:
+            raise Transient(f"{service.name} cannot be reached.", str(error)) from None
+
+    def _login_failure(self, error: exceptions.HttpError) -> DriverError:
+        response = error.response
+        if response is None:
+            return Transient("Keystone cannot be reached.", str(error))
+        answer = _answer(KEYSTONE, response)
+        if response.status_code in (401, 404) and _is_json(response):
+            return self.login.rejected(answer)
+        return _transient(answer, response) or Unavailable(answer)
+
+    def _failure(
+        self, service: Service, response: requests.Response, expect: Collection[int]
+    ) -> Exception:
+        status, answer = response.status_code, _answer(service, response)
+        if service == KEYSTONE and status == 404 and not _is_json(response):
+            # A proxy's 404 does not show that a credential is gone.
+            return Transient(answer)
+        if status in expect:
+            return Refusal(status, answer)
+        if status == 403:
+            return self.login.forbidden(answer)
+        if status == 400:
+            return InvalidInput(answer)
+        detail = f"{answer} ({response.request.method} {response.url})"
+        return _transient(answer, response, detail) or Unavailable(answer, detail)
+
+
+def _transient(answer: str, response: requests.Response, detail: str = "") -> Transient | None:
+    if response.status_code in (408, 409, 429) or response.status_code >= 500:
+        return Transient(answer, detail, response.headers.get("Retry-After", ""))
+    return None
+
+
+def _is_json(response: requests.Response) -> bool:
+    return "json" in response.headers.get("Content-Type", "")
+
+
+def _answer(service: Service, response: requests.Response) -> str:
+    """The service's own words, on one line."""
+    words = ""
+    try:
+        sdk_exceptions.raise_from_response(response)
+    except sdk_exceptions.HttpException as error:
+        words = " ".join(str(error.details).split())[:_MAX_ANSWER_LENGTH]
+    return f"{service.name} answered {response.status_code}: {words}"
+
+
+def _document(service: Service, response: requests.Response) -> Record:
+    try:
+        document = response.json()
+    except ValueError:
+        document = None
+    if not isinstance(document, dict):
+        raise Transient(f"{service.name} answered with something other than JSON.")
+    return document
+
+
+def _next_marker(page: Record) -> str | None:
+    """Only the marker is taken from a link: behind a proxy, its host is often wrong."""
+    links = [link for key in page if key.endswith("_links") for link in page[key]]
+    url = page.get("next") or next((link["href"] for link in links if link["rel"] == "next"), "")
+    markers = parse_qs(urlsplit(str(url)).query).get("marker")
+    return markers[0] if markers else None

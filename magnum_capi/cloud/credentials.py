@@ -1,0 +1,159 @@
+"""The application credential that a cluster acts with."""
+
+import re
+import secrets
+from collections import defaultdict
+from pathlib import Path
+
+from keystoneauth1.access import AccessInfo
+from magnum.common.context import RequestContext
+from oslo_log import log
+
+from magnum_capi.cloud import endpoints, logins
+from magnum_capi.cloud.client import Client, Record, Refusal
+from magnum_capi.cloud.endpoints import KEYSTONE
+from magnum_capi.conf import CONF
+from magnum_capi.errors import InvalidInput, Misconfigured, Unavailable
+from magnum_capi.spec.catalog import Credential
+
+LOG = log.getLogger(__name__)
+
+_ADMIN = "admin"
+_DESCRIPTION = "Used by a Kubernetes cluster of Magnum's, which breaks without it."
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
+
+
+def create(context: RequestContext, prefix: str) -> Credential:
+    """A new credential of the caller's, for the project of the caller's token."""
+    if not context.auth_token:
+        raise InvalidInput("Only a user's own request can make an application credential.")
+    client = Client(logins.of(context))
+    token = client.token()
+    user_id = str(token.user_id)
+    # Whatever can fail comes first, so that a refusal leaves no credential behind.
+    region = endpoints.cluster_region(token.service_catalog)
+    auth_url = endpoints.public_keystone(token.service_catalog, region)
+    bundle = ca_bundle()
+    fields = {
+        "name": prefix + secrets.token_hex(4),
+        "secret": (secret := secrets.token_urlsafe(48)),
+        "description": _DESCRIPTION,
+        "roles": [{"id": role_id} for role_id in _role_ids(client, token)],
+    }
+    return Credential(_store(client, user_id, fields), user_id, secret, auth_url, region, bundle)
+
+
+def verify(credential: Credential) -> None:
+    """Raises ``CredentialRejected``, or ``Unavailable`` when Keystone cannot say."""
+    Client(logins.ClusterLogin(credential, with_catalog=False)).token()
+
+
+def revoke(context: RequestContext, user_id: str, credential_id: str) -> None:
+    _revoke(Client(logins.of(context)), user_id, [credential_id])
+
+
+def sweep(context: RequestContext, user_id: str, prefix: str) -> None:
+    """Revoke each of the user's credentials whose name has the prefix."""
+    client = Client(logins.of(context))
+    try:
+        held = client.list(KEYSTONE, _path(user_id), "application_credentials", expect={403, 404})
+    except Refusal as refusal:
+        if refusal.status == 404:
+            return  # a deleted user's credentials went with the user
+        raise _remains(f"named {prefix}*", user_id, refusal) from None
+    _revoke(client, user_id, [each["id"] for each in held if each["name"].startswith(prefix)])
+
+
+def ca_bundle() -> str | None:
+    """The certificates in the configured bundle. Tenants get them, so a key in it is left out."""
+    option, path = "[magnum_capi] cloud_ca_file", CONF.magnum_capi.cloud_ca_file
+    if not path:
+        option, path = "[drivers] openstack_ca_file", CONF.drivers.openstack_ca_file
+    if not path:
+        return None
+    tenant_text = "Magnum cannot read the cloud's CA bundle. Ask the operator."
+    try:
+        text = Path(path).read_text(encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise Misconfigured(tenant_text, f"{option}: {error}") from error
+    if not (certificates := _CERTIFICATE.findall(text)):
+        raise Misconfigured(tenant_text, f"{option}: {path} holds no PEM certificate.")
+    return "\n".join(certificates) + "\n"
+
+
+def _path(user_id: str) -> str:
+    return f"/users/{user_id}/application_credentials"
+
+
+def _role_ids(client: Client, token: AccessInfo) -> list[str]:
+    """Never empty, which Keystone would read as all of the caller's roles."""
+    names = [name.lower() for name in token.role_names or ()]
+    held = dict(zip(names, token.role_ids or (), strict=True))
+    # A token lists implied roles too, so only an admin can hold a role that implies admin.
+    barred = _roles_that_give_admin(client) if _ADMIN in held else {_ADMIN}
+    allowed = sorted({name.lower() for name in CONF.magnum_capi.credential_roles} - barred)
+    if not allowed:
+        raise Misconfigured(
+            "Magnum is set up to give clusters no role. Ask the operator.",
+            "[magnum_capi] credential_roles needs a role that is not admin and does not imply it.",
+        )
+    if not held.keys() & allowed:
+        raise InvalidInput(
+            f"A cluster acts with these of your roles in the project: {', '.join(allowed)}. "
+            f"You have none of them, only: {', '.join(sorted(held))}."
+        )
+    return [held[name] for name in allowed if name in held]
+
+
+def _roles_that_give_admin(client: Client) -> set[str]:
+    implied_by = defaultdict(set)
+    for rule in client.list(KEYSTONE, "/role_inferences", "role_inferences"):
+        for implied in rule["implies"]:
+            implied_by[implied["name"].lower()].add(rule["prior_role"]["name"].lower())
+    found = {_ADMIN}
+    while more := {prior for role in found for prior in implied_by[role]} - found:
+        found |= more
+    return found
+
+
+def _store(client: Client, user_id: str, fields: Record) -> str:
+    """The credential's ID. With the name and secret chosen here, the POST is safe to repeat."""
+    path, key = _path(user_id), "application_credential"
+    try:
+        stored = client.request(KEYSTONE, "POST", path, body={key: fields}, expect={403, 409})[key]
+    except Refusal as refusal:
+        if refusal.status == 403:
+            raise InvalidInput(_why_forbidden(client.token(), refusal)) from None
+        # The name is taken: an earlier attempt landed, and its answer was lost.
+        landed = client.list(KEYSTONE, path, f"{key}s", {"name": fields["name"]})
+        if not landed:
+            raise Unavailable(str(refusal)) from None
+        stored = landed[0]
+    return str(stored["id"])
+
+
+def _why_forbidden(token: AccessInfo, refusal: Refusal) -> str:
+    if "application_credential" in str(refusal) or token.trust_scoped:
+        return (
+            "A cluster needs an application credential of its own, and Keystone lets no restricted "
+            "application credential or trust make one. Log in with a password, single sign-on or "
+            "an unrestricted application credential."
+        )
+    return f"A cluster needs an application credential of yours, and was refused one. {refusal}"
+
+
+def _revoke(client: Client, user_id: str, credential_ids: list[str]) -> None:
+    refusals = {}
+    for credential_id in credential_ids:
+        try:
+            client.delete(KEYSTONE, f"{_path(user_id)}/{credential_id}", expect={403})
+            LOG.info("Application credential %s of user %s is revoked", credential_id, user_id)
+        except Refusal as refusal:
+            refusals[credential_id] = refusal
+    if refusals:
+        raise _remains(", ".join(refusals), user_id, next(iter(refusals.values())))
+
+
+def _remains(which: str, user_id: str, refusal: Refusal) -> Misconfigured:
+    text = f"Application credential {which} of user {user_id} remains: its owner can delete it."
+    return Misconfigured(text, f"{text} {refusal}")

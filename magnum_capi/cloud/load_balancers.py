@@ -1,0 +1,84 @@
+"""Removes the load balancers that cloud-provider-openstack made for a cluster's Services."""
+
+import re
+
+from oslo_log import log
+
+from magnum_capi.cloud.client import Client, Record, Refusal
+from magnum_capi.cloud.endpoints import NEUTRON, OCTAVIA
+from magnum_capi.cloud.logins import ClusterLogin, MagnumLogin
+from magnum_capi.spec.catalog import Credential
+
+LOG = log.getLogger(__name__)
+
+_PATH = "/lbaas/loadbalancers"
+_SERVICE_PREFIX = "kube_service_"
+_DELETABLE = ("ACTIVE", "ERROR")
+
+
+def sweep(credential: Credential, cluster_uuid: str, project_id: str) -> tuple[str, ...]:
+    """Start to delete them, and describe each that still exists. Empty means done."""
+    client = Client(ClusterLogin(credential))
+    if not client.has(OCTAVIA):
+        return ()
+    query = {"project_id": project_id}
+    try:
+        listed = client.list(OCTAVIA, _PATH, "loadbalancers", query, expect={403})
+    except Refusal:
+        # An owner with no Octavia role must still be able to delete the cluster.
+        client = Client(MagnumLogin(credential.region))
+        listed = client.list(OCTAVIA, _PATH, "loadbalancers", query)
+    balancers = [each for each in listed if _goes_with_cluster(each, cluster_uuid, project_id)]
+    if balancers:
+        _release_addresses(client, balancers, cluster_uuid, project_id)
+    return tuple(_start_deleting(client, balancer) for balancer in balancers)
+
+
+def _service(description: str | None, cluster_uuid: str, lead: str = "") -> str | None:
+    """The namespace/name in a description that this cluster's cloud controller wrote."""
+    pattern = rf"{lead}Kubernetes external service (\S+/\S+) from cluster {re.escape(cluster_uuid)}"
+    match = re.fullmatch(pattern, description or "")
+    return match[1] if match else None
+
+
+def _goes_with_cluster(balancer: Record, cluster_uuid: str, project_id: str) -> bool:
+    """A tag proves nothing, nor does a name alone: the controller puts both on what it is given."""
+    own_prefix = f"{_SERVICE_PREFIX}{cluster_uuid}_"
+    if not (
+        balancer["project_id"] == project_id
+        and balancer["provisioning_status"] != "DELETED"
+        and (balancer["name"] or "").startswith(own_prefix)
+        and _service(balancer["description"], cluster_uuid)
+    ):
+        return False
+    users = [tag for tag in balancer.get("tags") or () if tag.startswith(_SERVICE_PREFIX)]
+    if others := [tag for tag in users if not tag.startswith(own_prefix)]:
+        LOG.warning("Load balancer %s stays, since %r shares it", balancer["id"], others)
+    return not others
+
+
+def _release_addresses(
+    client: Client, balancers: list[Record], cluster_uuid: str, project_id: str
+) -> None:
+    """Delete the floating IPs that the controller made for these load balancers.
+
+    They go first. Once its load balancer has gone, an address looks just like one that the user
+    kept with the keep-floatingip annotation, and those stay.
+    """
+    ports = {balancer["vip_port_id"] for balancer in balancers} - {None}
+    for address in client.list(NEUTRON, "/floatingips", "floatingips", {"project_id": project_id}):
+        made_here = _service(address.get("description"), cluster_uuid, lead="Floating IP for ")
+        if made_here and address["port_id"] in ports:
+            client.delete(NEUTRON, f"/floatingips/{address['id']}")
+
+
+def _start_deleting(client: Client, balancer: Record) -> str:
+    state = balancer["provisioning_status"]
+    if state in _DELETABLE:
+        try:
+            client.delete(OCTAVIA, f"{_PATH}/{balancer['id']}", {"cascade": "true"}, expect={409})
+            state = "PENDING_DELETE" if state == "ACTIVE" else "ERROR, deleting it"
+        except Refusal as refusal:
+            state = str(refusal)
+    service = balancer["description"].split()[3]
+    return f"load balancer {balancer['id']} of Service {service} ({state})"

@@ -1,0 +1,80 @@
+"""A cluster's Nova server groups."""
+
+from magnum_capi.cloud.client import Client, Record, Refusal
+from magnum_capi.cloud.endpoints import NOVA
+from magnum_capi.cloud.logins import ClusterLogin
+from magnum_capi.cloud.retries import retried
+from magnum_capi.errors import InvalidInput, Unavailable
+from magnum_capi.spec.catalog import Credential
+
+_PATH = "/os-server-groups"
+_PAGE_SIZE = 100
+_MAX_ROUNDS = 5
+
+
+def ensure(credential: Credential, name: str, policy: str) -> None:
+    """Leave exactly one group of this name, since CAPO finds it by name.
+
+    Nova allows duplicates, and two conductors may get here at once. Whoever changes something looks
+    again afterwards, so the last of them sees the outcome.
+    """
+    client = Client(ClusterLogin(credential))
+    own_id = None
+    for _ in range(_MAX_ROUNDS):
+        groups = _named(client, name)
+        if not groups:
+            own_id = _create(client, name, policy)
+            continue
+        # One that was there before ours may already be in a machine's spec.
+        groups.sort(key=lambda group: (not group["members"], group["id"] == own_id, group["id"]))
+        if not (surplus := [group for group in groups[1:] if not group["members"]]):
+            return
+        for group in surplus:
+            client.delete(NOVA, f"{_PATH}/{group['id']}")
+    raise Unavailable(f"Server group {name} keeps changing in Nova.")
+
+
+def sweep(credential: Credential, prefix: str) -> None:
+    client = Client(ClusterLogin(credential))
+    for group in _all(client):
+        if group["name"].startswith(prefix):
+            client.delete(NOVA, f"{_PATH}/{group['id']}")
+
+
+def _create(client: Client, name: str, policy: str) -> str | None:
+    """The new group's ID, or None if an attempt landed and lost its answer."""
+    body = {"server_group": {"name": name, "policy": policy}}
+    attempted = False
+
+    def attempt() -> str | None:
+        nonlocal attempted
+        if attempted and _named(client, name):
+            return None
+        attempted = True
+        try:
+            made = client.request(
+                NOVA, "POST", _PATH, body=body, expect={400, 403, 413}, idempotent=False
+            )
+        except Refusal as refusal:
+            if refusal.status == 403 and "quota" not in str(refusal).lower():
+                raise client.login.forbidden(str(refusal)) from None
+            raise InvalidInput(f"The {policy} server group cannot be made. {refusal}") from None
+        return str(made["server_group"]["id"])
+
+    return retried(attempt)
+
+
+def _named(client: Client, name: str) -> list[Record]:
+    return [group for group in _all(client) if group["name"] == name]
+
+
+def _all(client: Client) -> list[Record]:
+    """Nova has no filter for this list, and pages it by offset."""
+    groups: dict[str, Record] = {}
+    while True:
+        query = {"limit": str(_PAGE_SIZE), "offset": str(len(groups))}
+        page = client.list(NOVA, _PATH, "server_groups", query)
+        news = {group["id"]: group for group in page if group["id"] not in groups}
+        groups |= news
+        if len(page) < _PAGE_SIZE or not news:
+            return list(groups.values())
