@@ -75,9 +75,10 @@ def find(records: Iterable[Record], record_id: str, kind: str) -> Record:
     raise ApiError(404, f"{kind} {record_id} could not be found.")
 
 
-def filtered(records: Iterable[Record]) -> list[Record]:
+def filtered(records: Iterable[Record], **overrides: list[str]) -> list[Record]:
     """The records that pass the query. A repeated parameter gives alternatives."""
-    query = [(key, values) for key, values in request.args.lists() if key not in _NOT_FILTERS]
+    asked = request.args.to_dict(flat=False) | overrides
+    query = [(key, values) for key, values in asked.items() if key not in _NOT_FILTERS]
     return [
         record
         for record in records

@@ -4,7 +4,7 @@ from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 
 from magnum_capi.sandbox.cloud import api
-from magnum_capi.sandbox.cloud.api import Record
+from magnum_capi.sandbox.cloud.api import ApiError, Record
 
 KUBE_VERSIONS = {
     "1.31": "v1.31.14",
@@ -48,6 +48,7 @@ IMAGES = [
     *(_image(f"ubuntu-k8s-{minor}", kube_version=full) for minor, full in KUBE_VERSIONS.items()),
     _image("ubuntu-k8s-1.34-patched", kube_version=KUBE_VERSIONS["1.34"]),
     _image("ubuntu-plain"),
+    _image("Ubuntu 24.04: k8s/1.34?", kube_version=KUBE_VERSIONS["1.34"]),
     _image("ubuntu-hidden", kube_version=KUBE_VERSIONS["1.34"]) | {"os_hidden": True},
     _image("ubuntu-deactivated", kube_version=KUBE_VERSIONS["1.34"], status="deactivated"),
 ]
@@ -76,12 +77,23 @@ def _schema() -> Record:
 
 
 def _list() -> Record:
-    images = api.filtered(IMAGES)
-    if "os_hidden" not in request.args:
-        images = [image for image in images if not image["os_hidden"]]
+    filters = {"os_hidden": [request.args.get("os_hidden", "false")]}
+    for key in {"id", "name", "status"} & request.args.keys():
+        filters[key] = _alternatives(request.args[key])
+    images = api.filtered(IMAGES, **filters)
     images, following = api.page(images, default_size=25)
     document = {"images": images, "first": "/v2/images", "schema": "/v2/schemas/images"}
     return document | ({"next": f"/v2/images?{following}"} if following else {})
+
+
+def _alternatives(expression: str) -> list[str]:
+    match expression.split(":", 1):
+        case [value] | ["eq", value]:
+            return [value]
+        case ["in", values]:
+            return values.split(",")
+        case parts:
+            raise ApiError(400, f"Unable to filter by unknown operator '{parts[0]}'.")
 
 
 def _show(image_id: str) -> Record:
