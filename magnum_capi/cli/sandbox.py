@@ -17,7 +17,7 @@ from magnum_capi.sandbox.processes import SandboxError
 if TYPE_CHECKING:
     from magnum_capi.sandbox.stack import Sandbox
 
-EXTRA_MODULES = ("keystone", "magnumclient", "openstackclient", "rattler")
+EXTRA_MODULES = ("flask", "keystone", "magnumclient", "openstackclient", "rattler")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -63,24 +63,28 @@ def run(args: argparse.Namespace) -> int:
         ended = sandbox.down()
         print(f"Ended {', '.join(ended)}." if ended else f"Nothing runs in {sandbox.directory}.")
         return 0
-    start(sandbox, args)
+    describe(start(sandbox, args))
     print(f"\nUse it:  . {shlex.quote(str(sandbox.env_script))}")
     print(f"End it:  magnum-capi sandbox down --dir {shlex.quote(str(sandbox.directory))}")
     return 0
 
 
-def open_sandbox(directory: Path) -> "Sandbox":
+def require_extra() -> None:
     if missing := [name for name in EXTRA_MODULES if not importlib.util.find_spec(name)]:
         raise SandboxError(
             f'The sandbox needs the extra "sandbox" (missing: {", ".join(missing)}). '
             'In a checkout of magnum-capi, run: pip install ".[sandbox]"'
         )
+
+
+def open_sandbox(directory: Path) -> "Sandbox":
+    require_extra()
     from magnum_capi.sandbox.stack import Sandbox
 
     return Sandbox(directory)
 
 
-def start(sandbox: "Sandbox", args: argparse.Namespace) -> None:
+def start(sandbox: "Sandbox", args: argparse.Namespace) -> Options:
     """From here on, SIGTERM and SIGHUP unwind the stack as Ctrl-C does, so clean-up runs."""
     for signum in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(signum, _exit)
@@ -94,6 +98,10 @@ def start(sandbox: "Sandbox", args: argparse.Namespace) -> None:
         config=dict(args.set),
     )
     sandbox.up(options)
+    return options
+
+
+def describe(options: Options) -> None:
     print("The sandbox is ready.\n")
     for topic, text in options.summary().items():
         print(

@@ -67,9 +67,9 @@ def write_magnum(path: Path, settings: Settings, kubeconfig: Path) -> None:
         "oslo_messaging_notifications": {"driver": "noop"},
         "quotas": {"max_clusters_per_project": 1000},
         "trust": {
-            "trustee_domain_id": accounts.TRUSTEE_DOMAIN,
+            "trustee_domain_name": accounts.TRUSTEE_DOMAIN,
             "trustee_domain_admin_name": accounts.MAGNUM.user,
-            "trustee_domain_admin_domain_id": accounts.DOMAIN,
+            "trustee_domain_admin_domain_name": "Default",
             "trustee_domain_admin_password": settings.password,
         },
         "magnum_capi": {"kubeconfig": kubeconfig},

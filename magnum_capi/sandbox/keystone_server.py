@@ -36,9 +36,9 @@ def main(directory: Path) -> None:
 
 
 def _create_accounts(password: str) -> None:
-    for domain in (accounts.DOMAIN, accounts.TRUSTEE_DOMAIN):
-        details = {"id": domain, "name": domain.capitalize(), "enabled": True}
-        PROVIDERS.resource_api.create_domain(domain, details)
+    trustees = uuid.uuid4().hex
+    for domain, name in ((accounts.DOMAIN, "Default"), (trustees, accounts.TRUSTEE_DOMAIN)):
+        PROVIDERS.resource_api.create_domain(domain, {"id": domain, "name": name, "enabled": True})
     roles = {name: uuid.uuid4().hex for name in accounts.ROLES}
     for name, role in roles.items():
         PROVIDERS.role_api.create_role(role, {"id": role, "name": name})
@@ -57,7 +57,7 @@ def _create_accounts(password: str) -> None:
                 users[account], projects[account.project], roles[name]
             )
     PROVIDERS.assignment_api.create_grant(
-        roles["admin"], user_id=users[accounts.MAGNUM], domain_id=accounts.TRUSTEE_DOMAIN
+        roles["admin"], user_id=users[accounts.MAGNUM], domain_id=trustees
     )
 
 
