@@ -126,11 +126,13 @@ def _entry(name: str, body: Any) -> Entry:
 
 
 def _versions(given: Any, where: str) -> dict[int, str]:
-    table = {}
+    table: dict[int, str] = {}
     for key, version in _mapping(given, where).items():
         match = _MINOR.fullmatch(key)
         if not match:
             raise _Fault(f"{where} has the key {key[:80]!r}. Use a Kubernetes minor such as 1.34.")
+        if int(match[1]) in table:
+            raise _Fault(f"{where} names 1.{match[1]} twice. Keep one.")
         table[int(match[1])] = _text(version, "version", f"{where}.{key}")
     return table
 
