@@ -67,7 +67,7 @@ def refusal(call: Call, code: int, body: bytes, retry_after: str = "") -> Driver
     causes = details.get("causes") or ()
     said = str(status.get("message") or "")
     message = said[:MESSAGE_LIMIT] or "no message"
-    if call.verb in ("create", "update", "patch") and "secrets" in call.path.split("/"):
+    if call.verb in ("create", "update", "patch") and "/secrets" in call.path:
         # A validator or a webhook may quote what it was sent.
         fields = (cause.get("field") for cause in causes)
         message = " ".join(filter(None, [status.get("reason") or "refused", *fields]))

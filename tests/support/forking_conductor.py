@@ -1,0 +1,44 @@
+"""Uses the cache before and after a fork, on native or green threads, as a conductor does."""
+
+import os
+import sys
+
+
+def main(threads, kubeconfig, slow_kubeconfig, uuid):
+    if threads == "green":
+        import eventlet
+
+        eventlet.monkey_patch()
+
+    from magnum_capi import conf
+    from magnum_capi.errors import Unavailable
+    from magnum_capi.kinds import CONFIG_MAP
+    from magnum_capi.kube import client, reader, workload  # noqa: F401
+    from magnum_capi.spec.names import Names
+    from tests.support.objects import labelled
+    from tests.support.waiting import eventually
+
+    assert not {"kubernetes", "pykube"} & sys.modules.keys()
+    conf.CONF.set_override("kubeconfig", kubeconfig, conf.GROUP)
+    names = Names(uuid)
+
+    def write_and_see(who, name):
+        eventually(lambda: reader.cached(names.namespace))
+        client.management().create(labelled(CONFIG_MAP, names, name))
+        eventually(lambda: (seen := reader.cached(names.namespace)) and seen.find(CONFIG_MAP, name))
+        print(who, flush=True)
+
+    write_and_see("parent", "before")
+    if not (child := os.fork()):
+        write_and_see("child", "during")
+        os._exit(0)
+    os.waitpid(child, 0)
+    write_and_see("parent", "after")
+    try:
+        client.Client(slow_kubeconfig, 0.5).get(CONFIG_MAP, "n", "a")
+    except Unavailable:
+        print("cut-off")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
