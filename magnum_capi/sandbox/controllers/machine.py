@@ -1,0 +1,196 @@
+"""Cluster API's Machine controller.
+
+A Machine here has no OpenStackMachine, KubeadmConfig or Node: its own fields stand for them.
+"""
+
+import uuid
+
+from magnum_capi import kinds
+from magnum_capi.kinds import Object
+from magnum_capi.sandbox.controllers import conditions, fleet, flux, knobs, openstack, workload
+from magnum_capi.sandbox.controllers.conditions import Condition
+from magnum_capi.sandbox.controllers.knobs import Knob
+from magnum_capi.sandbox.controllers.objects import (
+    CONTROL_PLANE,
+    age,
+    annotations,
+    deleting,
+    dig,
+    labels,
+    name,
+)
+from magnum_capi.sandbox.controllers.scope import Scope
+
+NO_NETWORK = "container runtime network not ready: cni plugin not initialized"
+COMPONENTS = ("APIServerPodHealthy", "ControllerManagerPodHealthy", "SchedulerPodHealthy")
+BOOT_SECONDS = 0.6
+JOIN_SECONDS = 0.4
+DRAIN_SECONDS = 0.3
+
+
+def reconcile(scope: Scope, machine: Object) -> None:
+    cluster = scope.cluster_of(machine)
+    if not cluster:
+        if deleting(machine):
+            scope.release(machine, fleet.FINALIZER)
+        return
+    initialized = conditions.is_true(cluster, "ControlPlaneInitialized")
+    bootstrapped = initialized or CONTROL_PLANE in labels(machine)
+    joined, refusal, deletion = fleet.has_node(machine), None, conditions.NOT_DELETING
+    if deleting(machine):
+        deletion, refusal = _remove(scope, cluster, machine)
+        if deletion.reason == "DeletionCompleted":
+            scope.release(machine, fleet.FINALIZER)
+            return
+    elif "providerID" in machine["spec"]:
+        reachable = knobs.read(scope, Knob.WORKLOAD_API, cluster) != "down"
+        joined = joined or (reachable and scope.took(machine, "join", JOIN_SECONDS))
+    elif bootstrapped:
+        refusal = openstack.refuses_server(scope, cluster, machine)
+        booting = not refusal and not knobs.holds(scope, machine, "boot")
+        if booting and scope.took(machine, "boot", BOOT_SECONDS):
+            booted = {
+                "providerID": f"openstack:///{uuid.uuid4()}",
+                "bootstrap": {"dataSecretName": name(machine)},
+            }
+            machine = scope.patch(machine, spec=booted)
+
+    has_server = "providerID" in machine["spec"]
+    waiting = "" if has_server else "OpenStackMachine status.initialization.provisioned is false"
+    node = _node(scope, cluster, machine, joined)
+    parts = [
+        Condition("BootstrapConfigReady", True, "Ready")
+        if bootstrapped
+        else Condition(
+            "BootstrapConfigReady",
+            False,
+            "NotReady",
+            f"* DataSecretAvailable: {fleet.NOT_INITIALIZED}",
+        ),
+        refusal or conditions.plain("InfrastructureReady", has_server, waiting, "Ready"),
+        _health(node),
+        *(
+            _component(type, machine, node)
+            for type in COMPONENTS
+            if CONTROL_PLANE in labels(machine)
+        ),
+    ]
+    if conditions.raw(machine, "HealthCheckSucceeded"):
+        parts.append(conditions.get(machine, "HealthCheckSucceeded"))
+    _report(scope, machine, parts, node, deletion, joined)
+
+
+def _report(
+    scope: Scope,
+    machine: Object,
+    parts: list[Condition],
+    node: Condition,
+    deletion: Condition,
+    joined: bool,
+) -> None:
+    stage = f"Machine deletion in progress, stage: {deletion.reason}"
+    ready = conditions.summary("Ready", parts, veto=deletion._replace(message=stage))
+    repair = conditions.get(machine, "OwnerRemediated")
+    found = [
+        Condition("Available", bool(ready.holds), "Available" if ready.holds else "NotReady"),
+        ready,
+        _up_to_date(scope, machine),
+        *parts,
+        node,
+        *([repair] if fleet.needs_repair(machine) else []),
+        conditions.plain("Updating", False),
+        conditions.NOT_PAUSED,
+        deletion,
+    ]
+    has_server = "providerID" in machine["spec"]
+    steps = {"bootstrapDataSecretCreated": parts[0].holds, "infrastructureProvisioned": has_server}
+    reached = {
+        "Deleting": deletion.holds,
+        "Running": joined,
+        "Provisioned": has_server,
+        "Provisioning": parts[0].holds,
+        "Pending": True,
+    }
+    scope.set_status(
+        machine,
+        found,
+        phase=next(phase for phase, holds in reached.items() if holds),
+        initialization={step: True for step, done in steps.items() if done} or None,
+        addresses=openstack.addresses(machine) if has_server else None,
+        nodeRef={"name": name(machine)} if joined else None,
+    )
+
+
+def _remove(scope: Scope, cluster: Object, machine: Object) -> tuple[Condition, Condition | None]:
+    """The stage of a deletion, and the cloud's refusal of it."""
+    stage = conditions.get(machine, "Deleting").reason
+    if (
+        fleet.has_node(machine)
+        and not deleting(cluster)
+        and stage in ("NotDeleting", "DrainingNode")
+    ):
+        started = machine["metadata"]["deletionTimestamp"]
+        limit = dig(machine, "spec", "deletion", "nodeDrainTimeoutSeconds")
+        held = knobs.holds(scope, machine, "drain") and not (limit and age(started) >= limit)
+        if held and limit:
+            scope.again_in(limit - age(started))
+        if held or not scope.took(machine, "drain", DRAIN_SECONDS):
+            message = (
+                f"Drain not completed yet (started at {started}):\n"
+                "* Pod default/web-0: deletionTimestamp set, but still not removed from the Node"
+            )
+            return Condition("Deleting", True, "DrainingNode", message), None
+    refusal = openstack.refuses_credential(scope, cluster, "InfrastructureReady")
+    if (
+        refusal
+        or knobs.holds(scope, machine, "delete")
+        or stage != "WaitingForInfrastructureDeletion"
+    ):
+        message = "Waiting for OpenStackMachine to be deleted"
+        return Condition("Deleting", True, "WaitingForInfrastructureDeletion", message), refusal
+    return Condition("Deleting", True, "DeletionCompleted", "Deletion completed"), None
+
+
+def _node(scope: Scope, cluster: Object, machine: Object, joined: bool) -> Condition:
+    def unknown(reason: str, message: str) -> Condition:
+        return Condition("NodeReady", None, reason, message)
+
+    provider_id = machine["spec"].get("providerID")
+    if not conditions.is_true(cluster, "ControlPlaneInitialized"):
+        return unknown("InspectionFailed", fleet.NOT_INITIALIZED)
+    if not provider_id:
+        return unknown("InspectionFailed", "Waiting for OpenStackMachine to report spec.providerID")
+    if not workload.answers(scope, cluster):
+        return unknown("ConnectionDown", "Remote connection probe failed")
+    if not joined:
+        message = f"Waiting for a Node with spec.providerID {provider_id} to exist"
+        return unknown("InspectionFailed", message)
+    if Knob.DEAD_NODE.key in annotations(machine):
+        return unknown("NodeReadyUnknown", "* Node.Ready: Kubelet stopped posting node status.")
+    if not flux.nodes_can_be_ready(scope, cluster):
+        return Condition("NodeReady", False, "NodeNotReady", f"* Node.Ready: {NO_NETWORK}")
+    return Condition("NodeReady", True, "NodeReady")
+
+
+def _health(node: Condition) -> Condition:
+    reason = node.reason.replace("Ready", "Healthy")
+    return node._replace(type="NodeHealthy", reason=reason)
+
+
+def _component(type: str, machine: Object, node: Condition) -> Condition:
+    """Static pods use the host's network, so they run on a node that is not Ready."""
+    if deleting(machine):
+        return Condition(type, False, "Deleting", "Machine is deleting")
+    if node.holds is None:
+        return Condition(type, None, "InspectionFailed", node.message.removeprefix("* "))
+    return Condition(type, True, "Running")
+
+
+def _up_to_date(scope: Scope, machine: Object) -> Condition:
+    found: list[str] = []
+    for owner in scope.ancestors(machine):
+        if owner["kind"] == kinds.CONTROL_PLANE.name:
+            found = fleet.differences(machine, fleet.template_of_control_plane(owner))
+        elif owner["kind"] == kinds.MACHINE_DEPLOYMENT.name:
+            found = fleet.differences(machine, owner["spec"]["template"])
+    return conditions.plain("UpToDate", not found, "\n".join(f"* {line}" for line in found))

@@ -1,0 +1,113 @@
+"""CAPO: a cluster's network and its machines' servers, on loopback."""
+
+import hashlib
+import time
+from urllib.parse import urlsplit
+
+import requests
+import yaml
+
+from magnum_capi import kinds
+from magnum_capi.kinds import Object
+from magnum_capi.sandbox import loopback
+from magnum_capi.sandbox.controllers import cluster as clusters
+from magnum_capi.sandbox.controllers import knobs, workload
+from magnum_capi.sandbox.controllers.conditions import Condition
+from magnum_capi.sandbox.controllers.knobs import Knob
+from magnum_capi.sandbox.controllers.objects import CLONED_FROM, annotations, deleting, dig, name
+from magnum_capi.sandbox.controllers.scope import Scope
+
+FINALIZER = "openstackcluster.infrastructure.cluster.x-k8s.io"
+NETWORK_SECONDS = 0.3
+# Keystone hashes the secret for each token, which is too slow to ask for at every pass.
+VERDICT_SECONDS = 5
+
+
+def reconcile(scope: Scope, infrastructure: Object) -> None:
+    cluster = scope.cluster_of(infrastructure)
+    ready = bool(dig(infrastructure, "status", "ready"))
+    if deleting(infrastructure):
+        if not (cluster and refuses_credential(scope, cluster, "Ready")):
+            scope.release(infrastructure, FINALIZER)
+        return
+    if not cluster:
+        return
+    infrastructure = scope.adopt(infrastructure, finalizer=FINALIZER)
+    refusal = None if ready else refuses_credential(scope, cluster, "Ready")
+    if error := knobs.read(scope, Knob.INFRASTRUCTURE_ERROR, infrastructure):
+        refusal = Condition(
+            "Ready", False, "OpenStackError", f"failed to reconcile network: {error}"
+        )
+    if refusal:
+        scope.set_status(infrastructure, [refusal], observedGeneration=None, ready=ready)
+    elif ready or scope.took(infrastructure, "network", NETWORK_SECONDS):
+        if not dig(infrastructure, "spec", "controlPlaneEndpoint", "host"):
+            endpoint = {"host": loopback.HOST, "port": workload.of(scope, cluster).listen()}
+            infrastructure = scope.patch(infrastructure, spec={"controlPlaneEndpoint": endpoint})
+        scope.set_status(
+            infrastructure,
+            [Condition("Ready", True, "")],
+            observedGeneration=None,
+            ready=True,
+            initialization={"provisioned": True},
+        )
+
+
+def addresses(machine: Object) -> list[Object]:
+    a, b, c = hashlib.sha256(machine["spec"]["providerID"].encode()).digest()[:3]
+    return [
+        {"type": "InternalIP", "address": f"127.{1 + a % 64}.{b}.{1 + c % 254}"},
+        {"type": "InternalDNS", "address": name(machine)},
+    ]
+
+
+def refuses_server(scope: Scope, cluster: Object, machine: Object) -> Condition | None:
+    template = scope.get(kinds.MACHINE_TEMPLATE, annotations(machine).get(CLONED_FROM, ""))
+    spec = dig(template, "spec", "template", "spec", default={})
+    flavors = [spec[key] for key in ("flavor", "flavorID") if key in spec]
+    if error := knobs.read(scope, Knob.SERVER_ERROR, machine, flavors):
+        return Condition("InfrastructureReady", False, "InstanceCreateFailed", error)
+    return refuses_credential(scope, cluster, "InfrastructureReady")
+
+
+def refuses_credential(scope: Scope, cluster: Object, type: str) -> Condition | None:
+    """Without a credential that works, CAPO can neither make nor delete anything."""
+    identity = dig(clusters.infrastructure_of(scope, cluster), "spec", "identityRef")
+    if not identity:
+        return None
+    if (clouds := scope.secret(identity["name"], "clouds.yaml")) is None:
+        problem = f'secrets "{identity["name"]}" not found'
+    elif not (auth := dig(yaml.safe_load(clouds), "clouds", identity["cloudName"], "auth")):
+        problem = f"cloud {identity['cloudName']} is not in clouds.yaml"
+    elif _accepted(scope, clouds, auth):
+        return None
+    else:
+        problem = "providerClient authentication err: Authentication failed"
+        scope.again_in(VERDICT_SECONDS)
+    message = f"Failed to create OpenStack client scope: {problem}"
+    return Condition(type, False, "OpenStackAuthenticationFailed", message)
+
+
+def _accepted(scope: Scope, clouds: bytes, auth: Object) -> bool:
+    verdicts: dict[bytes, tuple[float, bool]] = scope.remember("keystone", dict)
+    if clouds not in verdicts or verdicts[clouds][0] < time.monotonic():
+        accepted = _ask_keystone(auth)
+        verdicts[clouds] = (time.monotonic() + VERDICT_SECONDS, accepted)
+    return verdicts[clouds][1]
+
+
+def _ask_keystone(auth: Object) -> bool:
+    """Only a sandbox's own Keystone is asked, and only its refusal counts."""
+    url = auth.get("auth_url", "").rstrip("/").removesuffix("/v3")
+    if urlsplit(url).hostname != loopback.HOST:
+        return True
+    credential = {key: auth.get(f"application_credential_{key}") for key in ("id", "secret")}
+    identity = {"methods": ["application_credential"], "application_credential": credential}
+    try:
+        with loopback.session() as session:
+            answer = session.post(
+                f"{url}/v3/auth/tokens?nocatalog", json={"auth": {"identity": identity}}, timeout=30
+            )
+    except requests.RequestException:
+        return True
+    return answer.status_code not in (401, 404)

@@ -1,0 +1,194 @@
+"""Runs the simulated controllers: step by step in a test, or for good behind watches."""
+
+import base64
+import logging
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+import requests
+import yaml
+
+from magnum_capi import kinds
+from magnum_capi.kinds import Kind, Object
+from magnum_capi.sandbox.controllers import (
+    autoscaler,
+    autoscaler_pod,
+    cluster,
+    control_plane,
+    flux,
+    health_check,
+    machine,
+    machine_deployment,
+    machine_pool,
+    machine_set,
+    openstack,
+    resource_set,
+    workload,
+)
+from magnum_capi.sandbox.controllers.objects import PAUSED, annotations, dig, name
+from magnum_capi.sandbox.controllers.scope import Memory, Scope
+from magnum_capi.sandbox.controllers.store import Store
+from magnum_capi.sandbox.controllers.workload_api import WorkloadApi
+from magnum_capi.sandbox.kube_client import KubeClient
+from magnum_capi.sandbox.loopback import HttpError
+from magnum_capi.sandbox.processes import SandboxError
+
+LOG = logging.getLogger(__name__)
+Controller = tuple[Kind, Callable[[Scope, Object], None]]
+
+# What is owned comes before its owner, so that one pass carries a finding all the way up.
+CONTROLLERS: tuple[Controller, ...] = (
+    (kinds.OPENSTACK_CLUSTER, openstack.reconcile),
+    (kinds.HELM_RELEASE, flux.reconcile),
+    (kinds.MACHINE, machine.reconcile),
+    (kinds.HEALTH_CHECK, health_check.reconcile),
+    (kinds.CONTROL_PLANE, control_plane.reconcile),
+    (kinds.MACHINE_SET, machine_set.reconcile),
+    (kinds.MACHINE_DEPLOYMENT, machine_deployment.reconcile),
+    (kinds.MACHINE_POOL, machine_pool.reconcile),
+    (kinds.CLUSTER, workload.reconcile),
+    (kinds.CLUSTER, cluster.reconcile),
+    (kinds.RESOURCE_SET, resource_set.reconcile),
+    (kinds.DEPLOYMENT, autoscaler_pod.reconcile),
+    (kinds.CLUSTER, autoscaler.reconcile),
+)
+ONLY_READ = (
+    kinds.NAMESPACE,
+    kinds.SECRET,
+    kinds.CONFIG_MAP,
+    kinds.SERVICE_ACCOUNT,
+    kinds.ROLE,
+    kinds.ROLE_BINDING,
+    kinds.MACHINE_TEMPLATE,
+    kinds.BOOTSTRAP_TEMPLATE,
+    kinds.HELM_REPOSITORY,
+)
+MAX_STEPS = 500
+WORKERS = 4
+GATHER_SECONDS = 0.05
+RETRY_SECONDS = 2
+
+
+class Simulator:
+    def __init__(
+        self, kubeconfig: Path, directory: Path, controllers: tuple[Controller, ...] = CONTROLLERS
+    ) -> None:
+        """The kubeconfig is an admin's, as the sandbox writes it."""
+        config = yaml.safe_load(kubeconfig.read_text())
+        server = config["clusters"][0]["cluster"]
+        self._url, self._token = server["server"], config["users"][0]["user"]["token"]
+        directory.mkdir(parents=True, exist_ok=True)
+        self._ca_file = directory / "management-ca.crt"
+        self._ca_file.write_bytes(base64.b64decode(server["certificate-authority-data"]))
+        self._controllers = controllers
+        self._client = self._connect(self._token)
+        self._memories: dict[str, Memory] = defaultdict(Memory)
+        self._due: dict[str, float] = {}
+        self._busy: set[str] = set()
+        self._readers: dict[str, set[str]] = defaultdict(set)
+        self._queue = threading.Condition()
+
+    def step(self, namespace: str) -> bool:
+        """Runs each controller once, on fresh reads. False if they have nothing more to do."""
+        scope = self._pass(namespace, Store(self._client), real_time=False)
+        return scope.changed or scope.waiting
+
+    def settle(self, namespace: str) -> None:
+        if all(self.step(namespace) for _ in range(MAX_STEPS)):
+            raise SandboxError(f"{namespace} still changes after {MAX_STEPS} steps.")
+
+    def close(self) -> None:
+        for memory in self._memories.values():
+            for api in memory.state.pop(WorkloadApi, {}).values():
+                api.close()
+
+    def run(self, ready: Callable[[], object]) -> NoReturn:
+        store = Store(self._client)
+        for kind in {*ONLY_READ, *(kind for kind, _ in CONTROLLERS)}:
+            store.watch(kind, self._connect(self._token), self._changed)
+        for _ in range(WORKERS - 1):
+            threading.Thread(target=self._work, args=(store,), daemon=True).start()
+        ready()
+        self._work(store)
+
+    def _connect(self, token: str) -> KubeClient:
+        return KubeClient(self._url, self._ca_file, token)
+
+    def _pass(self, namespace: str, store: Store, real_time: bool) -> Scope:
+        memory = self._memories[namespace]
+        scope = Scope(namespace, store, self._connect, self._client, memory, real_time)
+        for kind, reconcile in self._controllers:
+            for obj in scope.all(kind):
+                try:
+                    if not _paused(scope, obj):
+                        reconcile(scope, obj)
+                except Exception as error:
+                    _recover(scope, obj, error, real_time)
+        workload.close_orphans(scope)
+        return scope
+
+    def _changed(self, namespace: str) -> None:
+        with self._queue:
+            for affected in (namespace, *self._readers.pop(namespace, ())):
+                self._schedule(affected, GATHER_SECONDS)
+
+    def _schedule(self, namespace: str, delay: float) -> None:
+        due = time.monotonic() + delay
+        self._due[namespace] = min(due, self._due.get(namespace, due))
+        self._queue.notify()
+
+    def _next(self) -> str:
+        with self._queue:
+            while True:
+                free = [(due, key) for key, due in self._due.items() if key not in self._busy]
+                due, namespace = min(free, default=(time.monotonic() + 3600, ""))
+                if due <= time.monotonic():
+                    del self._due[namespace]
+                    self._busy.add(namespace)
+                    self._queue.notify()
+                    return namespace
+                self._queue.wait(due - time.monotonic())
+
+    def _work(self, store: Store) -> NoReturn:
+        while True:
+            namespace = self._next()
+            scope = self._pass(namespace, store, real_time=True)
+            with self._queue:
+                self._busy.remove(namespace)
+                for other in scope.others_read:
+                    # A change during the pass found no reader to wake, so look once more.
+                    if namespace not in self._readers[other]:
+                        scope.again_in(0)
+                    self._readers[other].add(namespace)
+                if scope.changed:
+                    scope.again_in(GATHER_SECONDS)
+                if scope.wake_in is not None:
+                    self._schedule(namespace, scope.wake_in)
+                elif not store.all(kinds.NAMESPACE, namespace):
+                    del self._memories[namespace]
+                self._queue.notify()
+
+
+def _paused(scope: Scope, obj: Object) -> bool:
+    if not obj["apiVersion"].partition("/")[0].endswith("cluster.x-k8s.io"):
+        return False
+    owner = obj if obj["kind"] == kinds.CLUSTER.name else scope.cluster_of(obj)
+    return PAUSED in annotations(obj) or bool(dig(owner, "spec", "paused"))
+
+
+def _recover(scope: Scope, obj: Object, error: Exception, real_time: bool) -> None:
+    """A race with another writer is routine. Anything else fails a test, or goes to the log."""
+    status = error.status if isinstance(error, HttpError) else None
+    if status in (404, 409) or (status == 403 and "being terminated" in str(error)):
+        LOG.debug("%s %s/%s: %s", obj["kind"], scope.namespace, name(obj), error)
+        scope.waiting = scope.waiting or status != 403
+    elif not real_time:
+        raise error
+    else:
+        trace = not isinstance(error, requests.RequestException)
+        LOG.error("%s %s/%s: %s", obj["kind"], scope.namespace, name(obj), error, exc_info=trace)
+    scope.again_in(RETRY_SECONDS)
