@@ -33,7 +33,7 @@ rules:
     verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [cluster.x-k8s.io]
     resources: [machinesets]
-    verbs: [list, watch]
+    verbs: [get, list, watch]
   - apiGroups: [cluster.x-k8s.io]
     resources: [machines]
     verbs: [get, list, watch, update, patch]

@@ -67,7 +67,7 @@ class Settings:
         "range. Repeat the option for more. Example: autoscaler_scan_interval=30s..10m",
     )
     max_node_groups: int = _option(cfg.IntOpt, 100, "Worker groups per cluster.", min=1, max=200)
-    max_group_size: int = _option(cfg.IntOpt, 1000, "Nodes per node group.", min=1, max=5000)
+    max_group_size: int = _option(cfg.IntOpt, 1000, "Nodes per node group.", min=1, max=3000)
     always_load_balance_api: bool = _option(
         cfg.BoolOpt,
         True,
@@ -206,3 +206,9 @@ def misconfigured(detail: str) -> Misconfigured:
 
 def list_opts() -> list[tuple[str, list[cfg.Opt]]]:
     return [(GROUP, OPTIONS)]
+
+
+def magnum_label_defaults() -> dict[str, str]:
+    """The label defaults that Magnum has options of its own for."""
+    names = ("boot_volume_size", "boot_volume_type", "etcd_volume_type", "docker_volume_type")
+    return {name: str(value) for name in names if (value := CONF.cinder[f"default_{name}"])}

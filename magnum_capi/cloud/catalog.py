@@ -73,14 +73,24 @@ class CloudCatalog:
 
     def is_routed(self, subnet: Subnet, external_network_id: str) -> bool:
         """True as well where the router may be another project's, which the caller cannot see."""
+        routers, hidden = self._routers(subnet, external_network_id)
+        return bool(routers) or hidden or not self._sees_every_port(subnet)
+
+    def router(self, subnet: Subnet, external_network_id: str) -> str | None:
+        return min(self._routers(subnet, external_network_id)[0], default=None)
+
+    def _routers(self, subnet: Subnet, external_network_id: str) -> tuple[list[str], bool]:
+        """The routers that lead there, and whether there is one that the caller cannot see."""
         query: Query = {"fixed_ips": f"subnet_id={subnet.id}", "device_owner": _ROUTER_PORTS}
         ports = self._list(NEUTRON, "/ports", "ports", {"network_id": subnet.network_id, **query})
         router_ids = sorted({port["device_id"] for port in ports})
         routers = self._list(NEUTRON, "/routers", "routers", {"id": router_ids}) if ports else []
-        gateways = [router.get("external_gateway_info") or {} for router in routers]
-        if any(gateway.get("network_id") == external_network_id for gateway in gateways):
-            return True
-        return len(routers) < len(router_ids) or not self._sees_every_port(subnet)
+        leading = [
+            router["id"]
+            for router in routers
+            if (router.get("external_gateway_info") or {}).get("network_id") == external_network_id
+        ]
+        return leading, len(routers) < len(router_ids)
 
     def public_key(self, keypair: str, source: str) -> str:
         listed = [each["keypair"] for each in self._list(NOVA, "/os-keypairs", "keypairs")]

@@ -20,8 +20,16 @@ def authorities(context: RequestContext, cluster: objects.Cluster) -> dict[str, 
 
 def delete_forgotten(context: RequestContext, cluster: objects.Cluster) -> None:
     """Delete the two authorities that Magnum's own clean-up leaves behind."""
-    for purpose in _FORGOTTEN:
-        if not (reference := getattr(cluster, _FIELDS[purpose])):
+    _delete(context, cluster, {purpose: _FIELDS[purpose] for purpose in _FORGOTTEN})
+
+
+def delete_all(context: RequestContext, cluster: objects.Cluster) -> None:
+    _delete(context, cluster, {**_FIELDS, "client": "magnum_cert_ref"})
+
+
+def _delete(context: RequestContext, cluster: objects.Cluster, fields: dict[str, str]) -> None:
+    for purpose, field in fields.items():
+        if not (reference := getattr(cluster, field)):
             continue
         try:
             store = cert_manager.get_backend().CertManager
@@ -60,9 +68,8 @@ def _decrypted(key: str | bytes, passphrase: str | bytes | None) -> str:
 
 
 def _is_not_found(error: Exception) -> bool:
-    """As Barbican's clients, the database and the local store each say it."""
-    statuses = getattr(error, "status_code", None), getattr(error, "code", None)
-    return 404 in statuses or isinstance(error.__context__, FileNotFoundError)
+    """Barbican's clients say it in one attribute, and Magnum's database in the other."""
+    return 404 in (getattr(error, "status_code", None), getattr(error, "code", None))
 
 
 def _store_failure(action: str, purpose: str, error: Exception) -> Unavailable:

@@ -43,6 +43,11 @@ class Renderer:
             detail = getattr(error, "problem", None) or error
             raise misconfigured(f"template_dir: {file} cannot be rendered: {detail}") from None
 
+    def text(self, file: str) -> str:
+        """A file that lies among the templates, as it is."""
+        assert self._environment.loader
+        return self._environment.loader.get_source(self._environment, file)[0]
+
     def object(
         self,
         template: str,

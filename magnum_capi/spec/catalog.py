@@ -83,6 +83,9 @@ class Catalog(Protocol):
     def is_routed(self, subnet: Subnet, external_network_id: str) -> bool:
         """Whether a router joins the subnet to the external network."""
 
+    def router(self, subnet: Subnet, external_network_id: str) -> str | None:
+        """That router's ID, if the caller can see it."""
+
     def public_key(self, keypair: str, source: str) -> str: ...
 
     def zones(self) -> tuple[str, ...]:

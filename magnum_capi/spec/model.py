@@ -5,7 +5,7 @@ These fields are a stored format: a new one needs a default, and none is renamed
 
 from dataclasses import dataclass
 
-from magnum_capi.spec.names import Names
+from magnum_capi.spec.names import Names, digest
 
 Pairs = tuple[tuple[str, str], ...]
 
@@ -210,3 +210,14 @@ class GroupSpec:
     @property
     def is_control_plane(self) -> bool:
         return self.role == "master"
+
+    @property
+    def revision(self) -> str:
+        """Changes when the group's own object has to be written again."""
+        care = self.care
+        return digest(
+            [
+                *(self.machine_hash, self.bootstrap_hash, self.node.image.version, self.node.zone),
+                *(care.drain_timeout, care.detach_timeout, care.max_surge),
+            ]
+        )

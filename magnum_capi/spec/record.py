@@ -87,7 +87,7 @@ def _decoder(annotation: Any) -> Callable[[Any], Any]:
     """A function that turns parsed JSON into a value of this type."""
     arguments = typing.get_args(annotation)
     if isinstance(annotation, type) and dataclasses.is_dataclass(annotation):
-        fields = {field.name: _decoder(field.type) for field in dataclasses.fields(annotation)}
+        fields = {key: _decoder(hint) for key, hint in typing.get_type_hints(annotation).items()}
         return lambda data: annotation(**{key: fields[key](item) for key, item in data.items()})
     if isinstance(annotation, types.UnionType):
         present = _decoder(arguments[0])

@@ -194,7 +194,7 @@ def _blocked(conditions: dict[str, Object]) -> str | None:
     scaling = _message(conditions.get("ScalingUp"), "True") or ""
     if "blocked" in scaling:
         return scaling
-    return "it is paused" if _message(conditions.get("Paused"), "True") else None
+    return "It is paused" if _message(conditions.get("Paused"), "True") else None
 
 
 def _scalable(base: _Base, obj: Object) -> observed.Seen:

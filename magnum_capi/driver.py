@@ -1,0 +1,208 @@
+"""Magnum's driver interface. Magnum builds a new object for every call, in magnum-api too."""
+
+import contextlib
+import functools
+from collections.abc import Iterator, Sequence
+from typing import Any, NoReturn
+
+from magnum.common import exception
+from magnum.drivers.common import driver
+from oslo_log import log
+from stevedore import named
+
+from magnum_capi import conf, rows
+from magnum_capi.cloud import certificates
+from magnum_capi.errors import DriverError, InvalidInput
+from magnum_capi.monitor import Monitor
+from magnum_capi.reconcile import (
+    create,
+    credential,
+    delete,
+    group_requests,
+    polls,
+    resize,
+    upgrade,
+)
+from magnum_capi.spec.bounds import MAX_CONTROL_PLANE
+from magnum_capi.spec.names import Names
+from magnum_capi.status import reasons
+
+LOG = log.getLogger(__name__)
+
+ENTRY_POINT = "k8s_magnum_capi_v1"
+OWN_DISTRO = "ubuntu-magnum-capi"
+_CERTIFICATE_REFS = (
+    "ca_cert_ref",
+    "magnum_cert_ref",
+    "etcd_ca_cert_ref",
+    "front_proxy_ca_cert_ref",
+)
+
+
+class Driver(driver.Driver):
+    @property
+    def provides(self) -> list[dict[str, str]]:
+        distros = conf.CONF[conf.GROUP].os_distros
+        if distros is None:
+            # Of two drivers with one distro, Magnum picks either, for existing clusters too.
+            distros = [OWN_DISTRO] if other_drivers() else [OWN_DISTRO, "ubuntu"]
+        return [{"server_type": "vm", "os": distro, "coe": "kubernetes"} for distro in distros]
+
+    def create_cluster(self, context: Any, cluster: Any, cluster_create_timeout: int) -> None:
+        cluster.stack_id = Names(cluster.uuid).cluster
+        cluster.create_timeout = cluster_create_timeout
+        # The certificates' references are not saved yet, and would be lost in a crash.
+        cluster.save()
+        with _reported(cluster):
+            create.create(context, cluster)
+
+    def update_cluster(
+        self, context: Any, cluster: Any, scale_manager: Any = None, rollback: bool = False
+    ) -> None:
+        workers = cluster.default_ng_worker
+        with _reported(cluster):
+            resize.resize(context, cluster.uuid, workers.uuid, workers.node_count)
+
+    def resize_cluster(
+        self,
+        context: Any,
+        cluster: Any,
+        resize_manager: Any,
+        node_count: int,
+        nodes_to_remove: Sequence[str] | None,
+        nodegroup: Any = None,
+    ) -> None:
+        group = nodegroup or cluster.default_ng_worker
+        with _reported(cluster):
+            resize.resize(context, cluster.uuid, group.uuid, node_count, nodes_to_remove or ())
+
+    def validate_master_resize(self, node_count: int) -> None:
+        self.validate_master_size(node_count)
+        if node_count > MAX_CONTROL_PLANE:
+            raise exception.NotSupported(
+                operation=f"A control plane of more than {MAX_CONTROL_PLANE} nodes"
+            )
+
+    def upgrade_cluster(
+        self,
+        context: Any,
+        cluster: Any,
+        cluster_template: Any,
+        max_batch_size: int | None,
+        nodegroup: Any,
+        scale_manager: Any = None,
+        rollback: bool = False,
+    ) -> None:
+        group = nodegroup or cluster.default_ng_worker
+        batch_size = max_batch_size if isinstance(max_batch_size, int) else 1
+        with _as_not_supported(cluster):
+            if not self._serves(cluster_template):
+                raise InvalidInput(
+                    f"Template {cluster_template.name!r} is another driver's. "
+                    f"Use one whose driver is {ENTRY_POINT}."
+                )
+            upgrade.upgrade(context, cluster.uuid, cluster_template.uuid, group.uuid, batch_size)
+
+    def delete_cluster(self, context: Any, cluster: Any) -> None:
+        with _reported(cluster):
+            delete.begin(context, cluster.uuid)
+
+    def create_nodegroup(self, context: Any, cluster: Any, nodegroup: Any) -> None:
+        nodegroup.stack_id = cluster.stack_id
+        with _reported(cluster):
+            group_requests.add(context, cluster.uuid, nodegroup.uuid)
+
+    def update_nodegroup(self, context: Any, cluster: Any, nodegroup: Any) -> None:
+        changes = {
+            field: _plain(nodegroup[field], field)
+            for field in nodegroup.obj_what_changed() & group_requests.EDITABLE
+        }
+        # Magnum would save these afterwards, even if they are refused.
+        nodegroup.obj_reset_changes()
+        with _reported(cluster):
+            group_requests.edit(context, cluster.uuid, nodegroup.uuid, changes)
+
+    def delete_nodegroup(self, context: Any, cluster: Any, nodegroup: Any) -> None:
+        with _reported(cluster):
+            group_requests.remove(context, cluster.uuid, nodegroup.uuid)
+
+    def update_cluster_status(
+        self, context: Any, cluster: Any, use_admin_ctx: bool = False
+    ) -> None:
+        """Runs only while the cluster is in progress. The monitor does the same once it is not."""
+        ending = polls.poll_status(context, cluster.uuid, (cluster.status, cluster.updated_at))
+        if ending.status:
+            # Magnum notifies by this object, and purges the cluster at DELETE_COMPLETE.
+            cluster.status, cluster.status_reason = ending.status, ending.reason
+            cluster.obj_reset_changes()
+
+    def update_node_group_status(self, context: Any, cluster: Any, nodegroup: Any) -> None:
+        """Magnum has no such hook. Both polls do this for every group; here it is for one."""
+        polls.poll_group(context, cluster.uuid, nodegroup.uuid)
+        with contextlib.suppress(exception.NodeGroupNotFound):
+            nodegroup.refresh()
+            nodegroup.obj_reset_changes()
+
+    def get_monitor(self, context: Any, cluster: Any) -> Monitor:
+        return Monitor(context, cluster)
+
+    def rotate_credential(self, context: Any, cluster: Any) -> None:
+        with _as_not_supported(cluster):
+            credential.rotate(context, cluster.uuid)
+
+    def rotate_ca_certificate(self, context: Any, cluster: Any) -> NoReturn:
+        # Magnum has already made new CAs, and would save them over the ones the cluster trusts.
+        stored = rows.cluster(cluster.uuid)
+        if stored and stored.ca_cert_ref != cluster.ca_cert_ref:
+            with contextlib.suppress(DriverError):
+                certificates.delete_all(context, cluster)
+            for field in _CERTIFICATE_REFS:
+                cluster[field] = getattr(stored, field)
+        raise exception.NotSupported(message="This driver cannot rotate a CA. The old one is kept.")
+
+    def create_federation(self, context: Any, federation: Any) -> NoReturn:
+        raise exception.NotSupported(operation="Federation")
+
+    update_federation = delete_federation = create_federation
+
+    def _serves(self, template: Any) -> bool:
+        if template.driver:
+            return bool(template.driver == ENTRY_POINT)
+        wanted = (template.server_type, template.cluster_distro, template.coe)
+        return bool(self.get_drivers().get(wanted, {}).get("entry_point_name") == ENTRY_POINT)
+
+
+@functools.cache
+def other_drivers() -> list[str]:
+    """The names of the other installed drivers, none of which is loaded for this."""
+    manager: named.NamedExtensionManager[Any] = named.NamedExtensionManager("magnum.drivers", [])
+    return sorted(set(manager.entry_points_names()) - {ENTRY_POINT})
+
+
+def _plain(value: Any, field: str) -> Any:
+    """A field of Magnum's object as the row would hold it."""
+    if field == "node_taints":
+        return [dict(taint) for taint in value or ()]
+    return dict(value or {}) if field.endswith("labels") else value
+
+
+@contextlib.contextmanager
+def _reported(cluster: Any) -> Iterator[None]:
+    """Magnum shows the error's text to the tenant, so the operator's goes to the log."""
+    try:
+        yield
+    except DriverError as error:
+        LOG.warning("Cluster %s: %s", cluster.uuid, error.operator_text)
+        # Magnum's node group handlers fail the cluster without saying why.
+        cluster.status_reason = reasons.fit(error.tenant_text)
+        raise type(error)(cluster.status_reason) from None
+
+
+@contextlib.contextmanager
+def _as_not_supported(cluster: Any) -> Iterator[None]:
+    """Any other error becomes a 500, and in an upgrade an UPDATE_FAILED that blocks the next."""
+    try:
+        with _reported(cluster):
+            yield
+    except DriverError as error:
+        raise exception.NotSupported(message="%(why)s", why=error.tenant_text) from None

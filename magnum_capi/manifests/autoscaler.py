@@ -1,0 +1,97 @@
+"""The autoscaler's objects on the management cluster."""
+
+import collections
+import json
+
+import yaml
+
+from magnum_capi.conf import Settings
+from magnum_capi.kinds import Object
+from magnum_capi.manifests import autoscaler_pod
+from magnum_capi.manifests import group as group_manifests
+from magnum_capi.manifests.autoscaler_pod import AutoscalerPod
+from magnum_capi.manifests.render import Renderer
+from magnum_capi.spec import names
+from magnum_capi.spec.record import Record
+
+COMPONENT = "autoscaler"
+STATUS_COMPONENT = "autoscaler-status"
+
+
+def objects(
+    renderer: Renderer, record: Record, minor: int, kubeconfig_version: str, settings: Settings
+) -> list[Object]:
+    pod = autoscaler_pod.pod(record, minor, kubeconfig_version, settings)
+    priorities = _priorities(renderer, record) if autoscaler_pod.uses_priorities(record) else []
+    return [*access(renderer, pod), *priorities, release(renderer, pod, settings)]
+
+
+def access(renderer: Renderer, pod: AutoscalerPod) -> list[Object]:
+    """An account whose rights end at the cluster's namespace, and reach no Secret."""
+    return [
+        renderer.object("service-account", pod.name, component=COMPONENT),
+        renderer.object(
+            "autoscaler-role", pod.name, component=COMPONENT, scale_verb=pod.scale_verb
+        ),
+        renderer.object("role-binding", pod.name, component=COMPONENT, account=pod.name),
+    ]
+
+
+def release(renderer: Renderer, pod: AutoscalerPod, settings: Settings) -> Object:
+    # The chart drops what follows an underscore, which is how a flag is given twice.
+    seen: collections.Counter[str] = collections.Counter()
+    extra_args = {}
+    for flag, value in pod.flags:
+        extra_args[f"{flag}_{seen[flag]}" if seen[flag] else flag] = value
+        seen[flag] += 1
+    return renderer.object(
+        "helm-release",
+        pod.name,
+        component=COMPONENT,
+        release=pod.name,
+        chart="cluster-autoscaler",
+        version=settings.autoscaler_chart_version,
+        source=settings.autoscaler_chart_source,
+        source_namespace=settings.source_namespace,
+        workload_namespace=None,
+        values_from=None,
+        values=renderer.data("autoscaler-values", pod=pod, extra_args=extra_args),
+    )
+
+
+def status_mirror(renderer: Renderer, meaning: str) -> Object:
+    return renderer.object(
+        "config-map", names.AUTOSCALER_STATUS, component=STATUS_COMPONENT, data={"status": meaning}
+    )
+
+
+def _priorities(renderer: Renderer, record: Record) -> list[Object]:
+    """The priority expander reads its ConfigMap from the workload cluster."""
+    # It passes over a group that no pattern matches.
+    patterns = {0: [".*"]}
+    for group in record.workers:
+        if group.scaling.priority:
+            name = group_manifests.name(renderer.names, group)
+            patterns.setdefault(group.scaling.priority, []).append(f".*/{name}$")
+    config_map = {
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {"name": "cluster-autoscaler-priority-expander", "namespace": "kube-system"},
+        "data": {"priorities": yaml.safe_dump(patterns)},
+    }
+    name = names.AUTOSCALER_PRIORITIES
+    return [
+        renderer.object(
+            "config-map",
+            name,
+            component=COMPONENT,
+            data={"priorities.json": json.dumps(config_map)},
+        ),
+        renderer.object(
+            "resource-set",
+            name,
+            component=COMPONENT,
+            selector={names.CLUSTER_UUID_LABEL: renderer.cluster.uuid},
+            payload=name,
+        ),
+    ]

@@ -1,0 +1,60 @@
+"""The objects that a cluster has one of."""
+
+import base64
+from collections.abc import Mapping
+
+from magnum_capi.errors import InvalidInput
+from magnum_capi.kinds import Object
+from magnum_capi.manifests.render import Renderer
+from magnum_capi.spec import annotations, names, record
+from magnum_capi.spec.catalog import KeyPair
+from magnum_capi.spec.record import Record
+
+# A ConfigMap holds 1 MiB.
+RECORD_LIMIT = 1_000_000
+
+
+def namespace(renderer: Renderer) -> Object:
+    return renderer.object("namespace", renderer.names.namespace, annotations=_about(renderer))
+
+
+def stored_record(renderer: Renderer, content: Record) -> Object:
+    text = record.dumps(content)
+    if len(text) > RECORD_LIMIT:
+        raise InvalidInput(
+            "The cluster's settings would exceed 1 MB. Use fewer groups, node labels or taints."
+        )
+    return renderer.object("config-map", names.RECORD, data={record.KEY: text})
+
+
+def authorities(renderer: Renderer, pairs: Mapping[str, KeyPair]) -> list[Object]:
+    """Magnum's CAs, where Cluster API looks before it makes its own."""
+    return [
+        renderer.object(
+            "authority-secret",
+            f"{renderer.names.cluster}-{purpose}",
+            certificate=base64.b64encode(pair.certificate.encode()).decode(),
+            private_key=base64.b64encode(pair.private_key.encode()).decode(),
+        )
+        for purpose, pair in pairs.items()
+    ]
+
+
+def cluster(renderer: Renderer) -> Object:
+    return renderer.object("cluster", renderer.names.cluster, annotations=_about(renderer))
+
+
+def infrastructure(renderer: Renderer) -> Object:
+    return renderer.object(
+        "openstack-cluster",
+        renderer.names.cluster,
+        secret=names.CLOUD_SECRET,
+        cloud=names.CLOUD_NAME,
+    )
+
+
+def _about(renderer: Renderer) -> dict[str, str]:
+    return {
+        annotations.CLUSTER_NAME: renderer.cluster.name,
+        annotations.PROJECT: renderer.cluster.project_id,
+    }

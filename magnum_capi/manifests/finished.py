@@ -1,0 +1,42 @@
+"""Every object of a finished cluster, for previews. The reconcile makes them one by one."""
+
+from collections.abc import Mapping
+
+from magnum_capi.conf import Settings
+from magnum_capi.kinds import Object
+from magnum_capi.manifests import addons, autoscaler, cluster
+from magnum_capi.manifests import group as group_manifests
+from magnum_capi.manifests.render import Renderer, annotated
+from magnum_capi.manifests.scaling import autoscaler_annotations
+from magnum_capi.spec import bounds, versions
+from magnum_capi.spec.fields import GroupRow
+from magnum_capi.spec.record import Record
+
+
+def objects(record: Record, rows: Mapping[str, GroupRow], settings: Settings) -> list[Object]:
+    """All but the Secrets, whose content the record does not hold."""
+    renderer = Renderer(record.cluster, settings.template_dir)
+    found = [
+        cluster.namespace(renderer),
+        cluster.stored_record(renderer, record),
+        cluster.cluster(renderer),
+        cluster.infrastructure(renderer),
+    ]
+    autoscaled = False
+    for group in (record.control_plane, *record.workers):
+        row = rows[group.uuid]
+        for kind in group_manifests.template_names(renderer.names, group):
+            found.append(group_manifests.template(renderer, group, kind))
+        scalable = group_manifests.scalable(renderer, group, row.node_count)
+        if limits := bounds.autoscaled(group, row):
+            autoscaled = True
+            extra = autoscaler_annotations(record.cluster, group, limits, rolling=False)
+            scalable = annotated(scalable, extra)
+        found.append(scalable)
+        if group.care.auto_healing:
+            found.append(group_manifests.health_check(renderer, group))
+    found += addons.releases(renderer, record.credential.id)
+    if autoscaled:
+        minor = versions.minor(record.cluster.version)
+        found += autoscaler.objects(renderer, record, minor, "1", settings)
+    return found

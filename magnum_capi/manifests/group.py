@@ -1,0 +1,124 @@
+"""A node group's objects: its templates, the object that holds its count, and its health check."""
+
+import dataclasses
+
+from magnum_capi import kinds
+from magnum_capi.kinds import Kind, Object
+from magnum_capi.manifests.node_setup import disks, node_setup
+from magnum_capi.manifests.render import Renderer, annotated
+from magnum_capi.spec import annotations, api_server, names, versions
+from magnum_capi.spec.model import GroupSpec, Volume
+from magnum_capi.spec.names import Names
+
+# The longest that Cluster API allows. kubeadm's own year would end a cluster that nobody upgrades.
+CERTIFICATE_DAYS = 1095
+FIRST_MINOR_WITH_CERTIFICATE_DAYS = 31
+
+
+def kind(group: GroupSpec) -> Kind:
+    return kinds.CONTROL_PLANE if group.is_control_plane else kinds.MACHINE_DEPLOYMENT
+
+
+def name(cluster: Names, group: GroupSpec) -> str:
+    return cluster.control_plane if group.is_control_plane else cluster.group(group.uuid)
+
+
+def template_names(cluster: Names, group: GroupSpec) -> dict[Kind, str]:
+    prefix = name(cluster, group)
+    found = {kinds.MACHINE_TEMPLATE: f"{prefix}-{group.machine_hash}"}
+    if not group.is_control_plane:
+        found[kinds.BOOTSTRAP_TEMPLATE] = f"{prefix}-{group.bootstrap_hash}"
+    return found
+
+
+def hashed(renderer: Renderer, group: GroupSpec) -> GroupSpec:
+    """The group with its templates as they render now. Where a hash changes, nodes are replaced."""
+    machine = template(renderer, group, kinds.MACHINE_TEMPLATE)["spec"]
+    if group.is_control_plane:
+        bootstrap = scalable(renderer, group, 1)["spec"]["kubeadmConfigSpec"]
+    else:
+        bootstrap = template(renderer, group, kinds.BOOTSTRAP_TEMPLATE)["spec"]
+    return dataclasses.replace(
+        group, machine_hash=names.digest(machine, 8), bootstrap_hash=names.digest(bootstrap, 8)
+    )
+
+
+def template(renderer: Renderer, group: GroupSpec, which: Kind) -> Object:
+    template_name = template_names(renderer.names, group)[which]
+    if which == kinds.BOOTSTRAP_TEMPLATE:
+        setup = node_setup(renderer, group)
+        return renderer.object("kubeadm-config-template", template_name, group=group, setup=setup)
+
+    def volume_zone(volume: Volume) -> dict[str, str] | None:
+        if volume.zone:
+            return {"from": "Name", "name": volume.zone}
+        zones = renderer.cluster.endpoint.control_plane_zones
+        return (
+            {"from": "Machine"} if (zones if group.is_control_plane else group.node.zone) else None
+        )
+
+    policy = group.node.server_group_policy
+    return renderer.object(
+        "openstack-machine-template",
+        template_name,
+        group=group,
+        disks=disks(group.node),
+        volume_zone=volume_zone,
+        server_group=policy and renderer.names.server_group(group.uuid, policy),
+    )
+
+
+def scalable(renderer: Renderer, group: GroupSpec, replicas: int) -> Object:
+    render = _control_plane if group.is_control_plane else _deployment
+    return annotated(
+        render(renderer, group, replicas),
+        {annotations.GROUP_NAME: group.name, annotations.REVISION: group.revision},
+    )
+
+
+def health_check(renderer: Renderer, group: GroupSpec) -> Object:
+    return renderer.object(
+        "machine-health-check",
+        name(renderer.names, group),
+        group=group,
+        selector={names.GROUP_UUID_LABEL: group.uuid},
+    )
+
+
+def role_label(group: GroupSpec) -> str:
+    """A kubelet may not give itself this label, so Cluster API copies it from the Machine."""
+    return f"node-role.kubernetes.io/{names.label_value(group.role)}"
+
+
+def _control_plane(renderer: Renderer, group: GroupSpec, replicas: int) -> Object:
+    long_lived = versions.minor(group.node.image.version) >= FIRST_MINOR_WITH_CERTIFICATE_DAYS
+    return renderer.object(
+        "kubeadm-control-plane",
+        renderer.names.control_plane,
+        group=group,
+        replicas=replicas,
+        machine_labels=renderer.labels(group),
+        machine_template=template_names(renderer.names, group)[kinds.MACHINE_TEMPLATE],
+        setup=node_setup(renderer, group),
+        certificate_days=CERTIFICATE_DAYS if long_lived else None,
+        audit_policy=api_server.AUDIT_POLICY,
+        audit_folder=api_server.AUDIT_FOLDER,
+    )
+
+
+def _deployment(renderer: Renderer, group: GroupSpec, replicas: int) -> Object:
+    own_name, templates = name(renderer.names, group), template_names(renderer.names, group)
+    selector = {
+        names.CLUSTER_NAME_LABEL: renderer.names.cluster,
+        "cluster.x-k8s.io/deployment-name": own_name,
+    }
+    return renderer.object(
+        "machine-deployment",
+        own_name,
+        group=group,
+        replicas=replicas,
+        selector=selector,
+        machine_labels={**renderer.labels(group), **selector, role_label(group): ""},
+        machine_template=templates[kinds.MACHINE_TEMPLATE],
+        bootstrap_template=templates[kinds.BOOTSTRAP_TEMPLATE],
+    )

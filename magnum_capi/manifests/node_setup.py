@@ -1,0 +1,79 @@
+"""What a server does on its first boot, before kubeadm runs."""
+
+import base64
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from magnum_capi.manifests.render import Renderer
+from magnum_capi.spec import api_server
+from magnum_capi.spec.model import GroupSpec, HostSpec, NodeSpec, Volume
+
+MOUNT_SCRIPT = "/usr/local/sbin/mount-volume"
+
+
+@dataclass(frozen=True, slots=True)
+class Disk:
+    name: str
+    folder: str
+    volume: Volume
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    path: str
+    content: str
+    permissions: str = "0644"
+
+    @property
+    def encoded(self) -> str:
+        return base64.b64encode(self.content.encode()).decode()
+
+
+def disks(node: NodeSpec) -> list[Disk]:
+    volumes = {"containerd": node.container_volume, "etcd": node.etcd_volume}
+    return [Disk(name, f"/var/lib/{name}", volume) for name, volume in volumes.items() if volume]
+
+
+def node_setup(renderer: Renderer, group: GroupSpec) -> Any:
+    node, host = group.node, renderer.cluster.host
+    files = _containerd_files(host)
+    commands = [f"{MOUNT_SCRIPT} {disk.name} {disk.folder}" for disk in disks(node)]
+    if commands:
+        files.append(File(MOUNT_SCRIPT, renderer.text("mount-volume.sh"), "0755"))
+    if host.proxy_environment or node.container_volume:
+        commands = [
+            "systemctl stop containerd",
+            *commands,
+            "systemctl daemon-reload",
+            "systemctl start containerd",
+        ]
+    if group.is_control_plane and renderer.cluster.api_server.audit_log:
+        files.append(File(api_server.AUDIT_POLICY, json.dumps(renderer.data("audit-policy"))))
+    node_labels = ",".join(f"{key}={value}" for key, value in node.labels)
+    return renderer.data(
+        "node-setup",
+        group=group,
+        files=files,
+        # cloud-init goes on after a failure, and the node would join without its disk.
+        commands=[f"{command} || exit 1" for command in commands],
+        kubelet_arguments=[("node-labels", node_labels), *node.kubelet_arguments],
+    )
+
+
+def _containerd_files(host: HostSpec) -> list[File]:
+    files = []
+    if host.proxy_environment:
+        lines = [f'Environment="{name}={value}"' for name, value in host.proxy_environment]
+        unit = "\n".join(["[Service]", *lines, ""])
+        files.append(File("/etc/systemd/system/containerd.service.d/proxy.conf", unit))
+    if registry := host.insecure_registry:
+        # As with Docker: TLS unverified, or else plain HTTP.
+        hosts = (
+            f'server = "http://{registry}"\n\n'
+            f'[host."https://{registry}"]\n'
+            'capabilities = ["pull", "resolve"]\n'
+            "skip_verify = true\n"
+        )
+        files.append(File(f"/etc/containerd/certs.d/{registry}/hosts.toml", hosts))
+    return files

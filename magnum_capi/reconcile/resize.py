@@ -1,0 +1,71 @@
+"""An explicit resize. It sets the count once, and then leaves it to whoever scales."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from magnum_capi.errors import InvalidInput, Misconfigured, Unavailable
+from magnum_capi.reconcile import machines, scaling
+from magnum_capi.reconcile.group_requests import recorded_group, yields_to_delete
+from magnum_capi.reconcile.run import Run, attempt, left_to_polls
+from magnum_capi.spec import annotations, fields
+from magnum_capi.spec.reading import shown
+from magnum_capi.status import progress
+from magnum_capi.status.observed import Machine, Scalable
+
+
+def resize(
+    context: Any, cluster_uuid: str, uuid: str, node_count: int, nodes_to_remove: Sequence[str] = ()
+) -> None:
+    written = False
+
+    def write(run: Run) -> None:
+        nonlocal written
+        if yields_to_delete(run):
+            return
+        group = recorded_group(run, uuid)
+        scaling.check_resize(run, group, run.group_row(uuid), node_count)
+        scalable = run.scalable(group)
+        if not written:
+            for machine in _chosen(run, scalable, node_count, nodes_to_remove):
+                run.objects.patch(machine, {annotations.DELETE_MACHINE: "yes"})
+        written = True
+        run.save_group(uuid, status=fields.UPDATE_IN_PROGRESS, status_reason=None)
+        machines.ensure(run, group, run.group_row(uuid))
+        if run.scalable(group):
+            scaling.agree(run, group, node_count, awaited=True)
+
+    try:
+        attempt(context, cluster_uuid, write)
+    except (Unavailable, Misconfigured):
+        # Magnum has saved the count, so a poll can finish this. It could not pick the right nodes.
+        if nodes_to_remove and not written:
+            raise
+        with left_to_polls(cluster_uuid):
+            raise
+
+
+def _chosen(
+    run: Run, scalable: Scalable | None, node_count: int, references: Sequence[str]
+) -> list[Machine]:
+    members = progress.machines_of(run.snapshot, scalable.name) if scalable else []
+    by_reference = {
+        key.lower(): machine
+        for machine in members
+        for key in (machine.name, machine.node, machine.server_id, machine.address)
+        if key
+    }
+    chosen = {}
+    for reference in (word.strip() for each in references for word in each.split(",")):
+        if not (machine := by_reference.get(reference.lower())):
+            raise InvalidInput(
+                f"Field nodes_to_remove: {shown(reference)} is no node of this group. Use a "
+                "server's ID, name or address."
+            )
+        chosen[machine.name] = machine
+    staying = [machine for machine in chosen.values() if not machine.deleting]
+    if scalable and len(staying) > max(0, scalable.desired - node_count):
+        raise InvalidInput(
+            f"Field nodes_to_remove names {len(staying)} of {scalable.desired} nodes, so the count "
+            f"cannot be {node_count}. Use {max(0, scalable.desired - len(staying))} or less."
+        )
+    return staying

@@ -1,0 +1,38 @@
+"""Columns that an operation changes along with the record.
+
+They are written into the record first, so that a crash cannot leave Magnum's rows behind it.
+"""
+
+import dataclasses
+import json
+
+from magnum_capi.reconcile.run import Run
+from magnum_capi.spec.fields import StatusRow
+from magnum_capi.spec.record import Record, RowUpdate
+
+
+def with_changes(record: Record, old: StatusRow, new: StatusRow) -> Record:
+    changes = {
+        field.name: getattr(new, field.name)
+        for field in dataclasses.fields(new)
+        if getattr(new, field.name) != getattr(old, field.name)
+    }
+    update = RowUpdate(new.uuid, json.dumps(changes))
+    return (
+        dataclasses.replace(record, row_updates=(*record.row_updates, update))
+        if changes
+        else record
+    )
+
+
+def flush(run: Run) -> None:
+    if not run.record.row_updates:
+        return
+    run.objects.confirm()
+    for update in run.record.row_updates:
+        columns = json.loads(update.columns)
+        if update.uuid == run.row.uuid:
+            run.save_cluster(**columns)
+        elif (row := run.group_rows.get(update.uuid)) and row.operation != "DELETE":
+            run.save_group(update.uuid, **columns)
+    run.save_record(dataclasses.replace(run.record, row_updates=()))

@@ -1,0 +1,160 @@
+"""Magnum's rows: fresh reads, and saves that fail if the row has changed since it was read.
+
+Magnum's own ``save()`` overwrites blindly, so a slow poll could undo a newer operation.
+"""
+
+import contextlib
+import dataclasses
+import functools
+import json
+from collections.abc import Hashable, Iterator
+from datetime import timedelta
+from typing import Any, TypeVar, cast
+
+import sqlalchemy as sa
+from magnum.db.sqlalchemy import models
+from oslo_db import api as db_api
+from oslo_db.sqlalchemy import enginefacade
+from oslo_utils import timeutils
+
+from magnum_capi.errors import Conflict
+from magnum_capi.spec.fields import ClusterRow, GroupRow, Row, StatusRow, TemplateRow
+from magnum_capi.status import reasons
+
+R = TypeVar("R", bound=Row)
+S = TypeVar("S", bound=StatusRow)
+
+_MODELS = {
+    ClusterRow: models.Cluster,
+    GroupRow: models.NodeGroup,
+    TemplateRow: models.ClusterTemplate,
+}
+_JSON_COLUMNS = frozenset({"labels", "node_addresses", "node_labels", "node_taints"})
+
+
+@enginefacade.transaction_context_provider
+class _Transaction:
+    pass
+
+
+def cluster(uuid: str) -> ClusterRow | None:
+    return next(iter(_select(ClusterRow, "uuid", uuid)), None)
+
+
+def clusters() -> list[ClusterRow]:
+    return _select(ClusterRow)
+
+
+def groups(cluster_uuid: str) -> list[GroupRow]:
+    return _select(GroupRow, "cluster_id", cluster_uuid)
+
+
+def template(uuid: str) -> TemplateRow:
+    """Also a hidden one, which Magnum would no longer show to the cluster's owner."""
+    return _select(TemplateRow, "uuid", uuid)[0]
+
+
+def groups_version(cluster_uuid: str) -> Hashable:
+    """Changes whenever a group's row does, and costs far less than reading them."""
+    with _reading() as connection:
+        return tuple(map(tuple, connection.execute(_version_query(), {"uuid": cluster_uuid})))
+
+
+def deletion_begun(cluster_uuid: str, group_uuid: str | None = None) -> bool:
+    row, members = cluster(cluster_uuid), groups(cluster_uuid)
+    if not row or is_being_deleted(row, members):
+        return True
+    return bool(group_uuid) and not any(
+        each.uuid == group_uuid and each.operation != "DELETE" for each in members
+    )
+
+
+def is_being_deleted(row: ClusterRow, members: list[GroupRow]) -> bool:
+    """Magnum's handlers can overwrite the cluster's status, so the default groups hold it too."""
+    return row.status == "DELETE_IN_PROGRESS" or any(
+        each.is_default and each.operation == "DELETE" for each in members
+    )
+
+
+@db_api.retry_on_deadlock  # type: ignore[untyped-decorator]
+def _execute(statement: sa.Executable) -> int:
+    with enginefacade.writer.connection.using(_Transaction()) as connection:
+        return int(connection.execute(statement).rowcount)
+
+
+def save(row: S, **columns: Any) -> S:
+    """Raises Conflict if the row is not as it was read. With no columns, it only claims the row."""
+    shape: type = type(row)
+    table = _table(shape)
+    if columns.get("status_reason"):
+        columns["status_reason"] = reasons.fit(columns["status_reason"])
+    # MySQL keeps whole seconds. Moving on by at least one makes the column a version number.
+    now = timeutils.utcnow().replace(microsecond=0)
+    if row.updated_at:
+        now = max(now, row.updated_at.replace(microsecond=0) + timedelta(seconds=1))
+    values = {
+        k: json.dumps(v) if k in _JSON_COLUMNS else v for k, v in columns.items() if k in table.c
+    }
+    guards = [
+        table.c[name] == getattr(row, name)
+        for name in ("uuid", "updated_at", "status", "node_count")
+        if name in table.c
+    ]
+    if not _execute(table.update().where(*guards).values(updated_at=now, **values)):
+        raise Conflict(f"{row.name} was changed by another request. Try again.")
+    return dataclasses.replace(row, updated_at=now, **columns)
+
+
+def destroy(row: GroupRow) -> None:
+    table = _table(GroupRow)
+    _execute(table.delete().where(table.c.uuid == row.uuid))
+
+
+@contextlib.contextmanager
+def _reading() -> Iterator[sa.Connection]:
+    with enginefacade.reader.connection.using(_Transaction()) as connection:
+        yield connection
+
+
+def _select(shape: type[R], column: str | None = None, value: str | None = None) -> list[R]:
+    with _reading() as connection:
+        found = (
+            connection.execute(_query(cast(type, shape), column), {"value": value}).mappings().all()
+        )
+    return [shape(**_decoded(each)) for each in found]
+
+
+def _decoded(stored: sa.RowMapping) -> dict[str, Any]:
+    values = {k: json.loads(v) if v and k in _JSON_COLUMNS else v for k, v in stored.items()}
+    return {key: value for key, value in values.items() if value is not None}
+
+
+@functools.cache
+def _table(shape: type) -> sa.TableClause:
+    """Magnum's table with JSON as text: its own JSON types defeat SQLAlchemy's statement cache."""
+    source = _MODELS[shape].__table__
+    wanted = {"id", "cluster_id", *(field.name for field in dataclasses.fields(shape))}
+    return sa.table(
+        source.name,
+        *(
+            sa.column(each.name, sa.Text() if each.name in _JSON_COLUMNS else each.type)
+            for each in source.columns
+            if each.name in wanted
+        ),
+    )
+
+
+@functools.cache
+def _query(shape: type, column: str | None) -> sa.Executable:
+    table = _table(shape)
+    columns = [each for each in table.c if each.name not in ("id", "cluster_id")]
+    query = sa.select(*columns).order_by(table.c.id)
+    return query.where(table.c[column] == sa.bindparam("value")) if column else query
+
+
+@functools.cache
+def _version_query() -> sa.Executable:
+    return sa.text(
+        "SELECT id, updated_at, status, node_count, min_node_count, max_node_count "
+        "FROM nodegroup WHERE cluster_id = :uuid ORDER BY id"
+    )

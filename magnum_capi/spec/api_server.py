@@ -1,0 +1,54 @@
+"""The API server's own settings."""
+
+from magnum_capi.errors import InvalidInput
+from magnum_capi.spec import labels
+from magnum_capi.spec.model import ApiServerSpec
+from magnum_capi.spec.reading import Labels
+
+AUDIT_FOLDER = "/var/log/kubernetes/audit"
+AUDIT_POLICY = "/etc/kubernetes/audit/policy.yaml"
+
+_OIDC = (
+    labels.OIDC_ISSUER,
+    labels.OIDC_CLIENT,
+    labels.OIDC_USER_CLAIM,
+    labels.OIDC_USER_PREFIX,
+    labels.OIDC_GROUPS_CLAIM,
+    labels.OIDC_GROUPS_PREFIX,
+)
+
+
+def resolve(given: Labels) -> ApiServerSpec:
+    arguments = _oidc(given)
+    if plugins := given.get(labels.ADMISSION):
+        # The flag replaces kubeadm's own, which holds NodeRestriction.
+        arguments["enable-admission-plugins"] = ",".join(
+            dict.fromkeys(("NodeRestriction", *plugins))
+        )
+    if ciphers := given.get(labels.API_CIPHERS):
+        arguments["tls-cipher-suites"] = ",".join(ciphers)
+    if given[labels.AUDIT_LOG]:
+        arguments |= {
+            "audit-policy-file": AUDIT_POLICY,
+            "audit-log-path": f"{AUDIT_FOLDER}/audit.log",
+            "audit-log-maxage": str(given[labels.AUDIT_AGE]),
+            "audit-log-maxbackup": str(given[labels.AUDIT_BACKUPS]),
+            "audit-log-maxsize": str(given[labels.AUDIT_SIZE]),
+        }
+    return ApiServerSpec(
+        arguments=tuple(sorted(arguments.items())),
+        certificate_names=tuple(name.lower() for name in given.get(labels.CERT_NAMES) or ()),
+        audit_log=given[labels.AUDIT_LOG],
+    )
+
+
+def _oidc(given: Labels) -> dict[str, str]:
+    issuer, client = given.get(labels.OIDC_ISSUER), given.get(labels.OIDC_CLIENT)
+    if bool(issuer) != bool(client):
+        raise InvalidInput(
+            f"Labels {labels.OIDC_ISSUER.name} and {labels.OIDC_CLIENT.name} go together. "
+            "Give both or neither."
+        )
+    if not issuer:
+        return {}
+    return {label.name.replace("_", "-"): text for label in _OIDC if (text := given.get(label))}

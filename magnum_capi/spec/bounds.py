@@ -1,0 +1,115 @@
+"""A group's minimum, maximum and count."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from magnum_capi.conf import Settings
+from magnum_capi.errors import InvalidInput
+from magnum_capi.spec import labels, reading
+from magnum_capi.spec.fields import GroupRow
+from magnum_capi.spec.model import ClusterSpec, GroupSpec
+
+MAX_CONTROL_PLANE = 9
+
+
+@dataclass(frozen=True, slots=True)
+class Bounds:
+    low: int
+    high: int
+
+    def clamp(self, count: int) -> int:
+        return max(self.low, min(count, self.high))
+
+
+def of(group: GroupSpec, row: GroupRow) -> Bounds | None:
+    """The bounds that hold the count, also where they pin it."""
+    # Magnum takes a maximum of 0 for none.
+    if group.scaling.enabled and row.max_node_count and row.min_node_count <= row.max_node_count:
+        return Bounds(row.min_node_count, row.max_node_count)
+    return None
+
+
+def autoscaled(group: GroupSpec, row: GroupRow) -> Bounds | None:
+    bounds = of(group, row)
+    return bounds if bounds and bounds.low < bounds.high else None
+
+
+def at_creation(
+    row: GroupRow, cluster_labels: Mapping[str, str], site: reading.Labels, settings: Settings
+) -> GroupRow:
+    """The row of a new group whose autoscaling is on, with its bounds and its starting count."""
+    own = reading.read(row.labels, settings, limited=False)
+    if row.is_default:
+        own = own.over(site)
+    elif cluster_labels.keys() <= row.labels.keys():
+        # Magnum copied the cluster's labels, whose bounds are meant for the default worker.
+        inherited = reading.read(cluster_labels, settings, limited=False).given
+        own = reading.Labels({k: v for k, v in own.given.items() if inherited.get(k) != v})
+    low, high = own.get(labels.MIN_NODES), own.get(labels.MAX_NODES)
+    if row.is_default:
+        if low is None:
+            low = min(row.node_count, high or row.node_count)
+        high = high or max(low, row.node_count) + 1
+    else:
+        low, high = row.min_node_count or low or 0, row.max_node_count or high
+    return dataclasses.replace(
+        row, node_count=max(low, row.node_count), min_node_count=low, max_node_count=high
+    )
+
+
+def check(cluster: ClusterSpec, group: GroupSpec, row: GroupRow, settings: Settings) -> None:
+    """Refuses a count or bounds that Magnum lets through."""
+    if group.is_control_plane:
+        _check_control_plane(cluster, row.node_count)
+        return
+    check_limits(row, settings)
+    bounds = of(group, row)
+    if bounds and row.node_count > bounds.high:
+        raise InvalidInput(
+            f"node_count {row.node_count} is above max_node_count {bounds.high}. Lower the count "
+            "or raise the maximum."
+        )
+    if bounds and row.node_count < bounds.low:
+        raise InvalidInput(
+            f"node_count {row.node_count} is below min_node_count {bounds.low}. Raise the count "
+            "or lower the minimum."
+        )
+
+
+def check_limits(row: GroupRow, settings: Settings) -> None:
+    low, high = row.min_node_count, row.max_node_count
+    if high and low > high:
+        raise InvalidInput(
+            f"min_node_count {low} is above max_node_count {high}. Change one of them."
+        )
+    for field in ("node_count", "min_node_count", "max_node_count"):
+        if (value := getattr(row, field) or 0) > settings.max_group_size:
+            raise InvalidInput(
+                f"{field} {value} is above this cloud's limit of {settings.max_group_size} nodes "
+                "in a group. Lower it, and add groups."
+            )
+
+
+def check_magnum_can_read(cluster_labels: Mapping[str, str]) -> None:
+    """Magnum reads this one label itself. If it cannot, it stops before it calls the driver."""
+    text = cluster_labels.get(labels.MIN_NODES.name, "0")
+    try:
+        int(text)
+    except ValueError:
+        raise InvalidInput(
+            f"Label {labels.MIN_NODES.name} cannot be {reading.shown(text)}. Use a plain whole "
+            "number, and give --labels either once or once for each label."
+        ) from None
+
+
+def _check_control_plane(cluster: ClusterSpec, count: int) -> None:
+    if count % 2 == 0 or count > MAX_CONTROL_PLANE:
+        raise InvalidInput(
+            f"master_count cannot be {count}. Use an odd number up to {MAX_CONTROL_PLANE}."
+        )
+    if count > 1 and not cluster.endpoint.load_balancer:
+        raise InvalidInput(
+            f"master_count cannot be {count}: the API has no load balancer. Use 1, or create a "
+            "cluster with master_lb_enabled."
+        )

@@ -1,0 +1,99 @@
+"""One node group's spec, from its row and the labels in force for it."""
+
+import dataclasses
+from dataclasses import dataclass
+
+from magnum_capi.conf import Settings
+from magnum_capi.errors import InvalidInput
+from magnum_capi.spec import autoscaler, bounds, labels, node, node_metadata, reading, versions
+from magnum_capi.spec.catalog import Catalog, Image
+from magnum_capi.spec.fields import ClusterRow, GroupRow
+from magnum_capi.spec.label import Scope
+from magnum_capi.spec.model import (
+    CareSpec,
+    ClusterSpec,
+    GroupSpec,
+    NodeFlavor,
+    NodeImage,
+    ScalingSpec,
+)
+from magnum_capi.spec.reading import Labels
+
+
+@dataclass(frozen=True, slots=True)
+class GroupResolver:
+    """Resolves the groups of one cluster."""
+
+    cluster: ClusterSpec
+    cluster_row: ClusterRow
+    catalog: Catalog
+    settings: Settings
+
+    def new(self, row: GroupRow, image: NodeImage) -> tuple[GroupSpec, GroupRow]:
+        """A new group, and its row with the bounds and the count that it starts with."""
+        reading.read(self._own_text(row), self.settings)
+        group = self.resolve(row, image, node.flavor_of(row, self.catalog))
+        if group.scaling.enabled:
+            row = bounds.at_creation(row, self.cluster_row.labels, self._site(), self.settings)
+        bounds.check(self.cluster, group, row, self.settings)
+        return group, row
+
+    def resolve(self, row: GroupRow, image: NodeImage, flavor: NodeFlavor) -> GroupSpec:
+        if not row.docker_volume_size:
+            row = dataclasses.replace(row, docker_volume_size=self.cluster_row.docker_volume_size)
+        own = reading.read(self._own_text(row), self.settings, limited=False)
+        inherited = reading.read(self.cluster_row.labels, self.settings, limited=False)
+        for_groups = {k: v for k, v in own.given.items() if k.scope is Scope.GROUP}
+        given = Labels(for_groups).over(inherited).over(self._site())
+        scaling = ScalingSpec() if row.is_control_plane else autoscaler.scaling(given, flavor)
+        notices = [*own.notices, *node_metadata.notices(row)]
+        notices += [
+            f"Label {label.name} has no effect on a node group: it is the cluster's."
+            for label in own.given
+            if label not in for_groups
+        ]
+        if (
+            autoscaler.STARTUP_OPTION in dict(scaling.options)
+            and versions.minor(image.version) < autoscaler.FIRST_MINOR_WITH_STARTUP_OPTION
+        ):
+            notices.append(f"Label {labels.STARTUP_TIME.name} has no effect before v1.35.")
+        return GroupSpec(
+            uuid=row.uuid,
+            name=row.name,
+            role=row.role,
+            node=node.resolve(row, given, image, flavor, self.catalog),
+            scaling=scaling,
+            care=self._care(row, given),
+            notices=tuple(notices),
+        )
+
+    def own_image(self, image: Image) -> NodeImage:
+        """A group's image that is not the cluster's. It may lag by patch releases."""
+        version = versions.of_image(image)
+        wanted = versions.parse(self.cluster.version)
+        if version and version.minor == wanted.minor and version.patch is None:
+            version = None
+        if version and (version.minor != wanted.minor or version > wanted):
+            raise InvalidInput(
+                f"Field image_id: {image.name!r} holds Kubernetes {version}, and the cluster has "
+                f"{wanted}. Use an image of that version, or of an earlier v1.{wanted.minor}."
+            )
+        return node.image_of(image, str(version or wanted))
+
+    def _own_text(self, row: GroupRow) -> dict[str, str]:
+        """The group's labels, less those that are the cluster's too."""
+        return {k: v for k, v in row.labels.items() if self.cluster_row.labels.get(k) != v}
+
+    def _site(self) -> Labels:
+        return reading.read(dict(self.cluster.site_labels), self.settings, limited=False)
+
+    def _care(self, row: GroupRow, given: Labels) -> CareSpec:
+        # Without a load balancer, the API's address would go with the replaced machine.
+        replaceable = self.cluster.endpoint.load_balancer or not row.is_control_plane
+        return CareSpec(
+            auto_healing=given[labels.AUTO_HEALING] and replaceable,
+            startup_timeout=given[labels.STARTUP_TIMEOUT],
+            unhealthy_timeout=given[labels.HEALING_TIMEOUT],
+            drain_timeout=given[labels.DRAIN_TIMEOUT],
+            detach_timeout=given[labels.DETACH_TIMEOUT],
+        )

@@ -1,0 +1,62 @@
+"""What every node gets: the SSH key, the proxies and the registries."""
+
+import re
+
+from magnum_capi.errors import InvalidInput
+from magnum_capi.spec import labels
+from magnum_capi.spec.fields import TemplateRow
+from magnum_capi.spec.model import HostSpec, NetworkSpec, Pairs
+from magnum_capi.spec.reading import Labels, parse
+from magnum_capi.spec.values import ListOf, Text
+
+_HOST = r"(\[[0-9A-Fa-f:]+\]|[A-Za-z0-9][A-Za-z0-9_.-]*)(:[0-9]{1,5})?"
+# Any pod can read a node's user data, so a proxy's password cannot go there.
+_PROXY = Text("a URL with no user name or password", rf"((https?|socks5)://)?{_HOST}/?")
+_NO_PROXY = ListOf(Text("a host, domain or CIDR", r"[A-Za-z0-9_.*:/\[\]-]+"))
+_REGISTRY = Text("host[:port]", rf"(https?://)?{_HOST}/?")
+# The comment is left off: Cluster API writes the key into user data unquoted.
+_SSH_KEY = re.compile(r"^\s*((?:ssh|ecdsa|sk)-[\w@.-]+) +([A-Za-z0-9+/]+=*)(?:\s|$)", re.M | re.A)
+
+
+def ssh_keys(public_key: str) -> tuple[str, ...]:
+    keys = tuple(f"{kind} {key}" for kind, key in _SSH_KEY.findall(public_key))
+    if not keys:
+        raise InvalidInput(
+            "Field keypair: that keypair holds no SSH public key. Name one that does."
+        )
+    return keys
+
+
+def resolve(
+    template: TemplateRow, given: Labels, network: NetworkSpec, user: str, keys: tuple[str, ...]
+) -> HostSpec:
+    insecure = template.insecure_registry
+    if insecure:
+        insecure = parse("Field insecure_registry", _REGISTRY, insecure)
+    registry = given.get(labels.IMAGE_REGISTRY)
+    return HostSpec(
+        ssh_user=user,
+        ssh_keys=keys,
+        proxy_environment=_proxy_environment(template, network),
+        insecure_registry=insecure.rpartition("://")[2].rstrip("/") if insecure else None,
+        image_registry=registry and registry.rstrip("/"),
+    )
+
+
+def _proxy_environment(template: TemplateRow, network: NetworkSpec) -> Pairs:
+    proxies = [
+        (field.upper(), parse(f"Field {field}", _PROXY, text))
+        for field, text in (
+            ("http_proxy", template.http_proxy),
+            ("https_proxy", template.https_proxy),
+        )
+        if text
+    ]
+    if not proxies:
+        return ()
+    direct = [
+        *(parse("Field no_proxy", _NO_PROXY, template.no_proxy) if template.no_proxy else ()),
+        *("localhost", "127.0.0.1", "169.254.169.254", ".svc", f".{network.dns_domain}"),
+        *(network.node_cidr, network.pod_cidr, network.service_cidr),
+    ]
+    return (*proxies, ("NO_PROXY", ",".join(dict.fromkeys(direct))))

@@ -1,0 +1,131 @@
+"""The cluster's networks."""
+
+import ipaddress
+import itertools
+
+from magnum_capi.errors import InvalidInput
+from magnum_capi.spec import addons, labels
+from magnum_capi.spec.catalog import Catalog, Subnet
+from magnum_capi.spec.fields import ClusterRow, TemplateRow
+from magnum_capi.spec.model import NetworkSpec
+from magnum_capi.spec.reading import Labels, parse
+from magnum_capi.spec.values import Address, Choice, ListOf
+
+_POD_LABELS = {
+    "calico": labels.CALICO_CIDR,
+    "cilium": labels.CILIUM_CIDR,
+    "flannel": labels.FLANNEL_CIDR,
+}
+
+
+def driver(template: TemplateRow) -> str:
+    choice = Choice(*addons.NETWORK_DRIVERS)
+    return parse("Field network_driver", choice, template.network_driver or "flannel")
+
+
+def resolve(row: ClusterRow, template: TemplateRow, given: Labels, catalog: Catalog) -> NetworkSpec:
+    network_driver = driver(template)
+    pod_label = _POD_LABELS[network_driver]
+    if pod_label not in given.given:
+        pod_label = labels.POD_CIDR
+    dns_servers: tuple[str, ...] = ()
+    if (template.dns_nameserver or "").strip():
+        dns_servers = parse(
+            "Field dns_nameserver", ListOf(Address()), template.dns_nameserver or ""
+        )
+    external_id = _external_network(template, catalog)
+    subnet = _fixed_subnet(row, catalog)
+    if subnet and not catalog.is_routed(subnet, external_id):
+        raise InvalidInput(
+            f"Field fixed_subnet: no router joins subnet {subnet.id} to the external network "
+            f"{external_id}. Add one, or leave fixed_network and fixed_subnet unset."
+        )
+    router_id = None
+    if subnet and given.get(labels.API_ALLOWED):
+        router_id = catalog.router(subnet, external_id)
+        if not router_id:
+            raise InvalidInput(
+                f"Label {labels.API_ALLOWED.name} would lock out the nodes, whose router belongs "
+                "to another project. Drop it, or use a network of your own."
+            )
+    node_cidr = subnet.cidr if subnet else given[labels.NODE_CIDR]
+    _check_apart(
+        {
+            "fixed_subnet" if subnet else labels.NODE_CIDR.name: node_cidr,
+            pod_label.name: given[pod_label],
+            labels.SERVICE_CIDR.name: given[labels.SERVICE_CIDR],
+        }
+    )
+    return NetworkSpec(
+        driver=network_driver,
+        pod_cidr=given[pod_label],
+        service_cidr=given[labels.SERVICE_CIDR],
+        dns_domain=given[labels.DNS_DOMAIN],
+        external_network_id=external_id,
+        node_cidr=node_cidr,
+        dns_servers=dns_servers,
+        network_id=subnet.network_id if subnet else None,
+        subnet_id=subnet.id if subnet else None,
+        router_id=router_id,
+        firewall=addons.firewall(network_driver),
+    )
+
+
+def notices(network: NetworkSpec, given: Labels) -> list[str]:
+    found = [
+        f"Label {label.name} has no effect with {network.driver}."
+        for name, label in _POD_LABELS.items()
+        if name != network.driver and label in given.given
+    ]
+    if network.subnet_id and (network.dns_servers or labels.NODE_CIDR in given.given):
+        found.append(
+            "The fixed subnet keeps its own range and DNS servers, whatever fixed_subnet_cidr "
+            "and dns_nameserver say."
+        )
+    return found
+
+
+def _external_network(template: TemplateRow, catalog: Catalog) -> str:
+    if template.external_network_id:
+        network = catalog.network(template.external_network_id, "external_network_id")
+        if not network.external:
+            raise InvalidInput(
+                f"Field external_network_id: {network.name!r} is not an external network. Name one."
+            )
+        return network.id
+    networks = catalog.external_networks()
+    if len(networks) != 1:
+        raise InvalidInput(
+            f"Field external_network_id is unset, and the cloud has {len(networks)} external "
+            "networks. Use a template that names one."
+        )
+    return networks[0].id
+
+
+def _fixed_subnet(row: ClusterRow, catalog: Catalog) -> Subnet | None:
+    network = catalog.network(row.fixed_network, "fixed_network") if row.fixed_network else None
+    if row.fixed_subnet:
+        subnet = catalog.subnet(row.fixed_subnet, "fixed_subnet")
+        if network and subnet.network_id != network.id:
+            raise InvalidInput(
+                f"Field fixed_subnet: {row.fixed_subnet!r} is not on fixed_network "
+                f"{network.name!r}. Name one of that network's subnets."
+            )
+        if ":" in subnet.cidr:
+            raise InvalidInput(f"Field fixed_subnet: {subnet.cidr} is IPv6. Name an IPv4 subnet.")
+        return subnet
+    if not network:
+        return None
+    subnets = [subnet for subnet in catalog.subnets(network.id) if ":" not in subnet.cidr]
+    if len(subnets) != 1:
+        raise InvalidInput(
+            f"Field fixed_network: {network.name!r} has {len(subnets)} IPv4 subnets. "
+            "Name one in fixed_subnet."
+        )
+    return subnets[0]
+
+
+def _check_apart(ranges: dict[str, str]) -> None:
+    for (one, first), (other, second) in itertools.combinations(ranges.items(), 2):
+        if ipaddress.ip_network(first).overlaps(ipaddress.ip_network(second)):
+            raise InvalidInput(f"{one} {first} overlaps {other} {second}. Change one of them.")

@@ -1,0 +1,149 @@
+"""Reads a set of labels against the table: typed values, and notices for the rest."""
+
+import difflib
+import fnmatch
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from magnum_capi.conf import Settings, misconfigured
+from magnum_capi.errors import InvalidInput
+from magnum_capi.spec import labels as table
+from magnum_capi.spec.label import Label
+from magnum_capi.spec.model import Pairs
+from magnum_capi.spec.values import Ranged, Text, Value, unquote
+
+T = TypeVar("T")
+
+MAX_LABELS = 256
+MAX_LABEL_LENGTH = 4096
+MAX_NOTICES = 20
+
+_KNOWN = table.TABLE.by_name
+# With --labels given twice, the client sends "a=1,b=2" as the one label a = "1,b=2".
+_GLUE = re.compile(r"[,;]\s*([A-Za-z][\w-]*)\s*=")
+
+
+@dataclass(frozen=True, slots=True)
+class Labels:
+    given: Mapping[Label[Any], Any]
+    notices: tuple[str, ...] = ()
+
+    def __getitem__(self, label: Label[T]) -> T:
+        """The value of a label that has a default."""
+        value = self.get(label)
+        if value is None:
+            raise KeyError(label.name)
+        return value
+
+    def get(self, label: Label[T]) -> T | None:
+        if label in self.given:
+            value: T = self.given[label]
+            return value
+        return None if label.default is None else label.value.read(label.default)
+
+    def over(self, below: "Labels") -> "Labels":
+        return Labels({**below.given, **self.given}, self.notices)
+
+
+def read(raw: Mapping[str, str], settings: Settings, *, limited: bool = True) -> Labels:
+    """``limited=False`` is for labels accepted earlier, which today's limits must not refuse."""
+    if len(raw) > MAX_LABELS:
+        raise InvalidInput(f"There are {len(raw)} labels. Use at most {MAX_LABELS}.")
+    limits = _limits(settings.label_limits)
+    given: dict[Label[Any], Any] = {}
+    strangers: dict[str, None] = {}
+    for name, text in separated(raw):
+        label = _KNOWN.get(name)
+        if not label:
+            strangers[name] = None
+        elif text:
+            kind = limits.get(label, label.value) if limited else _unlimited(label.value)
+            value = parse(f"Label {name}", kind, text)
+            if given.setdefault(label, value) != value:
+                raise InvalidInput(
+                    f"Label {' or '.join((label.name, *label.aliases))} is given twice, with "
+                    "different values. Give it once."
+                )
+    notices = [_notice(name) for name in list(strangers)[:MAX_NOTICES]]
+    if len(strangers) > MAX_NOTICES:
+        notices.append(f"{len(strangers) - MAX_NOTICES} more labels have no effect.")
+    return Labels(given, tuple(notices))
+
+
+def parse(source: str, value: Value[T], text: str) -> T:
+    try:
+        return value.read(unquote(text))
+    except ValueError as error:
+        why = f": {error}" if error.args else ""
+        raise InvalidInput(f"{source} cannot be {shown(text)}{why}. Use {value.allowed}.") from None
+
+
+def shown(text: str) -> str:
+    """A user's text for a message: quoted, short, and without a URL's password."""
+    text = re.sub(r"[^\s/@]*:[^\s/@]*@", "***@", text[:400])
+    return repr(text if len(text) <= 100 else f"{text[:100]}...")
+
+
+def site_defaults(settings: Settings, magnum_defaults: Mapping[str, str]) -> Pairs:
+    """The operator's defaults, checked: ``default_labels`` over Magnum's own options."""
+    defaults = dict(magnum_defaults)
+    for entry in settings.default_labels:
+        name, equals, text = entry.partition("=")
+        if not equals or _name(name) not in _KNOWN:
+            raise misconfigured(f"default_labels: {entry!r} is not name=value with a known label")
+        defaults[_KNOWN[_name(name)].name] = text
+    try:
+        read(defaults, settings)
+    except InvalidInput as error:
+        raise misconfigured(f"default_labels: {error}") from None
+    return tuple(sorted(defaults.items()))
+
+
+def separated(raw: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Each label's plain name and text, with glued labels taken apart."""
+    for key, text in raw.items():
+        if len(key) + len(text) > MAX_LABEL_LENGTH:
+            raise InvalidInput(
+                f"Label {shown(key)} is too long. Use at most {MAX_LABEL_LENGTH} characters."
+            )
+        name, text, start = _name(key), unquote(text), 0
+        for glue in _GLUE.finditer(text):
+            label, following = _KNOWN.get(name), _name(glue[1])
+            if following in _KNOWN or (label and not isinstance(label.value, Text)):
+                yield name, unquote(text[start : glue.start()])
+                name, start = following, glue.end()
+        yield name, unquote(text[start:])
+
+
+def _name(key: str) -> str:
+    return key.strip().strip("\"'\ufeff").lower().replace("-", "_")
+
+
+def _notice(name: str) -> str:
+    for pattern, why in table.WITHOUT_EFFECT.items():
+        if fnmatch.fnmatchcase(name, pattern):
+            return f"Label {shown(name)} has no effect: {why}."
+    nearest = difflib.get_close_matches(name[:100], _KNOWN, n=1, cutoff=0.6)
+    hint = f" Did you mean {nearest[0]}?" if nearest else ""
+    return f"Label {shown(name)} is unknown and has no effect.{hint}"
+
+
+def _unlimited(value: Value[Any]) -> Value[Any]:
+    return type(value)(0, 10**12) if isinstance(value, Ranged) else value
+
+
+def _limits(entries: Sequence[str]) -> dict[Label[Any], Value[Any]]:
+    limits: dict[Label[Any], Value[Any]] = {}
+    for entry in entries:
+        name, _, bounds = entry.partition("=")
+        label = _KNOWN.get(_name(name))
+        if not label or not isinstance(label.value, Ranged):
+            raise misconfigured(f"label_limits: {name!r} is not a numeric label")
+        try:
+            low, high = map(unquote, bounds.split(".."))
+            limits[label] = label.value.within(low, high)
+        except ValueError:
+            raise misconfigured(f"label_limits: {entry!r} is not name=low..high") from None
+    return limits

@@ -1,0 +1,248 @@
+"""The types of label values. Each reads text as people type it, or raises ValueError."""
+
+import abc
+import dataclasses
+import ipaddress
+import re
+from dataclasses import dataclass
+from typing import Generic, Self, TypeVar
+
+from magnum_capi.spec import versions
+
+T = TypeVar("T")
+
+MAX_ITEMS = 64
+_QUOTES = {'"': '"', "'": "'", "\u201c": "\u201d", "\u2018": "\u2019"}
+# cloud-init evaluates user data as Jinja, and Helm some values as Go templates.
+_TEMPLATE_CODE = re.compile(r"\{[{%#]")
+_DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
+DNS_NAME = rf"{_DNS_LABEL}(\.{_DNS_LABEL})*"
+
+
+def unquote(text: str) -> str:
+    text = text.strip()
+    while len(text) > 1 and _QUOTES.get(text[0]) == text[-1] and text[-1] not in text[1:-1]:
+        text = text[1:-1].strip()
+    return text
+
+
+class Value(abc.ABC, Generic[T]):
+    @property
+    @abc.abstractmethod
+    def allowed(self) -> str:
+        """What may be written, to follow "Use ..."."""
+
+    @abc.abstractmethod
+    def parse(self, text: str) -> T: ...
+
+    def read(self, text: str) -> T:
+        """As ``parse``. The client joins a repeated key with commas, so equal repeats are one."""
+        found = {self.parse(unquote(part)) for part in text.strip(",; ").split(",")}
+        if len(found) > 1:
+            raise ValueError("it is given more than once, with different values")
+        return found.pop()
+
+
+class Switch(Value[bool]):
+    allowed = "true or false (also yes/no, on/off, 1/0)"
+
+    def parse(self, text: str) -> bool:
+        if text.lower() in ("true", "yes", "on", "1"):
+            return True
+        if text.lower() in ("false", "no", "off", "0"):
+            return False
+        raise ValueError
+
+
+N = TypeVar("N", int, float)
+
+
+@dataclass(frozen=True)
+class Ranged(Value[N]):
+    low: N
+    high: N
+
+    @abc.abstractmethod
+    def number(self, text: str) -> N: ...
+
+    def parse(self, text: str) -> N:
+        number = self.number(text)
+        if not self.low <= number <= self.high:
+            raise ValueError("it is out of range")
+        return number
+
+    def within(self, low: str, high: str) -> Self:
+        limited = dataclasses.replace(self, low=self.number(low), high=self.number(high))
+        if limited.low > limited.high:
+            raise ValueError
+        return limited
+
+
+class Count(Ranged[int]):
+    @property
+    def allowed(self) -> str:
+        return f"a whole number from {self.low} to {self.high}"
+
+    def number(self, text: str) -> int:
+        # Terraform and YAML turn 3 into 3.0.
+        if not (match := re.fullmatch(r"([-+]?[0-9]{1,12})(\.0)?", text)):
+            raise ValueError
+        return int(match[1])
+
+
+class Gigabytes(Count):
+    @property
+    def allowed(self) -> str:
+        return f"a size in GiB from {self.low} to {self.high}"
+
+    def number(self, text: str) -> int:
+        return super().number(re.sub(r"(?i) ?gi?b?$", "", text))
+
+
+class Fraction(Ranged[float]):
+    @property
+    def allowed(self) -> str:
+        return f"a fraction from {self.low:g} to {self.high:g}, such as 0.5 or 50%"
+
+    def number(self, text: str) -> float:
+        if not (match := re.fullmatch(r"([0-9]{1,3}(?:\.[0-9]*)?|\.[0-9]+) ?(%?)", text)):
+            raise ValueError
+        return round(float(match[1]) / (100 if match[2] else 1), 4)
+
+
+class Duration(Ranged[int]):
+    """Seconds."""
+
+    @property
+    def allowed(self) -> str:
+        return f"a time with its unit, from {duration(self.low)} to {duration(self.high)}"
+
+    def number(self, text: str) -> int:
+        return seconds(text)
+
+
+def seconds(text: str) -> int:
+    if text == "0":
+        return 0
+    part = r"([0-9]{1,7}(?:\.[0-9]+)?) ?(h(?:ours?|rs?)?|m(?:inutes?|ins?)?|s(?:econds?|ecs?)?) ?"
+    if not re.fullmatch(f"(?:{part})+", text.lower()):
+        raise ValueError
+    units = {"h": 3600, "m": 60, "s": 1}
+    return round(sum(float(n) * units[unit[0]] for n, unit in re.findall(part, text.lower())))
+
+
+def duration(total: int) -> str:
+    """Seconds as Go and people read them."""
+    for size, unit in ((3600, "h"), (60, "m")):
+        if total and not total % size:
+            return f"{total // size}{unit}"
+    return f"{total}s"
+
+
+class Choice(Value[str]):
+    def __init__(self, *choices: str) -> None:
+        self._choices = {self._fold(choice): choice for choice in choices}
+
+    @staticmethod
+    def _fold(text: str) -> str:
+        return text.lower().replace("_", "-")
+
+    @property
+    def allowed(self) -> str:
+        return "one of " + ", ".join(self._choices.values())
+
+    def parse(self, text: str) -> str:
+        if self._fold(text) not in self._choices:
+            raise ValueError
+        return self._choices[self._fold(text)]
+
+
+class Text(Value[str]):
+    """Free text, or text of one pattern. Its case is kept."""
+
+    def __init__(self, allowed: str = "text", pattern: str = ".+") -> None:
+        self._allowed, self._pattern = allowed, re.compile(pattern)
+
+    @property
+    def allowed(self) -> str:
+        return self._allowed
+
+    def parse(self, text: str) -> str:
+        if _TEMPLATE_CODE.search(text):
+            raise ValueError("nodes would run '{{', '{%' or '{#' as template code")
+        if not text.isprintable():
+            raise ValueError("it holds a control character")
+        if len(text) > 255:
+            raise ValueError("it is longer than 255 characters")
+        if not self._pattern.fullmatch(text):
+            raise ValueError
+        return text
+
+    def read(self, text: str) -> str:
+        parts = {unquote(part) for part in text.split(",")}
+        return self.parse(parts.pop() if len(parts) == 1 else text)
+
+
+class Address(Value[str]):
+    allowed = "an IPv4 address"
+
+    def parse(self, text: str) -> str:
+        try:
+            return str(ipaddress.IPv4Address(text))
+        except ValueError:
+            raise ValueError from None
+
+
+@dataclass(frozen=True)
+class Cidr(Value[str]):
+    shortest: int = 0
+    longest: int = 32
+
+    @property
+    def allowed(self) -> str:
+        return f"an IPv4 CIDR with a prefix of /{self.shortest} to /{self.longest}"
+
+    def parse(self, text: str) -> str:
+        try:
+            given = ipaddress.IPv4Interface(text)
+        except ValueError:
+            raise ValueError from None
+        if given.ip != given.network.network_address:
+            raise ValueError(f"{text} has host bits set; its network is {given.network}")
+        if not self.shortest <= given.network.prefixlen <= self.longest:
+            raise ValueError
+        return str(given.network)
+
+
+class KubeVersion(Value[versions.Version]):
+    allowed = "a Kubernetes version such as v1.34.3"
+
+    def parse(self, text: str) -> versions.Version:
+        try:
+            return versions.parse(text)
+        except ValueError:
+            raise ValueError from None
+
+
+class ListOf(Value[tuple[T, ...]]):
+    """Items between commas, semicolons or spaces. Quotes keep a space within an item."""
+
+    def __init__(self, item: Value[T]) -> None:
+        self._item = item
+
+    @property
+    def allowed(self) -> str:
+        return f"a list, each item {self._item.allowed}"
+
+    def parse(self, text: str) -> tuple[T, ...]:
+        if text.startswith("[") and text.endswith("]"):
+            text = text[1:-1]
+        words = re.findall(r""""[^"]*"|'[^']*'|[^,;\s]+""", text)
+        if len(words) > MAX_ITEMS:
+            raise ValueError(f"it has more than {MAX_ITEMS} items")
+        if not words:
+            raise ValueError("it has no item")
+        return tuple(dict.fromkeys(self._item.parse(unquote(word)) for word in words))
+
+    def read(self, text: str) -> tuple[T, ...]:
+        return self.parse(text)

@@ -1,0 +1,64 @@
+"""What the autoscaler's own report says of it: the answer to "why is it not scaling?"."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from magnum_capi.status.autoscaler_report import GroupReport, Report
+from magnum_capi.status.findings import Findings, group_subject
+
+SUBJECT = "autoscaler"
+
+
+@dataclass(frozen=True, slots=True)
+class Expectation:
+    """A group that the autoscaler should manage."""
+
+    name: str
+    since: float
+
+
+def check_report(
+    findings: Findings,
+    report: Report | None,
+    expected: Mapping[str, Expectation],
+    *,
+    read_at: float,
+    installed_at: float,
+    grace: float,
+) -> None:
+    """A hung autoscaler passes its own health check, so only its report gives it away."""
+    settled = read_at > installed_at + grace
+    if not report:
+        findings.note(SUBJECT, "It has written no readable status", fault=settled)
+        return
+    overdue = settled and read_at > report.written_at + grace
+    if report.state != "Running":
+        text = "It is stuck in Initializing. Ask the operator to check its Role and its log"
+        findings.note(SUBJECT, text if overdue else "It is starting", fault=overdue)
+        return
+    if overdue:
+        findings.fault(SUBJECT, "Its status is stale, so it has stopped. Ask the operator")
+        return
+    findings.note(SUBJECT, "Running")
+    if not report.healthy:
+        findings.fault(SUBJECT, "It has paused, because too many nodes are not ready")
+    for object_name, group in expected.items():
+        if own := report.groups.get(object_name):
+            _note_activity(findings, group_subject(group.name), own)
+        else:
+            late = report.written_at > max(group.since, installed_at) + grace
+            text = "The autoscaler does not manage it" + ("" if late else " yet")
+            findings.note(group_subject(group.name), text, fault=late)
+
+
+def _note_activity(findings: Findings, subject: str, group: GroupReport) -> None:
+    if group.scale_up == "Backoff":
+        findings.note(
+            subject, f"The autoscaler is backing off: {group.backoff or 'a scale-up failed'}"
+        )
+    elif group.scale_up == "InProgress":
+        findings.note(subject, f"Scaling up to {group.target}")
+    if not group.healthy:
+        findings.note(subject, f"The autoscaler leaves it alone while only {group.ready} are ready")
+    if group.removal_candidates:
+        findings.note(subject, f"{group.removal_candidates} unneeded nodes may be removed")

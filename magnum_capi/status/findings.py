@@ -1,0 +1,40 @@
+"""The parts of a health verdict."""
+
+from dataclasses import dataclass, field
+
+from magnum_capi.status.reasons import fit_health, sentence
+
+HEALTHY, UNHEALTHY, UNKNOWN = "HEALTHY", "UNHEALTHY", "UNKNOWN"
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    status: str
+    reasons: dict[str, str]
+
+
+@dataclass(slots=True)
+class Findings:
+    """Sentences by subject. One fault makes the cluster UNHEALTHY."""
+
+    sentences: dict[str, list[str]] = field(default_factory=dict)
+    faulty: bool = False
+
+    def note(self, subject: str, text: str, *, fault: bool = False) -> None:
+        self.sentences.setdefault(subject, []).append(sentence(text))
+        self.faulty |= fault
+
+    def fault(self, subject: str, text: str) -> None:
+        self.note(subject, text, fault=True)
+
+    def health(self) -> Health:
+        reasons = {subject: " ".join(texts) for subject, texts in self.sentences.items()}
+        return Health(UNHEALTHY if self.faulty else HEALTHY, fit_health(reasons))
+
+
+def unknown(reason: str) -> Health:
+    return Health(UNKNOWN, fit_health({"cluster": reason}))
+
+
+def group_subject(name: str) -> str:
+    return f"nodegroup/{name}"

@@ -1,0 +1,99 @@
+"""What the management cluster's objects say of a cluster's health.
+
+Cluster API calls a group unavailable during every scale-up, so the verdict goes by machines: one
+that is merely starting or leaving is no fault.
+"""
+
+from magnum_capi.spec import bounds
+from magnum_capi.spec.fields import GroupRow
+from magnum_capi.spec.model import CareSpec, GroupSpec
+from magnum_capi.status import count, progress
+from magnum_capi.status.clock import Clock
+from magnum_capi.status.findings import Findings, group_subject
+from magnum_capi.status.observed import Cluster, Machine, Release, Scalable, Snapshot
+
+MACHINES_NAMED = 3
+# A release that is being installed or upgraded gets this long.
+RELEASE_GRACE = 600
+
+
+def check_api(findings: Findings, snapshot: Snapshot, cluster: Cluster) -> None:
+    if cluster.unreachable:
+        findings.fault("api", f"The management cluster cannot reach it: {cluster.unreachable}")
+    else:
+        findings.note("api", "Answers")
+    if obstacle := progress.infrastructure_error(snapshot):
+        findings.fault("infrastructure", obstacle)
+
+
+def check_group(
+    findings: Findings,
+    snapshot: Snapshot,
+    group: GroupSpec,
+    row: GroupRow,
+    scalable: Scalable | None,
+    clock: Clock,
+) -> None:
+    subject = group_subject(group.name)
+    if not scalable or scalable.deleting:
+        text = "It has no object on the management cluster. A resize makes it again"
+        findings.note(subject, "Being made" if row.in_progress else text, fault=not row.in_progress)
+        return
+    findings.note(subject, f"{scalable.ready or 0} of {scalable.desired} nodes ready")
+    if sizing := _sizing(group, row, scalable):
+        findings.note(subject, sizing)
+    if group.is_control_plane and scalable.unavailable:
+        findings.note(
+            subject, scalable.unavailable, fault=row.operation != "CREATE" or not row.in_progress
+        )
+    machines = progress.machines_of(snapshot, scalable.name)
+    faults = [fault for machine in machines if (fault := _fault(machine, group.care, clock))]
+    for fault in faults[:MACHINES_NAMED]:
+        findings.fault(subject, fault)
+    if len(faults) > MACHINES_NAMED:
+        findings.note(subject, f"{len(faults) - MACHINES_NAMED} more nodes have faults")
+    if scalable.blocked:
+        findings.note(subject, scalable.blocked)
+
+
+def check_release(findings: Findings, subject: str, release: Release | None, clock: Clock) -> None:
+    if not release:
+        findings.note(subject, "Being installed")
+    elif release.ready:
+        findings.note(subject, "Installed")
+    else:
+        late = release.failed or clock.passed(release.since + RELEASE_GRACE)
+        findings.note(subject, not_ready(release), fault=late)
+
+
+def not_ready(release: Release) -> str:
+    return f"{release.kind} {release.name} is not ready: {release.message}"
+
+
+def _sizing(group: GroupSpec, row: GroupRow, scalable: Scalable) -> str | None:
+    if owner := count.owner(scalable):
+        return f"Its count is managed by {owner}"
+    limits = bounds.of(group, row)
+    if not limits:
+        return "Fixed size: it has no max_node_count" if group.scaling.enabled else None
+    if limits.low == limits.high:
+        return f"Pinned at {limits.low}"
+    at_maximum = ", at maximum" if scalable.desired >= limits.high else ""
+    return f"Autoscaled from {limits.low} to {limits.high}, target {scalable.desired}{at_maximum}"
+
+
+def _fault(machine: Machine, care: CareSpec, clock: Clock) -> str | None:
+    if machine.ready and not machine.deleting:
+        return None
+    subject = f"Node {machine.node}" if machine.node else f"Machine {machine.name}"
+    if machine.cloud_error:
+        return f"{subject}: {machine.cloud_error}"
+    if machine.deleting:
+        limit = care.drain_timeout + care.detach_timeout + care.unhealthy_timeout
+        stuck = clock.passed(machine.since + limit)
+        return f"{subject} is stuck in deletion: {machine.detail}" if stuck else None
+    # A new node is unready for a moment, until its network plug-in runs.
+    unready_for_long = machine.node and clock.passed(machine.since + care.unhealthy_timeout)
+    if machine.silent or unready_for_long or clock.passed(machine.created + care.startup_timeout):
+        return f"{subject} is not ready: {machine.detail}"
+    return None

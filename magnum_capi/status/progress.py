@@ -1,0 +1,146 @@
+"""How far a group has come with what an operation changed, and what it waits for."""
+
+import dataclasses
+import enum
+import json
+from dataclasses import dataclass
+
+from magnum_capi import kinds
+from magnum_capi.spec import annotations
+from magnum_capi.status.observed import (
+    Cluster,
+    Infrastructure,
+    Machine,
+    MachineSet,
+    Scalable,
+    Snapshot,
+)
+
+
+class State(enum.Enum):
+    SETTLED = "settled"
+    UNSEEN = "not yet seen by Cluster API"
+    ROLLING = "replacing nodes"
+    GROWING = "adding nodes"
+    SHRINKING = "removing nodes"
+    DELETING = "being deleted"
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    state: State
+    reason: str = ""
+    moved_at: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Awaited:
+    """What an operation changed. It is kept on the object, in the same write as the change."""
+
+    count: int
+    since: int
+    rollout: bool = False
+    # A control plane has no MachineSets to tell old machines by.
+    replaces: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return json.dumps(dataclasses.asdict(self), separators=(",", ":"))
+
+    @classmethod
+    def of(cls, scalable: Scalable) -> "Awaited | None":
+        try:
+            data = json.loads(scalable.annotations[annotations.AWAITED])
+            replaces = tuple(map(str, data["replaces"]))
+            return cls(int(data["count"]), int(data["since"]), bool(data["rollout"]), replaces)
+        except (KeyError, ValueError, TypeError):
+            return None
+
+
+def machines_of(snapshot: Snapshot, owner: str) -> list[Machine]:
+    return [each for each in snapshot.all(kinds.MACHINE, Machine) if each.owner == owner]
+
+
+def running_version(snapshot: Snapshot, scalable: Scalable) -> str:
+    """The version of the group's oldest machine, which is the lowest."""
+    machines = [each for each in machines_of(snapshot, scalable.name) if each.version]
+    return (
+        min(machines, key=lambda each: each.created).version if machines else scalable.template[0]
+    )
+
+
+def is_rolling(snapshot: Snapshot, scalable: Scalable) -> bool:
+    # Just after a change, the object's own status can claim that all is up to date.
+    return (
+        scalable.rolling
+        or any(s.populated and s.template != scalable.template for s in _sets(snapshot, scalable))
+        or any(
+            machine.outdated or machine.version not in ("", scalable.template[0])
+            for machine in machines_of(snapshot, scalable.name)
+        )
+    )
+
+
+def progress(snapshot: Snapshot, scalable: Scalable, awaited: Awaited, *, shared: bool) -> Progress:
+    """With ``shared``, what the autoscaler has added or removed since is not waited for."""
+    machines = machines_of(snapshot, scalable.name)
+    counts = (awaited.count, scalable.desired) if shared else (scalable.desired,)
+    ready = sum(machine.ready and not machine.deleting for machine in machines)
+    if scalable.deleting:
+        state = State.DELETING
+    elif not scalable.observed or scalable.replicas is None or scalable.ready is None:
+        state = State.UNSEEN
+    elif is_rolling(snapshot, scalable) or any(m.name in awaited.replaces for m in machines):
+        state = State.ROLLING
+    elif min(scalable.ready, ready) < min(counts):
+        state = State.GROWING
+    elif max(scalable.replicas, len(machines)) > max(counts):
+        state = State.SHRINKING
+    else:
+        return Progress(State.SETTLED)
+    reason = (
+        f"{scalable.kind} {scalable.name} is {state.value}, {ready} of {scalable.desired} ready"
+    )
+    if obstacle := _obstacle(snapshot, scalable, machines):
+        reason = f"{reason}. {obstacle}"
+    # Workers wait their turn behind the control plane, so its progress is theirs too.
+    leaders = {scalable.name, *(each.name for each in snapshot.all(kinds.CONTROL_PLANE, Scalable))}
+    moves = [
+        m.since for m in snapshot.all(kinds.MACHINE, Machine) if m.ready and m.owner in leaders
+    ]
+    return Progress(state, reason, max([awaited.since, *moves]))
+
+
+def infrastructure_error(snapshot: Snapshot) -> str | None:
+    failing = [each for each in snapshot.all(kinds.OPENSTACK_CLUSTER, Infrastructure) if each.error]
+    return f"{failing[0].kind} {failing[0].name}: {failing[0].error}" if failing else None
+
+
+def _infrastructure_wait(snapshot: Snapshot) -> str | None:
+    waiting = [
+        each for each in snapshot.all(kinds.CLUSTER, Cluster) if not each.infrastructure_ready
+    ]
+    return f"OpenStackCluster {waiting[0].name} is making the network" if waiting else None
+
+
+def machine_obstacle(machines: list[Machine]) -> str | None:
+    """The machine that most needs looking at, and why."""
+    waiting = [machine for machine in machines if machine.deleting or not machine.ready]
+    if not waiting:
+        return None
+    worst = min(waiting, key=lambda each: (not each.cloud_error, not each.deleting, each.created))
+    why = worst.cloud_error or worst.detail or ("deleting" if worst.deleting else "starting")
+    return f"Machine {worst.name}: {why}"
+
+
+def _sets(snapshot: Snapshot, scalable: Scalable) -> list[MachineSet]:
+    return [s for s in snapshot.all(kinds.MACHINE_SET, MachineSet) if s.owner == scalable.name]
+
+
+def _obstacle(snapshot: Snapshot, scalable: Scalable, machines: list[Machine]) -> str | None:
+    blocked = (scalable.blocked, *(each.blocked for each in _sets(snapshot, scalable)))
+    return (
+        infrastructure_error(snapshot)
+        or _infrastructure_wait(snapshot)
+        or machine_obstacle(machines)
+        or next(filter(None, blocked), None)
+    )
