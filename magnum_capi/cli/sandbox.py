@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from magnum_capi.sandbox.options import Options
 from magnum_capi.sandbox.processes import SandboxError
+from magnum_capi.sandbox.real.supplies import Supplies
 
 if TYPE_CHECKING:
     from magnum_capi.sandbox.stack import Sandbox
@@ -27,6 +28,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for action in (up, down):
         action.add_argument("--dir", type=Path, required=True, help="the sandbox's folder")
     add_sandbox_options(up)
+    for name, content in (
+        ("controllers", "upstream's managers and autoscaler, to run in place of the simulators"),
+        ("chart", "with --controllers: the cluster-autoscaler chart"),
+        ("webhooks", "with --controllers: their webhook configurations (default: beside --crds)"),
+    ):
+        up.add_argument(f"--{name}", type=Path, metavar="DIR", help=content)
 
 
 def add_sandbox_options(parser: argparse.ArgumentParser) -> None:
@@ -63,7 +70,8 @@ def run(args: argparse.Namespace) -> int:
         ended = sandbox.down()
         print(f"Ended {', '.join(ended)}." if ended else f"Nothing runs in {sandbox.directory}.")
         return 0
-    describe(start(sandbox, args))
+    supplies = Supplies.check(args.controllers, args.chart, args.webhooks, args.crds)
+    describe(start(sandbox, args, supplies))
     print(f"\nUse it:  . {shlex.quote(str(sandbox.env_script))}")
     print(f"End it:  magnum-capi sandbox down --dir {shlex.quote(str(sandbox.directory))}")
     return 0
@@ -84,7 +92,9 @@ def open_sandbox(directory: Path) -> "Sandbox":
     return Sandbox(directory)
 
 
-def start(sandbox: "Sandbox", args: argparse.Namespace) -> Options:
+def start(
+    sandbox: "Sandbox", args: argparse.Namespace, supplies: Supplies | None = None
+) -> Options:
     """From here on, SIGTERM and SIGHUP unwind the stack as Ctrl-C does, so clean-up runs."""
     for signum in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(signum, _exit)
@@ -96,6 +106,7 @@ def start(sandbox: "Sandbox", args: argparse.Namespace) -> Options:
         status_interval=args.status_interval,
         health_interval=args.health_interval,
         config=dict(args.set),
+        supplies=supplies,
     )
     sandbox.up(options)
     return options

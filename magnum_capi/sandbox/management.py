@@ -7,6 +7,7 @@ import secrets
 from functools import partial
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -45,6 +46,16 @@ class ManagementCluster:
     @property
     def url(self) -> str:
         return f"https://{loopback.HOST}:{self._state['ports']['api']}"
+
+    @property
+    def etcd_flags(self) -> dict[str, Any]:
+        """What an API server needs to use this cluster's etcd."""
+        return {
+            "etcd_servers": f"https://{loopback.HOST}:{self._state['ports']['etcd']}",
+            "etcd_cafile": self.ca_file,
+            "etcd_certfile": self._private / "server.crt",
+            "etcd_keyfile": self._private / "server.key",
+        }
 
     def kubeconfig(self, user: str) -> Path:
         return self.directory / f"{user}.kubeconfig"
@@ -85,10 +96,7 @@ class ManagementCluster:
             service_cluster_ip_range="127.96.0.0/24",
             tls_cert_file=private / "server.crt",
             tls_private_key_file=private / "server.key",
-            etcd_servers=f"https://{loopback.HOST}:{ports['etcd']}",
-            etcd_cafile=self.ca_file,
-            etcd_certfile=private / "server.crt",
-            etcd_keyfile=private / "server.key",
+            **self.etcd_flags,
             authorization_mode="RBAC",
             token_auth_file=private / "tokens.csv",
             service_account_issuer=self.url,

@@ -128,9 +128,13 @@ class Sandbox:
 
     def _start_controllers(self, options: Options) -> None:
         """Whatever acts on the objects that the driver writes."""
-        LOG.info("Starting the simulated controllers")
+        LOG.info("Starting the %s controllers", "real" if options.supplies else "simulated")
         state = self.directory / "controllers"
         state.mkdir(mode=0o700)
+        if options.supplies:
+            folders = (self.directory, state, *dataclasses.astuple(options.supplies))
+            self.processes.start_module("controllers", "magnum_capi.sandbox.real", *folders)
+            return
         self.processes.start_module(
             "controllers",
             "magnum_capi.sandbox.controllers",

@@ -88,7 +88,7 @@ def _of_release(release: Object) -> Pod | None:
         "namespace": values.get("clusterAPIConfigMapsNamespace") or "kube-system",
         "node-group-auto-discovery": "clusterapi:" + ",".join(terms),
         **{
-            flag: str(value).lower() if isinstance(value, bool) else str(value)
+            flag.partition("_")[0]: str(value).lower() if isinstance(value, bool) else str(value)
             for flag, value in values.get("extraArgs", {}).items()
         },
     }

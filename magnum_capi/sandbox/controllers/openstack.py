@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from collections.abc import Callable
 from urllib.parse import urlsplit
 
 import requests
@@ -23,7 +24,8 @@ NETWORK_SECONDS = 0.3
 VERDICT_SECONDS = 5
 
 
-def reconcile(scope: Scope, infrastructure: Object) -> None:
+def reconcile(scope: Scope, infrastructure: Object, port: Callable[[], int] | None = None) -> None:
+    """``port`` chooses the endpoint where the workload API is not the simulated one."""
     cluster = scope.cluster_of(infrastructure)
     ready = bool(dig(infrastructure, "status", "ready"))
     if deleting(infrastructure):
@@ -42,7 +44,8 @@ def reconcile(scope: Scope, infrastructure: Object) -> None:
         scope.set_status(infrastructure, [refusal], observedGeneration=None, ready=ready)
     elif ready or scope.took(infrastructure, "network", NETWORK_SECONDS):
         if not dig(infrastructure, "spec", "controlPlaneEndpoint", "host"):
-            endpoint = {"host": loopback.HOST, "port": workload.of(scope, cluster).listen()}
+            choose = port or workload.of(scope, cluster).listen
+            endpoint = {"host": loopback.HOST, "port": choose()}
             infrastructure = scope.patch(infrastructure, spec={"controlPlaneEndpoint": endpoint})
         scope.set_status(
             infrastructure,

@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import requests
 import yaml
@@ -73,10 +73,16 @@ GATHER_SECONDS = 0.05
 RETRY_SECONDS = 2
 
 
+class Cast(NamedTuple):
+    controllers: tuple[Controller, ...] = CONTROLLERS
+    sweepers: tuple[Callable[[Scope], None], ...] = (workload.close_orphans,)
+    """Run after each pass, to end what has lost its object."""
+    reads: tuple[Kind, ...] = ()
+    """Kinds to watch beyond the usual."""
+
+
 class Simulator:
-    def __init__(
-        self, kubeconfig: Path, directory: Path, controllers: tuple[Controller, ...] = CONTROLLERS
-    ) -> None:
+    def __init__(self, kubeconfig: Path, directory: Path, cast: Cast | None = None) -> None:
         """The kubeconfig is an admin's, as the sandbox writes it."""
         config = yaml.safe_load(kubeconfig.read_text())
         server = config["clusters"][0]["cluster"]
@@ -84,7 +90,7 @@ class Simulator:
         directory.mkdir(parents=True, exist_ok=True)
         self._ca_file = directory / "management-ca.crt"
         self._ca_file.write_bytes(base64.b64decode(server["certificate-authority-data"]))
-        self._controllers = controllers
+        self._cast = cast or Cast()
         self._client = self._connect(self._token)
         self._memories: dict[str, Memory] = defaultdict(Memory)
         self._due: dict[str, float] = {}
@@ -108,7 +114,8 @@ class Simulator:
 
     def run(self, ready: Callable[[], object]) -> NoReturn:
         store = Store(self._client)
-        for kind in {*ONLY_READ, *(kind for kind, _ in CONTROLLERS)}:
+        controlled = (kind for kind, _ in (*CONTROLLERS, *self._cast.controllers))
+        for kind in {*ONLY_READ, *self._cast.reads, *controlled}:
             store.watch(kind, self._connect(self._token), self._changed)
         for _ in range(WORKERS - 1):
             threading.Thread(target=self._work, args=(store,), daemon=True).start()
@@ -121,14 +128,18 @@ class Simulator:
     def _pass(self, namespace: str, store: Store, real_time: bool) -> Scope:
         memory = self._memories[namespace]
         scope = Scope(namespace, store, self._connect, self._client, memory, real_time)
-        for kind, reconcile in self._controllers:
+        for kind, reconcile in self._cast.controllers:
             for obj in scope.all(kind):
                 try:
                     if not _paused(scope, obj):
                         reconcile(scope, obj)
                 except Exception as error:
-                    _recover(scope, obj, error, real_time)
-        workload.close_orphans(scope)
+                    _recover(scope, f"{kind.name} {name(obj)}", error, real_time)
+        for sweep in self._cast.sweepers:
+            try:
+                sweep(scope)
+            except Exception as error:
+                _recover(scope, "sweep", error, real_time)
         return scope
 
     def _changed(self, namespace: str) -> None:
@@ -180,15 +191,15 @@ def _paused(scope: Scope, obj: Object) -> bool:
     return PAUSED in annotations(obj) or bool(dig(owner, "spec", "paused"))
 
 
-def _recover(scope: Scope, obj: Object, error: Exception, real_time: bool) -> None:
+def _recover(scope: Scope, subject: str, error: Exception, real_time: bool) -> None:
     """A race with another writer is routine. Anything else fails a test, or goes to the log."""
     status = error.status if isinstance(error, HttpError) else None
     if status in (404, 409) or (status == 403 and "being terminated" in str(error)):
-        LOG.debug("%s %s/%s: %s", obj["kind"], scope.namespace, name(obj), error)
+        LOG.debug("%s, %s: %s", scope.namespace, subject, error)
         scope.waiting = scope.waiting or status != 403
     elif not real_time:
         raise error
     else:
         trace = not isinstance(error, requests.RequestException)
-        LOG.error("%s %s/%s: %s", obj["kind"], scope.namespace, name(obj), error, exc_info=trace)
+        LOG.error("%s, %s: %s", scope.namespace, subject, error, exc_info=trace)
     scope.again_in(RETRY_SECONDS)

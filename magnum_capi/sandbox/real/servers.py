@@ -1,0 +1,90 @@
+"""Simulated servers for the real controllers: CAPO's machines, and a stand-in provider's pools."""
+
+import uuid
+
+from magnum_capi import kinds
+from magnum_capi.kinds import Kind, Object
+from magnum_capi.sandbox.cloud.nova import FLAVORS
+from magnum_capi.sandbox.controllers import knobs, openstack
+from magnum_capi.sandbox.controllers.conditions import Condition
+from magnum_capi.sandbox.controllers.machine import BOOT_SECONDS
+from magnum_capi.sandbox.controllers.objects import (
+    CONTROL_PLANE,
+    deleting,
+    dig,
+    labels,
+    name,
+    replicas,
+)
+from magnum_capi.sandbox.controllers.scope import Scope
+from magnum_capi.sandbox.real import kubelet, workload_cluster
+from magnum_capi.sandbox.real.site import Site
+
+SERVER = Kind(kinds.OPENSTACK_CLUSTER.api_version, "OpenStackMachine")
+BOOTSTRAP_CONFIG = Kind(kinds.BOOTSTRAP_TEMPLATE.api_version, "KubeadmConfig")
+FINALIZER = "openstackmachine.infrastructure.cluster.x-k8s.io"
+# Without it, the control plane's controller dials the node to read its certificate.
+CERTIFICATES = {"machine.cluster.x-k8s.io/certificates-expiry": "2099-01-01T00:00:00Z"}
+
+
+def reconcile_machine(site: Site, scope: Scope, server: Object) -> None:
+    cluster, machine = scope.cluster_of(server), scope.get(kinds.MACHINE, name(server))
+    if deleting(server):
+        if not (cluster and openstack.refuses_credential(scope, cluster, "Ready")):
+            scope.release(server, FINALIZER)
+        return
+    config = scope.get(BOOTSTRAP_CONFIG, name(server))
+    if not (cluster and machine and config and machine["spec"]["bootstrap"].get("dataSecretName")):
+        return
+    if dig(server, "status", "ready") or knobs.holds(scope, machine, "boot"):
+        return
+    server = scope.adopt(server, finalizer=FINALIZER)
+    if refusal := openstack.refuses_server(scope, cluster, machine):
+        found = [refusal._replace(type="Ready")]
+        scope.set_status(server, found, observedGeneration=None, ready=False)
+        return
+    client = workload_cluster.boot(site, scope, cluster)
+    if not client or not scope.took(server, "boot", BOOT_SECONDS):
+        scope.again_in(kubelet.POLL_SECONDS)
+        return
+    if "providerID" not in server["spec"]:
+        server = scope.patch(server, spec={"providerID": f"openstack:///{uuid.uuid4()}"})
+    if CONTROL_PLANE in labels(machine):
+        scope.patch(config, metadata={"annotations": CERTIFICATES})
+    spec = server["spec"]
+    wanted = spec.get("flavorID") or spec["flavor"]
+    flavor = next(each for each in FLAVORS if wanted in (each["id"], each["name"]))
+    disk = dig(spec, "rootVolume", "sizeGiB", default=flavor["disk"])
+    node = {**machine["spec"], "providerID": spec["providerID"]}
+    kubelet.join(client, name(server), node, config, flavor, disk)
+    scope.set_status(
+        server,
+        [Condition("Ready", True, "")],
+        observedGeneration=None,
+        ready=True,
+        initialization={"provisioned": True},
+        addresses=openstack.addresses(server),
+    )
+
+
+def reconcile_pool(scope: Scope, pool: Object) -> None:
+    """Fulfils the provider's contract on whatever kind the pool names. It makes no Machines."""
+    cluster, template = scope.cluster_of(pool), pool["spec"]["template"]["spec"]
+    client = cluster and workload_cluster.client_of(scope, cluster)
+    if not client or deleting(pool) or not template["bootstrap"].get("dataSecretName"):
+        return
+    provided = scope.resolve(template["infrastructureRef"])
+    config = scope.get(BOOTSTRAP_CONFIG, dig(template, "bootstrap", "configRef", "name"))
+    if not provided or not config:
+        return
+    members = {f"{name(pool)}-{n}": f"stand-in:///{name(pool)}/{n}" for n in range(replicas(pool))}
+    status = {"ready": True, "initialization": {"provisioned": True}, "replicas": len(members)}
+    if dig(provided, "status", "replicas") == len(members):
+        return
+    wanted = provided["spec"].get("flavor") if "spec" in provided else None
+    flavor = next((each for each in FLAVORS if wanted in (each["id"], each["name"])), FLAVORS[0])
+    for title, provider_id in members.items():
+        node = {**template, "providerID": provider_id}
+        kubelet.join(client, title, node, config, flavor, flavor["disk"])
+    scope.client.patch(provided, {"spec": {"providerIDList": [*members.values()]}})
+    scope.client.patch(provided, {"status": status}, "status")

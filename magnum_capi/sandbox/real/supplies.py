@@ -1,0 +1,46 @@
+"""The upstream programs and data that the real controllers' sandbox is given."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from magnum_capi.errors import InvalidInput
+
+# Each manager, and the file that configures its webhooks.
+MANAGERS = {
+    "cluster-api-manager": "core.yaml",
+    "kubeadm-bootstrap-manager": "kubeadm-bootstrap.yaml",
+    "kubeadm-control-plane-manager": "kubeadm-control-plane.yaml",
+    "openstack-manager": "openstack.yaml",
+}
+AUTOSCALER = "cluster-autoscaler"
+TOOLS = ("helm", "nsenter", "unshare")
+
+
+@dataclass(frozen=True)
+class Supplies:
+    programs: Path
+    chart: Path
+    webhooks: Path
+
+    @classmethod
+    def check(
+        cls, programs: Path | None, chart: Path | None, webhooks: Path | None, crds: Path | None
+    ) -> "Supplies | None":
+        """None if the simulators are wanted."""
+        if not (programs or chart or webhooks):
+            return None
+        if not (programs and chart and crds):
+            raise InvalidInput("The real controllers need --controllers, --chart and --crds.")
+        webhooks = webhooks or crds.resolve().parent / "webhooks"
+        wanted = [*MANAGERS, AUTOSCALER]
+        if missing := [name for name in wanted if not os.access(programs / name, os.X_OK)]:
+            raise InvalidInput(f"--controllers: {programs} has no program {', '.join(missing)}.")
+        if not (chart / "Chart.yaml").is_file():
+            raise InvalidInput(f"--chart: {chart} has no Chart.yaml.")
+        if missing := [name for name in MANAGERS.values() if not (webhooks / name).is_file()]:
+            raise InvalidInput(f"--webhooks: {webhooks} has no {', '.join(missing)}.")
+        if missing := [name for name in TOOLS if not shutil.which(name)]:
+            raise InvalidInput(f"The real controllers need {', '.join(missing)} on PATH.")
+        return cls(programs.resolve(), chart.resolve(), webhooks.resolve())
