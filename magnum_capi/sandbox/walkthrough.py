@@ -145,7 +145,7 @@ class Walkthrough:
                 health = cluster.get("health_status_reason")
                 raise SandboxError(f"Waited in vain for {goal}. {progress} Health: {health}")
             if status.endswith("_IN_PROGRESS") and cluster["status_reason"] and progress != shown:
-                _say(f"... {progress}")
+                _say(textwrap.shorten(f"... {progress}", 160, placeholder=" ..."))
                 shown = progress
             time.sleep(0.5)
 
