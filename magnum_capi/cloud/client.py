@@ -43,6 +43,7 @@ class Refusal(Exception):
 class Client:
     def __init__(self, login: Login) -> None:
         self.login = login
+        self._transport = transport.shared()
         self._roots: dict[Service, str | None] = {}
 
     def token(self) -> AccessInfo:
@@ -117,11 +118,11 @@ class Client:
 
     def _log_in(self) -> AccessInfo:
         with self._translated(KEYSTONE):
-            return self._plugin.get_access(transport.shared().session)
+            return self._plugin.get_access(self._transport.session)
 
     def _root(self, service: Service) -> str | None:
         if service == KEYSTONE:
-            return KEYSTONE.root(transport.shared().keystone_url)
+            return KEYSTONE.root(self._transport.keystone_url)
         if service not in self._roots:
             catalog = self.token().service_catalog
             self._roots[service] = endpoints.for_magnum(catalog, service, self.login.region)
@@ -132,7 +133,7 @@ class Client:
     ) -> requests.Response:
         self._log_in()
         with self._translated(service):
-            response = transport.shared().session.request(
+            response = self._transport.session.request(
                 url,
                 method,
                 auth=self._plugin,

@@ -9,7 +9,7 @@ from magnum_capi.spec.catalog import Credential
 
 _PATH = "/os-server-groups"
 _PAGE_SIZE = 100
-_MAX_ROUNDS = 5
+_MAX_ROUNDS = 8
 
 
 def ensure(credential: Credential, name: str, policy: str) -> None:
@@ -23,9 +23,11 @@ def ensure(credential: Credential, name: str, policy: str) -> None:
     for _ in range(_MAX_ROUNDS):
         groups = _named(client, name)
         if not groups:
-            own_id = _create(client, name, policy)
+            made = _create(client, name, policy)
+            own_id = own_id or made
             continue
-        # One that was there before ours may already be in a machine's spec.
+        # Ours gives way, as the other may already be in a machine's spec. It does so only once,
+        # or two conductors in step would give way to each other for ever.
         groups.sort(key=lambda group: (not group["members"], group["id"] == own_id, group["id"]))
         if not (surplus := [group for group in groups[1:] if not group["members"]]):
             return
