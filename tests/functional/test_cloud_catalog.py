@@ -1,0 +1,186 @@
+"""Look-ups by name or ID, against the real Keystone and the simulated cloud."""
+
+import uuid
+
+import pytest
+
+from magnum_capi.cloud.catalog import CloudCatalog
+from magnum_capi.errors import InvalidInput
+from magnum_capi.sandbox.cloud.neutron import PUBLIC_ID
+from magnum_capi.spec.catalog import Network, VolumeTypes
+from tests.support.cloud import Cloud, context_of, poll_context
+
+pytest_plugins = ["tests.support.cloud"]
+
+FINDERS = (
+    *("image", "flavor", "network", "subnet"),
+    *("public_key", "volume_type", "load_balancer_flavor"),
+)
+AWKWARD = (
+    *("", " ", ".", "..", "../flavors", "a/b", "a b", "a?name=private", "a&name=private", "#"),
+    *("%2e", "100%", "%(project_id)s", "in:ubuntu-plain", "gt:1", "detail", "PRIVATE", "é"),
+    *("\0", "a\nb", "\ud800", "\N{ROCKET}", "x" * 100_000, str(uuid.UUID(int=1))),
+)
+
+
+@pytest.fixture
+def tenant(module_tenant):
+    """These tests do not disturb each other, so they share a project."""
+    return module_tenant
+
+
+@pytest.fixture
+def catalog(caller):
+    return CloudCatalog(caller)
+
+
+def test_a_name_and_an_id_find_the_same(catalog, caller):
+    by_id = CloudCatalog(caller)
+    image = catalog.image("ubuntu-k8s-1.34", "image_id")
+    assert (image.kube_version, image.architecture) == ("v1.34.3", "x86_64")
+    assert by_id.image(image.id, "image_id") == image
+    flavor = catalog.flavor("m1.medium", "flavor_id")
+    assert (flavor.vcpus, flavor.ram_mib, flavor.disk_gib) == (2, 4096, 40)
+    assert by_id.flavor(flavor.id, "flavor_id") == flavor
+    network = catalog.network("private", "fixed_network")
+    assert not network.external
+    assert by_id.network(network.id, "fixed_network") == network
+    subnet = catalog.subnet("private-subnet", "fixed_subnet")
+    assert (subnet.network_id, subnet.cidr) == (network.id, "127.10.0.0/24")
+    assert by_id.subnet(subnet.id, "fixed_subnet") == subnet
+    assert catalog.subnets(network.id) == (subnet,)
+
+
+def test_what_the_cloud_offers(catalog, cloud):
+    assert catalog.flavor("g1.gpu", "f").extra_specs == {"pci_passthrough:alias": "a100:1"}
+    assert catalog.image("ubuntu-plain", "i").kube_version is None
+    assert catalog.image("ubuntu-hidden", "i").name == "ubuntu-hidden"
+    assert Network(PUBLIC_ID, "public", external=True) in catalog.external_networks()
+    assert catalog.zones() == ("nova", "az1", "DC2")
+    assert catalog.volume_types() == VolumeTypes(("__DEFAULT__", "ssd", "Bulk HDD"), "__DEFAULT__")
+    assert catalog.has_volumes()
+    assert catalog.has_load_balancers()
+    volume_type = cloud.request("block-storage", "GET", "/types")["volume_types"][-1]
+    assert catalog.volume_type(volume_type["id"], "t") == volume_type["name"]
+    flavor = cloud.request("load-balancer", "GET", "/v2/lbaas/flavors")["flavors"][0]
+    assert catalog.load_balancer_flavor(flavor["id"], "f") == flavor["name"]
+
+
+def test_any_text_that_matches_nothing_is_refused_by_its_source(catalog):
+    for finder in FINDERS:
+        for reference in AWKWARD:
+            with pytest.raises(InvalidInput, match=r"^my_label: no .* has the name or ID") as error:
+                getattr(catalog, finder)(reference, "my_label")
+            assert len(str(error.value).encode()) < 300
+
+
+def test_awkward_names_are_found(catalog, cloud):
+    for name in "a/b c?d=e&f#g", "..", "100%", "сеть", str(uuid.uuid4()):
+        made = cloud.create("network", name=name)
+        assert catalog.network(name, "fixed_network").id == made["id"]
+    assert catalog.image("Ubuntu 24.04: k8s/1.34?", "image_id").kube_version == "v1.34.3"
+
+
+def test_a_typo_gets_a_hint(catalog):
+    with pytest.raises(InvalidInput, match=r"Did you mean 'm1\.medium'\?"):
+        catalog.flavor("M1.meduim", "flavor_id")
+
+
+def test_a_name_shared_by_two_asks_for_an_id(catalog, cloud):
+    twin, _ = (cloud.create("network", name="twin") for _ in range(2))
+    with pytest.raises(InvalidInput, match=f"fixed_network: 2 networks are named.*{twin['id']}"):
+        catalog.network("twin", "fixed_network")
+
+
+def test_what_exists_and_cannot_be_used_is_refused(catalog, cloud):
+    keypair = {"name": "windows", "type": "x509", "public_key": "-----BEGIN CERTIFICATE-----"}
+    cloud.request("compute", "POST", "/os-keypairs", {"keypair": keypair})
+    with pytest.raises(InvalidInput, match="nodes need an SSH key"):
+        catalog.public_key("windows", "keypair")
+    with pytest.raises(InvalidInput, match="is deactivated"):
+        catalog.image("ubuntu-deactivated", "image_id")
+    with pytest.raises(InvalidInput, match="is disabled"):
+        catalog.load_balancer_flavor("retired", "api_server_lb_flavor")
+
+
+def test_each_caller_sees_only_their_own(catalog, cloud, colleague, outsider):
+    keypair = {"name": "my key", "public_key": "ssh-ed25519 AAAA me\n"}
+    cloud.request("compute", "POST", "/os-keypairs", {"keypair": keypair})
+    assert catalog.public_key("my key", "keypair") == "ssh-ed25519 AAAA me"
+    with pytest.raises(InvalidInput, match="no keypair of yours"):
+        CloudCatalog(context_of(colleague.session)).public_key("my key", "keypair")
+    network_id = catalog.network("private", "n").id
+    with pytest.raises(InvalidInput, match="no network"):
+        CloudCatalog(context_of(outsider.session)).network(network_id, "n")
+
+
+def test_only_a_router_to_that_network_counts(catalog, cloud):
+    private, isolated = (
+        catalog.subnet("private-subnet", "s"),
+        catalog.subnet("isolated-subnet", "s"),
+    )
+    storage = catalog.subnet("storage-subnet", "s")
+    inner = cloud.create("router", name="no gateway")
+    path = f"/v2.0/routers/{inner['id']}/add_router_interface"
+    cloud.request("network", "PUT", path, {"subnet_id": storage.id})
+    assert catalog.is_routed(private, PUBLIC_ID)
+    assert not catalog.is_routed(private, str(uuid.uuid4()))
+    assert not catalog.is_routed(isolated, PUBLIC_ID)
+    assert not catalog.is_routed(storage, PUBLIC_ID)
+
+
+def test_a_shared_subnet_whose_router_is_out_of_sight_passes(catalog, admin):
+    operator = Cloud(admin)
+    network = operator.create("network", name=f"shared-{uuid.uuid4()}", shared=True)
+    made = operator.create("subnet", network_id=network["id"], cidr="127.20.0.0/24")
+    subnet = catalog.subnet(made["id"], "fixed_subnet")
+    assert catalog.is_routed(subnet, PUBLIC_ID)
+    assert not CloudCatalog(context_of(admin.session)).is_routed(subnet, PUBLIC_ID)
+    operator.request("network", "DELETE", f"/v2.0/networks/{network['id']}")
+
+
+def test_every_page_is_read(catalog, cloud):
+    for _ in range(2):
+        cloud.create("network", name="paged")
+    cloud.inject(page_size=1)
+    assert catalog.flavor("g1.gpu", "flavor_id").vcpus == 8
+    assert len(catalog.volume_types().names) == 3
+    assert catalog.load_balancer_flavor("ha", "f") == "ha"
+    with pytest.raises(InvalidInput, match="2 networks"):
+        catalog.network("paged", "fixed_network")
+
+
+def test_each_question_is_asked_once_and_keystone_never(catalog, cloud, keystone_front, caller):
+    catalog = CloudCatalog(caller)
+    with cloud.recording() as requests:
+        for flavor in "m1.medium", "m1.large":
+            catalog.flavor(flavor, "flavor_id")
+            catalog.image("ubuntu-k8s-1.34", "image_id")
+            catalog.network("public", "external_network_id")
+            catalog.volume_types()
+            catalog.has_load_balancers()
+    assert len(requests) == 5, requests
+    assert keystone_front.requests == []
+
+
+def test_a_cloud_with_no_default_volume_type(catalog, cloud):
+    cloud.inject(match="/types/default", status=404)
+    assert catalog.volume_types().default is None
+
+
+def test_a_cloud_without_cinder_and_octavia(caller):
+    token = caller.auth_token_info["token"]
+    missing = ("block-storage", "load-balancer")
+    token["catalog"] = [service for service in token["catalog"] if service["type"] not in missing]
+    catalog = CloudCatalog(caller)
+    assert not catalog.has_volumes()
+    assert not catalog.has_load_balancers()
+    assert catalog.volume_types() == VolumeTypes((), None)
+    with pytest.raises(InvalidInput, match="boot_volume_type: this cloud has no Cinder"):
+        catalog.volume_type("ssd", "boot_volume_type")
+
+
+def test_a_context_with_only_a_token_or_with_none(caller):
+    caller.auth_token_info = None
+    assert CloudCatalog(caller).network("private", "n").name == "private"
+    assert CloudCatalog(poll_context()).flavor("m1.large", "f").vcpus == 4
