@@ -1,0 +1,86 @@
+"""Plans a cluster in the example cloud and renders it, with no server."""
+
+import base64
+import dataclasses
+from dataclasses import dataclass
+
+from magnum_capi.cli import example
+from magnum_capi.conf import Settings
+from magnum_capi.manifests import finished
+from magnum_capi.manifests import group as group_manifests
+from magnum_capi.manifests.render import Renderer
+from magnum_capi.spec.cluster import plan_create
+from magnum_capi.spec.fields import ClusterRow, GroupRow, TemplateRow
+from magnum_capi.spec.group import GroupResolver
+from magnum_capi.spec.record import CredentialRef, Record
+
+CATALOG = example.ExampleCatalog(zone_names=("nova", "az1", "DC2"))
+PERMISSIVE = Settings(allow_private_api=True, management_egress_cidrs=["192.0.2.0/28"])
+
+
+@dataclass
+class Planned:
+    record: Record
+    row: ClusterRow
+    rows: dict[str, GroupRow]
+    template: TemplateRow
+    settings: Settings
+    catalog: object
+
+    @property
+    def worker(self):
+        """The row of the newest worker group."""
+        return list(self.rows.values())[-1]
+
+    def with_group(self, name="extra", image=None, **fields):
+        row = GroupRow(
+            uuid=example.identifier(name),
+            name=name,
+            **{"flavor_id": "m1.medium", "labels": self.row.labels, **fields},
+        )
+        resolver = GroupResolver(self.record.cluster, self.row, self.catalog, self.settings)
+        own = resolver.own_image(image) if image else self.record.control_plane.node.image
+        group, row = resolver.new(row, own)
+        group = group_manifests.hashed(Renderer(self.record.cluster), group)
+        return dataclasses.replace(
+            self, record=self.record.with_group(group), rows={**self.rows, row.uuid: row}
+        )
+
+    def objects(self, kind=None):
+        found = finished.objects(self.record, self.rows, self.settings)
+        return [obj for obj in found if kind in (None, obj["kind"])]
+
+    def last(self, kind):
+        return self.objects(kind)[-1]
+
+
+def plan(labels=None, count=1, template=None, settings=PERMISSIVE, catalog=CATALOG, **fields):
+    row, groups = example.rows(labels or {}, count)
+    row = dataclasses.replace(row, **fields)
+    template_row = dataclasses.replace(example.TEMPLATE, **template or {})
+    planned = plan_create(row, template_row, groups, catalog, settings, {})
+    renderer = Renderer(planned.cluster, settings.template_dir)
+    specs = tuple(group_manifests.hashed(renderer, group) for group, _ in planned.groups)
+    record = Record(planned.cluster, specs, CredentialRef("credential-id", row.user_id))
+    rows = {each.uuid: each for _, each in planned.groups}
+    return Planned(record, row, rows, template_row, settings, catalog)
+
+
+def leaves(data, path=""):
+    """Each value as "dotted.path=value". A list item with a name goes by that name."""
+    if isinstance(data, dict):
+        for key, value in data.items():
+            yield from leaves(value, f"{path}.{key}")
+    elif isinstance(data, list):
+        for item in data:
+            named = isinstance(item, dict) and "name" in item
+            yield from leaves(item, f"{path}.{item['name']}" if named else path)
+    else:
+        yield f"{path}={data}"
+
+
+def node_files(bootstrap):
+    return {
+        file["path"]: base64.b64decode(file["content"]).decode()
+        for file in bootstrap.get("files", ())
+    }

@@ -1,0 +1,60 @@
+"""What one release stored opens in every later one, with no node replaced."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from magnum_capi.errors import DriverError, NewerRecord
+from magnum_capi.manifests import group as manifests
+from magnum_capi.spec import record
+
+STORED = (Path(__file__).parents[1] / "data" / "record-format-1.json").read_text()
+
+
+def contains(whole, part):
+    if isinstance(part, dict):
+        return all(contains(whole[key], value) for key, value in part.items())
+    if isinstance(part, list):
+        return len(whole) == len(part) and all(map(contains, whole, part))
+    return whole == part
+
+
+def test_format_1_opens_whole():
+    stored = json.loads(STORED)
+    del stored["format"]
+    assert contains(json.loads(record.dumps(record.loads(STORED))), stored)
+
+
+def test_format_1_keeps_its_names_and_revisions():
+    opened = record.loads(STORED)
+    own = opened.cluster.names
+    found = [(*manifests.template_names(own, g).values(), g.revision) for g in opened.groups]
+    assert found == [
+        ("k-22566a33d71f-cp-963b0e0a", "1601ba8d537f"),
+        (
+            "k-22566a33d71f-a2aab0d7ea-cf51272c",
+            "k-22566a33d71f-a2aab0d7ea-1e0ef538",
+            "939e0081862a",
+        ),
+        (
+            "k-22566a33d71f-08c16b616b-c557060e",
+            "k-22566a33d71f-08c16b616b-51039e5e",
+            "0a6377713197",
+        ),
+    ]
+
+
+def test_a_newer_format_is_refused():
+    with pytest.raises(NewerRecord, match="has format 2, and this conductor's driver reads up to"):
+        record.loads(json.dumps({"format": 2, "anything": "else"}))
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["", "[]", "{}", '{"format": "1"}', "[" * 100_000, STORED[:-9], STORED.replace("true", '"x"')],
+    ids=range(7),
+)
+def test_damage_is_named(text):
+    with pytest.raises(DriverError, match="record is damaged"):
+        record.loads(text)

@@ -1,0 +1,93 @@
+import dataclasses
+
+import pytest
+
+from magnum_capi.errors import InvalidInput
+from magnum_capi.spec.catalog import Image
+from magnum_capi.spec.upgrade import plan_upgrade
+from tests.support.planning import CATALOG, plan
+
+
+class Cloud(type(CATALOG)):
+    """An image called <anything>@<version> holds that version."""
+
+    def image(self, reference, source):
+        return Image(reference, reference, reference.partition("@")[2] or "v1.34.3")
+
+
+def created(labels=None, template_labels=None, **options):
+    template_labels = template_labels or {}
+    given = template_labels | (labels or {})
+    return plan(given, template={"labels": template_labels}, catalog=Cloud(), **options)
+
+
+def upgraded(planned, version="v1.35.0", **fields):
+    new = dataclasses.replace(planned.template, uuid="new", image_id=f"next@{version}", **fields)
+    rows = list(planned.rows.values())
+    return plan_upgrade(
+        planned.record, planned.row, rows, planned.template, new, planned.catalog, planned.settings
+    )
+
+
+def test_the_template_moves_what_the_tenant_did_not_choose():
+    old = {"kube_tag": "v1.34.3", "max_pods": "50", "boot_volume_size": "20", "gpu_count": "1"}
+    planned = created({"boot_volume_size": "99", "mine": "x"}, old).with_group(flavor_id="own")
+    new = {"max_pods": "60", "boot_volume_size": "30", "audit_log_enabled": "true"}
+    after = upgraded(planned, labels=new, flavor_id="m1.large")
+    assert after.row.labels == {
+        "max_pods": "60",
+        "boot_volume_size": "99",
+        "mine": "x",
+        "audit_log_enabled": "true",
+    }
+    assert [group.node.flavor.name for group, _ in after.groups] == ["m1.medium", "m1.large", "own"]
+    assert {group.node.image.version for group, _ in after.groups} == {"v1.35.0"}
+    assert {dict(group.node.kubelet_arguments)["max-pods"] for group, _ in after.groups} == {"60"}
+    assert after.cluster.addons != planned.record.cluster.addons
+
+
+def test_the_templates_version_wins_over_the_tenants_kube_tag():
+    assert upgraded(created({"kube_tag": "v1.34.3"})).row.labels == {"kube_tag": "v1.35.0"}
+
+
+def test_what_was_set_at_creation_stays_and_the_tenant_is_told():
+    planned = created()
+    planned.settings = dataclasses.replace(
+        planned.settings, always_load_balance_api=False, default_labels=["max_pods=20"]
+    )
+    after = upgraded(
+        planned, dns_nameserver="192.0.2.1", labels={"fixed_subnet_cidr": "10.9.0.0/24"}
+    )
+    assert after.cluster.network == planned.record.cluster.network
+    assert after.cluster.endpoint == planned.record.cluster.endpoint
+    assert after.cluster.notices == (
+        "The cluster keeps the dns_nameserver, fixed_subnet_cidr that it was created with.",
+    )
+    assert [group.node.kubelet_arguments for group, _ in after.groups] == [(), ()]
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({"version": "v1.36.0"}, "skips a minor version. Use a template for v1.34.3, a later"),
+        ({"version": "v1.34.2"}, "is a downgrade"),
+        ({"version": "v1.33.9"}, "is a downgrade"),
+        ({"network_driver": "cilium"}, "Use one with calico"),
+        ({"floating_ip_enabled": False}, "asks for no floating IP"),
+        ({"labels": {"api_master_lb_allowed_cidrs": "10.0.0.0/8"}}, "cannot change who reaches"),
+        ({"labels": {"max_pods": "x"}}, "Label max_pods cannot be"),
+    ],
+)
+def test_refused(changes, expected):
+    with pytest.raises(InvalidInput) as refusal:
+        upgraded(created(), **changes)
+    assert expected in str(refusal.value)
+
+
+def test_a_groups_own_image_stays_within_a_minor_and_must_be_replaced_across_one():
+    planned = created().with_group("gpu", Image("cuda", "cuda", "v1.34.1"), image_id="cuda")
+    assert upgraded(planned, "v1.34.4").groups[-1][0].node.image.id == "cuda"
+    with pytest.raises(InvalidInput, match="nodegroup_images=gpu:<image>"):
+        upgraded(planned)
+    group, row = upgraded(planned, labels={"nodegroup_images": "gpu:cuda@v1.35.0"}).groups[-1]
+    assert (group.node.image.version, row.image_id) == ("v1.35.0", "cuda@v1.35.0")
