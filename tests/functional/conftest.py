@@ -32,7 +32,7 @@ def kube(tmp_path_factory, crds_dir):
 
 @pytest.fixture(scope="session")
 def shared_sandbox(tmp_path_factory, crds_dir):
-    """The first worker to ask starts it, and tests/conftest.py ends it after the last."""
+    """The first worker to ask starts it, and tests/plugin.py ends it after the last."""
     if directory := os.environ.get("MAGNUM_CAPI_SANDBOX"):
         running = Sandbox(Path(directory))
         if "magnum" not in running.processes.running():

@@ -1,4 +1,7 @@
-"""Options and fixtures for every kind of test."""
+"""Options and fixtures for every kind of test.
+
+Not a conftest.py: pytest would take the folder after ``--crds`` for the tests, and look there.
+"""
 
 import signal
 from pathlib import Path
