@@ -10,7 +10,7 @@ from magnum.drivers.common import driver
 from oslo_log import log
 from stevedore import named
 
-from magnum_capi import conf, rows
+from magnum_capi import conf, logs, rows
 from magnum_capi.cloud import certificates
 from magnum_capi.errors import DriverError, InvalidInput
 from magnum_capi.monitor import Monitor
@@ -53,14 +53,14 @@ class Driver(driver.Driver):
         cluster.create_timeout = cluster_create_timeout
         # The certificates' references are not saved yet, and would be lost in a crash.
         cluster.save()
-        with _reported(cluster):
+        with _reported(context, cluster):
             create.create(context, cluster)
 
     def update_cluster(
         self, context: Any, cluster: Any, scale_manager: Any = None, rollback: bool = False
     ) -> None:
         workers = cluster.default_ng_worker
-        with _reported(cluster):
+        with _reported(context, cluster):
             resize.resize(context, cluster.uuid, workers.uuid, workers.node_count)
 
     def resize_cluster(
@@ -73,7 +73,7 @@ class Driver(driver.Driver):
         nodegroup: Any = None,
     ) -> None:
         group = nodegroup or cluster.default_ng_worker
-        with _reported(cluster):
+        with _reported(context, cluster):
             resize.resize(context, cluster.uuid, group.uuid, node_count, nodes_to_remove or ())
 
     def validate_master_resize(self, node_count: int) -> None:
@@ -95,8 +95,8 @@ class Driver(driver.Driver):
     ) -> None:
         group = nodegroup or cluster.default_ng_worker
         batch_size = max_batch_size if isinstance(max_batch_size, int) else 1
-        with _as_not_supported(cluster):
-            if not self._serves(cluster_template):
+        with _as_not_supported(context, cluster):
+            if not self.serves(cluster_template):
                 raise InvalidInput(
                     f"Template {cluster_template.name!r} is another driver's. "
                     f"Use one whose driver is {ENTRY_POINT}."
@@ -104,12 +104,12 @@ class Driver(driver.Driver):
             upgrade.upgrade(context, cluster.uuid, cluster_template.uuid, group.uuid, batch_size)
 
     def delete_cluster(self, context: Any, cluster: Any) -> None:
-        with _reported(cluster):
+        with _reported(context, cluster):
             delete.begin(context, cluster.uuid)
 
     def create_nodegroup(self, context: Any, cluster: Any, nodegroup: Any) -> None:
         nodegroup.stack_id = cluster.stack_id
-        with _reported(cluster):
+        with _reported(context, cluster):
             group_requests.add(context, cluster.uuid, nodegroup.uuid)
 
     def update_nodegroup(self, context: Any, cluster: Any, nodegroup: Any) -> None:
@@ -119,17 +119,18 @@ class Driver(driver.Driver):
         }
         # Magnum would save these afterwards, even if they are refused.
         nodegroup.obj_reset_changes()
-        with _reported(cluster):
+        with _reported(context, cluster):
             group_requests.edit(context, cluster.uuid, nodegroup.uuid, changes)
 
     def delete_nodegroup(self, context: Any, cluster: Any, nodegroup: Any) -> None:
-        with _reported(cluster):
+        with _reported(context, cluster):
             group_requests.remove(context, cluster.uuid, nodegroup.uuid)
 
     def update_cluster_status(
         self, context: Any, cluster: Any, use_admin_ctx: bool = False
     ) -> None:
         """Runs only while the cluster is in progress. The monitor does the same once it is not."""
+        logs.tag(context, cluster.uuid)
         ending = polls.poll_status(context, cluster.uuid, (cluster.status, cluster.updated_at))
         if ending.status:
             # Magnum notifies by this object, and purges the cluster at DELETE_COMPLETE.
@@ -138,6 +139,7 @@ class Driver(driver.Driver):
 
     def update_node_group_status(self, context: Any, cluster: Any, nodegroup: Any) -> None:
         """Magnum has no such hook. Both polls do this for every group; here it is for one."""
+        logs.tag(context, cluster.uuid)
         polls.poll_group(context, cluster.uuid, nodegroup.uuid)
         with contextlib.suppress(exception.NodeGroupNotFound):
             nodegroup.refresh()
@@ -147,7 +149,7 @@ class Driver(driver.Driver):
         return Monitor(context, cluster)
 
     def rotate_credential(self, context: Any, cluster: Any) -> None:
-        with _as_not_supported(cluster):
+        with _as_not_supported(context, cluster):
             credential.rotate(context, cluster.uuid)
 
     def rotate_ca_certificate(self, context: Any, cluster: Any) -> NoReturn:
@@ -165,7 +167,7 @@ class Driver(driver.Driver):
 
     update_federation = delete_federation = create_federation
 
-    def _serves(self, template: Any) -> bool:
+    def serves(self, template: Any) -> bool:
         if template.driver:
             return bool(template.driver == ENTRY_POINT)
         wanted = (template.server_type, template.cluster_distro, template.coe)
@@ -187,8 +189,9 @@ def _plain(value: Any, field: str) -> Any:
 
 
 @contextlib.contextmanager
-def _reported(cluster: Any) -> Iterator[None]:
+def _reported(context: Any, cluster: Any) -> Iterator[None]:
     """Magnum shows the error's text to the tenant, so the operator's goes to the log."""
+    logs.tag(context, cluster.uuid)
     try:
         yield
     except DriverError as error:
@@ -199,10 +202,10 @@ def _reported(cluster: Any) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _as_not_supported(cluster: Any) -> Iterator[None]:
+def _as_not_supported(context: Any, cluster: Any) -> Iterator[None]:
     """Any other error becomes a 500, and in an upgrade an UPDATE_FAILED that blocks the next."""
     try:
-        with _reported(cluster):
+        with _reported(context, cluster):
             yield
     except DriverError as error:
         raise exception.NotSupported(message="%(why)s", why=error.tenant_text) from None

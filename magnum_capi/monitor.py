@@ -4,6 +4,7 @@ from typing import Any
 
 from magnum.conductor import monitors
 
+from magnum_capi import logs
 from magnum_capi.reconcile import polls
 
 
@@ -21,6 +22,7 @@ class Monitor(monitors.MonitorBase):
 
     def poll_health_status(self) -> None:
         cluster = self.cluster
+        logs.tag(self.context, cluster.uuid)
         health = polls.poll_health(self.context, cluster.uuid, (cluster.status, cluster.updated_at))
         if health:
             self.data = {"health_status": health.status, "health_status_reason": health.reasons}

@@ -11,6 +11,7 @@ from keystoneauth1.session import Session
 from magnum.common.context import RequestContext
 from magnum.common.keystone import KeystoneClientV3
 from oslo_config import cfg
+from oslo_context import context as oslo_context
 
 from magnum_capi.conf import CONF
 from magnum_capi.errors import Misconfigured
@@ -34,7 +35,11 @@ def _build(_process: int, timeout: float, _settings: str) -> Transport:
     """A fork or new settings miss the cache, since neither may use the old sockets."""
     try:
         session = loading.load_session_from_conf_options(CONF, "keystone_auth", timeout=timeout)
+        # A new context would take over this thread's log lines.
+        serving = oslo_context.get_current()
         context = RequestContext(is_admin=True)
+        if serving:
+            serving.update_store()
         login = KeystoneClientV3(context).session.auth
     except (exceptions.AuthPluginException, cfg.Error) as error:
         raise _no_login(str(error)) from error
