@@ -17,6 +17,7 @@ from oslo_db import api as db_api
 from oslo_db.sqlalchemy import enginefacade
 from oslo_utils import timeutils
 
+from magnum_capi import rehearsal
 from magnum_capi.errors import Conflict
 from magnum_capi.spec.fields import ClusterRow, GroupRow, Row, StatusRow, TemplateRow
 from magnum_capi.status import reasons
@@ -78,6 +79,8 @@ def is_being_deleted(row: ClusterRow, members: list[GroupRow]) -> bool:
 
 @db_api.retry_on_deadlock  # type: ignore[untyped-decorator]
 def _execute(statement: sa.Executable) -> int:
+    if rehearsal.current():
+        return 1
     with enginefacade.writer.connection.using(_Transaction()) as connection:
         return int(connection.execute(statement).rowcount)
 
@@ -102,12 +105,17 @@ def save(row: S, **columns: Any) -> S:
     ]
     if not _execute(table.update().where(*guards).values(updated_at=now, **values)):
         raise Conflict(f"{row.name} was changed by another request. Try again.")
-    return dataclasses.replace(row, updated_at=now, **columns)
+    saved = dataclasses.replace(row, updated_at=now, **columns)
+    if rehearsed := rehearsal.current():
+        rehearsed.rows[row.uuid] = saved
+    return saved
 
 
 def destroy(row: GroupRow) -> None:
     table = _table(GroupRow)
     _execute(table.delete().where(table.c.uuid == row.uuid))
+    if rehearsed := rehearsal.current():
+        rehearsed.rows[row.uuid] = None
 
 
 @contextlib.contextmanager
@@ -121,7 +129,10 @@ def _select(shape: type[R], column: str | None = None, value: str | None = None)
         found = (
             connection.execute(_query(cast(type, shape), column), {"value": value}).mappings().all()
         )
-    return [shape(**_decoded(each)) for each in found]
+    stored = [shape(**_decoded(each)) for each in found]
+    if rehearsed := rehearsal.current():
+        return [kept for row in stored if (kept := rehearsed.rows.get(row.uuid, row))]
+    return stored
 
 
 def _decoded(stored: sa.RowMapping) -> dict[str, Any]:

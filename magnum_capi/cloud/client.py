@@ -17,6 +17,7 @@ from keystoneauth1.identity.base import BaseIdentityPlugin
 from openstack import exceptions as sdk_exceptions
 from oslo_log import log
 
+from magnum_capi import rehearsal
 from magnum_capi.cloud import endpoints, transport
 from magnum_capi.cloud.endpoints import KEYSTONE, Service
 from magnum_capi.cloud.logins import Login
@@ -65,6 +66,8 @@ class Client:
         idempotent: bool = True,
     ) -> Record:
         """The answer's JSON. A status in ``expect`` raises ``Refusal``."""
+        if method != "GET" and rehearsal.skips(f"{method} {path} in {service.name}"):
+            return {}
         if (root := self._root(service)) is None:
             raise Misconfigured(f"The cloud's catalog has no endpoint for {service.name}.")
 

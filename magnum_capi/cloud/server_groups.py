@@ -1,5 +1,6 @@
 """A cluster's Nova server groups."""
 
+from magnum_capi import rehearsal
 from magnum_capi.cloud.client import Client, Record, Refusal
 from magnum_capi.cloud.endpoints import NOVA
 from magnum_capi.cloud.logins import ClusterLogin
@@ -22,6 +23,8 @@ def ensure(credential: Credential, name: str, policy: str) -> None:
     own_id = None
     for _ in range(_MAX_ROUNDS):
         groups = _named(client, name)
+        if len(groups) != 1 and rehearsal.skips(f"make server group {name} in Nova"):
+            return
         if not groups:
             made = _create(client, name, policy)
             own_id = own_id or made

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Generator, Iterator
 from urllib.parse import quote, urlencode
 
-from magnum_capi import conf
+from magnum_capi import conf, rehearsal
 from magnum_capi.kinds import Kind, Object
 from magnum_capi.kube.cutoff import Cutoff
 from magnum_capi.kube.failures import Call, Missing, NotServed
@@ -148,6 +148,9 @@ _client: Client | None = None
 def management() -> Client:
     """This process's client."""
     global _client
+    if rehearsed := rehearsal.current():
+        stand_in: Client = rehearsed.client
+        return stand_in
     settings = conf.settings()
     options = (settings.kubeconfig, settings.kube_timeout)
     with _lock:

@@ -11,6 +11,7 @@ import tenacity
 import urllib3
 from oslo_log import log
 
+from magnum_capi import rehearsal
 from magnum_capi.errors import Misconfigured
 from magnum_capi.kinds import Object
 from magnum_capi.kube import failures, kubeconfig
@@ -40,6 +41,8 @@ class Transport:
     def send(
         self, call: Call, method: str, body: Object | None = None, accept: str = JSON
     ) -> Object:
+        if method != "GET" and rehearsal.current():
+            raise RuntimeError(f"A rehearsal may not {call}")
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(Transient),
             wait=lambda state: _retry_after(state) + _jitter(state),

@@ -67,6 +67,12 @@ def poll_group(context: Any, uuid: str, group_uuid: str) -> None:
     attempt(context, uuid, action)
 
 
+def reconcile_unless_deleting(run: Run) -> None:
+    """What both polls do first."""
+    if not _is_deleting(run):
+        _reconcile(run)
+
+
 def _poll(context: Any, uuid: str, row_version: Hashable, action: Callable[[Run], T]) -> T:
     snapshot = reader.cached(Names(uuid).namespace)
     if snapshot is None:
