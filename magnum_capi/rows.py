@@ -7,7 +7,7 @@ import contextlib
 import dataclasses
 import functools
 import json
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from datetime import timedelta
 from typing import Any, TypeVar, cast
 
@@ -31,6 +31,14 @@ _MODELS = {
     TemplateRow: models.ClusterTemplate,
 }
 _JSON_COLUMNS = frozenset({"labels", "node_addresses", "node_labels", "node_taints"})
+# So many IPv6 addresses fit a TEXT column.
+_MAX_ADDRESSES = 1500
+_FITTERS: dict[str, Callable[[Any], Any]] = {
+    "status_reason": reasons.fit,
+    "version": functools.partial(reasons.fit, limit=20),
+    "coe_version": functools.partial(reasons.fit, limit=255),
+    "node_addresses": lambda addresses: addresses[:_MAX_ADDRESSES],
+}
 
 
 @enginefacade.transaction_context_provider
@@ -89,8 +97,7 @@ def save(row: S, **columns: Any) -> S:
     """Raises Conflict if the row is not as it was read. With no columns, it only claims the row."""
     shape: type = type(row)
     table = _table(shape)
-    if columns.get("status_reason"):
-        columns["status_reason"] = reasons.fit(columns["status_reason"])
+    columns = fitted(columns)
     # MySQL keeps whole seconds. Moving on by at least one makes the column a version number.
     now = timeutils.utcnow().replace(microsecond=0)
     if row.updated_at:
@@ -98,17 +105,31 @@ def save(row: S, **columns: Any) -> S:
     values = {
         k: json.dumps(v) if k in _JSON_COLUMNS else v for k, v in columns.items() if k in table.c
     }
-    guards = [
-        table.c[name] == getattr(row, name)
-        for name in ("uuid", "updated_at", "status", "node_count")
-        if name in table.c
-    ]
-    if not _execute(table.update().where(*guards).values(updated_at=now, **values)):
+    if not _execute(table.update().where(*_as_read(row, table)).values(updated_at=now, **values)):
         raise Conflict(f"{row.name} was changed by another request. Try again.")
     saved = dataclasses.replace(row, updated_at=now, **columns)
     if rehearsed := rehearsal.current():
         rehearsed.rows[row.uuid] = saved
     return saved
+
+
+def fitted(columns: dict[str, Any]) -> dict[str, Any]:
+    """The values as their columns can hold them. MySQL refuses the whole save for one too long."""
+    return {
+        name: _FITTERS[name](value) if value and name in _FITTERS else value
+        for name, value in columns.items()
+    }
+
+
+def _as_read(row: Row, table: sa.TableClause) -> Iterator[sa.ColumnElement[bool]]:
+    """The timestamp alone is not enough: Magnum's saves keep it within a second, or set it back."""
+    for field in dataclasses.fields(row):
+        if field.name in table.c and field.name not in _JSON_COLUMNS:
+            column, value = table.c[field.name], getattr(row, field.name)
+            # NULL is read as the field's default.
+            yield (
+                (column == value) | column.is_(None) if value == field.default else column == value
+            )
 
 
 def destroy(row: GroupRow) -> None:

@@ -25,7 +25,6 @@ from magnum_capi.spec.fields import GroupRow, StatusRow
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.spec.names import Names
 from magnum_capi.spec.record import Record
-from magnum_capi.status import reasons
 from magnum_capi.status.clock import Clock
 from magnum_capi.status.observed import Cluster, Scalable, Snapshot, StoredRecord
 
@@ -128,8 +127,7 @@ class Run:
             self.refused[subject] = error.tenant_text
 
     def _changes(self, row: StatusRow, columns: dict[str, Any]) -> dict[str, Any]:
-        if columns.get("status_reason"):
-            columns["status_reason"] = reasons.fit(columns["status_reason"])
+        columns = rows.fitted(columns)
         changes = {name: value for name, value in columns.items() if getattr(row, name) != value}
         if "status" in changes:
             self.objects.confirm()
