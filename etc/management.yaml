@@ -1,4 +1,5 @@
 # All that magnum-capi needs on the management cluster: kubectl apply -f management.yaml
+# Two optional features need more: see machine-pools.yaml and resource-set.yaml.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -29,17 +30,17 @@ rules:
     resources: [clusters]
     verbs: [get, list, watch, create, delete]
   - apiGroups: [cluster.x-k8s.io]
-    resources: [machinedeployments, machinepools, machinehealthchecks]
+    resources: [machinedeployments, machinehealthchecks]
     verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [cluster.x-k8s.io]
-    resources: [machinesets]
+    resources: [machinesets, machinepools]
     verbs: [get, list, watch]
   - apiGroups: [cluster.x-k8s.io]
     resources: [machines]
     verbs: [get, list, watch, update, patch]
   # The driver may grant the autoscaler only what it holds itself.
   - apiGroups: [cluster.x-k8s.io]
-    resources: [machinedeployments/scale, machinepools/scale]
+    resources: [machinedeployments/scale]
     verbs: [get, update, patch]
   - apiGroups: [controlplane.cluster.x-k8s.io]
     resources: [kubeadmcontrolplanes]

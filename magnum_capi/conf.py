@@ -48,6 +48,12 @@ class Settings:
     )
 
     # What tenants may ask for
+    machine_pool_template: str | None = _option(
+        cfg.StrOpt,
+        None,
+        "Jinja2 file that renders an infrastructure provider's pool. With it, a node group with "
+        "the label machine_pool=true is a MachinePool. It needs the rights in machine-pools.yaml.",
+    )
     os_distros: Sequence[str] | None = _option(
         cfg.ListOpt,
         None,
@@ -122,6 +128,20 @@ class Settings:
     )
 
     # The autoscaler
+    autoscaler_delivery: str = _option(
+        cfg.StrOpt,
+        "helm_release",
+        "What installs each cluster's autoscaler: a Flux HelmRelease, or a ClusterResourceSet. "
+        "The latter needs management_cluster, and the rights in resource-set.yaml. A change moves "
+        "existing clusters over.",
+        choices=["helm_release", "resource_set"],
+    )
+    management_cluster: str | None = _option(
+        cfg.StrOpt,
+        None,
+        "The self-managed management cluster's own Cluster, as <namespace>/<name>. Only "
+        "autoscaler_delivery = resource_set reads it.",
+    )
     source_namespace: str = _option(
         cfg.StrOpt, "magnum-capi-system", "The namespace of Flux's chart sources."
     )

@@ -7,31 +7,63 @@ from magnum_capi import conf, kinds
 from magnum_capi.kinds import Kind
 from magnum_capi.kube.cache import Cache
 from magnum_capi.kube.client import management
+from magnum_capi.spec import names
+from magnum_capi.spec.extras import Extras
 from magnum_capi.status import observe
-from magnum_capi.status.observed import Snapshot
+from magnum_capi.status.observed import Seen, Snapshot, StoredRecord
 
 _lock = threading.Lock()
 _cache: Cache | None = None
 
 
 def kinds_read() -> tuple[Kind, ...]:
-    """What a snapshot holds, in the order of a direct read."""
-    return observe.KINDS
+    """What every snapshot holds, in the order of a direct read."""
+    return observe.kinds_for(Extras.configured(conf.settings()))
 
 
 def read(namespace: str) -> Snapshot:
     """Asks the API server, once per kind. Also sees objects that have lost their labels."""
+    extras = Extras.configured(conf.settings())
+    snapshot = _read(namespace, extras)
+    while (needed := _needed(snapshot, extras)) != extras:
+        extras, snapshot = needed, _read(namespace, needed)
+    return snapshot
+
+
+def _needed(snapshot: Snapshot, known: Extras) -> Extras:
+    """A cluster may still use what the operator has since turned off, or pointed elsewhere."""
+    stored = snapshot.get(kinds.CONFIG_MAP, names.RECORD, StoredRecord)
+    return stored.extras.over(known) if stored and stored.extras else known
+
+
+def _read(namespace: str, extras: Extras) -> Snapshot:
     client = management()
     found = []
-    for kind in kinds_read():
+    for kind in observe.kinds_for(extras):
         if kind != kinds.NAMESPACE:
             objects = client.list(kind, namespace, metadata_only=kind in observe.METADATA_ONLY)
         elif itself := client.get(kind, None, namespace):
             objects = [itself]
         else:
             return Snapshot()
-        found += [seen for obj in objects if (seen := observe.observe(kind, obj))]
+        found += [
+            seen
+            for obj in objects
+            if observe.home(kind, obj) == namespace and (seen := observe.observe(kind, obj))
+        ]
+        if kind == kinds.NAMESPACE and extras.management_cluster:
+            found += _carriers(namespace, extras.management_cluster)
     return Snapshot(found)
+
+
+def _carriers(namespace: str, management_cluster: str) -> list[Seen]:
+    name = names.Names(namespace.removeprefix(names.NAMESPACE_PREFIX)).resource_set
+    outside = management_cluster.partition("/")[0]
+    return [
+        seen
+        for kind in (kinds.RESOURCE_SET, kinds.CONFIG_MAP)
+        if (obj := management().get(kind, outside, name)) and (seen := observe.observe(kind, obj))
+    ]
 
 
 def cached(namespace: str) -> Snapshot | None:
@@ -40,17 +72,20 @@ def cached(namespace: str) -> Snapshot | None:
     It lags the server, and by a different time for each kind.
     """
     global _cache
-    if not conf.settings().watch_cache:
+    settings = conf.settings()
+    if not settings.watch_cache:
         stop()
         return None
-    client, watched = management(), kinds_read()
+    extras = Extras.configured(settings)
+    client, watched = management(), observe.kinds_for(extras)
     with _lock:
         if not _cache or _cache.client is not client or _cache.kinds != watched:
             if _cache:
                 _cache.stop()
             _cache = Cache(client, watched)
         cache = _cache
-    return cache.snapshot(namespace)
+    snapshot = cache.snapshot(namespace)
+    return snapshot if snapshot is not None and _needed(snapshot, extras) == extras else None
 
 
 def stop() -> None:

@@ -8,7 +8,7 @@ from oslo_log import log
 
 from magnum_capi.kinds import Kind, Object
 from magnum_capi.spec.names import NAMESPACE_PREFIX
-from magnum_capi.status.observe import observe
+from magnum_capi.status.observe import home, observe
 from magnum_capi.status.observed import Seen, Snapshot
 
 LOG = log.getLogger(__name__)
@@ -68,7 +68,7 @@ class Store:
 
 
 def _namespace(kind: Kind, obj: Object) -> str | None:
-    namespace: str = obj["metadata"]["namespace" if kind.namespaced else "name"]
+    namespace = home(kind, obj)
     return namespace if namespace.startswith(NAMESPACE_PREFIX) else None
 
 

@@ -7,7 +7,7 @@ import yaml
 
 from magnum_capi.conf import Settings
 from magnum_capi.kinds import Object
-from magnum_capi.manifests import autoscaler_pod
+from magnum_capi.manifests import autoscaler_pod, machine_pool
 from magnum_capi.manifests import group as group_manifests
 from magnum_capi.manifests.autoscaler_pod import AutoscalerPod
 from magnum_capi.manifests.render import Renderer
@@ -16,22 +16,28 @@ from magnum_capi.spec.record import Record
 
 COMPONENT = "autoscaler"
 STATUS_COMPONENT = "autoscaler-status"
+# Of the Deployment that a resource set applies. The driver itself never writes it.
+DEPLOYMENT_COMPONENT = "autoscaler-deployment"
+RUNNING_COMPONENTS = (COMPONENT, DEPLOYMENT_COMPONENT)
 
 
-def objects(
-    renderer: Renderer, record: Record, minor: int, kubeconfig_version: str, settings: Settings
-) -> list[Object]:
-    pod = autoscaler_pod.pod(record, minor, kubeconfig_version, settings)
+def common(renderer: Renderer, record: Record, pod: AutoscalerPod) -> list[Object]:
+    """What the autoscaler needs around it, however it is delivered."""
     priorities = _priorities(renderer, record) if autoscaler_pod.uses_priorities(record) else []
-    return [*access(renderer, pod), *priorities, release(renderer, pod, settings)]
+    return [*access(renderer, record, pod), *priorities]
 
 
-def access(renderer: Renderer, pod: AutoscalerPod) -> list[Object]:
+def access(renderer: Renderer, record: Record, pod: AutoscalerPod) -> list[Object]:
     """An account whose rights end at the cluster's namespace, and reach no Secret."""
+    providers = [machine_pool.provider(group) for group in record.groups if group.pool]
     return [
         renderer.object("service-account", pod.name, component=COMPONENT),
         renderer.object(
-            "autoscaler-role", pod.name, component=COMPONENT, scale_verb=pod.scale_verb
+            "autoscaler-role",
+            pod.name,
+            component=COMPONENT,
+            scale_verb=pod.scale_verb,
+            pool_kinds=sorted({(kind.group, kind.plural) for kind in providers}),
         ),
         renderer.object("role-binding", pod.name, component=COMPONENT, account=pod.name),
     ]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from magnum_capi.errors import InvalidInput
 from magnum_capi.kinds import Object
-from magnum_capi.manifests.render import Renderer
+from magnum_capi.manifests.render import Renderer, annotated
 from magnum_capi.spec import annotations, names, record
 from magnum_capi.spec.catalog import KeyPair
 from magnum_capi.spec.record import Record
@@ -24,7 +24,9 @@ def stored_record(renderer: Renderer, content: Record) -> Object:
         raise InvalidInput(
             "The cluster's settings would exceed 1 MB. Use fewer groups, node labels or taints."
         )
-    return renderer.object("config-map", names.RECORD, data={record.KEY: text})
+    stored = renderer.object("config-map", names.RECORD, data={record.KEY: text})
+    extras = content.extras.annotations()
+    return annotated(stored, extras) if extras else stored
 
 
 def authorities(renderer: Renderer, pairs: Mapping[str, KeyPair]) -> list[Object]:

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 from magnum_capi.conf import Settings
 from magnum_capi.kinds import Object
-from magnum_capi.manifests import addons, autoscaler, cluster
+from magnum_capi.manifests import addons, autoscaler, autoscaler_pod, cluster, machine_pool
+from magnum_capi.manifests import autoscaler_resource_set as resource_set
 from magnum_capi.manifests import group as group_manifests
 from magnum_capi.manifests.render import Renderer, annotated
 from magnum_capi.manifests.scaling import autoscaler_annotations
@@ -27,6 +28,8 @@ def objects(record: Record, rows: Mapping[str, GroupRow], settings: Settings) ->
         row = rows[group.uuid]
         for kind in group_manifests.template_names(renderer.names, group):
             found.append(group_manifests.template(renderer, group, kind))
+        if group.pool:
+            found += machine_pool.parts(renderer, group)
         scalable = group_manifests.scalable(renderer, group, row.node_count)
         if limits := bounds.autoscaled(group, row):
             autoscaled = True
@@ -37,6 +40,17 @@ def objects(record: Record, rows: Mapping[str, GroupRow], settings: Settings) ->
             found.append(group_manifests.health_check(renderer, group))
     found += addons.releases(renderer, record.credential.id)
     if autoscaled:
-        minor = versions.minor(record.cluster.version)
-        found += autoscaler.objects(renderer, record, minor, "1", settings)
+        found += _autoscaler(renderer, record, settings)
     return found
+
+
+def _autoscaler(renderer: Renderer, record: Record, settings: Settings) -> list[Object]:
+    pod = autoscaler_pod.pod(record, versions.minor(record.cluster.version), "1", settings)
+    common = autoscaler.common(renderer, record, pod)
+    if not (reference := resource_set.management_cluster(settings)):
+        return [*common, autoscaler.release(renderer, pod, settings)]
+    applied = resource_set.deployment(renderer, pod)
+    carriers = resource_set.carriers(
+        renderer, applied, reference, namespace_uid=record.cluster.uuid, requested_at=0
+    )
+    return [*common, *carriers, applied]

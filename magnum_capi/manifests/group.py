@@ -4,6 +4,7 @@ import dataclasses
 
 from magnum_capi import kinds
 from magnum_capi.kinds import Kind, Object
+from magnum_capi.manifests import machine_pool
 from magnum_capi.manifests.node_setup import disks, node_setup
 from magnum_capi.manifests.render import Renderer, annotated
 from magnum_capi.spec import annotations, api_server, names, versions
@@ -16,7 +17,9 @@ FIRST_MINOR_WITH_CERTIFICATE_DAYS = 31
 
 
 def kind(group: GroupSpec) -> Kind:
-    return kinds.CONTROL_PLANE if group.is_control_plane else kinds.MACHINE_DEPLOYMENT
+    if group.is_control_plane:
+        return kinds.CONTROL_PLANE
+    return kinds.MACHINE_POOL if group.pool else kinds.MACHINE_DEPLOYMENT
 
 
 def name(cluster: Names, group: GroupSpec) -> str:
@@ -24,6 +27,8 @@ def name(cluster: Names, group: GroupSpec) -> str:
 
 
 def template_names(cluster: Names, group: GroupSpec) -> dict[Kind, str]:
+    if group.pool:
+        return {}
     prefix = name(cluster, group)
     found = {kinds.MACHINE_TEMPLATE: f"{prefix}-{group.machine_hash}"}
     if not group.is_control_plane:
@@ -33,6 +38,8 @@ def template_names(cluster: Names, group: GroupSpec) -> dict[Kind, str]:
 
 def hashed(renderer: Renderer, group: GroupSpec) -> GroupSpec:
     """The group with its templates as they render now. Where a hash changes, nodes are replaced."""
+    if group.pool:
+        return machine_pool.hashed(renderer, group)
     machine = template(renderer, group, kinds.MACHINE_TEMPLATE)["spec"]
     if group.is_control_plane:
         bootstrap = scalable(renderer, group, 1)["spec"]["kubeadmConfigSpec"]
@@ -69,7 +76,11 @@ def template(renderer: Renderer, group: GroupSpec, which: Kind) -> Object:
 
 
 def scalable(renderer: Renderer, group: GroupSpec, replicas: int) -> Object:
-    render = _control_plane if group.is_control_plane else _deployment
+    render = {
+        kinds.CONTROL_PLANE: _control_plane,
+        kinds.MACHINE_DEPLOYMENT: _deployment,
+        kinds.MACHINE_POOL: _pool,
+    }[kind(group)]
     return annotated(
         render(renderer, group, replicas),
         {annotations.GROUP_NAME: group.name, annotations.REVISION: group.revision},
@@ -104,6 +115,11 @@ def _control_plane(renderer: Renderer, group: GroupSpec, replicas: int) -> Objec
         audit_policy=api_server.AUDIT_POLICY,
         audit_folder=api_server.AUDIT_FOLDER,
     )
+
+
+def _pool(renderer: Renderer, group: GroupSpec, replicas: int) -> Object:
+    machine_labels = {**renderer.labels(group), role_label(group): ""}
+    return machine_pool.pool(renderer, group, replicas, machine_labels)
 
 
 def _deployment(renderer: Renderer, group: GroupSpec, replicas: int) -> Object:

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import re
 from collections.abc import Mapping
 from importlib import resources
@@ -32,16 +33,12 @@ class Renderer:
 
     def data(self, template: str, /, **values: Any) -> Any:
         """The parsed YAML of ``<template>.yaml.j2``, as it is."""
-        file = f"{template}.yaml.j2"
-        try:
-            text = self._environment.get_template(file).render(
-                cluster=self.cluster, names=self.names, **values
-            )
-            return yaml.load(text, _LOADER)
-        except (jinja2.TemplateError, yaml.YAMLError) as error:
-            # YAML's own message quotes the rendered text, which may hold a secret.
-            detail = getattr(error, "problem", None) or error
-            raise misconfigured(f"template_dir: {file} cannot be rendered: {detail}") from None
+        return self._parsed(self._environment, "template_dir", f"{template}.yaml.j2", values)
+
+    def operator_file(self, option: str, path: str, /, **values: Any) -> Any:
+        """The same for the template whose path an option gives."""
+        folder, file = os.path.split(os.path.abspath(path))
+        return self._parsed(_environment(folder), option, file, values)
 
     def text(self, file: str) -> str:
         """A file that lies among the templates, as it is."""
@@ -59,7 +56,14 @@ class Renderer:
         **values: Any,
     ) -> Object:
         """One object with its name, namespace and labels, and without unset values."""
-        obj: Object = without_unset(self.data(template, group=group, **values))
+        body = self.data(template, group=group, **values)
+        return self.placed(body, name, component=component, group=group)
+
+    def placed(
+        self, body: Any, name: str, *, component: str | None = None, group: GroupSpec | None = None
+    ) -> Object:
+        """The same for an object that has been rendered already."""
+        obj: Object = without_unset(body)
         metadata = obj.pop("metadata", {})
         labels = {**metadata.get("labels", {}), **self.labels(group)}
         if component:
@@ -75,6 +79,19 @@ class Renderer:
             names.CLUSTER_NAME_LABEL: self.names.cluster,
         }
         return {**labels, names.GROUP_UUID_LABEL: group.uuid} if group else labels
+
+    def _parsed(
+        self, environment: jinja2.Environment, option: str, file: str, values: Mapping[str, Any]
+    ) -> Any:
+        try:
+            template = environment.get_template(file)
+            text = template.render(cluster=self.cluster, names=self.names, **values)
+            return yaml.load(text, _LOADER)
+        # A TypeError comes of a value that JSON cannot hold.
+        except (jinja2.TemplateError, yaml.YAMLError, OSError, UnicodeError, TypeError) as error:
+            # YAML's own message quotes the rendered text, which may hold a secret.
+            detail = getattr(error, "problem", None) or error
+            raise misconfigured(f"{option}: {file} cannot be rendered: {detail}") from None
 
 
 def annotated(obj: Object, extra: Mapping[str, str]) -> Object:

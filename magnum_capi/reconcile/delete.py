@@ -114,7 +114,7 @@ def revoke_credentials(context: Any, cluster: Names, owners: Iterable[str]) -> N
 def _start(objects: Objects) -> str | None:
     """Deletes the autoscaler and all that stands for something in the cloud."""
     for seen in objects.snapshot:
-        if seen.component == autoscaler_manifests.COMPONENT:
+        if seen.component in autoscaler_manifests.RUNNING_COMPONENTS:
             objects.delete(seen)
     cluster = objects.snapshot.get(kinds.CLUSTER, objects.names.cluster, Cluster)
     # The Cluster takes these along. Any that outlive it were made in a race with its deletion.

@@ -7,6 +7,7 @@ from magnum_capi.kinds import Object
 from magnum_capi.manifests import group as manifests
 from magnum_capi.manifests.render import annotated
 from magnum_capi.manifests.scaling import autoscaler_annotations
+from magnum_capi.reconcile import machine_pool
 from magnum_capi.reconcile.run import Run
 from magnum_capi.spec import annotations, bounds
 from magnum_capi.spec.fields import GroupRow
@@ -28,10 +29,11 @@ def ensure(run: Run, group: GroupSpec, row: GroupRow) -> None:
     for kind, name in manifests.template_names(run.names, group).items():
         if not run.snapshot.find(kind, name):
             run.objects.create(manifests.template(run.renderer, group, kind))
-    if not scalable:
+    if scalable and scalable.annotations.get(annotations.REVISION) != group.revision:
+        (machine_pool.roll if group.pool else _roll)(run, group, scalable)
+    if not run.scalable(group):
+        machine_pool.make_parts(run, group)
         run.objects.create(_first(run, group, row))
-    elif scalable.annotations.get(annotations.REVISION) != group.revision:
-        _roll(run, group, row, scalable)
     if group.care.auto_healing:
         run.objects.keep(manifests.health_check(run.renderer, group))
     elif check := run.snapshot.find(kinds.HEALTH_CHECK, manifests.name(run.names, group)):
@@ -61,7 +63,8 @@ def _first(run: Run, group: GroupSpec, row: GroupRow) -> Object:
     return annotated(manifests.scalable(run.renderer, group, row.node_count), extra)
 
 
-def _roll(run: Run, group: GroupSpec, row: GroupRow, scalable: Scalable) -> None:
+def _roll(run: Run, group: GroupSpec, scalable: Scalable) -> None:
+    row = run.group_row(group.uuid)
     templates = manifests.template_names(run.names, group)
     wanted = (group.node.image.version, *templates.values())
     replaced = wanted != scalable.template[: len(wanted)]

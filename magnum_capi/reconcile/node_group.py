@@ -3,7 +3,7 @@
 import dataclasses
 
 from magnum_capi import rows
-from magnum_capi.reconcile import credential, machines, scaling
+from magnum_capi.reconcile import credential, machine_pool, machines, scaling
 from magnum_capi.reconcile.run import Run
 from magnum_capi.spec import annotations, bounds, fields
 from magnum_capi.spec.fields import GroupRow
@@ -80,6 +80,8 @@ def _progress(
     run: Run, group: GroupSpec, row: GroupRow, scalable: Scalable, releases_pending: str | None
 ) -> Progress:
     awaited, changed_at = Awaited.of(scalable), epoch(row.updated_at or row.created_at)
+    if renewal := machine_pool.pending(run, group, scalable):
+        return Progress(State.UNSEEN, renewal, changed_at)
     creating = row.operation == "CREATE" and row.status != fields.CREATE_COMPLETE
     if not awaited and creating:
         awaited = Awaited(scalable.desired, int(epoch(row.created_at)))
@@ -126,6 +128,8 @@ def _finish_delete(run: Run, row: GroupRow, group: GroupSpec | None) -> None:
     remains = [seen for seen in run.snapshot if seen.group == row.uuid]
     if not remains:
         run.objects.confirm()
+        if group:
+            machine_pool.discard_parts(run, group)
         if group and group.node.server_group_policy:
             credential.sweep_server_groups(run.objects, f"{run.names.cloud_prefix}{row.uuid}-")
         rows.destroy(row)

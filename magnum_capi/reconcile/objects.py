@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from oslo_log import log
 
-from magnum_capi import rows
+from magnum_capi import kinds, rows
 from magnum_capi.errors import Conflict
 from magnum_capi.kinds import Kind, Object
 from magnum_capi.kube.client import management
@@ -13,9 +13,11 @@ from magnum_capi.manifests.render import stamped
 from magnum_capi.spec import names
 from magnum_capi.spec.names import Names
 from magnum_capi.status import observe
-from magnum_capi.status.observed import Managed, Seen, Snapshot
+from magnum_capi.status.observed import Carrier, Managed, Seen, Snapshot
 
 LOG = log.getLogger(__name__)
+
+_KINDS = {kind.name: kind for kind in (*observe.KINDS, kinds.MACHINE_POOL, kinds.DEPLOYMENT)}
 
 
 class Unconfirmed(Exception):
@@ -29,14 +31,15 @@ class Objects:
         self.names = cluster
         self.snapshot = snapshot
         self._direct = direct
+        self._kinds = _KINDS
 
     def confirm(self) -> None:
         if not self._direct:
             raise Unconfirmed
 
-    def fetch(self, kind: Kind, name: str) -> Object | None:
+    def fetch(self, kind: Kind, name: str, namespace: str | None = None) -> Object | None:
         """The whole object as it is now."""
-        obj = management().get(kind, self.names.namespace, name)
+        obj = management().get(kind, namespace or self.names.namespace, name)
         self._remember(kind, name, obj)
         return obj
 
@@ -64,7 +67,7 @@ class Objects:
     def replace(self, obj: Object, seen: Seen) -> None:
         """Rewrites the object's content, and keeps what others have put into its metadata."""
         self.confirm()
-        live = self.fetch(Kind.of(obj), seen.name)
+        live = self.fetch(Kind.of(obj), seen.name, self._namespace(seen))
         if not live or live["metadata"]["resourceVersion"] != seen.resource_version:
             raise Conflict(f"{seen.kind} {seen.name} was changed by another request. Try again.")
         metadata = dict(live["metadata"])
@@ -78,16 +81,15 @@ class Objects:
         self.confirm()
         body = {"metadata": {"resourceVersion": seen.resource_version, "annotations": annotations}}
         patch = {**body, "spec": spec} if spec else body
-        self._wrote(
-            "Patched", management().patch(_kind(seen), self.names.namespace, seen.name, patch)
-        )
+        kind = self._kinds[seen.kind]
+        self._wrote("Patched", management().patch(kind, self._namespace(seen), seen.name, patch))
 
     def delete(self, seen: Seen) -> None:
         if seen.deleting:
             return
         self.confirm()
         with contextlib.suppress(Conflict):
-            management().delete(_kind(seen), self.names.namespace, seen.name, seen.uid)
+            management().delete(self._kinds[seen.kind], self._namespace(seen), seen.name, seen.uid)
         LOG.info("Cluster %s: Deleted %s %s", self.names.uuid, seen.kind, seen.name)
 
     def keep(self, obj: Object) -> None:
@@ -113,11 +115,12 @@ class Objects:
         LOG.info("Cluster %s: %s %s %s", self.names.uuid, verb, obj["kind"], name)
         self._remember(Kind.of(obj), name, obj)
 
+    def _namespace(self, seen: Seen) -> str:
+        return seen.namespace if isinstance(seen, Carrier) else self.names.namespace
+
     def _remember(self, kind: Kind, name: str, obj: Object | None) -> None:
+        if kind.name not in self._kinds:
+            self._kinds = {**self._kinds, kind.name: kind}
         self.snapshot = self.snapshot.changed(
             kind.name, name, (obj and observe.observe(kind, obj)) or None
         )
-
-
-def _kind(seen: Seen) -> Kind:
-    return next(kind for kind in observe.KINDS if kind.name == seen.kind)

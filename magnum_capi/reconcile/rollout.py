@@ -5,14 +5,18 @@ import dataclasses
 from magnum_capi.errors import InvalidInput
 from magnum_capi.manifests import group as manifests
 from magnum_capi.manifests.render import Renderer
+from magnum_capi.reconcile import machine_pool
 from magnum_capi.reconcile.run import Run
 from magnum_capi.spec.model import ClusterSpec, GroupSpec
 
 
 def prepared(run: Run, cluster: ClusterSpec, group: GroupSpec) -> GroupSpec:
     """The group with its templates rendered anew."""
-    group = manifests.hashed(Renderer(cluster, run.settings.template_dir), group)
     before = run.record.group(group.uuid)
+    machine_pool.check_renderable(before or group, group)
+    group = manifests.hashed(Renderer(cluster, run.settings.template_dir), group)
+    if before and group.pool and _nodes(before) != _nodes(group):
+        machine_pool.check_empty(run, group)
     if not before or not group.is_control_plane or cluster.endpoint.load_balancer:
         return group
     if _nodes(before) != _nodes(group):
@@ -25,6 +29,7 @@ def prepared(run: Run, cluster: ClusterSpec, group: GroupSpec) -> GroupSpec:
 
 def edited(run: Run, before: GroupSpec, after: GroupSpec) -> GroupSpec:
     """An edit that leaves the nodes' settings alone keeps the templates that they have."""
+    machine_pool.check_kind(before, after)
     care = dataclasses.replace(after.care, max_surge=before.care.max_surge)
     after = dataclasses.replace(
         after, care=care, machine_hash=before.machine_hash, bootstrap_hash=before.bootstrap_hash
@@ -32,7 +37,7 @@ def edited(run: Run, before: GroupSpec, after: GroupSpec) -> GroupSpec:
     # A control plane's bootstrap settings are inline, so every write of it renders them.
     untouched = after.revision == before.revision or not after.is_control_plane
     if after.node == before.node and untouched:
-        return after
+        return dataclasses.replace(after, pool=before.pool)
     return prepared(run, run.record.cluster, after)
 
 

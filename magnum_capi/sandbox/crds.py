@@ -17,7 +17,6 @@ CUSTOM_KINDS = (
         for kind in vars(kinds).values()
         if isinstance(kind, Kind) and kind.group.endswith(("x-k8s.io", "fluxcd.io"))
     ),
-    Kind(kinds.BOOTSTRAP_TEMPLATE.api_version, "KubeadmConfig"),
     Kind(kinds.OPENSTACK_CLUSTER.api_version, "OpenStackMachine"),
     Kind(kinds.RESOURCE_SET.api_version, "ClusterResourceSetBinding"),
 )

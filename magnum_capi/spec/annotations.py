@@ -12,6 +12,13 @@ AWAITED = "magnum.openstack.org/awaited"
 CREDENTIAL = "magnum.openstack.org/credential"
 # On the pods of the add-ons that use the credential.
 CREDENTIAL_ID = "magnum.openstack.org/credential-id"
+# On the record: the optional features that the cluster uses.
+MACHINE_POOLS = "magnum.openstack.org/machine-pools"
+MANAGEMENT_CLUSTER = "magnum.openstack.org/management-cluster"
+# On an object outside its cluster's namespace: that namespace.
+HOME = "magnum.openstack.org/cluster-namespace"
+# When a resource set was last asked to apply its payload.
+REQUESTED_AT = "magnum.openstack.org/requested-at"
 KUBECONFIG_VERSION = "magnum.openstack.org/kubeconfig-version"
 CLUSTER_NAME = "magnum.openstack.org/cluster-name"
 GROUP_NAME = "magnum.openstack.org/nodegroup-name"

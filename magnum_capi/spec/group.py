@@ -15,6 +15,7 @@ from magnum_capi.spec.model import (
     GroupSpec,
     NodeFlavor,
     NodeImage,
+    PoolSpec,
     ScalingSpec,
 )
 from magnum_capi.spec.reading import Labels
@@ -33,6 +34,12 @@ class GroupResolver:
         """A new group, and its row with the bounds and the count that it starts with."""
         reading.read(self._own_text(row), self.settings)
         group = self.resolve(row, image, node.flavor_of(row, self.catalog))
+        if group.pool and not group.pool.template:
+            raise InvalidInput(
+                f"Label {labels.MACHINE_POOL.name} cannot be true: OpenStack's Cluster API "
+                "provider has no MachinePool, and the operator has named no other in "
+                "[magnum_capi] machine_pool_template. Set the label to false."
+            )
         if group.scaling.enabled:
             row = bounds.at_creation(row, self.cluster_row.labels, self._site(), self.settings)
         bounds.check(self.cluster, group, row, self.settings)
@@ -65,6 +72,7 @@ class GroupResolver:
             scaling=scaling,
             care=self._care(row, given),
             notices=tuple(notices),
+            pool=self._pool(row, given),
         )
 
     def own_image(self, image: Image) -> NodeImage:
@@ -86,6 +94,10 @@ class GroupResolver:
 
     def _site(self) -> Labels:
         return reading.read(dict(self.cluster.site_labels), self.settings, limited=False)
+
+    def _pool(self, row: GroupRow, given: Labels) -> PoolSpec | None:
+        wanted = given[labels.MACHINE_POOL] and not row.is_control_plane
+        return PoolSpec(self.settings.machine_pool_template or "") if wanted else None
 
     def _care(self, row: GroupRow, given: Labels) -> CareSpec:
         # Without a load balancer, the API's address would go with the replaced machine.

@@ -104,6 +104,8 @@ SERVER_GROUP = add("server_group_policies",
     Choice("none", "soft-anti-affinity", "anti-affinity", "soft-affinity", "affinity"), None,
     "Put each group's servers into a Nova server group, whose member quota then limits it. "
     "Unset, only the control plane gets one, with soft-anti-affinity.")
+MACHINE_POOL = add("machine_pool", SWITCH, "false",
+    "Make a new worker group a MachinePool, where the operator offers them. It stays one.")
 MAX_PODS = add("max_pods", Count(10, 250), None, "Pods per node. The kubelet's default is 110.")
 KUBELET_CIPHERS = add("kubelet_tls_cipher_suites", CIPHERS, None, "The kubelet's TLS ciphers.")
 

@@ -194,6 +194,14 @@ class CareSpec:
 
 
 @dataclass(frozen=True, slots=True)
+class PoolSpec:
+    """What makes a group a MachinePool."""
+
+    template: str  # the operator's file; empty if there is none any more
+    infrastructure: str = "{}"  # JSON: the provider's pool, as that file rendered it
+
+
+@dataclass(frozen=True, slots=True)
 class GroupSpec:
     uuid: str
     name: str
@@ -206,6 +214,7 @@ class GroupSpec:
     machine_hash: str = ""
     bootstrap_hash: str = ""
     deleting: bool = False
+    pool: PoolSpec | None = None
 
     @property
     def is_control_plane(self) -> bool:

@@ -61,6 +61,11 @@ class Names:
         return f"{self.cluster}-kubeconfig"
 
     @property
+    def resource_set(self) -> str:
+        """It lies in a namespace that all clusters share, as does its payload."""
+        return f"{self.namespace}-autoscaler"
+
+    @property
     def cloud_prefix(self) -> str:
         """Starts the name of each credential and server group that the driver makes."""
         return f"magnum-{self.uuid}-"

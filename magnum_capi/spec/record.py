@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from magnum_capi.errors import DriverError, NewerRecord
+from magnum_capi.spec.extras import Extras
 from magnum_capi.spec.model import ClusterSpec, GroupSpec
 
 FORMAT = 1
@@ -40,6 +41,12 @@ class Record:
     credential_owners: tuple[str, ...] = ()
     row_updates: tuple[RowUpdate, ...] = ()
     deleting: bool = False
+    # As <namespace>/<name>, while a resource set beside that Cluster delivers the autoscaler.
+    management_cluster: str | None = None
+
+    @property
+    def extras(self) -> Extras:
+        return Extras(any(group.pool for group in self.groups), self.management_cluster)
 
     @property
     def control_plane(self) -> GroupSpec:

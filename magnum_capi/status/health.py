@@ -7,10 +7,10 @@ that is merely starting or leaving is no fault.
 from magnum_capi.spec import bounds
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.model import CareSpec, GroupSpec
-from magnum_capi.status import count, progress
+from magnum_capi.status import count, machine_pool, progress
 from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import Findings, group_subject
-from magnum_capi.status.observed import Cluster, Machine, Release, Scalable, Snapshot
+from magnum_capi.status.observed import Cluster, Machine, Pool, Release, Scalable, Snapshot
 
 MACHINES_NAMED = 3
 # A release that is being installed or upgraded gets this long.
@@ -52,6 +52,8 @@ def check_group(
         findings.fault(subject, fault)
     if len(faults) > MACHINES_NAMED:
         findings.note(subject, f"{len(faults) - MACHINES_NAMED} more nodes have faults")
+    if isinstance(scalable, Pool):
+        machine_pool.check(findings, snapshot, group, scalable, clock)
     if scalable.blocked:
         findings.note(subject, scalable.blocked)
 

@@ -1,5 +1,7 @@
 """Reduces an object from the API server to what ``observed`` keeps of it."""
 
+import dataclasses
+import functools
 from collections.abc import Callable
 from datetime import datetime
 from sys import intern
@@ -8,6 +10,7 @@ from typing import Any
 from magnum_capi import kinds
 from magnum_capi.kinds import Kind, Object
 from magnum_capi.spec import annotations, names, record
+from magnum_capi.spec.extras import Extras
 from magnum_capi.status import observed
 
 # The order of a direct read matters. A parent comes before its children, so that no child looks
@@ -57,6 +60,24 @@ _ROUTINE = {
 _Base = tuple[str, str, str, str, bool, str | None, str | None]
 
 
+@functools.cache
+def kinds_for(extras: Extras) -> tuple[Kind, ...]:
+    """``KINDS`` with those of the optional features, each in its place."""
+    found = list(KINDS)
+    if extras.machine_pools:
+        found.insert(found.index(kinds.MACHINE), kinds.MACHINE_POOL)
+    if extras.management_cluster:
+        found.insert(found.index(kinds.RESOURCE_SET), kinds.DEPLOYMENT)
+    return tuple(found)
+
+
+def home(kind: Kind, obj: Object) -> str:
+    """The namespace of the cluster that the object belongs to."""
+    metadata = obj["metadata"]
+    own: str = metadata["namespace" if kind.namespaced else "name"]
+    return _dig(metadata, "annotations", annotations.HOME) or own
+
+
 def observe(kind: Kind, obj: Object) -> observed.Seen | None:
     """None for an object that the driver never looks at."""
     metadata = obj["metadata"]
@@ -87,6 +108,11 @@ def fingerprint(obj: Object) -> str:
             [obj.get(key) for key in ("data", "rules", "subjects")],
             [spec.get(key) or None for key in ("values", "suspend", "postRenderers")],
             [_dig(spec, "chart", "spec", key) for key in ("chart", "version")],
+            spec.get("replicas"),
+            [
+                [container.get(key) for key in ("image", "command", "args")]
+                for container in _dig(spec, "template", "spec", "containers") or ()
+            ],
         ]
     )
 
@@ -125,12 +151,27 @@ def _plain(base: _Base, obj: Object) -> observed.Seen:
 
 
 def _managed(base: _Base, obj: Object) -> observed.Seen:
-    return observed.Managed(*base, fingerprint(obj))
+    metadata = obj["metadata"]
+    marks = metadata.get("annotations") or {}
+    if annotations.HOME not in marks:
+        return observed.Managed(*base, fingerprint(obj))
+    requested_at = marks.get(annotations.REQUESTED_AT, "")
+    applied = _conditions(obj).get("ResourcesApplied")
+    return observed.Carrier(
+        *base,
+        fingerprint(obj),
+        namespace=intern(metadata["namespace"]),
+        created=_time(metadata.get("creationTimestamp")),
+        requested_at=int(requested_at) if requested_at.isdecimal() else 0,
+        applied=applied["status"] == "True" if applied else None,
+    )
 
 
 def _config_map(base: _Base, obj: Object) -> observed.Seen:
     if obj["metadata"]["name"] == names.RECORD:
-        return observed.StoredRecord(*base, _dig(obj, "data", record.KEY) or "")
+        marks = obj["metadata"].get("annotations")
+        extras = Extras.annotated(marks) if marks else None
+        return observed.StoredRecord(*base, _dig(obj, "data", record.KEY) or "", extras)
     return _managed(base, obj)
 
 
@@ -149,6 +190,20 @@ def _release(base: _Base, obj: Object) -> observed.Seen:
     failure = _message(condition, "False") or _message(conditions.get("Released"), "False")
     message = "" if ready else failure or _message(condition, "Unknown") or "waiting for Flux"
     since = _dig(condition, "lastTransitionTime") or obj["metadata"].get("creationTimestamp")
+    if removed_at := obj["metadata"].get("deletionTimestamp"):
+        ready, message, since = False, failure or "Flux is uninstalling it", removed_at
+    failed = bool(failure) and not ready
+    return observed.Release(*base, fingerprint(obj), ready, failed, message, _time(since))
+
+
+def _deployment(base: _Base, obj: Object) -> observed.Seen:
+    conditions = _conditions(obj)
+    ready = bool(_dig(obj, "status", "availableReplicas"))
+    failure = _message(conditions.get("ReplicaFailure"), "True")
+    failure = failure or _message(conditions.get("Progressing"), "False")
+    message = "" if ready else failure or "it has no running pod"
+    since = _dig(conditions.get("Available"), "lastTransitionTime")
+    since = since or obj["metadata"].get("creationTimestamp")
     failed = bool(failure) and not ready
     return observed.Release(*base, fingerprint(obj), ready, failed, message, _time(since))
 
@@ -197,7 +252,7 @@ def _blocked(conditions: dict[str, Object]) -> str | None:
     return "It is paused" if _message(conditions.get("Paused"), "True") else None
 
 
-def _scalable(base: _Base, obj: Object) -> observed.Seen:
+def _scalable(base: _Base, obj: Object) -> observed.Scalable:
     conditions, status = _conditions(obj), obj.get("status") or {}
     return observed.Scalable(
         *base,
@@ -216,6 +271,25 @@ def _scalable(base: _Base, obj: Object) -> observed.Seen:
         unavailable=_message(conditions.get("Available"), "False"),
         blocked=_blocked(conditions),
     )
+
+
+def _pool(base: _Base, obj: Object) -> observed.Seen:
+    """A pool's own conditions say next to nothing. What it knows is in its deprecated status."""
+    common = _scalable(base, obj)
+    old = _dig(obj, "status", "deprecated", "v1beta1") or {}
+    unmet = [each for each in old.get("conditions") or () if each["status"] == "False"]
+    errors = [_message(each, "False") for each in unmet if each.get("severity") == "Error"]
+    error = next(filter(None, [_text(old.get("failureMessage") or ""), *errors]), None)
+    ready = common.ready or 0
+    fields = {field.name: getattr(common, field.name) for field in dataclasses.fields(common)}
+    fields |= {
+        "replicas": common.replicas or 0,
+        # Without Machines, the newer counter calls every server ready, even one with no Node.
+        "ready": min(ready, old.get("readyReplicas", 0)) if old else ready,
+        "blocked": error or common.blocked,
+    }
+    short_since = max((_time(each.get("lastTransitionTime")) for each in unmet), default=0.0)
+    return observed.Pool(**fields, failed=bool(error), short_since=short_since)
 
 
 def _owner(obj: Object) -> str:
@@ -269,6 +343,8 @@ _READERS: dict[Kind, Callable[[_Base, Object], observed.Seen | None]] = {
     kinds.OPENSTACK_CLUSTER: _infrastructure,
     kinds.CONTROL_PLANE: _scalable,
     kinds.MACHINE_DEPLOYMENT: _scalable,
+    kinds.MACHINE_POOL: _pool,
+    kinds.DEPLOYMENT: _deployment,
     kinds.MACHINE_SET: _machine_set,
     kinds.MACHINE: _machine,
 }

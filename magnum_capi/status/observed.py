@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from magnum_capi.kinds import Kind
+from magnum_capi.spec.extras import Extras
 
 
 @dataclass(slots=True)
@@ -30,7 +31,19 @@ class Managed(Seen):
 
 
 @dataclass(slots=True)
+class Carrier(Managed):
+    """The autoscaler's resource set or its payload. They lie outside the cluster's namespace."""
+
+    namespace: str
+    created: float
+    requested_at: int
+    applied: bool | None
+
+
+@dataclass(slots=True)
 class Release(Managed):
+    """A HelmRelease, or the Deployment that a resource set applies in its place."""
+
     ready: bool
     failed: bool
     message: str
@@ -40,6 +53,7 @@ class Release(Managed):
 @dataclass(slots=True)
 class StoredRecord(Seen):
     text: str
+    extras: Extras | None = None
 
 
 @dataclass(slots=True)
@@ -75,6 +89,12 @@ class Scalable(Seen):
     rolling: bool
     unavailable: str | None
     blocked: str | None
+
+
+@dataclass(slots=True)
+class Pool(Scalable):
+    failed: bool
+    short_since: float  # since when some of its nodes are not ready; else 0
 
 
 @dataclass(slots=True)

@@ -12,6 +12,7 @@ from magnum_capi.status.observed import (
     Infrastructure,
     Machine,
     MachineSet,
+    Pool,
     Scalable,
     Snapshot,
 )
@@ -69,6 +70,8 @@ def running_version(snapshot: Snapshot, scalable: Scalable) -> str:
 
 
 def is_rolling(snapshot: Snapshot, scalable: Scalable) -> bool:
+    if isinstance(scalable, Pool):
+        return False  # It is made anew instead.
     # Just after a change, the object's own status can claim that all is up to date.
     return (
         scalable.rolling
@@ -85,6 +88,8 @@ def progress(snapshot: Snapshot, scalable: Scalable, awaited: Awaited, *, shared
     machines = machines_of(snapshot, scalable.name)
     counts = (awaited.count, scalable.desired) if shared else (scalable.desired,)
     ready = sum(machine.ready and not machine.deleting for machine in machines)
+    if isinstance(scalable, Pool) and not machines:
+        ready = scalable.ready or 0
     if scalable.deleting:
         state = State.DELETING
     elif not scalable.observed or scalable.replicas is None or scalable.ready is None:
