@@ -34,6 +34,19 @@ def sweep(credential: Credential, cluster_uuid: str, project_id: str) -> tuple[s
     return tuple(_start_deleting(client, balancer) for balancer in balancers)
 
 
+def sweep_security_groups(credential: Credential, cluster_uuid: str, project_id: str) -> None:
+    """With OVN, the controller makes one for each Service. One that a port still uses stays."""
+    client = Client(ClusterLogin(credential))
+    pattern = rf"Security Group for \S+ Service LoadBalancer in cluster {re.escape(cluster_uuid)}"
+    query = {"project_id": project_id}
+    for group in client.list(NEUTRON, "/security-groups", "security_groups", query):
+        if group["name"].startswith("lb-sg-") and re.fullmatch(pattern, group["description"] or ""):
+            try:
+                client.delete(NEUTRON, f"/security-groups/{group['id']}", expect={409})
+            except Refusal as refusal:
+                LOG.warning("Security group %s stays: %s", group["id"], refusal)
+
+
 def _service(description: str | None, cluster_uuid: str, lead: str = "") -> str | None:
     """The namespace/name in a description that this cluster's cloud controller wrote."""
     pattern = rf"{lead}Kubernetes external service (\S+/\S+) from cluster {re.escape(cluster_uuid)}"

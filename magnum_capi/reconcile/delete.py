@@ -10,6 +10,7 @@ from oslo_log import log
 from magnum_capi import kinds
 from magnum_capi.cloud import certificates, credentials, load_balancers
 from magnum_capi.errors import (
+    Conflict,
     CredentialRejected,
     DriverError,
     InvalidInput,
@@ -35,7 +36,7 @@ LOG = log.getLogger(__name__)
 
 def begin(context: Any, uuid: str) -> None:
     """Magnum refuses a rotation once a delete has begun, so a dead credential is replaced here."""
-    with contextlib.suppress(Unavailable, Misconfigured):
+    with contextlib.suppress(Unavailable, Misconfigured, Conflict):
         if attempt(context, uuid, _has_dead_credential):
             credential.rotate(context, uuid)
     attempt(context, uuid, _mark_rows, nothing)
@@ -87,6 +88,11 @@ def tear_down(context: Any, objects: Objects, row: ClusterRow) -> str | None:
         try:
             if remaining := _sweep_load_balancers(objects, row):
                 return " ".join(remaining)
+            load_balancers.sweep_security_groups(
+                credential.current(objects), row.uuid, row.project_id
+            )
+        except (InvalidInput, Misconfigured) as error:
+            LOG.warning("Cluster %s: security groups may remain: %s", row.uuid, error.operator_text)
         except CredentialRejected:
             LOG.warning(
                 "Cluster %s: its credential is dead, so load balancers may remain", row.uuid

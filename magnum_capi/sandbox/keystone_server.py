@@ -6,7 +6,7 @@ from pathlib import Path
 
 import keystone.server
 from cryptography.fernet import Fernet
-from keystone.common import provider_api
+from keystone.common import provider_api, sql
 from keystone.common.sql import upgrades
 from keystone.server.flask import application, core
 
@@ -26,6 +26,8 @@ def main(directory: Path) -> None:
             write_private(config.parent / repository / index, Fernet.generate_key().decode())
     keystone.server.configure(config_files=[str(config)])
     upgrades.offline_sync_database_to_version()
+    # Without them, a deleted user's credentials leave rows that later ones collide with.
+    sql.enable_sqlite_foreign_key()
     serving.serialize_transactions()
     _, app = keystone.server.setup_backends(
         startup_application_fn=lambda: application.application_factory("public")

@@ -73,10 +73,13 @@ class Cloud:
 
     def create(self, kind, **fields):
         """Anything of Neutron's."""
-        return self.request("network", "POST", f"/v2.0/{kind}s", {kind: fields})[kind]
+        key = kind.replace("-", "_")
+        return self.request("network", "POST", f"/v2.0/{kind}s", {key: fields})[key]
 
     def listed(self, kind, query=""):
-        return self.request("network", "GET", f"/v2.0/{kind}s?{query}")[f"{kind}s"]
+        return self.request("network", "GET", f"/v2.0/{kind}s?{query}")[
+            f"{kind.replace('-', '_')}s"
+        ]
 
     def server_groups(self):
         return self.request("compute", "GET", "/os-server-groups")["server_groups"]

@@ -1,4 +1,4 @@
-"""Simulated Neutron: networks, subnets, routers, ports and floating IPs, all on loopback."""
+"""Simulated Neutron: networks, subnets, routers, ports, floating IPs and security groups."""
 
 import ipaddress
 import itertools
@@ -24,12 +24,18 @@ _DEFAULTS: dict[str, Record] = {
     "router": {"external_gateway_info": None, "status": "ACTIVE"},
     "port": {"device_id": "", "device_owner": "", "fixed_ips": [], "status": "ACTIVE"},
     "floatingip": {"port_id": None, "status": "ACTIVE"},
+    "security-group": {},
 }
 _REQUIRED = {
     "subnet": ("network_id", "cidr"),
     "port": ("network_id",),
     "floatingip": ("floating_network_id",),
 }
+
+
+def _key(kind: str) -> str:
+    """Neutron has dashes in its paths and underscores in its bodies."""
+    return kind.replace("-", "_")
 
 
 class Neutron:
@@ -44,7 +50,7 @@ class Neutron:
 
     def blueprint(self) -> Blueprint:
         routes = Blueprint("neutron", __name__, url_prefix="/network")
-        collection = f"/v2.0/<any({','.join(_DEFAULTS)}):kind>s"
+        collection = f"/v2.0/<any({','.join(map(repr, _DEFAULTS))}):kind>s"
         routes.get("/")(self._versions)
         routes.get(collection)(self._list)
         routes.post(collection)(self._create)
@@ -140,7 +146,7 @@ class Neutron:
         return record
 
     def _checked_body(self, kind: str, *required: str) -> Record:
-        fields = api.body(kind, *required)
+        fields = api.body(_key(kind), *required)
         if (fields.get("shared") or fields.get("router:external")) and not api.caller().is_admin:
             raise ApiError(403, "Sharing a network is disallowed by policy")
         for name in "network_id", "floating_network_id", "port_id":
@@ -153,19 +159,19 @@ class Neutron:
         return {"versions": [version]}
 
     def _list(self, kind: str) -> Record:
-        return api.listing(f"{kind}s", api.filtered(self._visible(kind)))
+        return api.listing(f"{_key(kind)}s", api.filtered(self._visible(kind)))
 
     def _create(self, kind: str) -> ResponseReturnValue:
         fields = self._checked_body(kind, *_REQUIRED.get(kind, ()))
-        return {kind: self.add(kind, api.caller().project_id, fields)}, 201
+        return {_key(kind): self.add(kind, api.caller().project_id, fields)}, 201
 
     def _show(self, kind: str, record_id: str) -> Record:
-        return {kind: self.find(kind, record_id)}
+        return {_key(kind): self.find(kind, record_id)}
 
     def _update(self, kind: str, record_id: str) -> Record:
         record = self._owned(kind, record_id)
         record |= self._checked_body(kind)
-        return {kind: record}
+        return {_key(kind): record}
 
     def _delete(self, kind: str, record_id: str) -> ResponseReturnValue:
         record = self._owned(kind, record_id)
