@@ -24,7 +24,7 @@ SCALABLE = (kinds.MACHINE_DEPLOYMENT, kinds.MACHINE_SET, kinds.MACHINE_POOL, kin
 
 
 def permissive() -> list[Object]:
-    return [_stand_in(kind) for kind in {*CUSTOM_KINDS, ORC_IMAGE}]
+    return [stand_in(kind) for kind in {*CUSTOM_KINDS, ORC_IMAGE}]
 
 
 def load(directory: Path) -> list[Object]:
@@ -39,7 +39,7 @@ def load(directory: Path) -> list[Object]:
     }
     if missing := sorted({_name(kind) for kind in CUSTOM_KINDS} - found.keys()):
         raise InvalidInput(f"{directory} has no CRD for {', '.join(missing)}.")
-    found.setdefault(_name(ORC_IMAGE), _stand_in(ORC_IMAGE))
+    found.setdefault(_name(ORC_IMAGE), stand_in(ORC_IMAGE))
     return [_cut(definition) for definition in found.values()]
 
 
@@ -63,7 +63,7 @@ def _cut(definition: Object) -> Object:
     return {**definition, "spec": {**spec, **only}}
 
 
-def _stand_in(kind: Kind) -> Object:
+def stand_in(kind: Kind) -> Object:
     subresources: Object = {"status": {}}
     if kind in SCALABLE:
         subresources["scale"] = {
