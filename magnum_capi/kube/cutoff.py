@@ -37,6 +37,17 @@ class Cutoff:
             if timer:
                 timer.cancel()
 
+    @contextlib.contextmanager
+    def within(self, seconds: float) -> Iterator[None]:
+        """Limits one step of an armed exchange, and leaves later exchanges alone."""
+        timer = threading.Timer(seconds, self._interrupt)
+        timer.daemon = True
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+
     def cut(self) -> None:
         with self._lock:
             self.reached = True
@@ -50,6 +61,10 @@ class Cutoff:
             self._socket = sock and socket.socket(fileno=os.dup(sock.fileno()))
             if self.reached:
                 self._shut()
+
+    def _interrupt(self) -> None:
+        with self._lock:
+            self._shut()
 
     def _shut(self) -> None:
         if self._socket:

@@ -7,6 +7,7 @@ from magnum_capi.errors import Conflict, DriverError, Misconfigured, Unavailable
 from magnum_capi.kinds import Kind, Object
 
 MESSAGE_LIMIT = 1000
+_READS = ("get", "list", "watch")
 
 
 class Missing(Conflict):
@@ -75,7 +76,8 @@ def refusal(call: Call, code: int, body: bytes, retry_after: str = "") -> Driver
     detail = f"The management cluster answered '{call}' with {answer}"
     changed = f"{call.subject} changed on the management cluster meanwhile. Try again."
 
-    if code in (408, 429) or code >= 500:
+    # A read cannot lose a race, so a 409 to one comes from something that stands in the way.
+    if code in (408, 429) or code >= 500 or (code == 409 and call.verb in _READS):
         return unreachable(call, answer, float(retry_after) if retry_after.isdecimal() else 0)
     if code == 410:
         return Expired(_DOWN, detail)

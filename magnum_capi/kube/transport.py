@@ -57,7 +57,9 @@ class Transport:
         """Yields an empty object once the server has accepted, then each line of its answer."""
         timeout = urllib3.Timeout(connect=self.timeout, read=silence)
         with self._translated(call, cutoff), cutoff.armed():
-            response = self._open(call, "GET", None, accept, timeout)
+            # Polls wait for a watch that is being opened.
+            with cutoff.within(self.timeout):
+                response = self._open(call, "GET", None, accept, timeout)
             try:
                 yield {}
                 rest = b""

@@ -1,11 +1,15 @@
 """The one reconcile that the status hook and the health monitor both run."""
 
+import math
+
 from magnum_capi import kinds
+from magnum_capi.errors import DriverError, Misconfigured
 from magnum_capi.manifests import cluster as manifests
 from magnum_capi.reconcile import addons, autoscaler, credential, machines, node_group, row_updates
 from magnum_capi.reconcile.run import Run
 from magnum_capi.spec import fields
 from magnum_capi.status import outcome, progress
+from magnum_capi.status.clock import epoch
 
 MISSING_CLUSTER = (
     "Its Cluster object on the management cluster has been deleted. Delete the cluster, or ask "
@@ -29,8 +33,7 @@ def reconcile(run: Run, only_group: str | None = None) -> None:
         and master.status == fields.CREATE_IN_PROGRESS
         and not (run.cluster and run.cluster.deleting)
     ):
-        with run.noting_refusal("cluster"):
-            make(run)
+        _make_or_refuse(run)
     if not run.cluster or run.cluster.deleting:
         fail(run, run.refused.get("cluster", MISSING_CLUSTER))
         return
@@ -52,6 +55,18 @@ def fail(run: Run, reason: str) -> None:
             run.save_group(row.uuid, status=f"{row.operation}_FAILED", status_reason=reason)
     if run.row.in_progress:
         run.save_cluster(status=f"{run.row.operation}_FAILED", status_reason=reason)
+
+
+def _make_or_refuse(run: Run) -> None:
+    """A lapsed token or a missing permission is an outage, for as long as the create may take."""
+    try:
+        make(run)
+    except DriverError as error:
+        deadline = epoch(run.row.created_at) + 60 * (run.row.create_timeout or math.inf)
+        if isinstance(error, Misconfigured) and not run.clock.passed(deadline):
+            raise
+        with run.noting_refusal("cluster"):
+            raise
 
 
 def _reconcile_releases(run: Run) -> str | None:

@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from magnum_capi import conf, rows
+from magnum_capi import conf, kinds, rows
 from magnum_capi.cloud import certificates, credentials
 from magnum_capi.cloud.catalog import CloudCatalog
 from magnum_capi.errors import Conflict, DriverError, InvalidInput
@@ -18,7 +18,7 @@ from magnum_capi.reconcile.run import Run, attempt, everything, left_to_polls, n
 from magnum_capi.spec import bounds, fields, reading
 from magnum_capi.spec.cluster import Plan, plan_create
 from magnum_capi.spec.fields import ClusterRow, GroupRow
-from magnum_capi.spec.names import Names
+from magnum_capi.spec.names import CLOUD_SECRET, Names
 from magnum_capi.spec.record import CredentialRef, Record
 from magnum_capi.status.clock import epoch
 
@@ -31,7 +31,8 @@ def create(context: Any, magnum_cluster: Any) -> None:
         try:
             _commit(context, magnum_cluster, plan, objects)
         except Exception:
-            abandon(context, plan.row)
+            stored = objects.snapshot.find(kinds.SECRET, CLOUD_SECRET)
+            abandon(context, plan.row, credential_stored=bool(stored))
             raise
     except DriverError as error:
         reason = error.tenant_text
@@ -71,14 +72,25 @@ def await_record(run: Run) -> None:
         abandon(run.context, run.row)
 
 
-def abandon(context: Any, row: ClusterRow) -> None:
+def abandon(context: Any, row: ClusterRow, *, credential_stored: bool = False) -> None:
     with left_to_polls(row.uuid):
         try:
             objects = everything(Names(row.uuid))
         except DriverError:
-            delete.revoke_credentials(context, Names(row.uuid), [row.user_id])
+            # A stored one is how ``finish_abandoning`` gets at the server groups.
+            if not credential_stored:
+                delete.revoke_credentials(context, Names(row.uuid), [row.user_id])
             raise
         delete.tear_down(context, objects, row)
+
+
+def finish_abandoning(run: Run) -> None:
+    """The outage that stopped a create can stop its clean-up too."""
+    never_started = run.row.status == fields.CREATE_FAILED and not run.row.api_address
+    if never_started and not run.cluster and any(run.snapshot):
+        delete.tear_down(run.context, run.objects, run.row)
+        # What this waits for in the cloud goes unseen by the cache.
+        run.clock.expire_at(run.clock.now)
 
 
 def _fail(run: Run, reason: str) -> None:

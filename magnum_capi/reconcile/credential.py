@@ -13,6 +13,7 @@ from magnum_capi.errors import (
     DriverError,
     InvalidInput,
     Misconfigured,
+    Unavailable,
 )
 from magnum_capi.manifests import credential as manifests
 from magnum_capi.reconcile import row_updates
@@ -69,8 +70,13 @@ def reconcile(run: Run, *, addons_ready: bool) -> None:
         _adopt(run)
     elif run.record.retired_credentials and addons_ready:
         run.objects.confirm()
-        for retired in run.record.retired_credentials:
-            credentials.revoke(run.context, retired.user_id, retired.id)
+        try:
+            for retired in run.record.retired_credentials:
+                credentials.revoke(run.context, retired.user_id, retired.id)
+        except Unavailable as error:
+            # Nothing else in a poll needs Keystone, so nothing else waits for it.
+            LOG.warning("Cluster %s: old credential kept: %s", run.row.uuid, error.operator_text)
+            return
         run.save_record(dataclasses.replace(run.record, retired_credentials=()))
 
 

@@ -15,7 +15,7 @@ from magnum_capi.status.findings import UNHEALTHY, Findings
 from magnum_capi.status.observed import Machine
 
 _AUTHENTICATION = re.compile(r"\b40[13]\b|authenticat|unauthori[sz]ed|credential", re.I)
-_RETRY_AFTER_OUTAGE = 300
+_RETRY_AFTER_FAILURE = 300
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,9 +61,10 @@ def _test(run: Run, last: _Verdict, suspected: bool) -> _Verdict:
     try:
         credentials.verify(credential.current(run.objects))
     except CredentialRejected:
-        dead = True
+        # A Keystone in trouble can answer 401 too, and an owner can get the role back.
+        interval, dead = min(interval, _RETRY_AFTER_FAILURE), True
     except DriverError:
-        interval, dead = min(interval, _RETRY_AFTER_OUTAGE), last.dead
+        interval, dead = min(interval, _RETRY_AFTER_FAILURE), last.dead
     return _Verdict(last.credential_id, run.clock.now + interval, dead, suspected)
 
 

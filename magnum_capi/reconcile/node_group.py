@@ -2,7 +2,10 @@
 
 import dataclasses
 
+from oslo_log import log
+
 from magnum_capi import rows
+from magnum_capi.errors import Unavailable
 from magnum_capi.reconcile import credential, machine_pool, machines, scaling
 from magnum_capi.reconcile.run import Run
 from magnum_capi.spec import annotations, bounds, fields
@@ -14,6 +17,8 @@ from magnum_capi.status.clock import epoch
 from magnum_capi.status.findings import group_subject
 from magnum_capi.status.observed import Machine, Scalable
 from magnum_capi.status.progress import Awaited, Progress, State
+
+LOG = log.getLogger(__name__)
 
 
 def update_node_group_status(run: Run, uuid: str, releases_pending: str | None = None) -> None:
@@ -131,7 +136,14 @@ def _finish_delete(run: Run, row: GroupRow, group: GroupSpec | None) -> None:
         if group:
             machine_pool.discard_parts(run, group)
         if group and group.node.server_group_policy:
-            credential.sweep_server_groups(run.objects, f"{run.names.cloud_prefix}{row.uuid}-")
+            try:
+                credential.sweep_server_groups(run.objects, f"{run.names.cloud_prefix}{row.uuid}-")
+            except Unavailable as error:
+                # The other groups do not wait for Nova.
+                LOG.warning("Cluster %s: %s", run.row.uuid, error.operator_text)
+                reason = f"Deleting its server group. {error.tenant_text}"
+                run.save_group(row.uuid, status_reason=reason)
+                return
         rows.destroy(row)
         del run.group_rows[row.uuid]
         return

@@ -9,7 +9,7 @@ from oslo_log import log
 from magnum_capi import rows
 from magnum_capi.errors import Conflict, DriverError
 from magnum_capi.kube import reader, workload
-from magnum_capi.reconcile import cluster, create, delete, health, quiet
+from magnum_capi.reconcile import cluster, create, delete, health, overlap, quiet
 from magnum_capi.reconcile.run import (
     MISSING_RECORD,
     ClusterGone,
@@ -20,7 +20,7 @@ from magnum_capi.reconcile.run import (
     nothing,
 )
 from magnum_capi.spec import fields
-from magnum_capi.spec.names import Names
+from magnum_capi.spec.names import Names, digest
 from magnum_capi.status.findings import Health, unknown
 
 LOG = log.getLogger(__name__)
@@ -37,8 +37,9 @@ class Ending:
 
 def poll_status(context: Any, uuid: str, row_version: Hashable) -> Ending:
     try:
-        return _poll(context, uuid, row_version, _status)
-    except (ClusterGone, Conflict):
+        with overlap.limited((uuid, _status)):
+            return _poll(context, uuid, row_version, _status)
+    except (ClusterGone, Conflict, overlap.Crowded):
         pass
     except DriverError as error:
         # An outage fails nothing. The reason says why nothing moves.
@@ -51,8 +52,9 @@ def poll_status(context: Any, uuid: str, row_version: Hashable) -> Ending:
 
 def poll_health(context: Any, uuid: str, row_version: Hashable) -> Health | None:
     try:
-        return _poll(context, uuid, row_version, _health)
-    except (ClusterGone, Conflict):
+        with overlap.limited((uuid, _health)):
+            return _poll(context, uuid, row_version, _health)
+    except (ClusterGone, Conflict, overlap.Crowded):
         return None
     except DriverError as error:
         LOG.warning("Cluster %s: %s", uuid, error.operator_text)
@@ -108,6 +110,7 @@ def _status(run: Run) -> Ending:
 
 def _health(run: Run) -> Health:
     if not _is_deleting(run):
+        create.finish_abandoning(run)
         _reconcile(run)
     elif run.row.operation != "DELETE":
         run.save_cluster(status=fields.DELETE_IN_PROGRESS)
@@ -122,11 +125,27 @@ def _reconcile(run: Run) -> None:
     if run.row.status == fields.CREATE_FAILED:
         return
     if run.has_record:
-        cluster.reconcile(run)
+        _reconcile_unless_quiet(run)
     elif run.row.status == fields.CREATE_IN_PROGRESS:
         create.await_record(run)
     else:
         cluster.fail(run, MISSING_RECORD)
+
+
+def _reconcile_unless_quiet(run: Run) -> None:
+    """A health poll that only has to read the autoscaler's status again need render nothing."""
+    snapshot, facts = run.snapshot, _rows_digest(run)
+    if until := quiet.recall(snapshot, _reconcile_unless_quiet, facts):
+        run.clock.expire_at(until)
+        return
+    cluster.reconcile(run)
+    if run.snapshot is snapshot and _rows_digest(run) == facts and not run.refused:
+        until = run.clock.next_deadline
+        quiet.remember(snapshot, _reconcile_unless_quiet, facts, until, until=until)
+
+
+def _rows_digest(run: Run) -> str:
+    return digest(repr((run.row, run.group_rows)), 32)
 
 
 def _explain(run: Run, reason: str) -> None:

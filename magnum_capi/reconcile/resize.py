@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from magnum_capi.errors import InvalidInput, Misconfigured, Unavailable
+from magnum_capi.errors import Conflict, InvalidInput, Misconfigured, Unavailable
 from magnum_capi.reconcile import machines, scaling
 from magnum_capi.reconcile.group_requests import recorded_group, yields_to_delete
 from magnum_capi.reconcile.run import Run, attempt, left_to_polls
@@ -36,7 +36,7 @@ def resize(
 
     try:
         attempt(context, cluster_uuid, write)
-    except (Unavailable, Misconfigured):
+    except (Unavailable, Misconfigured, Conflict):
         # Magnum has saved the count, so a poll can finish this. It could not pick the right nodes.
         if nodes_to_remove and not written:
             raise
