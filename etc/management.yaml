@@ -57,6 +57,20 @@ rules:
   - apiGroups: [helm.toolkit.fluxcd.io]
     resources: [helmreleases]
     verbs: [get, list, watch, create, update, delete]
+  # Only magnum-capi check reads these: the chart sources, and the controllers' signs of life.
+  - apiGroups: [source.toolkit.fluxcd.io]
+    resources: [helmrepositories]
+    verbs: [get]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames:
+      - controller-leader-election-capi
+      - controller-leader-election-capo
+      - helm-controller-leader-election
+      - kubeadm-bootstrap-manager-leader-election-capi
+      - kubeadm-control-plane-manager-leader-election-capi
+      - source-controller-leader-election
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,7 +1,10 @@
 """Reads Magnum's config for a command."""
 
 import argparse
+import contextlib
+import logging
 import tempfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import magnum.conf  # noqa: F401  (registers Magnum's own options)
@@ -11,8 +14,10 @@ from magnum_capi import conf
 from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput
 
+DEFAULT = Path("/etc/magnum/magnum.conf")
 
-def add_argument(parser: argparse.ArgumentParser, unset: str) -> None:
+
+def add_argument(parser: argparse.ArgumentParser, unset: str = f"default: {DEFAULT}") -> None:
     parser.add_argument(
         "--config-file",
         action="append",
@@ -22,16 +27,27 @@ def add_argument(parser: argparse.ArgumentParser, unset: str) -> None:
     )
 
 
+def or_default(files: list[str]) -> list[str]:
+    """With none given, those that Magnum itself would read."""
+    return files or [str(DEFAULT), *map(str, sorted(Path(f"{DEFAULT}.d").glob("*.conf")))]
+
+
 def load(files: list[str]) -> Settings:
+    # A command says what matters itself. A log line would also carry tenants' text unescaped.
+    logging.lastResort = logging.NullHandler()
     try:
-        with tempfile.TemporaryDirectory() as folder:
-            plain = [
-                _without_mark(Path(file), Path(folder) / str(i)) for i, file in enumerate(files)
-            ]
+        with readable(files) as plain:
             conf.CONF([], project="magnum", default_config_files=plain, default_config_dirs=[])
     except (OSError, UnicodeError, cfg.Error) as error:
         raise InvalidInput(f"--config-file {', '.join(files)} cannot be read: {error}") from None
     return conf.settings()
+
+
+@contextlib.contextmanager
+def readable(files: Sequence[str]) -> Iterator[list[str]]:
+    """The files' paths, or those of copies that oslo.config can parse."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield [_without_mark(Path(file), Path(folder) / str(i)) for i, file in enumerate(files)]
 
 
 def _without_mark(file: Path, copy: Path) -> str:

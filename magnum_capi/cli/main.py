@@ -2,14 +2,22 @@
 
 import argparse
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 
+from magnum_capi.cli import output
 from magnum_capi.errors import DriverError, InvalidInput
 
 # Each is a module of this package with add_arguments(parser) and run(args) -> exit code.
 # Only the chosen one is imported: most load Magnum, which takes seconds.
 COMMANDS = {
+    "check": "test the config and the management cluster, and name each fault's cure",
+    "status": "show every cluster, or one in detail",
+    "diff": "show what a reconcile or an upgrade would change",
+    "orphans": "list namespaces and credentials that have no cluster in Magnum",
+    "labels": "list the labels that tenants can set",
+    "images": "list the charts and images to mirror",
     "render": "print every object of a cluster, offline",
     "sandbox": "start or stop a local Magnum with a simulated cloud",
     "demo": "walk through a cluster's life in a sandbox",
@@ -23,7 +31,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
-        subparser = subparsers.add_parser(name, help=summary, description=summary.capitalize())
+        subparser = subparsers.add_parser(
+            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
+        )
         if words[:1] == [name]:
             module = importlib.import_module(f"magnum_capi.cli.{name}")
             module.add_arguments(subparser)
@@ -32,7 +42,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return int(args.run(args))
     except DriverError as error:
-        print(f"magnum-capi: {error.operator_text}", file=sys.stderr)
+        for text in f"magnum-capi: {error.operator_text}".split("\n"):
+            print(output.printable(text), file=sys.stderr)
         return 2 if isinstance(error, InvalidInput) else 1
     except KeyboardInterrupt:
         return 130
+    except BrokenPipeError:
+        # The reader has seen enough, as head does. Python would complain again on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141

@@ -1,6 +1,7 @@
 """magnum-capi render: every object of a finished cluster, offline."""
 
 import argparse
+import dataclasses
 import re
 import sys
 from collections.abc import Mapping, Sequence
@@ -57,12 +58,13 @@ def run(args: argparse.Namespace) -> int:
 
 
 def preview(
-    given: Mapping[str, str], node_count: int, settings: Settings
+    given: Mapping[str, str], node_count: int, settings: Settings, network_driver: str = "calico"
 ) -> tuple[list[Object], list[str]]:
     row, group_rows = example.rows(given, node_count)
     defaults = conf.magnum_label_defaults()
     catalog = _catalog({**dict(reading.site_defaults(settings, defaults)), **given}, settings)
-    plan = plan_create(row, example.TEMPLATE, group_rows, catalog, settings, defaults)
+    template = dataclasses.replace(example.TEMPLATE, network_driver=network_driver)
+    plan = plan_create(row, template, group_rows, catalog, settings, defaults)
     bounds.check_magnum_can_read(given)
     renderer = Renderer(plan.cluster, settings.template_dir)
     groups = tuple(group_manifests.hashed(renderer, group) for group, _ in plan.groups)

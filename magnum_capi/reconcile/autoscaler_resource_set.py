@@ -23,7 +23,8 @@ def objects(run: Run, pod: AutoscalerPod, reference: str) -> list[Object]:
     """The payload and the resource set. None of them while another autoscaler is still there."""
     resource_set, payload = _carrier(run, kinds.RESOURCE_SET), _carrier(run, kinds.CONFIG_MAP)
     if not resource_set or run.record.management_cluster != reference:
-        _check_target(run, reference)
+        run.objects.confirm()
+        check_target(reference)
         if run.record.management_cluster not in (None, reference) and not withdraw(run):
             return []
         if not _way_is_clear(run):
@@ -102,9 +103,8 @@ def _removed(run: Run, deployment: Seen) -> bool:
     return not run.objects.fetch(kinds.DEPLOYMENT, deployment.name)
 
 
-def _check_target(run: Run, reference: str) -> None:
+def check_target(reference: str) -> None:
     """A resource set selects Clusters by label alone, and is silent if it matches none."""
-    run.objects.confirm()
     namespace, name = reference.split("/")
     label = f"{names.CLUSTER_NAME_LABEL}={name}"
     matching = management().list(kinds.CLUSTER, namespace, label, metadata_only=True)

@@ -6,11 +6,9 @@ import yaml
 
 from magnum_capi import kinds
 from magnum_capi.errors import InvalidInput
-from magnum_capi.kinds import Kind, Object
+from magnum_capi.kinds import ORC_IMAGE, Kind, Object
 
 DEFINITION = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", namespaced=False)
-# CAPO watches ORC's images, and exits if the kind is unknown.
-ORC_IMAGE = Kind("openstack.k-orc.cloud/v1alpha1", "Image")
 CUSTOM_KINDS = (
     *(
         kind

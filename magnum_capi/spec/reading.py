@@ -51,7 +51,7 @@ def read(raw: Mapping[str, str], settings: Settings, *, limited: bool = True) ->
     """``limited=False`` is for labels accepted earlier, which today's limits must not refuse."""
     if len(raw) > MAX_LABELS:
         raise InvalidInput(f"There are {len(raw)} labels. Use at most {MAX_LABELS}.")
-    limits = _limits(settings.label_limits)
+    ranges = limits(settings.label_limits)
     given: dict[Label[Any], Any] = {}
     strangers: dict[str, None] = {}
     for name, text in separated(raw):
@@ -59,14 +59,14 @@ def read(raw: Mapping[str, str], settings: Settings, *, limited: bool = True) ->
         if not label:
             strangers[name] = None
         elif text:
-            kind = limits.get(label, label.value) if limited else _unlimited(label.value)
+            kind = ranges.get(label, label.value) if limited else _unlimited(label.value)
             value = parse(f"Label {name}", kind, text)
             if given.setdefault(label, value) != value:
                 raise InvalidInput(
                     f"Label {' or '.join((label.name, *label.aliases))} is given twice, with "
                     "different values. Give it once."
                 )
-    notices = [_notice(name) for name in list(strangers)[:MAX_NOTICES]]
+    notices = [notice(name) for name in list(strangers)[:MAX_NOTICES]]
     if len(strangers) > MAX_NOTICES:
         notices.append(f"{len(strangers) - MAX_NOTICES} more labels have no effect.")
     return Labels(given, tuple(notices))
@@ -82,7 +82,11 @@ def parse(source: str, value: Value[T], text: str) -> T:
 
 def shown(text: str) -> str:
     """A user's text for a message: quoted, short, and without a URL's password."""
-    text = re.sub(r"[^\s/@]*:[^\s/@]*@", "***@", text[:400])
+    # As people type them, passwords hold slashes, spaces and more than one @.
+    login, _, rest = text.rpartition("@")
+    if ":" in login:
+        scheme = re.match(r"[A-Za-z0-9]{1,10}://", login)
+        text = f"{scheme[0] if scheme else ''}***@{rest}"
     return repr(text if len(text) <= 100 else f"{text[:100]}...")
 
 
@@ -121,7 +125,7 @@ def _name(key: str) -> str:
     return key.strip().strip("\"'\ufeff").lower().replace("-", "_")
 
 
-def _notice(name: str) -> str:
+def notice(name: str) -> str:
     for pattern, why in table.WITHOUT_EFFECT.items():
         if fnmatch.fnmatchcase(name, pattern):
             return f"Label {shown(name)} has no effect: {why}."
@@ -134,8 +138,8 @@ def _unlimited(value: Value[Any]) -> Value[Any]:
     return type(value)(0, 10**12) if isinstance(value, Ranged) else value
 
 
-def _limits(entries: Sequence[str]) -> dict[Label[Any], Value[Any]]:
-    limits: dict[Label[Any], Value[Any]] = {}
+def limits(entries: Sequence[str]) -> dict[Label[Any], Value[Any]]:
+    ranges: dict[Label[Any], Value[Any]] = {}
     for entry in entries:
         name, _, bounds = entry.partition("=")
         label = _KNOWN.get(_name(name))
@@ -143,7 +147,7 @@ def _limits(entries: Sequence[str]) -> dict[Label[Any], Value[Any]]:
             raise misconfigured(f"label_limits: {name!r} is not a numeric label")
         try:
             low, high = map(unquote, bounds.split(".."))
-            limits[label] = label.value.within(low, high)
+            ranges[label] = label.value.within(low, high)
         except ValueError:
             raise misconfigured(f"label_limits: {entry!r} is not name=low..high") from None
-    return limits
+    return ranges

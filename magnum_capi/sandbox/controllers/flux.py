@@ -12,6 +12,7 @@ from magnum_capi.spec.names import digest
 FINALIZER = "finalizers.fluxcd.io"
 NETWORK_CHARTS = {"tigera-operator", "cilium", "flannel"}
 CLOUD_CONTROLLER_CHART = "openstack-cloud-controller-manager"
+SIMULATED_INDEX = "simulated, no index was fetched"
 HELM_SECONDS = 0.3
 RETRY_SECONDS = 2
 
@@ -40,6 +41,11 @@ def reconcile(scope: Scope, release: Object) -> None:
             message = f"Running '{action.lower()}' action with timeout of 5m0s"
             busy = Condition("Reconciling", True, "Progressing", message)
             _report(scope, release, [busy, busy._replace(type="Ready", holds=None)], observed=False)
+
+
+def reconcile_source(scope: Scope, source: Object) -> None:
+    if source["spec"].get("type") != "oci" and not source["spec"].get("suspend"):
+        scope.set_status(source, [Condition("Ready", True, "Succeeded", SIMULATED_INDEX)])
 
 
 def chart(release: Object) -> str:

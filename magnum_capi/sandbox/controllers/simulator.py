@@ -21,6 +21,7 @@ from magnum_capi.sandbox.controllers import (
     control_plane,
     flux,
     health_check,
+    leases,
     machine,
     machine_deployment,
     machine_pool,
@@ -43,6 +44,7 @@ Controller = tuple[Kind, Callable[[Scope, Object], None]]
 # What is owned comes before its owner, so that one pass carries a finding all the way up.
 CONTROLLERS: tuple[Controller, ...] = (
     (kinds.OPENSTACK_CLUSTER, openstack.reconcile),
+    (kinds.HELM_REPOSITORY, flux.reconcile_source),
     (kinds.HELM_RELEASE, flux.reconcile),
     (kinds.MACHINE, machine.reconcile),
     (kinds.HEALTH_CHECK, health_check.reconcile),
@@ -65,7 +67,6 @@ ONLY_READ = (
     kinds.ROLE_BINDING,
     kinds.MACHINE_TEMPLATE,
     kinds.BOOTSTRAP_TEMPLATE,
-    kinds.HELM_REPOSITORY,
 )
 MAX_STEPS = 500
 WORKERS = 4
@@ -112,7 +113,10 @@ class Simulator:
             for api in memory.state.pop(WorkloadApi, {}).values():
                 api.close()
 
-    def run(self, ready: Callable[[], object]) -> NoReturn:
+    def run(
+        self, ready: Callable[[], object], holder: leases.Holder = leases.simulated
+    ) -> NoReturn:
+        leases.hold(self._connect(self._token), holder)
         store = Store(self._client)
         controlled = (kind for kind, _ in (*CONTROLLERS, *self._cast.controllers))
         for kind in {*ONLY_READ, *self._cast.reads, *controlled}:

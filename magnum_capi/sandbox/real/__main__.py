@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from magnum_capi import kinds
 from magnum_capi.sandbox import loopback
-from magnum_capi.sandbox.controllers import autoscaler_pod, flux, openstack
+from magnum_capi.sandbox.controllers import autoscaler_pod, flux, leases, openstack
 from magnum_capi.sandbox.controllers.simulator import Cast, Simulator
 from magnum_capi.sandbox.management import ManagementCluster
 from magnum_capi.sandbox.processes import Processes
@@ -22,7 +22,7 @@ from magnum_capi.sandbox.real import (
 )
 from magnum_capi.sandbox.real.network import PrivateNetwork
 from magnum_capi.sandbox.real.site import Site
-from magnum_capi.sandbox.real.supplies import Supplies
+from magnum_capi.sandbox.real.supplies import MANAGERS, Supplies
 
 
 def main() -> None:
@@ -37,7 +37,14 @@ def main() -> None:
     site.network.let_out(urlsplit(management.url).port or 443)
     managers.start(site)
     simulator = Simulator(management.kubeconfig("controllers"), given.state, _cast(site))
-    simulator.run(ready=(given.state / "ready").touch)
+    simulator.run(ready=(given.state / "ready").touch, holder=partial(_holder, site))
+
+
+def _holder(site: Site, program: str) -> str | None:
+    """Outside a pod the managers cannot elect a leader, so their Leases are held for them."""
+    if program not in MANAGERS:
+        return leases.SIMULATED
+    return f"upstream's {program}" if site.processes.pid(program) else None
 
 
 def _cast(site: Site) -> Cast:
@@ -47,6 +54,7 @@ def _cast(site: Site) -> Cast:
             (kinds.OPENSTACK_CLUSTER, partial(openstack.reconcile, port=loopback.free_port)),
             (servers.SERVER, partial(servers.reconcile_machine, site)),
             (kinds.MACHINE_POOL, servers.reconcile_pool),
+            (kinds.HELM_REPOSITORY, flux.reconcile_source),
             (kinds.HELM_RELEASE, flux.reconcile),
             (kinds.CLUSTER, kubelet.reconcile),
             (kinds.DEPLOYMENT, autoscaler_pod.reconcile),

@@ -1,0 +1,166 @@
+"""Gathers what ``magnum-capi status`` shows: Magnum's rows beside the live objects."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from magnum_capi import rows
+from magnum_capi.errors import DriverError
+from magnum_capi.kube import reader
+from magnum_capi.kube.client import management
+from magnum_capi.reconcile import addons, autoscaler, preview
+from magnum_capi.reconcile.run import MISSING_RECORD, Run
+from magnum_capi.spec import annotations, bounds
+from magnum_capi.spec.fields import GroupRow
+from magnum_capi.spec.names import Names
+from magnum_capi.status import count, health, progress
+from magnum_capi.status.autoscaler_health import SUBJECT
+from magnum_capi.status.changes import Change
+from magnum_capi.status.findings import UNKNOWN, group_subject
+from magnum_capi.status.observed import Release
+
+# The driver notes these down in the course of any scaling.
+_BOOKKEEPING = {
+    f"metadata.annotations[{key}]" for key in (annotations.AGREED_COUNT, annotations.AWAITED)
+}
+
+
+@dataclass(slots=True)
+class GroupState:
+    name: str
+    uuid: str
+    role: str
+    status: str
+    reason: str | None
+    health: str | None
+    node_count: int  # Magnum's
+    min_node_count: int
+    max_node_count: int | None
+    autoscaled: bool | None = None
+    managed_by: str | None = None
+    desired: int | None = None
+    ready: int | None = None
+    version: str | None = None
+    blocked: str | None = None
+
+
+@dataclass(slots=True)
+class ClusterState:
+    """What is None could not be read, and ``error`` says why."""
+
+    name: str
+    uuid: str
+    project_id: str
+    namespace: str
+    version: str | None
+    status: str
+    reason: str | None
+    health: str
+    health_reasons: Mapping[str, str]
+    groups: list[GroupState]
+    autoscaler: str | None = None  # off, missing, pending, failed or ready
+    autoscaler_detail: str | None = None
+    addons: dict[str, str] = field(default_factory=dict)
+    drift: list[str] | None = None
+    error: str | None = None
+
+    @property
+    def needs_attention(self) -> bool:
+        faulty = self.health == "UNHEALTHY" or self.status.endswith("_FAILED")
+        return faulty or bool(self.drift or self.error) or self.autoscaler == "failed"
+
+
+def gather(clusters: list[Any]) -> tuple[list[ClusterState], DriverError | None]:
+    """Also gives the error if the management cluster is out of reach. The rows are still there."""
+    states = [_from_rows(cluster) for cluster in clusters]
+    try:
+        management().request("GET", "/api")
+    except DriverError as outage:
+        for state in states:
+            state.error = "The management cluster cannot be read."
+        return states, outage
+    try:
+        for state in states:
+            try:
+                # One list of each kind serves a whole fleet.
+                cached = reader.cached(state.namespace) if len(states) > 1 else None
+                _add_live(state, preview.look(state.uuid, cached))
+            except DriverError as error:
+                state.error = error.operator_text
+    finally:
+        reader.stop()
+    return states, None
+
+
+def _from_rows(cluster: Any) -> ClusterState:
+    reasons = cluster.health_status_reason or {}
+    groups = [
+        GroupState(
+            name=row.name,
+            uuid=row.uuid,
+            role=row.role,
+            status=row.status,
+            reason=row.status_reason,
+            health=reasons.get(group_subject(row.name)),
+            node_count=row.node_count,
+            min_node_count=row.min_node_count,
+            max_node_count=row.max_node_count,
+        )
+        for row in rows.groups(cluster.uuid)
+    ]
+    return ClusterState(
+        name=cluster.name or "",
+        uuid=cluster.uuid,
+        project_id=cluster.project_id,
+        namespace=Names(cluster.uuid).namespace,
+        version=cluster.coe_version,
+        status=cluster.status or UNKNOWN,
+        reason=cluster.status_reason,
+        health=cluster.health_status or UNKNOWN,
+        health_reasons=reasons,
+        groups=groups,
+    )
+
+
+def _add_live(state: ClusterState, run: Run) -> None:
+    if not run.has_record:
+        # A create that is young or was refused has none, and nor has the end of a delete.
+        if run.row.operation == "UPDATE" or run.row.status.endswith("_COMPLETE"):
+            state.error = MISSING_RECORD
+        return
+    for group in state.groups:
+        if row := run.group_rows.get(group.uuid):
+            _add_group(group, row, run)
+    state.addons = {each.name: _release_state(each) for each in addons.releases(run)}
+    release = autoscaler.release(run)
+    if release:
+        state.autoscaler = _release_state(release)
+        reported = state.health_reasons.get(SUBJECT)
+        state.autoscaler_detail = reported if release.ready else health.not_ready(release)
+    else:
+        state.autoscaler = "missing" if autoscaler.autoscaled_groups(run) else "off"
+    planned = preview.of_poll(run)
+    drifted = [str(change) for change in planned.objects if not _is_bookkeeping(change)]
+    state.drift = [*drifted, *(f"refused: {text}" for text in planned.refused)]
+
+
+def _add_group(state: GroupState, row: GroupRow, run: Run) -> None:
+    group = run.record.group(row.uuid)
+    if not group:
+        return
+    scalable = run.scalable(group)
+    state.managed_by = count.owner(scalable)
+    state.autoscaled = bool(bounds.autoscaled(group, row)) and not state.managed_by
+    if scalable:
+        state.desired, state.ready = scalable.desired, scalable.ready or 0
+        state.version = progress.running_version(run.snapshot, scalable)
+        machines = progress.machines_of(run.snapshot, scalable.name)
+        state.blocked = scalable.blocked or progress.machine_obstacle(machines) or None
+
+
+def _release_state(release: Release) -> str:
+    return "ready" if release.ready else "failed" if release.failed else "pending"
+
+
+def _is_bookkeeping(change: Change) -> bool:
+    return bool(change.fields) and all(each.path in _BOOKKEEPING for each in change.fields)

@@ -1,0 +1,93 @@
+"""Magnum's clusters and templates, of every project."""
+
+import contextlib
+import difflib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from magnum.common.context import make_admin_context
+from magnum.db import api as db_api
+from oslo_db import exception as db_exception
+
+from magnum_capi import conf
+from magnum_capi.driver import ENTRY_POINT, Driver
+from magnum_capi.errors import InvalidInput, Misconfigured
+from magnum_capi.spec.reading import shown
+
+
+def clusters() -> list[Any]:
+    """Those of other drivers too."""
+    with database():
+        return list(db_api.get_instance().get_cluster_list(make_admin_context(all_tenants=True)))
+
+
+def templates() -> list[Any]:
+    with database():
+        context = make_admin_context(all_tenants=True)
+        return list(db_api.get_instance().get_cluster_template_list(context))
+
+
+def own_clusters() -> list[Any]:
+    found = clusters()
+    own = {template.uuid for template in templates() if Driver().serves(template)}
+    return [cluster for cluster in found if cluster.cluster_template_id in own]
+
+
+def own_cluster(reference: str) -> Any:
+    own = own_clusters()
+    if not _matching(own, reference) and _matching(clusters(), reference):
+        raise InvalidInput(f"Cluster {shown(reference)} belongs to another driver.")
+    return _one(own, "cluster", reference)
+
+
+def own_template(reference: str, project_id: str) -> Any:
+    """One that the project may use."""
+    usable = [each for each in templates() if each.public or each.project_id == project_id]
+    template = _one(usable, "template of the cluster's project", reference)
+    if not Driver().serves(template):
+        raise InvalidInput(
+            f"Template {shown(reference)} is another driver's. "
+            f"Use one whose driver is {ENTRY_POINT}."
+        )
+    return template
+
+
+@contextlib.contextmanager
+def database() -> Iterator[None]:
+    """oslo.db would retry for minutes, and SQLite would make the file that it does not find."""
+    conf.CONF.set_override("max_retries", 0, "database")
+    try:
+        url = sa.make_url(conf.CONF.database.connection or "")
+        if url.get_backend_name() == "sqlite" and not Path(url.database or "").is_file():
+            raise _unreadable(f"there is no file {url.database}")
+        yield
+    except (sa.exc.ArgumentError, ValueError):
+        # Their text may quote the password.
+        raise _unreadable("it is not a database URL") from None
+    except (db_exception.DBError, sa.exc.SQLAlchemyError, ImportError) as error:
+        raise _unreadable(str(error).splitlines()[0]) from None
+
+
+def _unreadable(cause: str) -> Misconfigured:
+    return Misconfigured(f"Magnum's database cannot be read. [database] connection: {cause}.")
+
+
+def _matching(rows: Sequence[Any], reference: str) -> list[Any]:
+    by_uuid = [row for row in rows if row.uuid == reference.strip().lower()]
+    return by_uuid or [row for row in rows if row.name == reference]
+
+
+def _one(rows: Sequence[Any], kind: str, reference: str) -> Any:
+    found = _matching(rows, reference)
+    if len(found) > 1:
+        choices = ", ".join(f"{row.uuid} (project {row.project_id})" for row in found)
+        raise InvalidInput(
+            f"More than one {kind} is named {shown(reference)}. Use one of {choices}."
+        )
+    if not found:
+        nearest = difflib.get_close_matches(reference, [row.name or "" for row in rows], n=1)
+        hint = f" Did you mean {shown(nearest[0])}?" if nearest else ""
+        raise InvalidInput(f"No {kind} has the name or UUID {shown(reference)}.{hint}")
+    return found[0]

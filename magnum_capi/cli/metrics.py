@@ -1,0 +1,63 @@
+"""The fleet's state in Prometheus's text format."""
+
+from collections.abc import Iterator, Sequence
+
+from prometheus_client import CollectorRegistry, Gauge, generate_latest
+
+from magnum_capi.cli.fleet import ClusterState
+from magnum_capi.cli.output import printable
+
+# Name, help, labels and value. A value of None is unknown, and gives no sample.
+_Sample = tuple[str, str, dict[str, str], float | None]
+
+
+def text(states: Sequence[ClusterState], management_up: bool) -> str:
+    samples: list[_Sample] = [
+        ("management_up", "Whether the management cluster answered.", {}, management_up),
+        ("clusters", "Clusters of this driver.", {}, len(states)),
+        *(sample for state in states for sample in (*_of_cluster(state), *_of_groups(state))),
+    ]
+    registry, gauges = CollectorRegistry(), dict[str, Gauge]()
+    for name, description, labels, value in samples:
+        if value is None:
+            continue
+        if name not in gauges:
+            gauges[name] = Gauge(f"magnum_capi_{name}", description, labels, registry=registry)
+        gauge = gauges[name].labels(*map(printable, labels.values())) if labels else gauges[name]
+        gauge.set(value)
+    return generate_latest(registry).decode()
+
+
+def _identity(state: ClusterState) -> dict[str, str]:
+    return {"cluster_uuid": state.uuid, "cluster": state.name, "project_id": state.project_id}
+
+
+def _of_cluster(state: ClusterState) -> Iterator[_Sample]:
+    own = _identity(state)
+    info = {"status": state.status, "health": state.health, "version": state.version or ""}
+    yield "cluster_info", "Magnum's status, health and version.", own | info, 1
+    healthy = {"HEALTHY": True, "UNHEALTHY": False}.get(state.health)
+    yield "cluster_healthy", "Magnum's health verdict.", own, healthy
+    yield "cluster_readable", "Whether its objects could be read.", own, not state.error
+    drift = None if state.drift is None else len(state.drift)
+    yield "cluster_drift", "Objects that a reconcile would change.", own, drift
+    ready = None if state.autoscaler in (None, "off") else state.autoscaler == "ready"
+    yield "autoscaler_ready", "Whether its autoscaler is installed and ready.", own, ready
+    for name, addon in state.addons.items():
+        yield "addon_ready", "Whether the add-on is ready.", own | {"addon": name}, addon == "ready"
+
+
+def _of_groups(state: ClusterState) -> Iterator[_Sample]:
+    for group in state.groups:
+        own = _identity(state) | {"nodegroup_uuid": group.uuid, "nodegroup": group.name}
+        info = {"status": group.status, "role": group.role}
+        yield "nodegroup_info", "Magnum's status and role.", own | info, 1
+        for name, description, value in (
+            ("autoscaled", "Whether the autoscaler manages the group.", group.autoscaled),
+            ("node_count", "The count in Magnum.", group.node_count),
+            ("min_nodes", "The minimum in Magnum.", group.min_node_count),
+            ("max_nodes", "The maximum in Magnum.", group.max_node_count),
+            ("desired_nodes", "The count on the management cluster.", group.desired),
+            ("ready_nodes", "Nodes that are ready.", group.ready),
+        ):
+            yield f"nodegroup_{name}", description, own, value

@@ -1,0 +1,127 @@
+"""magnum-capi status: the fleet as a table, or one cluster as a tree."""
+
+import argparse
+from collections.abc import Iterator, Sequence
+
+from magnum_capi.cli import config, fleet, inventory, metrics, output
+from magnum_capi.cli.fleet import ClusterState, GroupState
+from magnum_capi.status.autoscaler_health import SUBJECT
+from magnum_capi.status.findings import group_subject
+
+_REASON_WIDTH = 70
+
+# A text, and the branches under it.
+_Branch = tuple[str, Sequence["_Branch"]]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "cluster", nargs="?", metavar="CLUSTER", help="a name or UUID (default: every cluster)"
+    )
+    config.add_argument(parser)
+    output.add_format(parser, "prometheus")
+    output.add_exit_code(parser, "a cluster has failed, is unhealthy or has drifted")
+
+
+def run(args: argparse.Namespace) -> int:
+    config.load(config.or_default(args.config_file))
+    one = args.cluster is not None
+    with inventory.database():
+        chosen = [inventory.own_cluster(args.cluster)] if one else inventory.own_clusters()
+        states, outage = fleet.gather(chosen)
+    if args.format == "prometheus":
+        print(metrics.text(states, management_up=not outage), end="")
+    elif args.format == "json":
+        output.as_json(states[0] if one else states)
+    elif one:
+        output.line(f"{states[0].name} ({states[0].uuid})")
+        _print_tree(list(_branches(states[0])))
+    else:
+        _print_fleet(states)
+    if outage:
+        raise outage
+    return output.FOUND if args.exit_code and any(s.needs_attention for s in states) else 0
+
+
+def _print_fleet(states: Sequence[ClusterState]) -> None:
+    if not states:
+        print("This driver has no clusters.")
+        return
+    output.table(
+        ("NAME", "UUID", "VERSION", "STATUS", "HEALTH", "READY", "AUTOSCALER", "DRIFT", "REASON"),
+        (
+            (
+                *(state.name, state.uuid, state.version, state.status, state.health),
+                _ready(state.groups),
+                state.autoscaler,
+                None if state.drift is None else len(state.drift),
+                _shortened(_blocking_reason(state)),
+            )
+            for state in states
+        ),
+    )
+
+
+def _ready(groups: Sequence[GroupState]) -> str | None:
+    live = [group for group in groups if group.desired is not None]
+    ready, desired = sum(g.ready or 0 for g in live), sum(g.desired or 0 for g in live)
+    return f"{ready}/{desired}" if live else None
+
+
+def _blocking_reason(state: ClusterState) -> str | None:
+    unsettled = None if state.status.endswith("_COMPLETE") else state.reason
+    blocked = (f"{group.name}: {group.blocked}" for group in state.groups if group.blocked)
+    return state.error or unsettled or next(blocked, None)
+
+
+def _shortened(text: str | None) -> str | None:
+    return f"{text[: _REASON_WIDTH - 3]}..." if text and len(text) > _REASON_WIDTH else text
+
+
+def _branches(state: ClusterState) -> Iterator[_Branch]:
+    yield f"project {state.project_id}, namespace {state.namespace}", ()
+    yield f"status: {state.status}", _leaves(state.reason)
+    shown_below = {SUBJECT, *(group_subject(group.name) for group in state.groups)}
+    notes = [
+        f"{subject}: {text}"
+        for subject, text in state.health_reasons.items()
+        if subject not in shown_below and text != "Installed."
+    ]
+    yield f"health: {state.health}", _leaves(*notes)
+    for group in state.groups:
+        yield f"node group {group.name} ({group.role}): {group.status}", _group(group)
+    if state.autoscaler:
+        yield f"autoscaler: {state.autoscaler}", _leaves(state.autoscaler_detail)
+    if state.addons:
+        yield "add-ons: " + ", ".join(f"{k} {v}" for k, v in state.addons.items()), ()
+    if state.drift is not None:
+        yield f"drift: {len(state.drift) or 'none'}", _leaves(*state.drift)
+    if state.error:
+        yield f"error: {state.error}", ()
+
+
+def _group(group: GroupState) -> list[_Branch]:
+    counts = f"{group.node_count} in Magnum"
+    if group.desired is not None:
+        counts = f"{group.ready} ready, {group.desired} desired, {counts}, at {group.version}"
+    sizing = {True: ", autoscaled", False: ", fixed size", None: ""}[group.autoscaled]
+    if group.managed_by:
+        sizing = f", managed by {group.managed_by}"
+    return _leaves(
+        f"nodes: {counts}",
+        f"bounds: {group.min_node_count} to {group.max_node_count or 'no maximum'}{sizing}",
+        group.reason and f"reason: {group.reason}",
+        group.blocked and f"blocked: {group.blocked}",
+        group.health and f"last health poll: {group.health}",
+    )
+
+
+def _leaves(*texts: str | None) -> list[_Branch]:
+    return [(text, ()) for text in texts if text]
+
+
+def _print_tree(branches: Sequence[_Branch], indent: str = "") -> None:
+    for number, (text, children) in enumerate(branches, start=1):
+        joint, below = ("`- ", "   ") if number == len(branches) else ("|- ", "|  ")
+        output.paragraph(text, indent + joint, indent + below)
+        _print_tree(children, indent + below)
