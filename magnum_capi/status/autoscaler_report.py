@@ -11,6 +11,7 @@ import yaml
 
 # Leaves every scalar a string, so no tag, number or date is ever evaluated.
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 _MAX_DEPTH = 12
 _GO_TIME = re.compile(r"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)(?:\.\d+)? ([-+]\d{4})\b.*")
 
@@ -38,7 +39,7 @@ class Report:
         """The report without its timestamps, which change at every scan."""
         data = dataclasses.asdict(self)
         del data["written_at"]
-        return yaml.safe_dump(data)
+        return yaml.dump(data, Dumper=_DUMPER)
 
 
 def parse(text: str, known_groups: Collection[str]) -> Report | None:
