@@ -28,6 +28,8 @@ LOG = log.getLogger(__name__)
 WATCH_SECONDS = 60
 FILL_WAIT = 45
 MAX_PAUSE = 10
+# Enough to decode one page while the server prepares another. Each more costs a page of memory.
+LISTS_AT_ONCE = 3
 
 
 class _State(enum.Enum):
@@ -53,7 +55,7 @@ class Cache:
         self._store = Store()
         self._pid = os.getpid()
         self._stopped = threading.Event()
-        self._listing = threading.Lock()
+        self._listing = threading.Semaphore(LISTS_AT_ONCE)
         self._changed = threading.Condition()
         self._states = dict.fromkeys(watched, _State.FILLING)
         self._state = _State.FILLING
@@ -128,7 +130,6 @@ class Cache:
                 version = page["metadata"]["resourceVersion"]
                 yield from page.pop("items") or ()
 
-        # One at a time: decoding holds the interpreter's lock anyway, and pages are large.
         with self._listing:
             self._store.replace(kind, objects())
         return version

@@ -12,7 +12,8 @@ from magnum_capi.kube.cutoff import Cutoff
 from magnum_capi.kube.failures import Call, Missing, NotServed
 from magnum_capi.kube.transport import JSON, Transport
 
-PAGE_SIZE = 250
+# A decoded page takes five times its size, and the process keeps that peak.
+PAGE_SIZE = 100
 
 _WRITE = {"fieldManager": "magnum-capi", "fieldValidation": "Strict"}
 _METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
