@@ -1,0 +1,45 @@
+"""Stores objects straight in a sandbox's etcd. Its API server would take many minutes a fleet."""
+
+import base64
+import json
+
+from magnum_capi import kinds
+from magnum_capi.kinds import Kind
+from magnum_capi.sandbox import loopback
+
+OPERATIONS_AT_ONCE = 100
+
+
+class Etcd:
+    def __init__(self, kube):
+        folder = kube.ca_file.parent
+        port = json.loads((folder / "state.json").read_text())["ports"]["etcd"]
+        self._url = f"https://{loopback.HOST}:{port}/v3/kv/txn"
+        self._session = loopback.session()
+        self._session.verify = str(kube.ca_file)
+        self._session.cert = (str(folder / "server.crt"), str(folder / "server.key"))
+
+    def put(self, objects):
+        """Returns the resource version of the last."""
+        puts = [{"requestPut": {"key": _key(obj), "value": _value(obj)}} for obj in objects]
+        for start in range(0, len(puts), OPERATIONS_AT_ONCE):
+            body = {"success": puts[start : start + OPERATIONS_AT_ONCE]}
+            response = self._session.post(self._url, json=body, timeout=120)
+            response.raise_for_status()
+        return response.json()["header"]["revision"]
+
+
+def _key(obj):
+    kind, metadata = Kind.of(obj), obj["metadata"]
+    group = "" if kind.group == kinds.ROLE.group else kind.group
+    parts = ["/registry", group, kind.plural, metadata.get("namespace"), metadata["name"]]
+    return _encoded("/".join(filter(None, parts)))
+
+
+def _value(obj):
+    metadata = {key: value for key, value in obj["metadata"].items() if key != "resourceVersion"}
+    return _encoded(json.dumps(obj | {"metadata": metadata}))
+
+
+def _encoded(text):
+    return base64.b64encode(text.encode()).decode()

@@ -1,0 +1,48 @@
+"""Starts the servers and the conductors, and ends them whatever happens."""
+
+import contextlib
+import sys
+import time
+
+from benchmarks import peers
+from benchmarks.conductor import Conductor
+from magnum_capi.sandbox import config_files, crds, folder, loopback
+from magnum_capi.sandbox.management import ManagementCluster
+from magnum_capi.sandbox.stack import Sandbox
+
+
+def say(text):
+    print(time.strftime("%H:%M:%S"), text, file=sys.stderr, flush=True)
+
+
+class Rig(contextlib.ExitStack):
+    """The sandbox without its Magnum and its controllers: the benchmark plays both."""
+
+    def __init__(self, directory):
+        super().__init__()
+        self.directory = directory
+        self.sandbox = Sandbox(directory / "sandbox")
+        self.peers_kube = ManagementCluster(directory / "peers")
+
+    def start(self, crds_folder):
+        sandbox, settings = self.sandbox, folder.Settings(10, 60, {})
+        folder.create(sandbox.directory)
+        settings.write(sandbox.directory)
+        self.callback(sandbox.down)
+        for server in ("keystone", "cloud"):
+            module = f"magnum_capi.sandbox.{server}_server"
+            sandbox.processes.start_module(server, module, sandbox.directory)
+        sandbox.management.start(crds.load(crds_folder) if crds_folder else crds.permissive())
+        kubeconfig = sandbox.management.driver_kubeconfig
+        config_files.write_magnum(sandbox.magnum_conf, settings, kubeconfig)
+        sandbox.processes.wait_until("keystone", lambda: loopback.answers(settings.keystone_url))
+        # Nothing is deleted here, and its garbage collector would watch every copy.
+        sandbox.processes.stop("kube-controller-manager")
+
+    def start_peers_kube(self):
+        self.callback(self.peers_kube.stop)
+        self.peers_kube.start(list(peers.definitions()))
+
+    def conductor(self, name, driver, **options):
+        conductor = Conductor(self.directory / name, self.sandbox, driver, **options)
+        return self.enter_context(conductor)

@@ -1,0 +1,210 @@
+"""What is measured, in the order in which the fleet grows."""
+
+import re
+import statistics
+import time
+
+from benchmarks import peers
+from benchmarks.conductor import EMPTY, OURS, BenchmarkError
+from benchmarks.fleet import Fleet
+from benchmarks.measure import Case, interleaved, mean
+from benchmarks.rig import say
+from magnum_capi.spec.names import Names
+
+MODES = {
+    "read off": {"magnum_capi.read_autoscaler_status": False},
+    "between reads": {"magnum_capi.autoscaler_status_interval": 86400},
+    "reading": {"magnum_capi.autoscaler_status_interval": 0},
+}
+SAMPLE = 30
+EXTRA_GROUPS = ("pool-1", "pool-2")
+HANGING = 50
+
+
+class Scenario:
+    def __init__(self, rig, options):
+        self.results = {}
+        self._rig, self._options = rig, options
+        self._main = rig.conductor("main", OURS)
+        self._fleet = Fleet(rig.sandbox, self._main, rig.directory / "controllers")
+        self._peers = {}
+        self._seeds = {}
+
+    def operations(self):
+        """The first of each is not counted: it pays for imports and connections."""
+        conductors = {"ours": self._main}
+        if self._options.peers:
+            self._rig.start_peers_kube()
+            self._peers = {peer: self._start_peer(peer) for peer in (peers.HELM, peers.TOPOLOGY)}
+            conductors |= {peer.name: conductor for peer, conductor in self._peers.items()}
+        if self._options.peers and not self._options.helm_chart:
+            conductors[peers.HELM.name] = self._rig.conductor("helm-rows", EMPTY)
+        creates, additions = ({name: [] for name in conductors} for _ in range(2))
+        for _ in range(1 + self._options.samples):
+            for name, conductor in conductors.items():
+                fields = {} if name == "ours" else {"distro": "ubuntu", "labels": peers.LABELS}
+                cluster, cost = conductor.create_cluster(**fields)
+                creates[name].append(cost)
+                self._seeds.setdefault(name, []).append(cluster)
+        for sample in range(2):
+            for group in EXTRA_GROUPS[: 2 - sample]:
+                for name, conductor in conductors.items():
+                    cluster = self._seeds[name][sample]
+                    self._complete(conductor, cluster)
+                    additions[name].append(conductor.create_group(cluster, group))
+        if self._options.peers and not self._options.helm_chart:
+            del creates[peers.HELM.name], additions[peers.HELM.name]
+            self._peers[peers.HELM] = self._start_peer(peers.HELM, conductors[peers.HELM.name])
+        self.results["create"] = {name: mean(costs[1:]) for name, costs in creates.items()}
+        self.results["add_group"] = {name: mean(costs[1:]) for name, costs in additions.items()}
+
+    def health(self):
+        seed = self._seeds["ours"][0]
+        self._fleet.settle(seed)
+        self._steady = self._fleet.copy(seed, self._options.fleet)
+        ours = {name: self._copy(name, config=config) for name, config in MODES.items()}
+        ours = {"empty": self._copy("empty", EMPTY), **ours}
+        cases = {name: Case(conductor, self._steady) for name, conductor in ours.items()}
+        self._measure("health", cases | self._peer_cases("health"))
+        if self.results["health"]["reading"]["workload"] < 1:
+            raise BenchmarkError("The driver did not read the workload APIs.")
+        some = self._steady[:SAMPLE]
+        changed = Case(ours["between reads"], some, prepare=self._fleet.touch)
+        self._measure("changed", {"empty": Case(ours["empty"], some), "ours": changed}, warm=False)
+        self._hanging(ours["reading"])
+        for conductor in ours.values():
+            conductor.stop()
+
+    def status(self):
+        seed = self._seeds["ours"][1]
+        self._fleet.settle(seed)
+        self._fleet.start_waiting(seed, EXTRA_GROUPS[-1])
+        self._waiting = self._fleet.copy(seed, self._options.fleet)
+        with self._copy("status") as ours, self._copy("status-empty", EMPTY) as empty:
+            cases = {"empty": empty, "ours": ours}
+            cases = {name: Case(each, self._waiting, "status") for name, each in cases.items()}
+            self._measure("status", cases | self._peer_cases("status", EXTRA_GROUPS[-1]))
+        for conductor in self._peers.values():
+            conductor.stop()
+        if self._peers:
+            self._rig.peers_kube.stop()
+
+    def many_groups(self):
+        many = self._seeds["ours"][2]
+        self._fleet.settle(many)
+        costs = [self._main.create_group(many, f"pool-{n}") for n in range(1, self._options.groups)]
+        self.results["add_group"]["ours, the last of many"] = mean(costs[-1:])
+        self._fleet.settle(many)
+        clusters = {"few": self._steady[:10], "many": self._fleet.copy(many, 10)}
+        cases = {
+            f"{size}, {mode}": Case(self._copy(f"{size}-{mode}", config=MODES[mode]), uuids)
+            for size, uuids in clusters.items()
+            for mode in ("between reads", "reading")
+        }
+        self._measure("groups", cases)
+        for case in cases.values():
+            case.conductor.stop()
+
+    def large_fleet(self):
+        options, seed = self._options, self._seeds["ours"][0]
+        present = len(self._steady) + len(self._waiting)
+        steady = self._steady + self._fleet.copy(seed, max(1, options.large_fleet - present))
+        self._main.stop()
+        namespaces = [Names(each).namespace for each in (*steady, *self._waiting)]
+        ours = self._copy("large", config=MODES["read off"])
+        empty = self._copy("large-empty", EMPTY)
+        # The libraries and the first connection are not the cache's.
+        ours.call("read_directly", namespaces[0])
+        cold = ours.call("held")["rss_mb"]
+        with ours.metered() as cost:
+            seconds, objects = ours.call("fill", namespaces)
+        if not all(objects):
+            raise ours.failure(f"the cache had no answer for {objects.count(0)} clusters")
+        filled = ours.call("held")["rss_mb"]
+        Case(ours, steady, "monitor").warm_up(1)
+        polled = ours.call("held")["rss_mb"]
+        some = steady[:: max(1, len(steady) // options.fleet)]
+        self._measure("large_fleet", {"empty": Case(empty, some), "read off": Case(ours, some)})
+        with ours.metered() as idle:
+            time.sleep(options.idle)
+        self.results["fill"] = cost | {
+            "clusters": len(namespaces),
+            "objects": sum(objects),
+            "seconds": seconds,
+            "rss_mb": filled - cold,
+            "rss_mb_after_polls": polled - cold,
+            "idle_cpu_ms_a_minute": idle["cpu_ms"] * 60 / options.idle,
+        }
+        ours.stop()
+
+    def endurance(self):
+        """The monitor alone. It reads at every poll, and one cluster changes in each round."""
+        with self._copy("endurance", config=MODES["reading"]) as conductor:
+            case = Case(conductor, self._steady, "monitor")
+            case.warm_up(5)
+            before = conductor.call("held")
+            rounds = -(-self._options.polls // len(self._steady))
+            for number in range(rounds):
+                self._fleet.touch(self._steady[number % len(self._steady)])
+                case.run(self._steady)
+            after = conductor.call("held")
+        polls = rounds * len(self._steady)
+        self.results["endurance"] = {"polls": polls, "before": before, "after": after}
+
+    def _hanging(self, conductor):
+        """All health jobs start at once. How long do those with a working API take?"""
+        count, seconds = min(HANGING, len(self._steady) // 2), {}
+        for name, hanging in (("none_hang", []), ("some_hang", self._steady[:count])):
+            self._fleet.workloads.hanging = set(hanging)
+            ends = conductor.call("run_together", self._steady)
+            if {health for health, _ in ends} != {"HEALTHY"}:
+                raise conductor.failure(f"with {len(hanging)} APIs hanging: {ends}")
+            seconds[name] = statistics.median(end for _, end in ends[count:])
+        seconds["hanging_ones"] = statistics.median(end for _, end in ends[:count])
+        self._fleet.workloads.hanging = set()
+        self.results["hanging"] = {"count": count, **seconds}
+
+    def _measure(self, name, cases, warm=True):
+        say(f"  measuring {name}")
+        for case in cases.values() if warm else ():
+            case.warm_up(1 if case.conductor in self._peers.values() else 2)
+        profiled = [c.conductor for c in cases.values()] if self._options.profile else []
+        for conductor in profiled:
+            conductor.call("profile", None)
+        self.results[name] = interleaved(cases, self._options.rounds)
+        for conductor in profiled:
+            conductor.call("profile", str(self._options.profile / f"{name}-{conductor.name}.prof"))
+
+    def _complete(self, conductor, cluster):
+        if conductor is self._main:
+            self._fleet.settle(cluster)
+        else:
+            conductor.call("set_status", cluster, "CREATE_COMPLETE")
+
+    def _copy(self, name, driver=OURS, config=None):
+        return self._rig.conductor(
+            re.sub(r"\W+", "-", name), driver, rows=self._main, config=config
+        )
+
+    def _start_peer(self, peer, rows=None):
+        config = {
+            "capi_helm.helm_chart_repo": "",
+            "capi_helm.helm_chart_name": self._options.helm_chart or "",
+            "cinder_client.region_name": "RegionOne",
+        }
+        name, kube = f"{peer.name}{'-polls' if rows else ''}", self._rig.peers_kube
+        return self._rig.conductor(
+            name, peer.driver, python=peer.python(), kube=kube, rows=rows, config=config
+        )
+
+    def _peer_cases(self, job, scaling=None):
+        return {
+            peer.name: Case(
+                conductor,
+                peers.copy(
+                    peer, conductor, self._seeds[peer.name][0], self._options.fleet, scaling
+                ),
+                job,
+            )
+            for peer, conductor in self._peers.items()
+        }

@@ -1,0 +1,1 @@
+"""Runs in each driver's own environment, so it may rely on Magnum alone."""
