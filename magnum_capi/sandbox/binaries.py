@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from magnum_capi.sandbox import cache
@@ -21,29 +22,32 @@ PACKAGES = (
 def find(program: str) -> Path:
     if found := shutil.which(program):
         return Path(found).absolute()
-    prefix = cache.directory() / f"kubernetes-{KUBERNETES}"
-    complete = prefix / "complete"
-    with cache.locked(cache.directory() / "kubernetes.lock"):
+    return fetch(f"kubernetes-{KUBERNETES}", PACKAGES) / "bin" / program
+
+
+def fetch(name: str, packages: Sequence[str]) -> Path:
+    """The folder in the user's cache that holds these packages. They are installed once."""
+    prefix = cache.directory() / name
+    complete, wanted = prefix / "complete", ", ".join(packages)
+    with cache.locked(cache.directory() / f"{name}.lock"):
         if not complete.exists():
-            LOG.info("Fetching etcd and Kubernetes from conda-forge into %s (once)", prefix)
+            LOG.info("Fetching %s from conda-forge into %s (once)", wanted, prefix)
             shutil.rmtree(prefix, ignore_errors=True)
             try:
-                asyncio.run(_install(prefix))
+                asyncio.run(_install(prefix, packages))
             except Exception as error:  # rattler's errors share no base class.
-                raise SandboxError(
-                    f"{program} is not on PATH, and fetching it from conda-forge failed: {error}"
-                ) from error
+                raise SandboxError(f"Fetching {wanted} from conda-forge failed: {error}") from error
             complete.touch()
-    return prefix / "bin" / program
+    return prefix
 
 
-async def _install(prefix: Path) -> None:
+async def _install(prefix: Path, packages: Sequence[str]) -> None:
     import rattler
 
     downloads = cache.directory() / "conda"
     records = await rattler.solve(
         ["conda-forge"],
-        PACKAGES,
+        packages,
         gateway=rattler.Gateway(cache_dir=downloads / "repodata"),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
