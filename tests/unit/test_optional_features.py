@@ -188,6 +188,19 @@ def test_both_deliveries_give_the_same_pod_and_role():
         assert pod[key] == values[key]
 
 
+@pytest.mark.parametrize(
+    ("edit", "drifted"),
+    [({"imagePullPolicy": "Always"}, False), ({"image": "other"}, True), ({"args": ["-v"]}, True)],
+)
+def test_an_edited_deployment_is_drift_and_a_defaulted_one_is_not(edit, drifted):
+    applied = plan({"auto_scaling_enabled": "true"}, settings=Settings(**BY_SET)).last("Deployment")
+    wanted = observe.fingerprint(applied)
+    applied["metadata"] |= {"uid": "u", "resourceVersion": "1"}
+    applied["spec"]["template"]["spec"]["containers"][0].update(edit)
+    seen = observe.observe(kinds.DEPLOYMENT, applied)
+    assert (seen.fingerprint != wanted, seen.message) == (drifted, "it has no running pod")
+
+
 @pytest.mark.parametrize("reference", [None, "management", "a/b/c", "Capi/m", "capi/", "capi/a,b"])
 def test_a_bad_management_cluster_is_named(reference):
     settings = Settings(autoscaler_delivery="resource_set", management_cluster=reference)
