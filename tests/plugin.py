@@ -27,6 +27,8 @@ def pytest_addoption(parser):
         help="upstream data: crds/, crds-next/, autoscaler-chart-values.json "
         "(the tests that need it skip without)",
     )
+    for name in ("controllers", "chart", "webhooks"):
+        group.addoption(f"--{name}", type=Path, metavar="DIR", help="for tests/real")
 
 
 def pytest_configure(config):

@@ -106,4 +106,4 @@ def _start(site: Site, scope: Scope, process: str, template: Object) -> None:
     write_private(folder / "management.kubeconfig", yaml.safe_dump(config))
     flags += arguments(cloud_config=folder / "management.kubeconfig", address=f"{loopback.HOST}:0")
     LOG.info("Starting %s: %s", process, " ".join(flags))
-    site.processes.start(process, site.network.command(site.supplies.programs / AUTOSCALER, *flags))
+    site.start_supplied(process, AUTOSCALER, flags)

@@ -85,7 +85,7 @@ def join(
     status = {
         "capacity": capacity,
         "allocatable": capacity,
-        "nodeInfo": {"kubeletVersion": machine["version"]},
+        "nodeInfo": {"kubeletVersion": machine["version"], "architecture": "amd64"},
     }
     _ensure(client, NODE, {"name": title, "labels": node_labels}, spec=spec, status=status)
     if is_control_plane:
@@ -112,7 +112,7 @@ def _run_kubeadm(client: KubeClient, node: str, version: str) -> None:
     _ensure(client, kinds.CONFIG_MAP, system("coredns"), data={"Corefile": ".:53 {\n}\n"})
     pod = {
         "metadata": {"labels": {"k8s-app": "kube-dns"}},
-        "spec": {"containers": [{"name": "coredns", "image": "example/coredns/coredns:v1.12.1"}]},
+        "spec": {"containers": [{"name": "coredns", "image": "registry.example/coredns:v1.12.1"}]},
     }
     dns = {"replicas": 0, "selector": {"matchLabels": {"k8s-app": "kube-dns"}}, "template": pod}
     _ensure(client, kinds.DEPLOYMENT, system("coredns"), spec=dns)

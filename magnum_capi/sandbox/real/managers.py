@@ -39,8 +39,7 @@ def start(site: Site) -> None:
         # The sandbox cuts each CRD to one version, so there is nothing to migrate.
         for phase in ("StorageVersionMigration", "CleanupManagedFields"):
             flags += arguments(skip_crd_migration_phases=phase)
-        argv = [str(site.supplies.programs / program), *flags, *EXTRA_FLAGS.get(program, [])]
-        site.processes.start(program, site.network.command(*argv))
+        site.start_supplied(program, program, [*flags, *EXTRA_FLAGS.get(program, [])])
     configurations = [external_etcd.serve(folder)]
     for program, port in ports.items():
         site.processes.wait_until(program, partial(_answers, port, folder / "ca.crt"))

@@ -81,8 +81,8 @@ def reconcile_pool(scope: Scope, pool: Object) -> None:
     status = {"ready": True, "initialization": {"provisioned": True}, "replicas": len(members)}
     if dig(provided, "status", "replicas") == len(members):
         return
-    wanted = provided["spec"].get("flavor") if "spec" in provided else None
-    flavor = next((each for each in FLAVORS if wanted in (each["id"], each["name"])), FLAVORS[0])
+    wanted = dig(provided, "spec", "template", "flavorID")
+    flavor = next((each for each in FLAVORS if each["id"] == wanted), FLAVORS[0])
     for title, provider_id in members.items():
         node = {**template, "providerID": provider_id}
         kubelet.join(client, title, node, config, flavor, flavor["disk"])

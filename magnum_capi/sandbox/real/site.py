@@ -8,6 +8,9 @@ from magnum_capi.sandbox.processes import Processes
 from magnum_capi.sandbox.real.network import PrivateNetwork
 from magnum_capi.sandbox.real.supplies import Supplies
 
+# etcd 3.4 cannot stream lists. Clients fall back by themselves, but log an error for each kind.
+GO_CLIENT = {"KUBE_FEATURE_WatchListClient": "false"}
+
 
 @dataclass(frozen=True)
 class Site:
@@ -17,6 +20,10 @@ class Site:
     supplies: Supplies
     state: Path
     """The folder for keys and kubeconfigs."""
+
+    def start_supplied(self, process: str, program: str, flags: list[str]) -> None:
+        command = self.network.command(self.supplies.programs / program, *flags)
+        self.processes.start(process, command, GO_CLIENT)
 
 
 def arguments(**flags: object) -> list[str]:

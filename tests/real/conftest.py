@@ -1,0 +1,54 @@
+"""One sandbox with upstream's own controllers, and one cluster in it. See docs/real-controllers."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from magnum_capi.errors import InvalidInput
+from magnum_capi.sandbox.options import Options
+from magnum_capi.sandbox.real.supplies import Supplies
+from magnum_capi.sandbox.stack import Sandbox
+from tests.support.projects import new_tenant
+from tests.support.real_cluster import PATIENCE, Workload
+
+QUICK = {
+    "auto_scaling_enabled": "true",
+    "autoscaler_scale_down_unneeded_time": "10s",
+    "autoscaler_scale_down_delay_after_add": "10s",
+}
+
+
+@pytest.fixture(scope="session")
+def sandbox(pytestconfig, tmp_path_factory, crds_dir):
+    if directory := os.environ.get("MAGNUM_CAPI_SANDBOX"):
+        yield Sandbox(Path(directory))
+        return
+    folders = map(pytestconfig.getoption, ("--controllers", "--chart", "--webhooks"))
+    try:
+        supplies = Supplies.check(*folders, crds_dir)
+    except InvalidInput as error:
+        pytest.exit(str(error), pytest.ExitCode.USAGE_ERROR)
+    if not supplies:
+        pytest.exit("Give --controllers, --chart and --crds.", pytest.ExitCode.USAGE_ERROR)
+    started = Sandbox(tmp_path_factory.mktemp("real"))
+    started.up(Options(crds=crds_dir, supplies=supplies))
+    yield started
+    started.down()
+
+
+@pytest.fixture(scope="module")
+def cluster(sandbox):
+    """The tests of a module share it, and each leaves it with one default worker."""
+    with new_tenant(sandbox) as tenant:
+        labels = {**QUICK, "min_node_count": "1", "max_node_count": "4"}
+        created = tenant.create_cluster("k8s-1.33", node_count=1, labels=labels)
+        created.wait_for("CREATE_COMPLETE", timeout=PATIENCE)
+        yield created
+
+
+@pytest.fixture
+def workload(cluster, tmp_path):
+    api = Workload(cluster, tmp_path)
+    yield api
+    api.stop_all()
