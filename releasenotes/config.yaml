@@ -1,0 +1,2 @@
+default_branch: main
+unreleased_version_title: Unreleased
