@@ -113,7 +113,8 @@ def _row_change(before: StatusRow, after: StatusRow | None) -> Change | None:
     kind = "node group" if hasattr(before, "node_count") else "cluster"
     if not after:
         return Change("delete", kind, before.name)
-    old, new = (dataclasses.asdict(row) | {"updated_at": None} for row in (before, after))
+    unsaid = dict.fromkeys(("updated_at", "status_reason"))
+    old, new = (dataclasses.asdict(row) | unsaid for row in (before, after))
     differing = changes.fields(old, new)
     return Change("update", kind, before.name, differing) if differing else None
 

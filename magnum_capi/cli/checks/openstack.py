@@ -13,7 +13,7 @@ from magnum_capi.errors import DriverError
 
 def database(settings: Settings) -> Iterator[Finding]:
     try:
-        yield fine(f"It holds {len(inventory.clusters())} clusters.")
+        yield fine(f"It answers. Clusters of all drivers: {len(inventory.clusters())}.")
     except DriverError as error:
         yield failure(
             error.operator_text,
