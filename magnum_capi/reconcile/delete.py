@@ -30,6 +30,7 @@ from magnum_capi.spec.values import duration
 from magnum_capi.status import outcome, progress
 from magnum_capi.status.clock import epoch
 from magnum_capi.status.observed import Cluster, Machine, Scalable, Seen, StoredRecord
+from magnum_capi.status.reasons import counted
 
 LOG = log.getLogger(__name__)
 
@@ -135,7 +136,9 @@ def _start(objects: Objects) -> str | None:
         or progress.infrastructure_error(objects.snapshot)
         or (cluster.deletion if cluster else "")
     )
-    waiting = f"Deleting {doomed[0].kind} {doomed[0].name}, {len(machines)} machines left."
+    waiting = (
+        f"Deleting {doomed[0].kind} {doomed[0].name}, {counted(len(machines), 'machine')} left."
+    )
     return f"{waiting} {obstacle.rstrip('.')}." if obstacle else waiting
 
 

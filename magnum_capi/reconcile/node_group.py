@@ -17,6 +17,7 @@ from magnum_capi.status.clock import epoch
 from magnum_capi.status.findings import group_subject
 from magnum_capi.status.observed import Machine, Scalable
 from magnum_capi.status.progress import Awaited, Progress, State
+from magnum_capi.status.reasons import counted
 
 LOG = log.getLogger(__name__)
 
@@ -151,7 +152,7 @@ def _finish_delete(run: Run, row: GroupRow, group: GroupSpec | None) -> None:
         return
     left = [seen for seen in remains if isinstance(seen, Machine)]
     obstacle = progress.machine_obstacle(left) or f"Waiting for {remains[0].kind} {remains[0].name}"
-    reason = f"Deleting, {len(left)} machines left. {obstacle}"
+    reason = f"Deleting, {counted(len(left), 'machine')} left. {obstacle}"
     limit = run.settings.progress_timeout
     if reason == row.status_reason and run.clock.passed(epoch(row.updated_at) + limit):
         reason = f"{outcome.TIMED_OUT} after {duration(limit)} without progress. {reason}"

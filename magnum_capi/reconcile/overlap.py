@@ -3,14 +3,14 @@
 import contextlib
 import os
 import threading
-from collections import Counter
+import time
 from collections.abc import Hashable, Iterator
 
 # More than one, so that a single poll which hangs stalls nothing.
 AT_ONCE = 2
 
 _lock = threading.Lock()
-_running: Counter[Hashable] = Counter()
+_running: dict[Hashable, list[float]] = {}
 
 
 class Crowded(Exception):
@@ -18,23 +18,30 @@ class Crowded(Exception):
 
 
 @contextlib.contextmanager
-def limited(work: Hashable) -> Iterator[None]:
+def limited(work: Hashable, patience: float = 0) -> Iterator[None]:
+    """The last place stays free until a poll has run for ``patience`` seconds.
+
+    Two at once do the same reads and then conflict, which a busy conductor can least afford.
+    """
+    now = time.monotonic()
     with _lock:
-        if _running[work] >= AT_ONCE:
+        starts = _running.setdefault(work, [])
+        seems_hung = bool(starts) and now - starts[0] >= patience
+        if len(starts) >= (AT_ONCE if seems_hung else AT_ONCE - 1):
             raise Crowded
-        _running[work] += 1
+        starts.append(now)
     try:
         yield
     finally:
         with _lock:
-            _running[work] -= 1
-            if _running[work] <= 0:
-                del _running[work]
+            starts.remove(now)
+            if not starts:
+                _running.pop(work, None)
 
 
 def _after_fork() -> None:
     global _lock, _running
-    _lock, _running = threading.Lock(), Counter()
+    _lock, _running = threading.Lock(), {}
 
 
 os.register_at_fork(after_in_child=_after_fork)

@@ -15,6 +15,7 @@ from magnum_capi.reconcile.run import (
     ClusterGone,
     Run,
     attempt,
+    attempt_briefly,
     from_cache,
     left_to_polls,
     nothing,
@@ -37,7 +38,7 @@ class Ending:
 
 def poll_status(context: Any, uuid: str, row_version: Hashable) -> Ending:
     try:
-        with overlap.limited((uuid, _status)):
+        with overlap.limited((uuid, _status), patience=60):
             return _poll(context, uuid, row_version, _status)
     except (ClusterGone, Conflict, overlap.Crowded):
         pass
@@ -78,7 +79,7 @@ def reconcile_unless_deleting(run: Run) -> None:
 def _poll(context: Any, uuid: str, row_version: Hashable, action: Callable[[Run], T]) -> T:
     snapshot = reader.cached(Names(uuid).namespace)
     if snapshot is None:
-        return attempt(context, uuid, action)
+        return attempt_briefly(context, uuid, action)
     facts = (uuid, row_version, rows.groups_version(uuid))
     answer = quiet.recall(snapshot, action, facts)
     if answer is not None:
@@ -90,7 +91,7 @@ def _poll(context: Any, uuid: str, row_version: Hashable, action: Callable[[Run]
             quiet.remember(snapshot, action, facts, result, until=run.clock.next_deadline)
         return result
 
-    return from_cache(context, uuid, snapshot, remembered) or attempt(context, uuid, action)
+    return from_cache(context, uuid, snapshot, remembered) or attempt_briefly(context, uuid, action)
 
 
 def _status(run: Run) -> Ending:

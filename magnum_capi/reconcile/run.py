@@ -160,6 +160,14 @@ def attempt(context: Any, uuid: str, action: Callable[[Run], T], read: Reader = 
     return action(Run(context, read(Names(uuid))))
 
 
+def attempt_briefly(context: Any, uuid: str, action: Callable[[Run], T]) -> T:
+    """For a poll. Whoever keeps winning is doing its work, and the next poll is not far off."""
+    for _ in range(2):
+        with contextlib.suppress(Conflict):
+            return action(Run(context, everything(Names(uuid))))
+    return action(Run(context, everything(Names(uuid))))
+
+
 def follow_up(
     context: Any, uuid: str, action: Callable[[Run], object], read: Reader = everything
 ) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from magnum_capi.status.autoscaler_report import GroupReport, Report
 from magnum_capi.status.findings import Findings, group_subject
+from magnum_capi.status.reasons import counted
 
 SUBJECT = "autoscaler"
 
@@ -61,4 +62,6 @@ def _note_activity(findings: Findings, subject: str, group: GroupReport) -> None
     if not group.healthy:
         findings.note(subject, f"The autoscaler leaves it alone while only {group.ready} are ready")
     if group.removal_candidates:
-        findings.note(subject, f"{group.removal_candidates} unneeded nodes may be removed")
+        findings.note(
+            subject, f"{counted(group.removal_candidates, 'unneeded node')} may be removed"
+        )

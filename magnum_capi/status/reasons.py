@@ -24,5 +24,9 @@ def fit_health(reasons: Mapping[str, str]) -> dict[str, str]:
     return fitted
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" + ("" if number == 1 else "s")
+
+
 def sentence(text: str) -> str:
     return text if text.endswith((".", "?")) else f"{text}."

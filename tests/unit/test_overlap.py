@@ -20,3 +20,8 @@ def test_a_poll_that_fails_gives_up_its_place():
     for _ in range(overlap.AT_ONCE + 1):
         with pytest.raises(OSError), overlap.limited("failing"):
             raise OSError
+
+
+def test_a_second_poll_waits_until_the_first_seems_hung():
+    with overlap.limited("busy"), pytest.raises(overlap.Crowded):
+        overlap.limited("busy", patience=3600).__enter__()
