@@ -24,6 +24,7 @@ from magnum_capi.reconcile import (
     upgrade,
 )
 from magnum_capi.spec.bounds import MAX_CONTROL_PLANE
+from magnum_capi.spec.fields import ClusterRow
 from magnum_capi.spec.names import Names
 from magnum_capi.status import reasons
 
@@ -51,8 +52,6 @@ class Driver(driver.Driver):
     def create_cluster(self, context: Any, cluster: Any, cluster_create_timeout: int) -> None:
         cluster.stack_id = Names(cluster.uuid).cluster
         cluster.create_timeout = cluster_create_timeout
-        # The certificates' references are not saved yet, and would be lost in a crash.
-        cluster.save()
         with _reported(context, cluster):
             create.create(context, cluster)
 
@@ -135,6 +134,8 @@ class Driver(driver.Driver):
         if ending.status:
             # Magnum notifies by this object, and purges the cluster at DELETE_COMPLETE.
             cluster.status, cluster.status_reason = ending.status, ending.reason
+            if not cluster.ca_cert_ref and (stored := rows.cluster(cluster.uuid)):
+                _take_certificates(cluster, stored)
             cluster.obj_reset_changes()
 
     def update_node_group_status(self, context: Any, cluster: Any, nodegroup: Any) -> None:
@@ -158,8 +159,7 @@ class Driver(driver.Driver):
         if stored and stored.ca_cert_ref != cluster.ca_cert_ref:
             with contextlib.suppress(DriverError):
                 certificates.delete_all(context, cluster)
-            for field in _CERTIFICATE_REFS:
-                cluster[field] = getattr(stored, field)
+            _take_certificates(cluster, stored)
         raise exception.NotSupported(message="This driver cannot rotate a CA. The old one is kept.")
 
     def create_federation(self, context: Any, federation: Any) -> NoReturn:
@@ -179,6 +179,11 @@ def other_drivers() -> list[str]:
     """The names of the other installed drivers, none of which is loaded for this."""
     manager: named.NamedExtensionManager[Any] = named.NamedExtensionManager("magnum.drivers", [])
     return sorted(set(manager.entry_points_names()) - {ENTRY_POINT})
+
+
+def _take_certificates(cluster: Any, stored: ClusterRow) -> None:
+    for field in _CERTIFICATE_REFS:
+        cluster[field] = getattr(stored, field)
 
 
 def _plain(value: Any, field: str) -> Any:

@@ -35,6 +35,9 @@ def reconcile(run: Run, only_group: str | None = None) -> None:
     ):
         _make_or_refuse(run)
     if not run.cluster or run.cluster.deleting:
+        if not run.cluster and run.row.in_progress:
+            # The rows are newer than the objects, and a create may have gone on in between.
+            run.objects.confirm_unchanged(kinds.CLUSTER, run.names.cluster)
         fail(run, run.refused.get("cluster", MISSING_CLUSTER))
         return
     was_failed = {uuid for uuid, row in run.group_rows.items() if row.failed}

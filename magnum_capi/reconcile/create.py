@@ -1,7 +1,11 @@
 """Cluster create: parse, resolve, and only then write. The record is the commit."""
 
+import contextlib
 import dataclasses
+from collections.abc import Iterator
 from typing import Any
+
+from magnum.common import exception
 
 from magnum_capi import conf, kinds, rows
 from magnum_capi.cloud import certificates, credentials
@@ -24,6 +28,15 @@ from magnum_capi.status.clock import epoch
 
 
 def create(context: Any, magnum_cluster: Any) -> None:
+    with undone_if_overtaken(magnum_cluster.uuid):
+        # The certificates' references are not saved yet, and would be lost in a crash.
+        magnum_cluster.save()
+        _make(context, magnum_cluster)
+    if rows.deletion_begun(magnum_cluster.uuid):
+        certificates.delete_all(context, magnum_cluster)
+
+
+def _make(context: Any, magnum_cluster: Any) -> None:
     uuid = magnum_cluster.uuid
     try:
         plan = attempt(context, uuid, _plan, nothing)
@@ -44,6 +57,22 @@ def create(context: Any, magnum_cluster: Any) -> None:
         cluster.make(run)
         for group in run.record.groups:
             machines.ensure(run, group, run.group_row(group.uuid))
+
+
+@contextlib.contextmanager
+def undone_if_overtaken(uuid: str) -> Iterator[None]:
+    """Magnum makes the rows of a new group without looking for a delete.
+
+    It would also put the request's failure over the delete's status, so none is reported.
+    """
+    try:
+        yield
+    except (DriverError, exception.ClusterNotFound):
+        if not rows.deletion_begun(uuid):
+            raise
+    if not rows.cluster(uuid):
+        for row in rows.groups(uuid):
+            rows.destroy(row)
 
 
 def save_start(run: Run, row: GroupRow) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from oslo_log import log
 
-from magnum_capi import kinds
+from magnum_capi import kinds, rows
 from magnum_capi.cloud import credentials, server_groups
 from magnum_capi.errors import (
     Conflict,
@@ -43,7 +43,12 @@ def ensure_server_groups(
     for group in groups:
         if policy := group.node.server_group_policy:
             held = held or current(objects)
-            server_groups.ensure(held, objects.names.server_group(group.uuid, policy), policy)
+            name = objects.names.server_group(group.uuid, policy)
+            if not rows.deletion_begun(objects.names.uuid, group.uuid):
+                server_groups.ensure(held, name, policy)
+                # The delete's own sweep may be over.
+                if rows.deletion_begun(objects.names.uuid, group.uuid):
+                    server_groups.sweep(held, name)
 
 
 def sweep_server_groups(objects: Objects, prefix: str) -> None:
@@ -99,6 +104,10 @@ def _swap(run: Run) -> None:
     new = credentials.create(run.context, run.names.cloud_prefix)
     try:
         credentials.verify(new)
+        # A delete takes the Secret away, and then looks for credentials one last time.
+        ending = not old and rows.deletion_begun(run.names.uuid)
+        if ending and not run.objects.fetch(kinds.CLUSTER, run.names.cluster):
+            raise InvalidInput("The cluster is being deleted.")
     except DriverError:
         credentials.revoke(run.context, new.user_id, new.id)
         raise
@@ -106,7 +115,8 @@ def _swap(run: Run) -> None:
         run.objects.put(manifests.secret(run.renderer, new), old)
     except Conflict:
         # A retried write conflicts with its own first try.
-        if current(run.objects).id != new.id:
+        stored = run.objects.fetch(kinds.SECRET, names.CLOUD_SECRET)
+        if not stored or manifests.from_secret(stored).id != new.id:
             credentials.revoke(run.context, new.user_id, new.id)
             raise
 

@@ -21,7 +21,7 @@ from magnum_capi.errors import (
 from magnum_capi.manifests import autoscaler as autoscaler_manifests
 from magnum_capi.reconcile import credential
 from magnum_capi.reconcile.objects import Objects
-from magnum_capi.reconcile.run import Run, attempt, follow_up, nothing
+from magnum_capi.reconcile.run import Run, attempt, everything, follow_up, nothing
 from magnum_capi.spec import fields, names, record
 from magnum_capi.spec.fields import ClusterRow
 from magnum_capi.spec.names import Names
@@ -39,7 +39,12 @@ def begin(context: Any, uuid: str) -> None:
     """Magnum refuses a rotation once a delete has begun, so a dead credential is replaced here."""
     with contextlib.suppress(Unavailable, Misconfigured, Conflict):
         if attempt(context, uuid, _has_dead_credential):
-            credential.rotate(context, uuid)
+            try:
+                credential.rotate(context, uuid)
+            except InvalidInput:
+                # Unless an earlier delete has meanwhile finished with the cloud.
+                if attempt(context, uuid, _has_dead_credential):
+                    raise
     attempt(context, uuid, _mark_rows, nothing)
     follow_up(context, uuid, lambda run: _start(run.objects))
 
@@ -55,7 +60,9 @@ def carry_on(run: Run) -> bool:
     try:
         waiting = tear_down(run.context, run.objects, run.row)
     except CredentialRejected:
-        run.save_cluster(status=fields.DELETE_FAILED, status_reason=_who_must_repeat(run.row))
+        # Another conductor may be a step ahead, and have revoked it.
+        if _stands_in_cloud(everything(run.names)):
+            run.save_cluster(status=fields.DELETE_FAILED, status_reason=_who_must_repeat(run.row))
         return False
     if not waiting:
         certificates.delete_forgotten(run.context, run.row)
@@ -100,6 +107,8 @@ def tear_down(context: Any, objects: Objects, row: ClusterRow) -> str | None:
             )
         credential.sweep_server_groups(objects, objects.names.cloud_prefix)
         objects.delete(secret)
+    # Only now can no rotation add an owner.
+    objects.fetch(kinds.CONFIG_MAP, names.RECORD)
     stored = _stored(objects)
     revoke_credentials(
         context, objects.names, [row.user_id, *(stored.credential_owners if stored else ())]
@@ -142,6 +151,11 @@ def _start(objects: Objects) -> str | None:
     return f"{waiting} {obstacle.rstrip('.')}." if obstacle else waiting
 
 
+def _stands_in_cloud(objects: Objects) -> bool:
+    cluster = objects.snapshot.find(kinds.CLUSTER, objects.names.cluster)
+    return bool(cluster or _cloud_objects(objects))
+
+
 def _cloud_objects(objects: Objects) -> list[Seen]:
     return [
         seen
@@ -172,11 +186,13 @@ def _stored(objects: Objects) -> Record | None:
 
 
 def _has_dead_credential(run: Run) -> bool:
-    if not _stored(run.objects) or not (run.cluster or _cloud_objects(run.objects)):
+    if not _stored(run.objects) or not _stands_in_cloud(run.objects):
         return False
     try:
         credentials.verify(credential.current(run.objects))
     except CredentialRejected:
+        if not _stands_in_cloud(everything(run.names)):
+            return False
         if run.context.project_id != run.row.project_id:
             raise InvalidInput(_who_must_repeat(run.row)) from None
         return True

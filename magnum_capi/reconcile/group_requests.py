@@ -45,7 +45,8 @@ def add(context: Any, cluster_uuid: str, uuid: str) -> None:
             machines.ensure(run, group, row)
         announce(run)
 
-    attempt(context, cluster_uuid, commit, record_alone)
+    with create.undone_if_overtaken(cluster_uuid):
+        attempt(context, cluster_uuid, commit, record_alone)
 
 
 def edit(context: Any, cluster_uuid: str, uuid: str, changes: Mapping[str, Any]) -> None:
@@ -56,6 +57,8 @@ def edit(context: Any, cluster_uuid: str, uuid: str, changes: Mapping[str, Any])
     def commit(run: Run) -> bool:
         if yields_to_delete(run) or run.group_row(uuid).operation == "DELETE":
             return False
+        if not only_bounds:
+            row_updates.flush(run)
         old = run.group_row(uuid)
         new = dataclasses.replace(
             old, **changes, status=fields.UPDATE_IN_PROGRESS, status_reason=None

@@ -56,11 +56,13 @@ def prune(run: Run) -> None:
 
 
 def _first(run: Run, group: GroupSpec, row: GroupRow) -> Object:
-    extra = {annotations.AWAITED: str(Awaited(row.node_count, int(run.clock.now)))}
-    if limits := bounds.autoscaled(group, row):
+    limits = bounds.autoscaled(group, row)
+    replicas = limits.clamp(row.node_count) if limits else row.node_count
+    extra = {annotations.AWAITED: str(Awaited(replicas, int(run.clock.now)))}
+    if limits:
         extra |= autoscaler_annotations(run.record.cluster, group, limits, rolling=False)
         extra[annotations.AGREED_COUNT] = str(row.node_count)
-    return annotated(manifests.scalable(run.renderer, group, row.node_count), extra)
+    return annotated(manifests.scalable(run.renderer, group, replicas), extra)
 
 
 def _roll(run: Run, group: GroupSpec, scalable: Scalable) -> None:
@@ -79,5 +81,7 @@ def _roll(run: Run, group: GroupSpec, scalable: Scalable) -> None:
     extra = {annotations.AWAITED: str(awaited)}
     if (limits := bounds.autoscaled(group, row)) and not count.owner(scalable):
         extra |= autoscaler_annotations(run.record.cluster, group, limits, rolling=True)
+        # New bounds go on only together with a count that fits them, in scaling.agree.
+        del extra[annotations.MIN_SIZE], extra[annotations.MAX_SIZE]
     rendered = manifests.scalable(run.renderer, group, scalable.desired)
     run.objects.replace(annotated(rendered, extra), scalable)

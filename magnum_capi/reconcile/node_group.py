@@ -136,15 +136,15 @@ def _finish_delete(run: Run, row: GroupRow, group: GroupSpec | None) -> None:
         run.objects.confirm()
         if group:
             machine_pool.discard_parts(run, group)
-        if group and group.node.server_group_policy:
-            try:
-                credential.sweep_server_groups(run.objects, f"{run.names.cloud_prefix}{row.uuid}-")
-            except Unavailable as error:
-                # The other groups do not wait for Nova.
-                LOG.warning("Cluster %s: %s", run.row.uuid, error.operator_text)
-                reason = f"Deleting its server group. {error.tenant_text}"
-                run.save_group(row.uuid, status_reason=reason)
-                return
+        try:
+            # Whatever the record says: a crashed request or an earlier policy may have left one.
+            credential.sweep_server_groups(run.objects, f"{run.names.cloud_prefix}{row.uuid}-")
+        except Unavailable as error:
+            # The other groups do not wait for Nova.
+            LOG.warning("Cluster %s: %s", run.row.uuid, error.operator_text)
+            reason = f"Deleting its server group. {error.tenant_text}"
+            run.save_group(row.uuid, status_reason=reason)
+            return
         rows.destroy(row)
         del run.group_rows[row.uuid]
         return

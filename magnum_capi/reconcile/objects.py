@@ -37,6 +37,14 @@ class Objects:
         if not self._direct:
             raise Unconfirmed
 
+    def confirm_unchanged(self, kind: Kind, name: str) -> None:
+        """For a step that rests on an object, or on its absence, and does not write it."""
+        self.confirm()
+        seen = self.snapshot.find(kind, name)
+        live = management().get(kind, self.names.namespace, name)
+        if (live and live["metadata"]["resourceVersion"]) != (seen and seen.resource_version):
+            raise Conflict(f"{kind.name} {name} was changed by another request. Try again.")
+
     def fetch(self, kind: Kind, name: str, namespace: str | None = None) -> Object | None:
         """The whole object as it is now."""
         obj = management().get(kind, namespace or self.names.namespace, name)

@@ -1,12 +1,13 @@
 """An explicit resize. It sets the count once, and then leaves it to whoever scales."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 from magnum_capi.errors import Conflict, InvalidInput, Misconfigured, Unavailable
 from magnum_capi.reconcile import machines, scaling
 from magnum_capi.reconcile.group_requests import recorded_group, yields_to_delete
-from magnum_capi.reconcile.run import Run, attempt, left_to_polls
+from magnum_capi.reconcile.run import Run, attempt, follow_up, left_to_polls, nothing
 from magnum_capi.spec import annotations, fields
 from magnum_capi.spec.reading import shown
 from magnum_capi.status import progress
@@ -29,19 +30,31 @@ def resize(
             for machine in _chosen(run, scalable, node_count, nodes_to_remove):
                 run.objects.patch(machine, {annotations.DELETE_MACHINE: "yes"})
         written = True
-        run.save_group(uuid, status=fields.UPDATE_IN_PROGRESS, status_reason=None)
+        # Another resize may have changed the row since, and a poll would go by that.
+        run.save_group(
+            uuid, node_count=node_count, status=fields.UPDATE_IN_PROGRESS, status_reason=None
+        )
         machines.ensure(run, group, run.group_row(uuid))
         if run.scalable(group):
             scaling.agree(run, group, node_count, awaited=True)
 
     try:
         attempt(context, cluster_uuid, write)
+    except InvalidInput as error:
+        # For `cluster update` Magnum leaves the group's status alone. See scaling.follow.
+        follow_up(context, cluster_uuid, functools.partial(_refuse, uuid, error), nothing)
+        raise
     except (Unavailable, Misconfigured, Conflict):
         # Magnum has saved the count, so a poll can finish this. It could not pick the right nodes.
         if nodes_to_remove and not written:
             raise
         with left_to_polls(cluster_uuid):
             raise
+
+
+def _refuse(uuid: str, error: InvalidInput, run: Run) -> None:
+    if run.group_row(uuid).operation != "DELETE":
+        run.save_group(uuid, status=fields.UPDATE_FAILED, status_reason=error.tenant_text)
 
 
 def _chosen(

@@ -6,7 +6,9 @@ They are written into the record first, so that a crash cannot leave Magnum's ro
 import dataclasses
 import json
 
+from magnum_capi import kinds
 from magnum_capi.reconcile.run import Run
+from magnum_capi.spec import names
 from magnum_capi.spec.fields import StatusRow
 from magnum_capi.spec.record import Record, RowUpdate
 
@@ -28,7 +30,8 @@ def with_changes(record: Record, old: StatusRow, new: StatusRow) -> Record:
 def flush(run: Run) -> None:
     if not run.record.row_updates:
         return
-    run.objects.confirm()
+    # The rows were read after the record, and may hold what a later record brought.
+    run.objects.confirm_unchanged(kinds.CONFIG_MAP, names.RECORD)
     for update in run.record.row_updates:
         columns = json.loads(update.columns)
         if update.uuid == run.row.uuid:

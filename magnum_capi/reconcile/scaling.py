@@ -8,13 +8,13 @@ from magnum_capi.reconcile.run import Run
 from magnum_capi.spec import annotations, bounds, fields
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.model import GroupSpec
-from magnum_capi.status import count, progress
+from magnum_capi.status import count, outcome, progress
 from magnum_capi.status.clock import epoch
 from magnum_capi.status.observed import Scalable
 from magnum_capi.status.progress import Awaited
 
 # Magnum saves a resize before it calls the driver. For this many seconds a poll leaves a shrink to
-# that call, which alone knows the nodes to remove.
+# that call, which alone knows the nodes to remove, and a refusal, which Magnum then takes back.
 HANDOVER = 30
 
 
@@ -39,11 +39,15 @@ def follow(run: Run, group: GroupSpec, scalable: Scalable) -> bool:
         check_resize(run, group, row, row.node_count)
     except InvalidInput as error:
         refusal = error.tenant_text
-    if (refusal or row.node_count < scalable.desired) and row.in_progress:
-        if not run.clock.passed(epoch(row.updated_at) + HANDOVER):
-            return False
-        if refusal:
-            run.save_group(row.uuid, status=fields.UPDATE_FAILED, status_reason=refusal)
+    shrinking = row.in_progress and row.node_count < scalable.desired
+    if (refusal or shrinking) and not run.clock.passed(epoch(row.updated_at) + HANDOVER):
+        return False
+    if outcome.lifted(row):
+        # After a refusal Magnum puts back the count that it read, however old. Nobody asks for it.
+        agree(run, group, None)
+        return True
+    if refusal and row.in_progress:
+        run.save_group(row.uuid, status=fields.UPDATE_FAILED, status_reason=refusal)
     agree(run, group, None if refusal else row.node_count, awaited=row.in_progress and not refusal)
     return not refusal
 
