@@ -22,7 +22,8 @@ def conditions_of(obj: Object) -> dict[str, Object]:
 
 
 def one_line(message: str) -> str:
-    return " ".join(message.replace("\n", "; ").replace("* ", "").split())[:MESSAGE_LIMIT]
+    lines = message.replace(":\n", ": ").replace("\n", "; ")
+    return " ".join(lines.replace("* ", "").split())[:MESSAGE_LIMIT]
 
 
 def message_of(condition: Object | None, *statuses: str) -> str | None:
