@@ -32,7 +32,7 @@ def templates() -> list[Any]:
 
 def own_clusters() -> list[Any]:
     found = clusters()
-    own = {template.uuid for template in templates() if Driver().serves(template)}
+    own = {template.uuid for template in templates() if _is_own(template)}
     return [cluster for cluster in found if cluster.cluster_template_id in own]
 
 
@@ -47,7 +47,7 @@ def own_template(reference: str, project_id: str) -> Any:
     """One that the project may use."""
     usable = [each for each in templates() if each.public or each.project_id == project_id]
     template = _one(usable, "template of the cluster's project", reference)
-    if not Driver().serves(template):
+    if not _is_own(template):
         raise InvalidInput(
             f"Template {shown(reference)} is another driver's. "
             f"Use one whose driver is {ENTRY_POINT}."
@@ -71,6 +71,13 @@ def database() -> Iterator[None]:
         raise _unreadable("it is not a database URL") from None
     except (db_exception.DBError, sa.exc.SQLAlchemyError, ImportError) as error:
         raise _unreadable(str(error).splitlines()[0]) from None
+
+
+def _is_own(template: Any) -> bool:
+    try:
+        return Driver().serves(template)
+    except Exception as error:  # For a template that names no driver, Magnum loads them all.
+        raise Misconfigured(f"A driver does not load: {error!r}. Run magnum-capi check.") from error
 
 
 def _unreadable(cause: str) -> Misconfigured:

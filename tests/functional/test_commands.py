@@ -1,0 +1,271 @@
+"""status, diff and orphans, on a real cluster of the sandbox.
+
+They read a copy of Magnum's database. An edit to it is drift that no conductor comes to repair.
+"""
+
+import contextlib
+import socket
+import sqlite3
+import uuid
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from magnum_capi import kinds
+from magnum_capi.spec import annotations
+from tests.support.forked_command import magnum_capi
+from tests.support.keystone import KeystoneAdmin
+from tests.support.logs import AuditLog
+from tests.support.operator_config import config_file, kubeconfig_with, scratch_account
+from tests.support.waiting import eventually
+
+HOSTILE = 'a"b\\c\x1b[2J\nforged 1\u202e'
+ESCAPED = r'a"b\c\x1b[2J\nforged 1\u202e'
+
+
+@pytest.fixture(scope="module")
+def cluster(module_tenant):
+    labels = {"auto_scaling_enabled": "true", "min_node_count": "1", "max_node_count": "4"}
+    made = module_tenant.create_cluster("k8s-1.33", labels=labels)
+    made.wait_for("CREATE_COMPLETE")
+    eventually(lambda: "Running" in made.show()["health_status_reason"].get("autoscaler", ""))
+    return made
+
+
+class Operator:
+    def __init__(self, sandbox, cluster, folder, kubeconfig):
+        self.folder, self.database = folder, folder / "magnum.db"
+        with (
+            contextlib.closing(sqlite3.connect(sandbox.directory / "magnum/magnum.db")) as source,
+            contextlib.closing(sqlite3.connect(self.database)) as copy,
+        ):
+            source.backup(copy)
+        self.sql("DELETE FROM cluster WHERE uuid != ?", cluster.uuid)
+        self.sql("DELETE FROM nodegroup WHERE cluster_id != ?", cluster.uuid)
+        own = config_file(
+            folder,
+            database={"connection": f"sqlite:///{self.database}"},
+            magnum_capi={"kubeconfig": kubeconfig},
+        )
+        self._configs = [sandbox.magnum_conf, own]
+
+    def sql(self, statement, *values):
+        with contextlib.closing(sqlite3.connect(self.database)) as database, database:
+            return database.execute(statement, values).fetchall()
+
+    def twin(self, table, original, **columns):
+        """Adds a copy of a row, and returns its UUID."""
+        columns["uuid"] = str(uuid.uuid4())
+        names = [row[1] for row in self.sql(f"PRAGMA table_info({table})") if row[1] != "id"]
+        values = ", ".join("?" if name in columns else f'"{name}"' for name in names)
+        self.sql(
+            f"INSERT INTO {table} {tuple(names)} SELECT {values} FROM {table} WHERE uuid = ?",
+            *(columns[name] for name in names if name in columns),
+            original,
+        )
+        return columns["uuid"]
+
+    def run(self, *args, **sections):
+        before = self._rows()
+        done = magnum_capi(*args, configs=[*self._configs, config_file(self.folder, **sections)])
+        assert self._rows() == before
+        return done
+
+    def _rows(self):
+        with contextlib.closing(sqlite3.connect(self.database)) as database:
+            return list(database.iterdump())
+
+
+@pytest.fixture
+def operator(shared_sandbox, cluster, tmp_path):
+    """Has all the driver's rights. Every test proves that it used none of them to write."""
+    audit = AuditLog(shared_sandbox.management)
+    with scratch_account(shared_sandbox.management, tmp_path) as (user, kubeconfig):
+        yield Operator(shared_sandbox, cluster, tmp_path, kubeconfig)
+    assert audit.events(user), "the audit log does not show this account at all"
+    assert audit.writes(user) == []
+
+
+def samples(text):
+    return [each for family in text_string_to_metric_families(text) for each in family.samples]
+
+
+def fields(changes, kind):
+    return {
+        field["path"]: (field["old"], field["new"])
+        for change in changes
+        if change["kind"] == kind
+        for field in change["fields"]
+    }
+
+
+def test_a_settled_cluster(operator, cluster):
+    tree = operator.run("status", cluster.show()["name"], "--exit-code")
+    assert (tree.code, tree.err) == (0, "")
+    for text in (
+        "status: CREATE_COMPLETE",
+        "nodes: 1 ready, 1 desired, 1 in Magnum, at v1.33",
+        "bounds: 1 to 4, autoscaled",
+        "autoscaler: ready\n|  `- Installed. Running.",
+        "calico ready",
+        "drift: none",
+    ):
+        assert text in tree.out
+
+    diff = operator.run("diff", cluster.uuid, "--exit-code")
+    assert (diff.code, diff.out) == (0, "Nothing would change.\nNo node would be replaced.\n")
+
+
+def test_drift_is_shown_and_left_alone(operator, cluster):
+    operator.sql(
+        "UPDATE nodegroup SET min_node_count = 2, max_node_count = 9 WHERE role = 'worker'"
+    )
+    newer = {"magnum_capi": {"autoscaler_chart_version": "9.99.0"}}
+    deployment = cluster.machine_deployment()["metadata"]["name"]
+
+    status = operator.run("status", cluster.uuid, "--format=json", "--exit-code", **newer)
+    assert status.code == 3
+    assert sorted(status.json["drift"]) == [
+        "update HelmRelease cluster-autoscaler",
+        f"update MachineDeployment {deployment}",
+    ]
+
+    diff = operator.run("diff", cluster.uuid, "--format=json", "--exit-code", **newer)
+    assert (diff.code, diff.json["nodes_replaced"]) == (3, False)
+    scaled = fields(diff.json["objects"], "MachineDeployment")
+    assert scaled[f"metadata.annotations[{annotations.MAX_SIZE}]"] == ("4", "9")
+    assert scaled["spec.replicas"] == (1, 2)
+    assert fields(diff.json["objects"], "HelmRelease")["spec.chart.spec.version"][1] == "9.99.0"
+    assert fields(diff.json["rows"], "node group") == {"node_count": (1, 2)}
+
+
+def test_the_fleet(operator, cluster):
+    template = cluster.show()["cluster_template_id"]
+    lost = operator.twin("cluster", cluster.uuid, name="lost")
+    stuck = operator.twin(
+        "cluster", cluster.uuid, name="stuck", status="CREATE_FAILED", status_reason="No quota."
+    )
+    theirs = operator.twin("cluster_template", template, driver="k8s_capi_helm_v1")
+    foreign = operator.twin("cluster", cluster.uuid, name="foreign", cluster_template_id=theirs)
+
+    lines = {line.split()[1]: line for line in operator.run("status").out.splitlines()[1:]}
+    assert lines.keys() == {cluster.uuid, lost, stuck}
+    assert lines[cluster.uuid].split()[3:] == [
+        "CREATE_COMPLETE",
+        "HEALTHY",
+        "2/2",
+        "ready",
+        "0",
+        "-",
+    ]
+    assert "has no record of this cluster" in lines[lost]
+    assert lines[stuck].endswith("No quota.")
+
+    operator.twin("cluster", cluster.uuid, name="lost")
+    for args, complaint in (
+        (("status", "lost"), "More than one cluster is named 'lost'. Use one of"),
+        (("status", "stuk"), "Did you mean 'stuck'?"),
+        (("diff", foreign), "belongs to another driver"),
+        (("diff", lost), "has no record of this cluster"),
+        (("diff", cluster.uuid, "--template", theirs), "is another driver's"),
+    ):
+        refused = operator.run(*args)
+        assert (refused.code, refused.out) == (2, "")
+        assert complaint in refused.err
+
+
+def test_tenants_text_is_escaped(operator, cluster):
+    operator.sql("UPDATE cluster SET name = ?, status_reason = ?", HOSTILE, HOSTILE)
+    operator.sql("UPDATE nodegroup SET name = ?, node_count = 3 WHERE role = 'worker'", HOSTILE)
+    operator.sql("UPDATE nodegroup SET min_node_count = 4 WHERE role = 'worker'")
+    for args in (("status",), ("status", cluster.uuid), ("diff", cluster.uuid)):
+        done = operator.run(*args)
+        assert ESCAPED in done.out
+        assert (done.out + done.err).replace("\n", "").isprintable()
+    assert operator.run("status", "--format=json").json[0]["name"] == HOSTILE
+
+    found = samples(operator.run("status", "--format=prometheus").out)
+    assert {each.labels["cluster"] for each in found if each.labels} == {ESCAPED}
+    of_group = {s.name: s.value for s in found if s.labels.get("nodegroup") == ESCAPED}
+    assert of_group["magnum_capi_nodegroup_node_count"] == 3
+    assert of_group["magnum_capi_nodegroup_desired_nodes"] == 1
+    assert of_group["magnum_capi_nodegroup_max_nodes"] == 4
+
+
+def test_orphans(operator, cluster, module_tenant, shared_sandbox):
+    keystone = KeystoneAdmin(shared_sandbox)
+    [credential] = keystone.credentials(module_tenant)
+    own = ("--user", module_tenant.user_id)
+    found = operator.run("orphans", "--format=json", *own).json
+    assert cluster.namespace not in [each["name"] for each in found["namespaces"]]
+    assert found["credentials"] == []
+    assert operator.run("orphans", "--user", "nobody").code == 2
+
+    operator.sql("DELETE FROM cluster")
+    listed = operator.run("orphans", "--exit-code")
+    assert listed.code == 3
+    assert f"{cluster.namespace}  {cluster.uuid}" in listed.out
+    assert f"{credential['id']}  {credential['name']}" in listed.out
+    assert keystone.credentials(module_tenant) == [credential]
+
+
+def test_an_outage_leaves_what_is_still_known(operator, cluster, shared_sandbox):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        server = f"https://127.0.0.1:{closed.getsockname()[1]}"
+        kubeconfig = kubeconfig_with(shared_sandbox.management, operator.folder, server=server)
+        down = {"kubeconfig": kubeconfig, "kube_timeout": 1}
+        done = operator.run("status", "--format=prometheus", magnum_capi=down)
+    values = {each.name: each.value for each in samples(done.out)}
+    assert (done.code, values["magnum_capi_management_up"]) == (1, 0)
+    assert values["magnum_capi_cluster_healthy"] == 1
+    assert "magnum_capi_cluster_drift" not in values
+    assert "did not answer" in done.err
+
+    done = operator.run("orphans", "--format=json", keystone_auth={"password": "wrong"})
+    assert (done.code, done.json["credentials"]) == (1, None)
+    assert done.json["namespaces"] is not None
+    assert "Credentials were not searched" in done.err
+
+
+def test_an_upgrade_does_what_diff_foretold(operator, cluster, module_tenant, shared_sandbox):
+    """The last in this file, since it changes the cluster."""
+    refused = operator.run("diff", cluster.uuid, "--template", "k8s-1.36")
+    assert refused.code == 2
+    assert "skips a minor version" in refused.err
+    assert (
+        "No node would be replaced."
+        in operator.run("diff", cluster.uuid, "--template", "k8s-1.33").out
+    )
+
+    template = module_tenant.create_template(labels={"server_group_policies": "soft-affinity"})
+    real = {"connection": f"sqlite:///{shared_sandbox.directory}/magnum/magnum.db"}
+
+    def state():
+        nova = f"{shared_sandbox.settings.cloud_url}/compute/v2.1/os-server-groups"
+        groups = module_tenant.session.get(nova).json()["server_groups"]
+        templates = cluster.objects(kinds.MACHINE_TEMPLATE)
+        return {g["name"] for g in groups}, {t["metadata"]["name"] for t in templates}
+
+    groups, templates = state()
+    args = ("diff", cluster.uuid, "--template", template, "--format=json")
+    told = operator.run(*args, database=real).json
+    assert state() == (groups, templates)
+    assert cluster.show()["status"] == "CREATE_COMPLETE"
+    assert told["nodes_replaced"]
+    replaced = {each["group"]: each["nodes"] for each in told["replacements"]}
+    assert replaced == {"default-master": 1, "default-worker": 1}
+
+    cluster.upgrade(template)
+    cluster.wait_for("UPDATE_COMPLETE")
+    new_groups, new_templates = state()
+    assert {f"make server group {name} in Nova" for name in new_groups - groups} == {*told["cloud"]}
+    assert told["cloud"]
+    created = [each for each in told["objects"] if each["action"] == "create"]
+    assert new_templates - templates == {
+        each["name"] for each in created if each["kind"] == kinds.MACHINE_TEMPLATE.name
+    }
+    [cinder] = [each for each in told["later"] if each["name"] == "cinder-csi"]
+    release = cluster.kube.get(kinds.HELM_RELEASE, cluster.namespace, "cinder-csi")
+    _, version = fields([cinder], "HelmRelease")["spec.chart.spec.version"]
+    assert release["spec"]["chart"]["spec"]["version"] == version

@@ -1,0 +1,55 @@
+"""Runs ``magnum-capi`` in a fork of a process that has already imported Magnum.
+
+That spares each call seconds, and still gives it a config and a database engine of its own.
+"""
+
+import contextlib
+import io
+import json
+import multiprocessing
+import os
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(
+    [
+        *(f"magnum_capi.cli.{name}" for name in ("main", "check", "status", "diff", "orphans")),
+        *("kubernetes.client.rest", "kubernetes.config", "magnum.db.sqlalchemy.api", "pytest"),
+    ]
+)
+
+
+@dataclass
+class Done:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.out, self.err
+        return json.loads(self.out)
+
+
+def magnum_capi(*args, configs=(), python_path=()):
+    words = [*map(str, args), *(f"--config-file={config}" for config in configs)]
+    with ProcessPoolExecutor(1, _FORKS) as pool:
+        return pool.submit(_run, words, [*map(str, python_path)]).result()
+
+
+def _run(words, python_path):
+    from magnum_capi.cli.main import main
+
+    sys.path += python_path
+    os.environ["COLUMNS"] = "1000"
+    with (
+        contextlib.redirect_stdout(io.StringIO()) as out,
+        contextlib.redirect_stderr(io.StringIO()) as err,
+    ):
+        try:
+            code = main(words)
+        except SystemExit as stop:
+            code = stop.code
+    return Done(code, out.getvalue(), err.getvalue())

@@ -1,0 +1,110 @@
+"""The commands that work offline, and the pure parts of the others."""
+
+import json
+
+import pytest
+
+from magnum_capi import conf, kinds
+from magnum_capi.cli import output, shipped
+from magnum_capi.cli.checks import controllers
+from magnum_capi.cli.main import COMMANDS, main
+from magnum_capi.spec import labels
+from magnum_capi.status import changes
+from magnum_capi.status.changes import Field
+
+
+@pytest.fixture
+def run(capsys, tmp_path):
+    def command(*args, config=""):
+        (path := tmp_path / "magnum.conf").write_text(f"[magnum_capi]\n{config}")
+        code = main([*args, "--config-file", str(path)])
+        return code, *capsys.readouterr()
+
+    yield command
+    conf.CONF([], default_config_files=[], default_config_dirs=[])
+
+
+def test_labels_has_the_sites_defaults_and_limits(run):
+    config = "default_labels = max_pods=50\nlabel_limits = max_pods=20..60"
+    _, out, _ = run("labels", "--format=json", config=config)
+    found = {entry["name"]: entry for entry in json.loads(out)}
+    assert found.keys() == {label.name for label in labels.TABLE.labels}
+    assert found["max_pods"]["default"] == "50"
+    assert found["max_pods"]["allowed"] == "a whole number from 20 to 60"
+
+
+def test_labels_by_word(run):
+    code, out, _ = run("labels", "ETCD-blockdevice-size")
+    assert (code, out.split()[4:8]) == (0, ["etcd_volume_size", "=", "0", "(also"])
+    code, out, err = run("labels", "max_node_cuont")
+    assert (code, out) == (2, "")
+    assert "Did you mean max_node_count?" in err
+
+
+def test_images_follows_the_config(run, tmp_path):
+    (addons := tmp_path / "addons.yaml").write_text("extra: {source: site, version: 1.2.3}")
+    config = f"addons_file = {addons}\nautoscaler_image = mirror/ca\nautoscaler_tags = 1.36:own"
+    args = ("--kubernetes=1.36", "--network-driver=calico", "--format=json")
+    listed = json.loads(run("images", *args, config=config)[1])
+    assert listed["images"] == [{"image": "mirror/ca:own", "kubernetes": ["1.36"]}]
+    upstream = {each["chart"]: each["upstream"] for each in listed["charts"]}
+    assert upstream.pop("extra") is None
+    assert all(url.startswith("https://") for url in upstream.values())
+    assert upstream.keys() == {
+        *("cluster-autoscaler", "crd.projectcalico.org.v1", "tigera-operator"),
+        *("openstack-cinder-csi", "openstack-cloud-controller-manager"),
+    }
+
+
+def test_images_lists_a_chart_once_for_all_its_minors(run):
+    [line] = [line for line in run("images")[1].splitlines() if line.startswith("flannel")]
+    assert line.split()[2] == "1.31,1.32,1.33,1.34,1.35,1.36"
+
+
+@pytest.mark.parametrize("name", sorted(COMMANDS.keys() - {"sandbox", "demo"}))
+def test_help_explains_the_exit_codes(name, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main([name, "--help"])
+    assert "Exit code" in " ".join(capsys.readouterr().out.split())
+
+
+def test_the_driver_may_read_exactly_the_leases_that_check_reads():
+    [role] = shipped.objects("ClusterRole")
+    [rule] = [rule for rule in role["rules"] if rule["resources"] == [kinds.LEASE.plural]]
+    assert set(rule["resourceNames"]) == set(controllers.CONTROLLERS)
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("Zürich 東京", "Zürich 東京"),
+        ("\x1b[2J\r\x9b", r"\x1b[2J\r\x9b"),
+        ("a\u202eb", r"a\u202eb"),
+    ],
+)
+def test_printable(text, shown):
+    assert output.printable(text) == shown
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        ({"a": [1, 2]}, {"a": [1]}, Field("a[1]", 2, None)),
+        ({}, {"m": {"x.io/k": False}}, Field("m[x.io/k]", None, False)),
+        ({}, {"url": "http://me:secret@proxy"}, Field("url", None, "http://***@proxy")),
+        ({}, {"image": "r/ca:v1@sha256:ab"}, Field("image", None, "r/ca:v1@sha256:ab")),
+    ],
+)
+def test_a_fields_change(before, after, expected):
+    assert changes.fields(before, after) == (expected,)
+
+
+@pytest.mark.parametrize(
+    ("kind", "body"),
+    [("Secret", {"data": {"key": "hunter2"}}), ("Other", {"files": [{"content": "hunter2"}]})],
+)
+def test_a_change_shows_no_secret(kind, body):
+    before = {"kind": kind, "metadata": {"name": "x"}}
+    change = changes.of_object(before, before | body)
+    assert str(change) == f"update {kind} x"
+    assert "hunter2" not in repr(change)
