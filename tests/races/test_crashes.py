@@ -1,0 +1,98 @@
+"""The conductor dies after each write of each operation, and of the polls that finish it."""
+
+import pytest
+from magnum import objects
+
+from magnum_capi import kinds
+from magnum_capi.sandbox.controllers.objects import name
+from tests.support.rig.cluster import COLLEAGUE, MASTER, VERSIONS, WORKER
+from tests.support.rig.referee import POLLS
+from tests.support.rig.scenes import AUTOSCALED, CREATED, GROUPS, NOTHING, SERVER_GROUP
+from tests.support.rig.world import LONG_RUN
+
+
+def remove_a_node(cluster):
+    return cluster.resize(1, remove=[name(cluster.objects(kinds.MACHINE, WORKER)[-1])])
+
+
+def autoscale(cluster):
+    cluster.rig.scale(cluster.deployment(), 4)
+
+
+def resize_after_autoscaling(cluster):
+    autoscale(cluster)
+    return cluster.resize(3)
+
+
+def lower_the_maximum_below_the_live_count(cluster):
+    autoscale(cluster)
+    return cluster.update_group(max_node_count=3)
+
+
+def edit_node_labels(cluster):
+    if "node_labels" not in objects.NodeGroup.fields:
+        pytest.skip("needs Magnum 23")
+    return cluster.update_group(node_labels={"tier": "gold"})
+
+
+def switch_autoscaling_off(cluster):
+    autoscale(cluster)
+    return cluster.update_group(labels=AUTOSCALED | {"auto_scaling_enabled": "false"})
+
+
+def delete_with_a_dead_credential(cluster):
+    for each in cluster.rig.cloud.named(cluster.names.cloud_prefix):
+        cluster.rig.cloud.credentials.pop(each["id"], None)
+    return cluster.delete(user=COLLEAGUE)
+
+
+def outline(cluster):
+    rows = [cluster.row, *cluster.groups.values()]
+    things = sorted(each.split()[0] for each in cluster.remains())
+    return things, [(row["status"], row.get("user_id"), row.get("ca_cert_ref")) for row in rows]
+
+
+OPERATIONS = {
+    "create": (NOTHING, lambda cluster: cluster.create(1, **AUTOSCALED)),
+    "update": (CREATED, lambda cluster: cluster.update(3)),
+    "grow": (CREATED, lambda cluster: cluster.resize(3)),
+    "shrink": (CREATED, resize_after_autoscaling),
+    "remove a node": (CREATED, remove_a_node),
+    "resize a fixed group": (GROUPS, lambda cluster: cluster.resize(0, "b")),
+    "resize the control plane": (CREATED, lambda cluster: cluster.resize(3, MASTER)),
+    "upgrade": (CREATED, lambda cluster: cluster.upgrade(VERSIONS[1])),
+    "rotate the credential": (CREATED, lambda cluster: cluster.rotate_credential()),
+    "delete": (CREATED, lambda cluster: cluster.delete()),
+    "delete with a dead credential": (CREATED, delete_with_a_dead_credential),
+    "create a group": (CREATED, lambda c: c.create_group("a", 1, 0, 3, **SERVER_GROUP)),
+    "edit bounds": (CREATED, lower_the_maximum_below_the_live_count),
+    "edit node labels": (CREATED, edit_node_labels),
+    "edit labels": (CREATED, switch_autoscaling_off),
+    "delete a group": (GROUPS, lambda cluster: cluster.delete_group("a")),
+    "copy the count back": (CREATED, autoscale),
+}
+# After the others, polls write much the same each time, so the short run tries one write in four.
+MOSTLY_POLLS = ("delete", "delete a group", "copy the count back")
+
+
+@pytest.mark.parametrize("operation", OPERATIONS)
+def test_polls_finish_or_fail_it_and_a_delete_leaves_nothing(rig, operation):
+    scene, request = OPERATIONS[operation]
+    deleted_from, writes = [], 1
+    while True:
+        cluster = rig.start(*scene)
+        rig.writes_until_crash = writes
+        request(cluster)
+        rig.settle()
+        if rig.writes_until_crash > 0:
+            break
+        [victim] = [task for task in rig.tasks if task.crashed]
+        writes += 1 if victim.kind not in POLLS or operation in MOSTLY_POLLS or LONG_RUN else 4
+        # Most crashes end in the same state, and one delete from each state is enough.
+        if cluster.row and (state := outline(cluster)) not in deleted_from:
+            deleted_from.append(state)
+            cluster.delete(user=COLLEAGUE)
+            rig.settle()
+            assert not cluster.remains()
+    assert writes > 3
+    assert not any(task.error for task in rig.tasks), "\n".join(rig.log)

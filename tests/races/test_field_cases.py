@@ -1,0 +1,56 @@
+"""Races that users of other drivers have met."""
+
+from magnum_capi import kinds
+from magnum_capi.sandbox.controllers.objects import annotations
+from magnum_capi.spec.annotations import MAX_SIZE
+from tests.support.rig.cluster import MASTER, WORKER
+from tests.support.rig.scenes import CREATED, GROUPS
+
+
+def assert_both_groups_are_gone(rig):
+    rig.settle()
+    assert set(rig.cluster.groups) == {MASTER, WORKER}
+    assert len(rig.cluster.objects(kinds.MACHINE_DEPLOYMENT)) == 1
+    assert len(rig.cluster.objects(kinds.MACHINE)) == 3
+    assert len(rig.cloud.named(rig.cluster.names.cloud_prefix)) == 2  # as before the groups
+    assert rig.cluster.row["status"] == "UPDATE_COMPLETE"
+
+
+def test_case_9_two_groups_deleted_at_once_both_go(rig):
+    for _ in rig.pauses(GROUPS, lambda cluster: cluster.delete_group("a")):
+        rig.cluster.delete_group("b").finish()
+        assert_both_groups_are_gone(rig)
+
+
+def test_case_9_a_poll_repeats_a_group_delete_that_did_not_land(rig):
+    cluster = rig.start(*GROUPS)
+    for group in "ab":
+        task = cluster.delete_group(group)
+        while cluster.groups[group]["status"] != "DELETE_IN_PROGRESS":
+            task.advance(1)
+        task.crash()
+        assert "deletionTimestamp" not in cluster.deployment(group)["metadata"]
+    assert_both_groups_are_gone(rig)
+
+
+def test_case_15_new_bounds_settle_wherever_a_poll_lands(rig):
+    cluster = rig.cluster
+    for task in rig.pauses(CREATED, lambda cluster: cluster.update_group(max_node_count=9)):
+        rig.poll("status")
+        task.finish()
+        assert annotations(cluster.deployment())[MAX_SIZE] == "9"
+        rig.poll("status")
+        assert cluster.row["status"] == cluster.groups[WORKER]["status"] == "UPDATE_COMPLETE"
+
+
+def test_case_15_a_settled_cluster_with_an_unsettled_group_heals(rig):
+    cluster = rig.start(*CREATED)
+    _, group = cluster.read(WORKER)
+    group.update({"status": "UPDATE_IN_PROGRESS", "max_node_count": 9})
+    group.save()
+
+    assert not rig.poll("status")
+    rig.poll("health")
+
+    assert annotations(cluster.deployment())[MAX_SIZE] == "9"
+    assert cluster.groups[WORKER]["status"] == "UPDATE_COMPLETE"

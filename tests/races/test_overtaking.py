@@ -1,0 +1,179 @@
+"""One task pauses after each of its steps, and others overtake it. The referee judges the rest.
+
+These are the narrow races, which the state machine's short run would seldom meet.
+"""
+
+import pytest
+from magnum import objects
+
+from magnum_capi import kinds
+from magnum_capi.sandbox.controllers.objects import name
+from tests.support.rig.cluster import WORKER
+from tests.support.rig.scenes import AUTOSCALED, CREATED, GROUPS, NOTHING, SERVER_GROUP
+
+needs_node_labels = pytest.mark.skipif(
+    "node_labels" not in objects.NodeGroup.fields, reason="needs Magnum 23"
+)
+
+
+def replicas(rig, group=WORKER):
+    return rig.cluster.deployment(group)["spec"]["replicas"]
+
+
+def autoscale(rig, count):
+    rig.scale(rig.cluster.deployment(), count)
+
+
+def delete_entirely(rig):
+    """While other tasks stay paused."""
+    if task := rig.cluster.delete():
+        task.finish()
+    while rig.cluster.row and rig.poll("status"):
+        rig.step_controllers()
+
+
+def edit_and_crash_at_the_commit(rig, **changes):
+    def record():
+        return rig.cluster.objects(kinds.CONFIG_MAP)
+
+    task, before = rig.cluster.update_group(**changes), record()
+    while record() == before:
+        task.advance(1)
+    task.crash()
+
+
+def test_a_copy_back_loses_no_resize(rig):
+    def copy_back(cluster):
+        autoscale(rig, 4)
+        rig.conductors[1].catch_up()
+        return cluster.poll("health", on=1)
+
+    for _ in rig.pauses(CREATED, copy_back):
+        resize = rig.cluster.resize(3)
+        while rig.cluster.groups[WORKER]["node_count"] != 3:
+            resize.advance(1)
+        resize.crash()
+        rig.settle()
+        assert replicas(rig) == 3
+
+
+def test_a_copy_back_does_not_undo_the_autoscaler(rig):
+    def copy_back(cluster):
+        autoscale(rig, 4)
+        rig.conductors[1].catch_up()
+        return cluster.poll("health", on=1)
+
+    for _ in rig.pauses(CREATED, copy_back):
+        autoscale(rig, 5)
+        rig.poll("health")
+        rig.settle()
+        assert replicas(rig) == 5
+
+
+def test_the_count_that_magnum_restores_after_a_refusal_is_no_resize(rig):
+    for _ in rig.pauses(CREATED, lambda cluster: cluster.resize(1, remove=["no-such-node"]), 3):
+        autoscale(rig, 4)
+        rig.poll("health")
+        rig.settle()
+        assert replicas(rig) == 4
+        assert "no-such-node" in rig.cluster.groups[WORKER]["status_reason"]
+
+
+def test_nor_is_it_after_a_refused_cluster_update(rig):
+    def update(cluster):
+        autoscale(rig, 4)
+        return cluster.update(20)
+
+    for _ in rig.pauses(CREATED, update):
+        rig.poll("health")
+        rig.settle()
+        assert replicas(rig) == 4
+
+
+def test_a_poll_leaves_a_shrink_to_the_request_that_names_the_nodes(rig):
+    def remove_the_oldest(cluster):
+        return cluster.resize(1, remove=[name(cluster.objects(kinds.MACHINE, WORKER)[0])])
+
+    for task in rig.pauses(CREATED, remove_the_oldest, stride=3):
+        rig.poll("health")
+        rig.step_controllers()
+        rig.settle()
+        [left] = rig.cluster.objects(kinds.MACHINE, WORKER)
+        assert not task.error
+        assert name(left) not in task.facts["remove"]
+
+
+def test_of_two_resizes_of_a_fixed_group_one_wins_for_good(rig):
+    for task in rig.pauses(GROUPS, lambda cluster: cluster.resize(0, "b"), stride=3):
+        rig.cluster.resize(2, "b").finish()
+        task.advance(3)
+        rig.poll("status")
+        rig.settle()
+        assert replicas(rig, "b") in (0, 2)
+
+
+@needs_node_labels
+def test_a_slow_poll_does_not_put_back_an_earlier_edit(rig):
+    def poll(cluster):
+        edit_and_crash_at_the_commit(rig, node_labels={"tier": "first"})
+        rig.conductors[1].catch_up()
+        return cluster.poll("status", on=1)
+
+    for steps in range(1, 6):
+        poll(rig.start(*CREATED)).advance(steps)
+        rig.cluster.update_group(node_labels={"tier": "second"}).finish()
+        rig.settle()
+        assert "second" in rig.cluster.groups[WORKER]["node_labels"]
+
+
+@needs_node_labels
+def test_an_edit_builds_on_one_that_crashed_after_its_commit(rig):
+    cluster = rig.start(*CREATED)
+    edit_and_crash_at_the_commit(rig, node_labels={"tier": "first"})
+    cluster.update_group(labels=AUTOSCALED | {"auto_scaling_enabled": "false"}).finish()
+    rig.settle()
+    assert "first" in cluster.groups[WORKER]["node_labels"]
+
+
+@needs_node_labels
+def test_a_rollout_writes_no_bounds_that_exclude_the_count(rig):
+    cluster = rig.start(*CREATED)
+    autoscale(rig, 5)
+    cluster.update_group(max_node_count=3, node_labels={"tier": "gold"}).finish()
+    rig.settle()
+    assert replicas(rig) == 3
+
+
+OVERTAKEN = {
+    "create": (NOTHING, lambda cluster: cluster.create(1), 7),
+    "group create": (CREATED, lambda cluster: cluster.create_group("a", 0, **SERVER_GROUP), 3),
+    "rotation": (CREATED, lambda cluster: cluster.rotate_credential(), 2),
+}
+
+
+@pytest.mark.parametrize("request_", OVERTAKEN)
+def test_a_request_that_a_delete_overtakes_leaves_nothing(rig, request_):
+    for task in rig.pauses(*OVERTAKEN[request_]):
+        began = rig.cluster.row
+        delete_entirely(rig)
+        task.finish()
+        rig.settle()
+        assert not began or not rig.cluster.remains()
+
+
+def test_a_slow_poll_does_not_fail_a_delete_that_another_has_carried_on(rig):
+    cluster = rig.cluster
+    for steps in range(1, 9):
+        rig.start(*CREATED)
+        cluster.delete().finish()
+        rig.poll("status")
+        slow = cluster.poll("status", on=1).advance(steps)
+        rig.step_controllers()
+        rig.poll("status")
+        rig.step_controllers()
+        fast = cluster.poll("status")
+        while cluster.objects(kinds.SECRET) and not fast.done:
+            fast.advance(1)
+        slow.finish()
+        rig.settle()
+        assert not cluster.remains()

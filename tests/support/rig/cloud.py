@@ -1,0 +1,98 @@
+"""Keystone's application credentials and Nova's server groups in memory, behind the cloud client.
+
+The driver's own code for them runs. tests/functional/test_cloud_*.py runs it against Keystone.
+"""
+
+import uuid
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+
+from keystoneauth1.access.service_catalog import ServiceCatalogV3
+
+from magnum_capi.cli.example import ExampleCatalog, identifier
+from magnum_capi.cloud import logins, transport
+from magnum_capi.cloud.catalog import CloudCatalog
+from magnum_capi.cloud.client import Client, Refusal
+from magnum_capi.spec.catalog import Catalog, Image
+from tests.support.rig import tasks
+
+_ENDPOINT = {"interface": "public", "region_id": "RegionOne", "url": "https://cloud.invalid/v3"}
+_SERVICES = ServiceCatalogV3(
+    [{"type": service, "endpoints": [_ENDPOINT]} for service in ("identity", "compute")]
+)
+
+
+@dataclass
+class Cloud:
+    credentials: dict = field(default_factory=dict)
+    server_groups: dict = field(default_factory=dict)
+
+    def copy(self):
+        return Cloud(dict(self.credentials), dict(self.server_groups))
+
+    def named(self, prefix):
+        found = [*self.credentials.values(), *self.server_groups.values()]
+        return [each for each in found if each["name"].startswith(prefix)]
+
+    def token(self, login):
+        user_id = None
+        if isinstance(login, logins.CallerLogin):
+            user_id = login._token
+        if isinstance(login, logins.ClusterLogin) and login._credential.id not in self.credentials:
+            raise login.rejected("Keystone answered 401")
+        return SimpleNamespace(
+            user_id=user_id, role_names=["member"], role_ids=["1"], service_catalog=_SERVICES
+        )
+
+    def serve(self, login, method, path, body):
+        caller = self.token(login).user_id
+        match path.split("/")[1:]:
+            case ["users", user_id, "application_credentials", *rest]:
+                if caller not in (None, user_id):
+                    raise Refusal(403, "Keystone answered 403")
+                shelf, key, own = self.credentials, "application_credential", {"user": user_id}
+            case ["os-server-groups", *rest]:
+                shelf, key, own = self.server_groups, "server_group", {"members": []}
+            case [*_, collection] if method == "GET":
+                return {collection.replace("-", "_"): []}
+            case _:
+                raise NotImplementedError(path)
+        mine = {name: each for name, each in shelf.items() if own.items() <= each.items()}
+        if method == "GET":
+            return {f"{key}s": list(mine.values())}
+        if method == "POST":
+            made = {"id": uuid.uuid4().hex, "name": body[key]["name"], **own}
+            shelf[made["id"]] = made
+            return {key: made}
+        if rest[0] not in mine:
+            raise Refusal(404, f"No such {key}")
+        del shelf[rest[0]]
+        return {}
+
+
+class _Catalog(ExampleCatalog):
+    def image(self, reference, source):
+        """An image is named after its Kubernetes version."""
+        return Image(identifier(reference), reference, reference)
+
+
+def install(patch, rig):
+    def token(client):
+        if isinstance(client.login, logins.ClusterLogin):
+            tasks.boundary("cloud", write=False)
+        return rig.cloud.token(client.login)
+
+    def request(client, service, method, path, *, body=None, **options):
+        tasks.boundary("cloud", write=method != "GET")
+        answer = rig.cloud.serve(client.login, method, path, body)
+        if method != "GET":
+            rig.wrote(f"{service.name} {method} {path}")
+        return answer
+
+    patch.setattr(transport, "shared", lambda: None)
+    patch.setattr(Client, "has", lambda client, service: True)
+    patch.setattr(Client, "token", token)
+    patch.setattr(Client, "request", request)
+    for name in vars(Catalog):
+        if not name.startswith("_"):
+            patch.setattr(CloudCatalog, name, getattr(_Catalog(), name))

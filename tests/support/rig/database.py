@@ -1,0 +1,78 @@
+"""Magnum's database in SQLite, with a boundary before each transaction."""
+
+import contextlib
+import sqlite3
+import threading
+
+import sqlalchemy as sa
+from magnum.db.sqlalchemy import models
+from oslo_db.sqlalchemy import enginefacade
+
+from tests.support.rig import tasks
+
+
+class Database:
+    def __init__(self, patch, wrote):
+        self._wrote = wrote
+        self._local = threading.local()
+        # One connection is enough: a task never pauses inside a transaction.
+        self._own = sqlite3.connect(":memory:", check_same_thread=False)
+        self._engine = sa.create_engine(
+            "sqlite://", creator=lambda: self._own, poolclass=sa.StaticPool
+        )
+        manager = enginefacade.transaction_context()
+        manager.configure(connection="sqlite://")
+        manager.patch_engine(self._engine)
+        self._unpatch = enginefacade._context_manager.patch_factory(manager)
+        sa.event.listen(self._engine, "after_cursor_execute", self._executed)
+        # Without this, SQLAlchemy compiles each of Magnum's queries anew.
+        for json_type in models.JsonEncodedType.__subclasses__():
+            patch.setattr(json_type, "cache_ok", True)
+        shape = enginefacade._TransactionContextManager
+        patch.setattr(shape, "_transaction_scope", self._stepped(shape._transaction_scope))
+
+    def create_tables(self):
+        models.Base.metadata.create_all(self._engine)
+
+    def close(self):
+        self._unpatch()
+        self._engine.dispose()
+
+    def select(self, table, **where):
+        """Past Magnum and the driver, and no boundary."""
+        terms = " AND ".join(f"{column} = :{column}" for column in where) or "1"
+        cursor = self._own.cursor()
+        cursor.row_factory = sqlite3.Row
+        return list(map(dict, cursor.execute(f"SELECT * FROM {table} WHERE {terms}", where)))
+
+    def dump(self):
+        copy = sqlite3.connect(":memory:")
+        self._own.backup(copy)
+        return copy
+
+    def load(self, dump):
+        dump.backup(self._own)
+
+    def _stepped(self, scope):
+        @contextlib.contextmanager
+        def stepped(manager, context):
+            outermost = getattr(self._local, "changes", None) is None
+            if outermost:
+                tasks.boundary("database", write=manager._mode is enginefacade._WRITER)
+                self._local.changes = []
+            changes = self._local.changes
+            try:
+                with scope(manager, context) as resource:
+                    yield resource
+            finally:
+                if outermost:
+                    self._local.changes = None
+            if outermost and changes:
+                self._wrote("; ".join(changes))
+
+        return stepped
+
+    def _executed(self, connection, cursor, statement, *details):
+        if statement.startswith(("INSERT", "UPDATE", "DELETE")) and cursor.rowcount:
+            # This fails on a write that has passed no boundary.
+            self._local.changes.append(statement.partition(" SET ")[0].partition(" (")[0])

@@ -1,0 +1,352 @@
+"""The invariants, judged from outside: by each write as it lands, and by the state at rest.
+
+What Magnum leaves no driver a way to get right is excused, and each such case is a Limit.
+"""
+
+import enum
+import json
+import math
+import time
+import traceback
+from collections import Counter
+from dataclasses import dataclass, field
+
+from magnum.common import exception
+
+from magnum_capi import kinds
+from magnum_capi.errors import DriverError
+from magnum_capi.reconcile.scaling import HANDOVER
+from magnum_capi.sandbox.controllers.objects import annotations, deleting, dig, labels, name
+from magnum_capi.spec import names
+from magnum_capi.spec.annotations import AGREED_COUNT, CREDENTIAL, MAX_SIZE, MIN_SIZE
+from tests.support.rig.cluster import column
+
+SCALABLE = (kinds.MACHINE_DEPLOYMENT.name, kinds.CONTROL_PLANE.name)
+RESIZES = ("cluster_resize", "cluster_update")
+POLLS = ("status", "health")
+
+
+class Limit(enum.Enum):
+    UNSAVED_CERTIFICATES = "A create that dies before the driver is called leaves certificates."
+    OVERTAKEN_CRASH = "A request that a delete overtakes, and that then dies, cannot clean up."
+    UNSEEN_RESIZE = (
+        "A resize to a count that the row held just before, if it dies, looks like none."
+    )
+    OVERWRITTEN_RESIZE = "A resize that died is dropped if the group's next request is refused."
+    LATE_RESTORE = "The count put back after a refused `cluster update` may look like a resize."
+
+
+@dataclass(eq=False)
+class Story:
+    """What the referee knows of one task."""
+
+    task: object
+    began: int
+    ended: float = math.inf
+    began_at: float = field(default_factory=lambda: time.time())
+    seconds: float = 0
+    # Each group's (minimum, maximum, count) as its row has had them since the task began.
+    rows: dict = field(default_factory=dict)
+    saved: bool = False  # Magnum has put the request into a group's row
+    applied: bool = False  # the driver has written the count
+    reached: bool = False  # the object has had the count
+    unseen: bool = False  # the count was among the agreed ones
+
+    @property
+    def group(self):
+        return self.task.facts.get("group")
+
+    @property
+    def succeeded(self):
+        return self.task.done and not self.task.crashed and not self.task.error
+
+    def overlaps(self, other):
+        return self is not other and self.began < other.ended and other.began < self.ended
+
+    def clamps(self, group, count):
+        """What the count becomes under each pair of bounds that the group has had."""
+        return {max(low, min(count, high)) for low, high, _ in self.rows.get(group, ()) if high}
+
+
+class Referee:
+    def __init__(self, rig, cluster):
+        self.rig, self.cluster = rig, cluster
+        self.stories = {}
+        self.faults = []
+        self.limits_met = set()
+        self._has_certificates = False
+        self.tampered = set()  # fixed groups that an admin has scaled
+        self._rolls = Counter()
+        self._deleted = {}  # when the driver deleted the cluster (None) or a group
+        self._others = self._foreign()
+
+    def fail(self, text):
+        self.faults.append(text)
+        self.check()
+
+    def check(self):
+        __tracebackhide__ = True
+        if self.faults:
+            raise AssertionError("\n".join([self.faults[0], "", *self.rig.log]))
+
+    def expect(self, holds, text):
+        """Not raised here, where the driver or Magnum could catch it."""
+        if not holds:
+            self.faults.append(text)
+            self.rig.note(f"!! {text}")
+
+    def excused(self, limit, applies):
+        if applies:
+            self.limits_met.add(limit)
+        return bool(applies)
+
+    def requests(self, *kinds, group=...):
+        found = [story for story in self.stories.values() if story.task.kind in kinds]
+        return [story for story in found if group in (..., story.group)]
+
+    # As things happen
+
+    def began(self, task):
+        self.stories[task] = Story(task, len(self.rig.log))
+        self._note_rows()
+
+    def ended(self, task):
+        story = self.stories[task]
+        story.ended, story.seconds = len(self.rig.log), time.time() - story.began_at
+        routine = (exception.ClusterNotFound, exception.NodeGroupNotFound)
+        if task.kind not in POLLS:
+            routine = (DriverError, exception.MagnumException)
+        if task.error and not isinstance(task.error, routine):
+            self.expect(False, "".join(traceback.format_exception(task.error)))
+
+    def committed(self, task, statement):
+        self._note_rows()
+        story = self.stories[task]
+        self._has_certificates |= bool((self.cluster.row or {}).get("ca_cert_ref"))
+        if "nodegroup" in statement and not story.saved:
+            story.saved = True
+            if task.kind in RESIZES and (live := self.cluster.scalable(story.group)):
+                story.reached = live["spec"]["replicas"] == task.facts["count"]
+                agreed = annotations(live).get(AGREED_COUNT, "").split(",")
+                story.unseen = str(task.facts["count"]) in agreed
+
+    def called_cloud(self, call):
+        secret = self.rig.kube.get(kinds.SECRET, self.cluster.names.namespace, names.CLOUD_SECRET)
+        if secret and self.cluster.objects(kinds.CLUSTER):
+            held = annotations(secret)[CREDENTIAL].partition("/")[0]
+            self.expect(not call.endswith(held), "The credential in use is revoked")
+
+    def changed(self, task, change):
+        before, after, obj = change.before, change.after, change.obj
+        group = labels(obj).get(names.GROUP_UUID_LABEL)
+        if task:
+            home = obj["metadata"].get("namespace", name(obj))
+            self.expect(home == task.cluster.names.namespace, f"{task} touches {home}")
+            if obj["kind"] in (*SCALABLE, kinds.CLUSTER.name):
+                self._judge(self.stories[task], group, before, after)
+        if after and obj["kind"] in SCALABLE:
+            for story in self.requests(*RESIZES, group=group):
+                story.reached |= (
+                    story.saved and after["spec"]["replicas"] == story.task.facts["count"]
+                )
+
+    def _judge(self, story, group, before, after):
+        if not after or (deleting(after) and not deleting(before)):
+            asked = self.requests("cluster_delete") or self.requests(
+                "nodegroup_delete", group=group
+            )
+            self.expect(asked or self._abandoned(), f"{name(before)} is deleted unasked")
+            self._deleted.setdefault(group, len(self.rig.log))
+            return
+        if not before:
+            # A task that checked just before the delete may still make it, and then takes it back.
+            since = min(self._deleted.get(key, math.inf) for key in (None, group))
+            self.expect(story.began < since, f"{name(after)} comes back after its deletion")
+        if after["kind"] not in SCALABLE:
+            return
+        if not before or _scaling(before) != _scaling(after):
+            self._judge_bounds(after)
+        if before and before["spec"]["replicas"] != after["spec"]["replicas"]:
+            self._judge_count(story, group, before["spec"]["replicas"], after["spec"]["replicas"])
+        if before and _nodes(before) != _nodes(after):
+            self._rolls[group] += 1
+            edits = self.requests("nodegroup_update", group=group)
+            asked = [story for story in edits if "node_labels" in story.task.facts["changes"]]
+            self.expect(
+                self._rolls[group] <= len(asked + self.requests("cluster_upgrade")),
+                f"The nodes of {name(after)} are replaced unasked",
+            )
+
+    def _judge_bounds(self, obj):
+        count, low, high = _scaling(obj)
+        if (low, high) != (None, None):
+            sound = str(low).isdecimal() and str(high).isdecimal() and int(low) < int(high)
+            self.expect(
+                sound and int(low) <= count <= int(high),
+                f"{name(obj)} has bad bounds: {count} in {low}..{high}",
+            )
+
+    def _judge_count(self, writer, group, old, new):
+        """The driver may set a count once for a resize, or move it inside the bounds."""
+        for story in self.requests(*RESIZES, group=group):
+            wanted = story.task.facts["count"]
+            open_ = not story.task.done or not (
+                story.applied or story.succeeded or story.task.error
+            )
+            if story.saved and open_ and new in {wanted, *story.clamps(group, wanted)}:
+                story.applied = True
+                return
+        restored = group in self.tampered and any(new == row[2] for row in writer.rows[group])
+        if restored or new in writer.clamps(group, old):
+            return
+        refused = [
+            story
+            for story in self.requests("cluster_update", group=group)
+            if story.task.error and self._disturbed(story)
+        ]
+        self.expect(
+            self.excused(Limit.LATE_RESTORE, refused),
+            f"The count is undone: {writer.task} takes it from {old} to {new}",
+        )
+
+    def _disturbed(self, story):
+        """Whether it was slower than the handover, or another request came in between."""
+        others = [each for each in self.stories.values() if each.task.kind not in POLLS]
+        return story.seconds >= HANDOVER or any(map(story.overlaps, others))
+
+    def _abandoned(self):
+        """A create that has failed takes back what it made."""
+        return (self.cluster.row or {}).get("status") == "CREATE_FAILED"
+
+    def _note_rows(self):
+        for group in self.cluster.groups.values():
+            state = (group["min_node_count"], group["max_node_count"], group["node_count"])
+            for story in self.stories.values():
+                if not story.task.done or story.task.kind in RESIZES:
+                    story.rows.setdefault(group["uuid"], set()).add(state)
+
+    # At rest
+
+    def check_settled(self):
+        self.expect(self._foreign() == self._others, "Another cluster is touched")
+        row, groups = self.cluster.row, self.cluster.groups
+        for each in filter(None, [row, *groups.values()]):
+            failed = each["status"].endswith("_FAILED")
+            self.expect(each["status_reason"] or not failed, f"{each['name']} fails with no reason")
+        if not row:
+            self._check_gone()
+        elif any(story.succeeded for story in self.requests("cluster_delete")):
+            self.expect(False, "A delete is lost")
+        elif row["status"] != "CREATE_FAILED":
+            self._check_alive(row, groups)
+        self.check()
+
+    def _check_gone(self):
+        makers = self.requests("cluster_create", "nodegroup_create", "credential_rotate")
+        died = [story for story in makers if story.task.crashed]
+        overtaken = any(any(map(each.overlaps, died)) for each in self.requests("cluster_delete"))
+        if remains := self.cluster.remains():
+            self.expect(
+                self.excused(Limit.OVERTAKEN_CRASH, overtaken), f"A delete leaves {remains}"
+            )
+        others = self.rig.bystander.row
+        kept = {value for key, value in others.items() if key.endswith("_cert_ref")}
+        left = {pair["uuid"] for pair in self.rig.database.select("x509keypair")} - kept
+        if left and not self.excused(Limit.OVERTAKEN_CRASH, overtaken):
+            unsaved = self.excused(Limit.UNSAVED_CERTIFICATES, died and not self._has_certificates)
+            self.expect(unsaved, f"A delete leaves {len(left)} certificates")
+
+    def _check_alive(self, row, groups):
+        self.expect(row["status"].endswith("_COMPLETE"), f"The cluster stays {row['status']}")
+        self.expect(row["health_status"] == "HEALTHY", f"Health: {row['health_status_reason']}")
+        alive = {group["uuid"] for group in groups.values()}
+        for obj in self.rig.api.everything(self.cluster.names.namespace):
+            owner = labels(obj).get(names.GROUP_UUID_LABEL)
+            self.expect(owner in (None, *alive), f"A deleted group leaves {name(obj)}")
+        for story in self.requests("nodegroup_delete"):
+            self.expect(not (story.succeeded and story.group in alive), "A group's delete is lost")
+        version = self.rig.database.select("cluster_template", uuid=row["cluster_template_id"])[0]
+        for group in groups.values():
+            if self.cluster.scalable(group["uuid"]) or not group["status"].endswith("_FAILED"):
+                self._check_group(group, version["image_id"])
+                self._check_resizes(group)
+                self._check_edits(group)
+        wanted = any(_scaling(each)[1] for each in self.cluster.objects(kinds.MACHINE_DEPLOYMENT))
+        releases = map(name, self.cluster.objects(kinds.HELM_RELEASE))
+        self.expect((names.AUTOSCALER in releases) == wanted, f"Autoscaler wanted: {wanted}")
+        [secret] = [s for s in self.cluster.objects(kinds.SECRET) if name(s) == names.CLOUD_SECRET]
+        held, _, owner = annotations(secret)[CREDENTIAL].partition("/")
+        self.expect(row["user_id"] == owner, "The cluster's user is not its credential's")
+        for release in self.cluster.objects(kinds.HELM_RELEASE):
+            text = json.dumps(release["spec"])
+            self.expect(held in text or "credential-id" not in text, "An old credential is in use")
+
+    def _check_group(self, group, version):
+        title, live = group["name"], self.cluster.scalable(group["uuid"])
+        self.expect(group["status"].endswith("_COMPLETE"), f"{title} stays {group['status']}")
+        if not live:
+            self.fail(f"{title} has no object")
+        count, low, high = _scaling(live)
+        self.expect(group["node_count"] == count, f"The row of {title} is not at {count}")
+        switch = column(group, "labels").get("auto_scaling_enabled") == "true"
+        limits = (group["min_node_count"], group["max_node_count"] or 0)
+        scaled = switch and group["role"] != "master" and limits[0] < limits[1]
+        wanted = tuple(map(str, limits)) if scaled else (None, None)
+        self.expect((low, high) == wanted, f"{title} has bounds {low}..{high}, not {wanted}")
+        agreed = annotations(live).get(AGREED_COUNT)
+        self.expect(agreed == (str(count) if scaled else None), f"{title} has agreed {agreed}")
+        machines = self.cluster.objects(kinds.MACHINE, title)
+        self.expect(len(machines) == count, f"{title} has {len(machines)} of {count} machines")
+        behind = {machine["spec"]["version"] for machine in machines} - {version}
+        self.expect(not behind, f"{title} runs {behind}, and the cluster's template is {version}")
+        setup = json.dumps([live, self.cluster.objects(kinds.BOOTSTRAP_TEMPLATE, title)])
+        for value in column(group, "node_labels").values() if "node_labels" in group else ():
+            self.expect(value in setup, f"The nodes of {title} lack the label {value}")
+
+    def _check_resizes(self, group):
+        resizes = [story for story in self.requests(*RESIZES, group=group["uuid"]) if story.saved]
+        for story in resizes:
+            wanted = story.task.facts["count"]
+            rivals = [each for each in resizes if each.overlaps(story)]
+            later = [each for each in resizes if each.began > story.began]
+            if story.reached or story.task.error or story.clamps(story.group, wanted) - {wanted}:
+                continue
+            if any(each.reached for each in rivals) or (later and (rivals or story.task.crashed)):
+                continue
+            requests = self.requests(*RESIZES, "nodegroup_update", group=story.group)
+            refused = any(each.task.error and each.ended > story.began for each in requests)
+            self.expect(
+                self.excused(Limit.UNSEEN_RESIZE, story.task.crashed and story.unseen)
+                or self.excused(Limit.OVERWRITTEN_RESIZE, story.task.crashed and refused),
+                f"A resize is lost: {story.task}",
+            )
+
+    def _check_edits(self, group):
+        edits = self.requests("nodegroup_update", group=group["uuid"])
+        for story in edits:
+            for key, value in story.task.facts["changes"].items() if story.succeeded else ():
+                rivals = [
+                    each.task.facts["changes"][key]
+                    for each in edits
+                    if key in each.task.facts["changes"] and each.ended > story.began
+                ]
+                self.expect(column(group, key) in rivals, f"An edit is lost: {key}={value}")
+
+    def _foreign(self):
+        other = self.rig.bystander
+        if other is self.cluster:
+            return None
+        objects = self.rig.api.everything(other.names.namespace)
+        return objects, self.rig.cloud.named(other.names.cloud_prefix), other.row, other.groups
+
+
+def _scaling(obj):
+    return obj["spec"]["replicas"], annotations(obj).get(MIN_SIZE), annotations(obj).get(MAX_SIZE)
+
+
+def _nodes(obj):
+    """What Cluster API replaces machines for."""
+    spec = obj["spec"]
+    machine = dig(spec, "template", "spec") or spec["machineTemplate"]["spec"]
+    keys = ("version", "infrastructureRef", "bootstrap", "failureDomain", "kubeadmConfigSpec")
+    return [part.get(key) for part in (spec, machine) for key in keys]
