@@ -22,6 +22,7 @@ def deployment(tmp_path_factory, crds_dir, mysql, rabbitmq):
     config = {
         "DEFAULT.transport_url": rabbitmq.url,
         "database.connection": mysql.magnum_database("magnum"),
+        "database.max_pool_size": "50",
         "api.workers": "8",
         # How long a request that died with its conductor stays in progress.
         "magnum_capi.request_timeout": "180",

@@ -48,6 +48,7 @@ class MySQL:
             "--performance-schema=OFF",
             "--innodb-flush-log-at-trx-commit=0",
             "--max-connections=500",
+            "--connect-timeout=120",
             # What OpenStack's deployments call utf8.
             "--character-set-server=utf8mb3",
         ]
@@ -64,7 +65,9 @@ class MySQL:
         return self._url(name)
 
     def _url(self, database):
-        return f"mysql+pymysql://magnum:{self._password}@{HOST}:{self._port}/{database}"
+        # Else PyMySQL reads the system's CA bundle for each connection.
+        address = f"{HOST}:{self._port}/{database}?ssl_disabled=true"
+        return f"mysql+pymysql://magnum:{self._password}@{address}"
 
     def _connect(self):
         return sa.create_engine(self._url(""), poolclass=sa.NullPool).connect()
