@@ -141,23 +141,6 @@ def test_faults_in_the_options(check, tmp_path):
     assert "CRDs" not in report.checks
 
 
-@pytest.mark.parametrize(
-    ("option", "value", "pattern"),
-    [
-        ("default_labels", "max_pods=many", "failure...default_labels...max_pods"),
-        ("default_labels", "master_lb_floating_ip_enabled=no", "warning...may be refused"),
-        ("label_limits", "max_pods=9", "failure...label_limits"),
-        ("addons_file", "/nonexistent", "failure...addons_file /nonexistent"),
-        ("template_dir", "/nonexistent", "failure...not a folder"),
-        ("autoscaler_tolerations", "a b", "failure...autoscaler_tolerations"),
-        ("autoscaler_delivery", "resource_set", "failure...management_cluster is unset"),
-        ("machine_pool_template", "/nonexistent", "failure...machine_pool_template"),
-    ],
-)
-def test_options_that_only_a_cluster_would_parse(check, option, value, pattern):
-    check(NO_MANAGEMENT | {option: value}).expect("Config", pattern)
-
-
 def test_magnums_own_services(check, tmp_path):
     report = check(
         NO_MANAGEMENT,

@@ -256,7 +256,7 @@ def test_an_upgrade_does_what_diff_foretold(operator, cluster, module_tenant, sh
     replaced = {each["group"]: each["nodes"] for each in told["replacements"]}
     assert replaced == {"default-master": 1, "default-worker": 1}
 
-    cluster.upgrade(template)
+    cluster.upgrade(template, max_batch_size=1)
     cluster.wait_for("UPDATE_COMPLETE")
     new_groups, new_templates = state()
     assert {f"make server group {name} in Nova" for name in new_groups - groups} == {*told["cloud"]}

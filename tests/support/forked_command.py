@@ -4,6 +4,7 @@ That spares each call seconds, and still gives it a config and a database engine
 """
 
 import contextlib
+import gc
 import io
 import json
 import multiprocessing
@@ -16,7 +17,8 @@ _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     [
         *(f"magnum_capi.cli.{name}" for name in ("main", "check", "status", "diff", "orphans")),
-        *("kubernetes.client.rest", "kubernetes.config", "magnum.db.sqlalchemy.api", "pytest"),
+        *("kubernetes.client.rest", "kubernetes.config.kube_config", "magnum.db.sqlalchemy.api"),
+        *("concurrent.futures.process", "pytest", "sqlalchemy.dialects.sqlite"),
     ]
 )
 
@@ -42,6 +44,7 @@ def magnum_capi(*args, configs=(), python_path=()):
 def _run(words, python_path):
     from magnum_capi.cli.main import main
 
+    gc.disable()  # A collection would copy the parent's whole heap.
     sys.path += python_path
     os.environ["COLUMNS"] = "1000"
     with (

@@ -6,7 +6,7 @@ import pytest
 
 from magnum_capi import conf, kinds
 from magnum_capi.cli import output, shipped
-from magnum_capi.cli.checks import controllers
+from magnum_capi.cli.checks import controllers, options
 from magnum_capi.cli.main import COMMANDS, main
 from magnum_capi.spec import labels
 from magnum_capi.status import changes
@@ -66,6 +66,25 @@ def test_help_explains_the_exit_codes(name, capsys):
     with pytest.raises(SystemExit, match="0"):
         main([name, "--help"])
     assert "Exit code" in " ".join(capsys.readouterr().out.split())
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "result", "text"),
+    [
+        ("default_labels", ["max_pods=many"], "FAILURE", "max_pods cannot be"),
+        ("default_labels", ["master_lb_floating_ip_enabled=no"], "WARNING", "may be refused"),
+        ("label_limits", ["max_pods=9"], "FAILURE", "label_limits"),
+        ("addons_file", "/nonexistent", "FAILURE", "addons_file /nonexistent"),
+        ("template_dir", "/nonexistent", "FAILURE", "not a folder"),
+        ("autoscaler_tolerations", ["a b"], "FAILURE", "autoscaler_tolerations"),
+        ("autoscaler_delivery", "resource_set", "FAILURE", "management_cluster is unset"),
+        ("machine_pool_template", "/nonexistent", "FAILURE", "machine_pool_template"),
+    ],
+)
+def test_check_parses_what_only_a_cluster_would(option, value, result, text):
+    [finding] = options.check(conf.Settings(**{option: value}), files=[])
+    assert (finding.code.name, bool(finding.cure)) == (result, True)
+    assert text in finding.text
 
 
 def test_the_driver_may_read_exactly_the_leases_that_check_reads():
