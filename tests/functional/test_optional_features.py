@@ -141,7 +141,7 @@ def test_a_pool_scales_and_is_upgraded_while_empty(tenant, management):
     eventually(lambda: not carriers(cluster) and not deployment(cluster), cluster.describe)
 
 
-def test_a_resource_set_is_repaired_and_goes_with_its_namespace(tenant, management, audit):
+def test_a_resource_set_is_repaired_and_removed(tenant, management, audit):
     target = management.get(kinds.CLUSTER, HOME, MANAGEMENT)
     management.patch(target, {"metadata": {"labels": {names.CLUSTER_NAME_LABEL: None}}})
     try:
@@ -169,8 +169,12 @@ def test_a_resource_set_is_repaired_and_goes_with_its_namespace(tenant, manageme
     eventually(lambda: deployment(cluster), cluster.describe)
     assert command(cluster) == flags
 
-    management.delete(management.get(kinds.NAMESPACE, None, cluster.namespace))
-    eventually(lambda: not carriers(cluster), cluster.describe)
+    # So the garbage collector takes them, should the driver never get to it.
+    namespace = management.get(kinds.NAMESPACE, None, cluster.namespace)["metadata"]["uid"]
+    owners = [obj["metadata"]["ownerReferences"][0]["uid"] for obj in carriers(cluster)]
+    assert owners == [namespace, namespace]
+    cluster.delete()
+    eventually(lambda: not carriers(cluster) and not deployment(cluster), cluster.describe)
 
 
 def test_the_options_are_unset_and_set_again(tenant, sandbox, audit):
