@@ -71,7 +71,7 @@ def poll_group(context: Any, uuid: str, group_uuid: str) -> None:
 
 
 def reconcile_unless_deleting(run: Run) -> None:
-    """What both polls do first."""
+    """The part that the two polls share."""
     if not _is_deleting(run):
         _reconcile(run)
 
