@@ -56,6 +56,11 @@ def reconcile(scope: Scope, deployment: Object) -> None:
         "availableReplicas": ready,
         "unavailableReplicas": size - ready,
     }
+    # The API server drops a field of each condition, so set_status would always see a difference.
+    status = deployment.get("status", {})
+    observed = status.get("observedGeneration") == deployment["metadata"]["generation"]
+    if observed and all(status.get(key, 0) == count for key, count in counters.items()):
+        return
     scope.set_status(
         deployment,
         [Condition("Available", ready == size, reason, message)],
