@@ -185,7 +185,7 @@ def test_the_options_are_unset_and_set_again(tenant, sandbox, audit):
 
     log = audit()
     sandbox.restart_magnum({})
-    cluster.update_nodegroup("burst", min_node_count=2)
+    cluster.resize(2, nodegroup="burst")
     wait_for_pool(cluster, 2, "burst")
     eventually(lambda: release(cluster), cluster.describe)
     assert (carriers(cluster), deployment(cluster)) == ([], None)
