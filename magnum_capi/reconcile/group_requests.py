@@ -120,5 +120,5 @@ def yields_to_delete(run: Run) -> bool:
 
 def announce(run: Run) -> None:
     """A poll may have completed the cluster since Magnum marked it as being updated."""
-    if run.row.status.endswith("_COMPLETE"):
+    if run.row.status.endswith("_COMPLETE") and any(r.in_progress for r in run.group_rows.values()):
         run.save_cluster(status=fields.UPDATE_IN_PROGRESS)
