@@ -95,9 +95,14 @@ def remove(context: Any, cluster_uuid: str, uuid: str) -> None:
             announce(run)
 
     def write(run: Run) -> None:
-        if not run.deleting:
+        if run.deleting:
+            return
+        if run.record.group(uuid):
             node_group.mark_deleting(run, uuid)
             machines.prune(run)
+        else:
+            # Only its row says that it is being deleted, and Magnum can overwrite that.
+            node_group.finish_delete(run, run.group_row(uuid), None)
 
     attempt(context, cluster_uuid, commit, nothing)
     follow_up(context, cluster_uuid, write)

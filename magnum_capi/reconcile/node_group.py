@@ -34,7 +34,7 @@ def update_node_group_status(run: Run, uuid: str, releases_pending: str | None =
     """
     row, group = run.group_row(uuid), run.record.group(uuid)
     if row.operation == "DELETE" or (group and group.deleting):
-        _finish_delete(run, row, group)
+        finish_delete(run, row, group)
     elif not group:
         _await_record(run, row)
     else:
@@ -129,7 +129,7 @@ def _await_record(run: Run, row: GroupRow) -> None:
         run.save_group(row.uuid, status=fields.CREATE_FAILED, status_reason=reason)
 
 
-def _finish_delete(run: Run, row: GroupRow, group: GroupSpec | None) -> None:
+def finish_delete(run: Run, row: GroupRow, group: GroupSpec | None) -> None:
     mark_deleting(run, row.uuid)
     remains = [seen for seen in run.snapshot if seen.group == row.uuid]
     if not remains:

@@ -177,3 +177,16 @@ def test_a_slow_poll_does_not_fail_a_delete_that_another_has_carried_on(rig):
         slow.finish()
         rig.settle()
         assert not cluster.remains()
+
+
+def test_a_resize_does_not_take_back_the_delete_of_a_group_that_was_never_made(rig):
+    cluster = rig.start(*CREATED)
+    create = cluster.create_group("a")
+    while "a" not in cluster.groups:
+        create.advance(1)
+    create.crash()
+    resize = cluster.resize(2, "a")
+    cluster.delete_group("a").finish()
+    resize.finish()
+    rig.settle()
+    assert "a" not in cluster.groups

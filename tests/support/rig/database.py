@@ -6,7 +6,7 @@ import threading
 
 import sqlalchemy as sa
 from magnum.db.sqlalchemy import models
-from oslo_db.sqlalchemy import enginefacade
+from oslo_db.sqlalchemy import enginefacade, exc_filters
 
 from tests.support.rig import tasks
 
@@ -20,6 +20,7 @@ class Database:
         self._engine = sa.create_engine(
             "sqlite://", creator=lambda: self._own, poolclass=sa.StaticPool
         )
+        exc_filters.register_engine(self._engine)
         manager = enginefacade.transaction_context()
         manager.configure(connection="sqlite://")
         manager.patch_engine(self._engine)

@@ -26,9 +26,15 @@ from magnum_capi import kinds
 from magnum_capi.kube import failures, reader
 from magnum_capi.kube.transport import Transport
 from magnum_capi.reconcile import credential_watch, overlap
-from magnum_capi.sandbox.controllers import autoscaler, openstack, simulator, workload
+from magnum_capi.sandbox.controllers import (
+    autoscaler,
+    control_plane,
+    openstack,
+    simulator,
+    workload,
+)
 from magnum_capi.sandbox.controllers.conditions import Condition
-from magnum_capi.sandbox.controllers.objects import annotations, dig, name
+from magnum_capi.sandbox.controllers.objects import annotations, deleting, dig, name
 from magnum_capi.sandbox.controllers.scope import Memory
 from magnum_capi.spec.annotations import AGREED_COUNT, CREDENTIAL, MAX_SIZE, MIN_SIZE
 from magnum_capi.spec.names import CLOUD_SECRET
@@ -60,8 +66,15 @@ class _Controllers(simulator.Simulator):
         def network(scope, obj):
             openstack.reconcile(scope, obj, port=lambda: 6443)
 
+        def plane(scope, obj):
+            # A Cluster deleted this early never gets an endpoint, and the real controller waits.
+            cluster = scope.cluster_of(obj)
+            if deleting(obj) or dig(cluster, "spec", "controlPlaneEndpoint"):
+                control_plane.reconcile(scope, obj)
+
+        own = {openstack.reconcile: network, control_plane.reconcile: plane}
         controllers = tuple(
-            (kind, network if run is openstack.reconcile else run)
+            (kind, own.get(run, run))
             for kind, run in simulator.CONTROLLERS
             if run not in (workload.reconcile, autoscaler.reconcile)
         )

@@ -1,0 +1,144 @@
+"""The random moves of one history."""
+
+import math
+
+from magnum import objects
+
+from magnum_capi import kinds
+from magnum_capi.kube import reader
+from magnum_capi.sandbox.controllers.objects import annotations, deleting, name
+from magnum_capi.spec.annotations import MAX_SIZE, MIN_SIZE
+from tests.support.rig.cluster import COLLEAGUE, OWNER, VERSIONS, WORKER, column
+from tests.support.rig.scenes import AUTOSCALED, CREATED, GROUPS, NOTHING, SERVER_GROUP
+
+AT_ONCE = 3
+STEPS = (0, 1, 2, 3, 3, 4, 4, 5, 5, 6, 7, 9, 13, math.inf, math.inf, math.inf)
+DAMAGE = ({MIN_SIZE: None}, {MIN_SIZE: None, MAX_SIZE: None}, {MAX_SIZE: "many"})
+
+
+class Moves:
+    def __init__(self, rig, dice):
+        self.rig, self._dice = rig, dice
+        scene = dice.choice([CREATED, CREATED, CREATED, GROUPS, GROUPS, NOTHING])
+        self.cluster = rig.start(*scene)
+        # Races need company, so most moves go to one group.
+        self._focus = dice.choice([WORKER, "a", "b"]) if scene == GROUPS else WORKER
+        self.doomed = scene == NOTHING or dice.random() < 0.25
+        if scene == NOTHING:
+            self.cluster.create(2, **AUTOSCALED).advance(dice.randrange(120))
+
+    def request(self):
+        make = self._one_of(
+            (self._resize, 6),
+            (self._remove_a_node, 2),
+            (lambda: self.cluster.update(self._dice.randrange(7)), 2),
+            (self._edit_bounds, 3),
+            (self._edit_labels, 3),
+            (self._create_or_delete_group, 3),
+            (lambda: self.cluster.upgrade(self._dice.choice(VERSIONS[1:])), 1),
+            (lambda: self.cluster.rotate_credential(self._dice.choice([OWNER, COLLEAGUE])), 1),
+            (self.cluster.delete, 2 * self.doomed),
+        )
+        if task := make():
+            self._run(task)
+
+    def happen(self):
+        self._one_of(
+            (self.poll, 5),
+            (self.take_turns, 5),
+            (self.autoscale, 4),
+            (self._let_time_pass, 3),
+            (self._crash, 2),
+            (self._drift, 1),
+            (self.rig.settle, 0.5),
+        )()
+
+    def poll(self, steps=None):
+        on, watched = self._dice.randrange(2), reader.kinds_read()
+        share = self._dice.choice([1, 1, 0.7, 0])
+        self.rig.conductors[on].catch_up([kind for kind in watched if self._dice.random() < share])
+        waiting = (self.cluster.row or {}).get("status", "").endswith("_IN_PROGRESS")
+        which = "status" if waiting and self._dice.random() < 0.7 else "health"
+        self._run(self.cluster.poll(which, on), steps)
+
+    def take_turns(self):
+        for _ in range(self._dice.randint(1, 5)):
+            if running := self.rig.running:
+                self._run(self._dice.choice(running), self._dice.choice([1, 1, 2, 3, math.inf]))
+
+    def autoscale(self):
+        deployment = self._deployment(self._group())
+        low, high = (annotations(deployment or {}).get(key, "") for key in (MIN_SIZE, MAX_SIZE))
+        if low.isdecimal() and high.isdecimal():
+            self.rig.scale(deployment, self._dice.randint(int(low), int(high)))
+
+    def _run(self, task, steps=None):
+        reads = self._dice.randrange(18) if self._dice.random() < 0.2 else math.inf
+        task.advance(steps or self._dice.choice(STEPS), reads)
+        if len(running := self.rig.running) > AT_ONCE:
+            running[0].finish()
+
+    def _one_of(self, *weighted):
+        return self._dice.choices(*zip(*weighted, strict=True))[0]
+
+    def _group(self):
+        return self._focus if self._dice.random() < 0.8 else self._dice.choice([WORKER, "a", "b"])
+
+    def _deployment(self, group):
+        found = group in self.cluster.groups and self.cluster.deployment(group)
+        return found if found and not deleting(found) else None
+
+    def _resize(self):
+        return self.cluster.resize(self._dice.randrange(6), self._group())
+
+    def _remove_a_node(self):
+        group = self._group()
+        if self._deployment(group) and (machines := self.cluster.objects(kinds.MACHINE, group)):
+            victim = name(self._dice.choice(machines))
+            return self.cluster.resize(len(machines) - 1, group, [victim])
+        return None
+
+    def _edit_bounds(self):
+        field = self._dice.choice(["min_node_count", "max_node_count"])
+        return self.cluster.update_group(self._group(), **{field: self._dice.randrange(6)})
+
+    def _edit_labels(self):
+        if not (row := self.cluster.groups.get(self._group())):
+            return None
+        if self._dice.random() < 0.5 and "node_labels" in objects.NodeGroup.fields:
+            changes = {"node_labels": {"edit": f"number-{len(self.rig.tasks)}"}}
+        else:
+            labels = column(row, "labels")
+            switch = "false" if labels["auto_scaling_enabled"] == "true" else "true"
+            changes = {"labels": labels | {"auto_scaling_enabled": switch}}
+        return self.cluster.update_group(row["name"], **changes)
+
+    def _create_or_delete_group(self):
+        group = self._dice.choice("ab")
+        if group in self.cluster.groups:
+            return self.cluster.delete_group(group)
+        high, labels = (4, SERVER_GROUP) if group == "a" else (None, {})
+        return self.cluster.create_group(group, self._dice.randrange(3), 0, high, **labels)
+
+    def _let_time_pass(self):
+        self.rig.step_controllers(self._dice.choice([1, 3, 12]))
+        self.rig.wait(self._dice.choice([0, 1, 10, 10, 40, 400]))
+
+    def _crash(self):
+        if running := self.rig.running:
+            self._dice.choice(running).crash()
+
+    def _drift(self):
+        group = self._group()
+        deployment, row = self._deployment(group), self.cluster.groups.get(group)
+        if deployment and MAX_SIZE not in annotations(deployment):
+            self.rig.referee.tampered.add(row["uuid"])
+            self.rig.scale(deployment, self._dice.randrange(4), who="an admin")
+        elif deployment and self._dice.random() < 0.6:
+            damage = self._dice.choice(DAMAGE)
+            self.rig.note(f"an admin annotates {name(deployment)}: {damage}")
+            self.rig.kube.patch(deployment, {"metadata": {"annotations": damage}})
+        elif found := self.cluster.objects(self._dice.choice([kinds.HELM_RELEASE, kinds.ROLE])):
+            victim = self._dice.choice(found)
+            self.rig.note(f"an admin deletes {victim['kind']} {name(victim)}")
+            self.rig.kube.delete(victim)
