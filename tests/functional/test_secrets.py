@@ -161,7 +161,7 @@ def test_no_secret_gets_out_in_a_clusters_life(sandbox, tenant, colleague, keyst
     cluster.wait_for_health("HEALTHY")
     search.gather(cluster)
     with pytest.raises(HttpError, match="proxy") as refusal:
-        cluster.upgrade(refused)
+        cluster.upgrade(refused, max_batch_size=1)
     search.see_answer(str(refusal.value))
 
     colleague.magnum.request("PATCH", f"/credentials/{cluster.uuid}")

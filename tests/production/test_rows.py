@@ -17,6 +17,8 @@ from magnum_capi.errors import Conflict
 from magnum_capi.status import reasons
 from magnum_capi.status.findings import Findings
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*_time_override:DeprecationWarning")
+
 TEXTS = {
     "long": "x" * 100_000,
     "three bytes each": "語" * 30_000,
@@ -51,9 +53,12 @@ def group(magnum, cluster):
 
 
 @pytest.fixture(params=[1, 499_999, 500_000, 999_999])
-def one_second(request, monkeypatch):
+def one_second(request):
     """The clock stands still, at a fraction that MySQL rounds down or up."""
-    monkeypatch.setattr(timeutils, "utcnow", lambda: datetime(2031, 5, 4, 3, 2, 1, request.param))
+    # Deprecated, but a patched utcnow would miss the models, which hold the function itself.
+    timeutils.set_time_override(datetime(2031, 5, 4, 3, 2, 1, request.param))
+    yield
+    timeutils.clear_time_override()
 
 
 def test_a_save_returns_the_row_as_it_is_stored(cluster, group):
