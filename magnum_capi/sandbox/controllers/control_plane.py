@@ -146,9 +146,12 @@ def _report(scope: Scope, plane: Object, certificates: Condition, blocker: str) 
         conditions.NOT_PAUSED,
         deletion,
     ]
+    # A reconcile that fails does not count as having observed the object.
+    before = dig(plane, "status", "observedGeneration")
     scope.set_status(
         plane,
         found,
+        observedGeneration=plane["metadata"]["generation"] if certificates.holds else before,
         initialization={"controlPlaneInitialized": True} if initialized else None,
         selector=f"{CLUSTER_NAME}={plane['metadata']['labels'][CLUSTER_NAME]},{CONTROL_PLANE}",
         version=min((m["spec"]["version"] for m in machines), key=version, default=None),

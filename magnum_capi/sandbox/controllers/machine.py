@@ -193,4 +193,6 @@ def _up_to_date(scope: Scope, machine: Object) -> Condition:
             found = fleet.differences(machine, fleet.template_of_control_plane(owner))
         elif owner["kind"] == kinds.MACHINE_DEPLOYMENT.name:
             found = fleet.differences(machine, owner["spec"]["template"])
+        elif owner["kind"] == kinds.MACHINE_POOL.name and deleting(machine):
+            return conditions.plain("UpToDate", False, "Machine is being deleted")
     return conditions.plain("UpToDate", not found, "\n".join(f"* {line}" for line in found))

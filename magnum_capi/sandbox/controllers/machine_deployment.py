@@ -47,7 +47,8 @@ def reconcile(scope: Scope, deployment: Object) -> None:
         current = _roll(scope, deployment, sets)
         revision = {REVISION: annotations(current)[REVISION]}
         deployment = scope.patch(deployment, metadata={"annotations": revision})
-        if "status" in deployment and not current.get("status") and len(sets) > (current in sets):
+        unnoticed = not current.get("status") and any(name(s) != name(current) for s in sets)
+        if unnoticed and "status" in deployment:
             _claim_observed(scope, deployment)
             return
     _report(scope, deployment)

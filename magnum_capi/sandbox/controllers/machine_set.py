@@ -12,6 +12,7 @@ from magnum_capi.sandbox.controllers.objects import (
     labels,
     name,
     replicas,
+    share,
     version,
 )
 from magnum_capi.sandbox.controllers.scope import Scope
@@ -64,8 +65,9 @@ def _scale(
     template = {**template, "metadata": metadata}
     refusal = _preflight(scope, cluster, machine_set)
     surplus = fleet.in_deletion_order(machines)[: max(0, len(machines) - desired)]
+    repairs = [] if refusal else _due_for_repair(scope, machine_set, machines)
     for machine in machines:
-        if machine in surplus or (fleet.needs_repair(machine) and not refusal):
+        if machine in surplus or machine in repairs:
             scope.delete(machine)
         else:
             fleet.propagate(scope, machine, template)
@@ -74,6 +76,14 @@ def _scale(
         for _ in range(desired - len(machines)):
             fleet.create(scope, name(cluster), machine_set, template)
     return blocker
+
+
+def _due_for_repair(scope: Scope, machine_set: Object, machines: list[Object]) -> list[Object]:
+    """Those already being deleted come first, and so count against the limit."""
+    owner = next(scope.ancestors(machine_set), machine_set)
+    limit = dig(owner, "spec", "remediation", "maxInFlight", default=len(machines))
+    sick = fleet.in_deletion_order(list(filter(fleet.needs_repair, machines)))
+    return sick[: share(limit, replicas(owner), round_up=True)]
 
 
 def _preflight(scope: Scope, cluster: Object, machine_set: Object) -> str:
