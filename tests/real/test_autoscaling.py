@@ -104,7 +104,7 @@ def test_a_raised_minimum_and_a_lowered_maximum_take_effect(cluster, workload):
 def test_an_upgrade_completes(cluster, workload):
     workload.start("web", 2)
     before = workload.wait_until_running("web", 2)
-    cluster.upgrade("k8s-1.34")
+    cluster.upgrade("k8s-1.34", max_batch_size=1)
     row = cluster.wait_for("UPDATE_COMPLETE", timeout=PATIENCE)
     assert row["coe_version"].startswith("v1.34.")
     assert {m["spec"]["version"] for m in cluster.objects(kinds.MACHINE)} == {row["coe_version"]}

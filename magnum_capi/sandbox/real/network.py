@@ -29,7 +29,15 @@ class PrivateNetwork:
             self._keeper = subprocess.Popen(
                 [*unshare, sys.executable, "-m", __name__], stdin=theirs.fileno()
             )
-        self._inner_socket().close()
+        try:
+            self._inner_socket().close()
+        except SandboxError:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._channel.close()
+        self._keeper.wait()
 
     def command(self, *argv: str | Path) -> list[str | Path]:
         """The command that runs this one inside."""
