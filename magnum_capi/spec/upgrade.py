@@ -122,9 +122,9 @@ def _cluster_row(row: ClusterRow, old: TemplateRow, new: TemplateRow, version: s
 def _group_row(row: GroupRow, old: ClusterRow, new: ClusterRow) -> GroupRow:
     if row.is_default:
         flavor = new.master_flavor_id if row.is_control_plane else new.flavor_id
-        return dataclasses.replace(
-            row, labels=new.labels, flavor_id=flavor, docker_volume_size=new.docker_volume_size
-        )
+        row = dataclasses.replace(row, flavor_id=flavor, docker_volume_size=new.docker_volume_size)
+        if row.labels == old.labels:
+            return dataclasses.replace(row, labels=new.labels)
     own, was, now = (dict(reading.separated(each.labels)) for each in (row, old, new))
     followed = _follow_labels(own, was, now)
     return row if followed == own else dataclasses.replace(row, labels=followed)

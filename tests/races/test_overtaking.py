@@ -8,7 +8,7 @@ from magnum import objects
 
 from magnum_capi import kinds
 from magnum_capi.sandbox.controllers.objects import name
-from tests.support.rig.cluster import WORKER
+from tests.support.rig.cluster import VERSIONS, WORKER, column
 from tests.support.rig.scenes import AUTOSCALED, CREATED, GROUPS, NOTHING, SERVER_GROUP
 
 needs_node_labels = pytest.mark.skipif(
@@ -142,6 +142,14 @@ def test_a_rollout_writes_no_bounds_that_exclude_the_count(rig):
     cluster.update_group(max_node_count=3, node_labels={"tier": "gold"}).finish()
     rig.settle()
     assert replicas(rig) == 3
+
+
+def test_an_upgrade_keeps_the_default_workers_edited_labels(rig):
+    cluster = rig.start(*CREATED)
+    cluster.update_group(labels=AUTOSCALED | {"auto_scaling_enabled": "false"}).finish()
+    rig.settle()
+    cluster.upgrade(VERSIONS[1]).finish()
+    assert column(cluster.groups[WORKER], "labels")["auto_scaling_enabled"] == "false"
 
 
 OVERTAKEN = {
