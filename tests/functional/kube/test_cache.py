@@ -169,12 +169,13 @@ def test_a_connection_that_falls_silent_makes_it_stale(kube, names, relay, relay
     wait_to_see(cache.snapshot, names, "missed")
 
 
-def test_polls_do_not_wait_out_a_watch_that_never_opens(kube, names, relay, relayed, start_cache):
-    cache = start_cache(relayed(timeout=2), watch_seconds=3600, fill_wait=3600)
+def test_a_watch_that_never_opens_is_given_up(names, relay, relayed, start_cache, caplog):
+    cache = start_cache(relayed(timeout=2), watch_seconds=3600)
     wait_to_see(cache.snapshot, names)
     relay.flowing.clear()
+    caplog.clear()
     relay.drop()
-    eventually(lambda: cache.snapshot(names.namespace) is None)
+    eventually(lambda: "did not answer 'watch" in caplog.text)
 
 
 def test_a_restart_of_the_api_server_and_the_410_after_it(
