@@ -35,8 +35,9 @@ def parse():
     option("--large-fleet", type=_at_least(0), default=1000, help="0 skips it")
     option("--groups", type=_at_least(0), default=50, help="in the largest cluster; 0 skips it")
     option("--polls", type=_at_least(0), default=10_000, help="in the leak test; 0 skips it")
+    option("--sample", type=_at_least(1), help="clusters polled in a round (default: the fleet)")
     option("--rounds", type=_at_least(1), default=3, help="of each measurement")
-    option("--samples", type=_at_least(2), default=3, help="of each create")
+    option("--creates", type=_at_least(2), default=3, help="by each driver")
     option("--idle", type=_at_least(1), default=60, help="seconds for the upkeep of watches")
     if parser.parse_args().quick:
         parser.set_defaults(**QUICK)
@@ -63,8 +64,9 @@ def main():
             (scenario.operations, True),
             (scenario.health, True),
             (scenario.status, True),
-            (scenario.many_groups, options.groups > 1),
             (scenario.large_fleet, options.large_fleet),
+            (scenario.many_groups, options.groups > 1),
+            (scenario.hanging, True),
             (scenario.endurance, options.polls),
         ):
             if wanted:
@@ -83,7 +85,7 @@ def _machine(options, loads):
         "processor": f"{os.cpu_count()} x {model[1] if model else platform.machine()}",
         "load": f"{min(loads):.1f} to {max(loads):.1f}",
         "software": f"Python {platform.python_version()}, Magnum {metadata.version('magnum')}",
-        "sizes": {name: getattr(options, name) for name in QUICK},
+        "sizes": {name: getattr(options, name) for name in (*QUICK, "sample", "creates")},
     }
 
 

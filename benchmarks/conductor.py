@@ -52,6 +52,7 @@ class Conductor:
             # A busy machine must not pass for an outage.
             "magnum_capi.kube_timeout": 120,
             "magnum_capi.cloud_timeout": 120,
+            "magnum_capi.autoscaler_status_timeout": 45,
             "capi_helm.kubeconfig_file": kubeconfig,
             **(config or {}),
         }

@@ -94,14 +94,14 @@ def copy(peer, conductor, seed, count, scaling=None):
     if not admin.get(kinds.NAMESPACE, None, namespace):
         admin.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}})
     spec = admin.get(CLUSTER, namespace, row["stack_id"])["spec"] if peer is TOPOLOGY else {}
+    conductor.call("set_status", seed, "CREATE_COMPLETE")
+    if scaling:
+        conductor.call("set_status", seed, "UPDATE_IN_PROGRESS", scaling)
     clusters, etcd = [], Etcd(conductor.kube)
     for _ in range(count):
         renaming = {old: str(uuid.uuid4()) for old in (seed, *row["groups"].values())}
         name = f"kube-{renaming[seed][:8]}"
         conductor.call("copy_rows", seed, [renaming], {"stack_id": name})
-        conductor.call("set_status", renaming[seed], "CREATE_COMPLETE")
-        if scaling:
-            conductor.call("set_status", renaming[seed], "UPDATE_IN_PROGRESS", scaling)
         etcd.put(_objects(peer, namespace, name, spec, row["groups"], scaling))
         clusters.append(renaming[seed])
     return clusters

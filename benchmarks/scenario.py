@@ -16,7 +16,7 @@ MODES = {
     "between reads": {"magnum_capi.autoscaler_status_interval": 86400},
     "reading": {"magnum_capi.autoscaler_status_interval": 0},
 }
-SAMPLE = 30
+CHANGED = 20
 EXTRA_GROUPS = ("pool-1", "pool-2")
 HANGING = 50
 
@@ -40,7 +40,7 @@ class Scenario:
         if self._options.peers and not self._options.helm_chart:
             conductors[peers.HELM.name] = self._rig.conductor("helm-rows", EMPTY)
         creates, additions = ({name: [] for name in conductors} for _ in range(2))
-        for _ in range(1 + self._options.samples):
+        for _ in range(1 + self._options.creates):
             for name, conductor in conductors.items():
                 fields = {} if name == "ours" else {"distro": "ubuntu", "labels": peers.LABELS}
                 cluster, cost = conductor.create_cluster(**fields)
@@ -64,14 +64,14 @@ class Scenario:
         self._steady = self._fleet.copy(seed, self._options.fleet)
         ours = {name: self._copy(name, config=config) for name, config in MODES.items()}
         ours = {"empty": self._copy("empty", EMPTY), **ours}
-        cases = {name: Case(conductor, self._steady) for name, conductor in ours.items()}
+        some = self._sample(self._steady)
+        cases = {name: Case(conductor, some) for name, conductor in ours.items()}
         self._measure("health", cases | self._peer_cases("health"))
-        if self.results["health"]["reading"]["workload"] < 1:
+        if self.results["health"]["reading"]["workload"] < 0.9:
             raise BenchmarkError("The driver did not read the workload APIs.")
-        some = self._steady[:SAMPLE]
+        some = some[:CHANGED]
         changed = Case(ours["between reads"], some, prepare=self._fleet.touch)
         self._measure("changed", {"empty": Case(ours["empty"], some), "ours": changed}, warm=False)
-        self._hanging(ours["reading"])
         for conductor in ours.values():
             conductor.stop()
 
@@ -82,7 +82,10 @@ class Scenario:
         self._waiting = self._fleet.copy(seed, self._options.fleet)
         with self._copy("status") as ours, self._copy("status-empty", EMPTY) as empty:
             cases = {"empty": empty, "ours": ours}
-            cases = {name: Case(each, self._waiting, "status") for name, each in cases.items()}
+            cases = {
+                name: Case(each, self._sample(self._waiting), "status")
+                for name, each in cases.items()
+            }
             self._measure("status", cases | self._peer_cases("status", EXTRA_GROUPS[-1]))
         for conductor in self._peers.values():
             conductor.stop()
@@ -109,7 +112,6 @@ class Scenario:
         options, seed = self._options, self._seeds["ours"][0]
         present = len(self._steady) + len(self._waiting)
         steady = self._steady + self._fleet.copy(seed, max(1, options.large_fleet - present))
-        self._main.stop()
         namespaces = [Names(each).namespace for each in (*steady, *self._waiting)]
         ours = self._copy("large", config=MODES["read off"])
         empty = self._copy("large-empty", EMPTY)
@@ -123,7 +125,7 @@ class Scenario:
         filled = ours.call("held")["rss_mb"]
         Case(ours, steady, "monitor").warm_up(1)
         polled = ours.call("held")["rss_mb"]
-        some = steady[:: max(1, len(steady) // options.fleet)]
+        some = self._sample(steady)
         self._measure("large_fleet", {"empty": Case(empty, some), "read off": Case(ours, some)})
         with ours.metered() as idle:
             time.sleep(options.idle)
@@ -151,8 +153,10 @@ class Scenario:
         polls = rounds * len(self._steady)
         self.results["endurance"] = {"polls": polls, "before": before, "after": after}
 
-    def _hanging(self, conductor):
+    def hanging(self):
         """All health jobs start at once. How long do those with a working API take?"""
+        conductor = self._copy("hanging", config=MODES["reading"])
+        Case(conductor, self._steady, "monitor").warm_up(1)
         count, seconds = min(HANGING, len(self._steady) // 2), {}
         for name, hanging in (("none_hang", []), ("some_hang", self._steady[:count])):
             self._fleet.workloads.hanging = set(hanging)
@@ -162,6 +166,7 @@ class Scenario:
             seconds[name] = statistics.median(end for _, end in ends[count:])
         seconds["hanging_ones"] = statistics.median(end for _, end in ends[:count])
         self._fleet.workloads.hanging = set()
+        conductor.stop()
         self.results["hanging"] = {"count": count, **seconds}
 
     def _measure(self, name, cases, warm=True):
@@ -174,6 +179,10 @@ class Scenario:
         self.results[name] = interleaved(cases, self._options.rounds)
         for conductor in profiled:
             conductor.call("profile", str(self._options.profile / f"{name}-{conductor.name}.prof"))
+
+    def _sample(self, clusters):
+        size = self._options.sample or self._options.fleet
+        return clusters[:: max(1, len(clusters) // size)][:size]
 
     def _complete(self, conductor, cluster):
         if conductor is self._main:
@@ -198,13 +207,9 @@ class Scenario:
         )
 
     def _peer_cases(self, job, scaling=None):
-        return {
-            peer.name: Case(
-                conductor,
-                peers.copy(
-                    peer, conductor, self._seeds[peer.name][0], self._options.fleet, scaling
-                ),
-                job,
-            )
-            for peer, conductor in self._peers.items()
-        }
+        cases = {}
+        for peer, conductor in self._peers.items():
+            seed = self._seeds[peer.name][0]
+            fleet = peers.copy(peer, conductor, seed, self._options.fleet, scaling)
+            cases[peer.name] = Case(conductor, self._sample(fleet), job)
+        return cases

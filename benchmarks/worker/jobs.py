@@ -108,6 +108,9 @@ class Jobs:
                 copies = [_renamed(row, each) | dict(fields) for each in renamings for row in rows]
                 database.execute(table.insert(), copies)
 
+    def configure(self, option, value):
+        CONF.set_override(option, value, "magnum_capi")
+
     def tick(self, uuids):
         """Reads the rows for the next jobs, as each of Magnum's ticks does."""
         self._rows |= {each: objects.Cluster.get_by_uuid(self._admin, each) for each in uuids}
