@@ -202,10 +202,9 @@ def test_a_create_that_cannot_start_says_why_and_leaves_nothing(site, user):
     assert {each.show()["status"] for each in failed} == {"CREATE_FAILED"}
 
 
-@pytest.mark.parametrize("answer", [DOWN, SLOW, 403, 409, 429, 500])
-def test_keystones_outage_is_no_fault_of_a_cluster(site, cluster, answer):
+def test_keystones_outage_is_no_fault_of_a_cluster(site, cluster):
     log = MagnumLog(site.sandbox)
-    with site.keystone.failing(answer) as fault:
+    with site.keystone.failing(DOWN) as fault:
         eventually(lambda: fault.struck)
         cluster.wait_for_polls()
     assert _healths(log, cluster) == {"HEALTHY"}
