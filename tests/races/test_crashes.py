@@ -46,6 +46,17 @@ def delete_with_a_dead_credential(cluster):
     return cluster.delete(user=COLLEAGUE)
 
 
+def result(cluster):
+    columns = ("node_count", "max_node_count", "labels", "node_labels", "version")
+    groups = {title: list(map(row.get, columns)) for title, row in cluster.groups.items()}
+    return cluster.row and (cluster.row["user_id"], cluster.row["cluster_template_id"], groups)
+
+
+def failed(cluster):
+    """The referee has seen to it that a failure has a reason."""
+    return any(row["status"] == "CREATE_FAILED" for row in [cluster.row, *cluster.groups.values()])
+
+
 def outline(cluster):
     rows = [cluster.row, *cluster.groups.values()]
     things = sorted(each.split()[0] for each in cluster.remains())
@@ -75,24 +86,41 @@ OPERATIONS = {
 MOSTLY_POLLS = ("delete", "delete a group", "copy the count back")
 
 
+# The writes before the commit. Magnum never repeats a request, so one that dies there is dropped.
+UNCOMMITTED = {
+    "create a group": 1,
+    "edit bounds": 1,
+    "edit node labels": 1,
+    "edit labels": 1,
+    "delete a group": 1,
+    "rotate the credential": 2,
+    "delete with a dead credential": 6,
+}
+
+
 @pytest.mark.parametrize("operation", OPERATIONS)
 def test_polls_finish_or_fail_it_and_a_delete_leaves_nothing(rig, operation):
     scene, request = OPERATIONS[operation]
-    deleted_from, writes = [], 1
-    while True:
-        cluster = rig.start(*scene)
-        rig.writes_until_crash = writes
+    cluster = rig.start(*scene)
+    request(cluster)
+    rig.settle()
+    assert not any(task.error for task in rig.tasks), "\n".join(rig.log)
+    finished, total = result(cluster), rig.writes
+    assert total > UNCOMMITTED.get(operation, 0)
+
+    deleted_from, point = [], 1
+    while point <= total:
+        rig.start(*scene)
+        rig.crash_after = point
         request(cluster)
         rig.settle()
-        if rig.writes_until_crash > 0:
-            break
         [victim] = [task for task in rig.tasks if task.crashed]
-        writes += 1 if victim.kind not in POLLS or operation in MOSTLY_POLLS or LONG_RUN else 4
+        dropped = point <= UNCOMMITTED.get(operation, 0)
+        assert result(cluster) == finished or dropped or failed(cluster), "\n".join(rig.log)
         # Most crashes end in the same state, and one delete from each state is enough.
         if cluster.row and (state := outline(cluster)) not in deleted_from:
             deleted_from.append(state)
             cluster.delete(user=COLLEAGUE)
             rig.settle()
             assert not cluster.remains()
-    assert writes > 3
-    assert not any(task.error for task in rig.tasks), "\n".join(rig.log)
+        point += 1 if victim.kind not in POLLS or operation in MOSTLY_POLLS or LONG_RUN else 4

@@ -32,6 +32,13 @@ def delete_entirely(rig):
         rig.step_controllers()
 
 
+def resize_and_crash_before_the_driver(rig, count):
+    task = rig.cluster.resize(count)
+    while rig.cluster.groups[WORKER]["node_count"] != count:
+        task.advance(1)
+    task.crash()
+
+
 def edit_and_crash_at_the_commit(rig, **changes):
     def record():
         return rig.cluster.objects(kinds.CONFIG_MAP)
@@ -49,10 +56,7 @@ def test_a_copy_back_loses_no_resize(rig):
         return cluster.poll("health", on=1)
 
     for _ in rig.pauses(CREATED, copy_back):
-        resize = rig.cluster.resize(3)
-        while rig.cluster.groups[WORKER]["node_count"] != 3:
-            resize.advance(1)
-        resize.crash()
+        resize_and_crash_before_the_driver(rig, 3)
         rig.settle()
         assert replicas(rig) == 3
 
@@ -68,6 +72,27 @@ def test_a_copy_back_does_not_undo_the_autoscaler(rig):
         rig.poll("health")
         rig.settle()
         assert replicas(rig) == 5
+
+
+def test_a_slow_poll_does_not_apply_a_resize_a_second_time(rig):
+    for steps in range(2, 7):
+        cluster = rig.start(*CREATED)
+        resize_and_crash_before_the_driver(rig, 3)
+        cluster.poll("health", on=1).advance(steps)
+        rig.poll("health")
+        autoscale(rig, 5)
+        rig.settle()
+        assert replicas(rig) == 5
+
+
+def test_a_slow_group_create_does_not_bring_back_a_deleted_group(rig):
+    for task in rig.pauses(CREATED, lambda cluster: cluster.create_group("a", 0), stride=2):
+        if "a" in rig.cluster.groups:
+            rig.poll("status")
+            rig.cluster.delete_group("a").finish()
+            task.finish()
+            assert len(rig.cluster.objects(kinds.MACHINE_DEPLOYMENT)) == 1
+            rig.referee.check()
 
 
 def test_the_count_that_magnum_restores_after_a_refusal_is_no_resize(rig):

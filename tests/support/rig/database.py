@@ -57,23 +57,25 @@ class Database:
     def _stepped(self, scope):
         @contextlib.contextmanager
         def stepped(manager, context):
-            outermost = getattr(self._local, "changes", None) is None
+            writes = manager._mode is enginefacade._WRITER
+            outermost = getattr(self._local, "statements", None) is None
             if outermost:
-                tasks.boundary("database", write=manager._mode is enginefacade._WRITER)
-                self._local.changes = []
-            changes = self._local.changes
+                tasks.boundary("database", write=writes)
+                self._local.statements = []
+            statements = self._local.statements
             try:
                 with scope(manager, context) as resource:
                     yield resource
             finally:
                 if outermost:
-                    self._local.changes = None
-            if outermost and changes:
-                self._wrote("; ".join(changes))
+                    self._local.statements = None
+            if outermost and writes:
+                self._wrote("; ".join(statements))
 
         return stepped
 
     def _executed(self, connection, cursor, statement, *details):
-        if statement.startswith(("INSERT", "UPDATE", "DELETE")) and cursor.rowcount:
-            # This fails on a write that has passed no boundary.
-            self._local.changes.append(statement.partition(" SET ")[0].partition(" (")[0])
+        if not tasks.current():
+            return
+        # This fails on a statement that has passed no boundary.
+        self._local.statements.append(statement.partition(".")[0].partition(" (")[0])

@@ -16,7 +16,7 @@ from magnum.common import exception
 from magnum_capi import kinds
 from magnum_capi.errors import DriverError
 from magnum_capi.reconcile.scaling import HANDOVER
-from magnum_capi.sandbox.controllers.objects import annotations, deleting, dig, labels, name
+from magnum_capi.sandbox.controllers.objects import annotations, deleting, dig, labels, name, uid
 from magnum_capi.spec import names
 from magnum_capi.spec.annotations import AGREED_COUNT, CREDENTIAL, MAX_SIZE, MIN_SIZE
 from tests.support.rig.cluster import column
@@ -47,6 +47,7 @@ class Story:
     seconds: float = 0
     # Each group's (minimum, maximum, count) as its row has had them since the task began.
     rows: dict = field(default_factory=dict)
+    revived: list = field(default_factory=list)  # UIDs of what it made after a deletion
     saved: bool = False  # Magnum has put the request into a group's row
     applied: bool = False  # the driver has written the count
     reached: bool = False  # the object has had the count
@@ -113,6 +114,9 @@ class Referee:
     def ended(self, task):
         story = self.stories[task]
         story.ended, story.seconds = len(self.rig.log), time.time() - story.began_at
+        for obj in self.rig.api.everything() if story.revived and not task.crashed else ():
+            stays = uid(obj) in story.revived and not deleting(obj)
+            self.expect(not stays, f"{name(obj)} comes back after its deletion, and stays")
         routine = (exception.ClusterNotFound, exception.NodeGroupNotFound)
         if task.kind not in POLLS:
             routine = (DriverError, exception.MagnumException)
@@ -162,6 +166,7 @@ class Referee:
             # A task that checked just before the delete may still make it, and then takes it back.
             since = min(self._deleted.get(key, math.inf) for key in (None, group))
             self.expect(story.began < since, f"{name(after)} comes back after its deletion")
+            story.revived += [uid(after)] if since < math.inf else []
         if after["kind"] not in SCALABLE:
             return
         if not before or _scaling(before) != _scaling(after):

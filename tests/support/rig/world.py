@@ -26,6 +26,7 @@ from magnum_capi import kinds
 from magnum_capi.kube import failures, reader
 from magnum_capi.kube.transport import Transport
 from magnum_capi.reconcile import credential_watch, overlap
+from magnum_capi.reconcile.scaling import HANDOVER
 from magnum_capi.sandbox.controllers import (
     autoscaler,
     control_plane,
@@ -156,7 +157,7 @@ class Rig:
         self.kube = MemoryClient(api)
         self.conductors = [Conductor(api), Conductor(api)]
         self.tasks, self.log, self._seen = [], [], {}
-        self.writes_until_crash, self._idle_at = math.inf, None
+        self.writes, self.crash_after, self._idle_at = 0, None, None
         self.referee = Referee(self, subject or self.cluster)
         self._row_news(self.referee.cluster)
         api.watchers.append(self._changed)
@@ -208,14 +209,15 @@ class Rig:
 
     def settle(self, cluster=None):
         """Lets all run until nothing changes, with ever longer waits while only time can help."""
-        cluster, pause = cluster or self.cluster, 10
+        cluster, pause = cluster or self.cluster, 2 * HANDOVER
         for task in self.running:
             task.finish()
-        for _ in range(MAX_ROUNDS):
+        for round_ in range(MAX_ROUNDS):
             self.step_controllers(cluster=cluster)
             moved = self.poll("status", cluster) or self.poll("health", cluster)
             rows = [cluster.row, *cluster.groups.values()] if cluster.row else []
-            if not cluster.row or not moved:
+            # In the first round, polls may be leaving a count to the request that brought it.
+            if not cluster.row or (round_ and not moved):
                 if not any(row["status"].endswith("_IN_PROGRESS") for row in rows):
                     self.referee.check_settled()
                     return
@@ -241,8 +243,8 @@ class Rig:
 
     def _count(self, task, write):
         self.note(f"{task}: {write}")
-        self.writes_until_crash -= 1
-        task.crashed |= self.writes_until_crash == 0
+        self.writes += 1
+        task.crashed |= self.writes == self.crash_after
 
     def _row_news(self, cluster):
         rows = {row["name"]: row for row in [cluster.row, *cluster.groups.values()] if row}
