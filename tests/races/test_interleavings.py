@@ -20,7 +20,7 @@ from tests.support.rig.moves import Moves
 from tests.support.rig.world import LONG_RUN
 
 SETTINGS = settings(
-    max_examples=LONG_RUN or 12,
+    max_examples=LONG_RUN or 25,
     stateful_step_count=10,
     derandomize=not LONG_RUN,
     database=None,
@@ -63,6 +63,14 @@ class Conductors(RuleBasedStateMachine):
         self.moves.request()
         self.moves.happen()
         self.moves.poll(steps=math.inf)
+
+    @rule()
+    def polls_chase_the_autoscaler(self):
+        for _ in range(2):
+            self.moves.autoscale()
+            self.moves.poll()
+        self.moves.poll(steps=math.inf)
+        self.moves.take_turns()
 
     @invariant()
     def nothing_is_wrong(self):

@@ -28,14 +28,11 @@ from magnum_capi.kube.transport import Transport
 from magnum_capi.reconcile import credential_watch, overlap
 from magnum_capi.reconcile.scaling import HANDOVER
 from magnum_capi.sandbox.controllers import (
-    autoscaler,
-    control_plane,
     openstack,
     simulator,
-    workload,
 )
 from magnum_capi.sandbox.controllers.conditions import Condition
-from magnum_capi.sandbox.controllers.objects import annotations, deleting, dig, name
+from magnum_capi.sandbox.controllers.objects import annotations, dig, name
 from magnum_capi.sandbox.controllers.scope import Memory
 from magnum_capi.spec.annotations import AGREED_COUNT, CREDENTIAL, MAX_SIZE, MIN_SIZE
 from magnum_capi.spec.names import CLOUD_SECRET
@@ -43,6 +40,7 @@ from tests.support.rig import cloud, tasks
 from tests.support.rig.api import Api, MemoryClient, Refused
 from tests.support.rig.cluster import Cluster, create_templates
 from tests.support.rig.conductor import Conductor, Timer
+from tests.support.rig.controllers import Controllers
 from tests.support.rig.database import Database
 from tests.support.rig.referee import Referee
 
@@ -58,29 +56,6 @@ OPTIONS = {
 UNTOLD = ("updated_at", "health_status", "health_status_reason")
 _one_key = functools.cache(rsa.generate_private_key)
 _saved = {}
-
-
-class _Controllers(simulator.Simulator):
-    """The sandbox's, less the workload API. The tests make the autoscaler's moves themselves."""
-
-    def __init__(self, client, memories):
-        def network(scope, obj):
-            openstack.reconcile(scope, obj, port=lambda: 6443)
-
-        def plane(scope, obj):
-            # A Cluster deleted this early never gets an endpoint, and the real controller waits.
-            cluster = scope.cluster_of(obj)
-            if deleting(obj) or dig(cluster, "spec", "controlPlaneEndpoint"):
-                control_plane.reconcile(scope, obj)
-
-        own = {openstack.reconcile: network, control_plane.reconcile: plane}
-        controllers = tuple(
-            (kind, own.get(run, run))
-            for kind, run in simulator.CONTROLLERS
-            if run not in (workload.reconcile, autoscaler.reconcile)
-        )
-        self._cast = simulator.Cast(controllers, sweepers=())
-        self._client, self._memories = client, memories
 
 
 class Rig:
@@ -189,7 +164,7 @@ class Rig:
     def step_controllers(self, passes=simulator.MAX_STEPS, cluster=None):
         namespace = (cluster or self.cluster).names.namespace
         self._memories.setdefault(namespace, Memory())
-        controllers = _Controllers(self.kube, self._memories)
+        controllers = Controllers(self.kube, self._memories)
         for _ in range(passes if self._idle_at != self.api.version else 0):
             if not (controllers.step(namespace) | self.api.collect()):
                 self._idle_at = self.api.version

@@ -1,0 +1,33 @@
+"""The sandbox's simulated controllers, on the in-memory API server."""
+
+from magnum_capi.sandbox.controllers import (
+    autoscaler,
+    control_plane,
+    openstack,
+    simulator,
+    workload,
+)
+from magnum_capi.sandbox.controllers.objects import deleting, dig
+
+
+class Controllers(simulator.Simulator):
+    """Without the workload API. The tests make the autoscaler's moves themselves."""
+
+    def __init__(self, client, memories):
+        def network(scope, obj):
+            openstack.reconcile(scope, obj, port=lambda: 6443)
+
+        def plane(scope, obj):
+            # A Cluster deleted this early never gets an endpoint, and the real controller waits.
+            cluster = scope.cluster_of(obj)
+            if deleting(obj) or dig(cluster, "spec", "controlPlaneEndpoint"):
+                control_plane.reconcile(scope, obj)
+
+        own = {openstack.reconcile: network, control_plane.reconcile: plane}
+        controllers = tuple(
+            (kind, own.get(run, run))
+            for kind, run in simulator.CONTROLLERS
+            if run not in (workload.reconcile, autoscaler.reconcile)
+        )
+        self._cast = simulator.Cast(controllers, sweepers=())
+        self._client, self._memories = client, memories
