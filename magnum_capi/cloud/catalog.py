@@ -198,7 +198,7 @@ def _one(records: Sequence[Record], kind: str, reference: str, source: str) -> R
         )
     names = {record["name"].lower(): record["name"] for record in records if record.get("name")}
     near = difflib.get_close_matches(reference[:_MAX_NAME_LENGTH].lower(), names, n=1)
-    hint = f" Did you mean {_quoted(names[near[0]])}?" if near else ""
+    hint = f" Did you mean {_quoted(names[near[0]])}?" if near else " Name one that exists."
     raise InvalidInput(f"{source}: no {kind} has the name or ID {_quoted(reference)}.{hint}")
 
 
