@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from types import SimpleNamespace
 
 from keystoneauth1.access.service_catalog import ServiceCatalogV3
+from magnum.common.keystone import KeystoneClientV3
+from magnum.conductor.handlers import cluster_conductor
 
 from magnum_capi.cli.example import ExampleCatalog, identifier
 from magnum_capi.cloud import logins, transport
@@ -93,6 +95,11 @@ def install(patch, rig):
     patch.setattr(Client, "has", lambda client, service: True)
     patch.setattr(Client, "token", token)
     patch.setattr(Client, "request", request)
+    # Magnum 22 gives each cluster a trustee, which this driver does not use.
+    if trusts := getattr(cluster_conductor, "trust_manager", None):
+        patch.setattr(KeystoneClientV3, "trustee_domain_id", "trustees")
+        patch.setattr(trusts, "create_trustee_and_trust", lambda *details: None)
+        patch.setattr(trusts, "delete_trustee_and_trust", lambda *details: None)
     for name in vars(Catalog):
         if not name.startswith("_"):
             patch.setattr(CloudCatalog, name, getattr(_Catalog(), name))
