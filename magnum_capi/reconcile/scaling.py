@@ -3,6 +3,7 @@
 import dataclasses
 
 from magnum_capi.errors import InvalidInput
+from magnum_capi.manifests import group as manifests
 from magnum_capi.manifests.scaling import autoscaler_annotations
 from magnum_capi.reconcile.run import Run
 from magnum_capi.spec import annotations, bounds, fields
@@ -72,7 +73,9 @@ def agree(run: Run, group: GroupSpec, requested: int | None, *, awaited: bool = 
         wanted[annotations.AGREED_COUNT] = count.written(in_doubt)
     _write(run, group, wanted, target)
     if current.stored != target or (current.follows_live and len(in_doubt) > 1):
-        run.objects.confirm()
+        if run.scalable(group) is scalable:
+            # No write has shown that the list is still the object's, and the row is newer.
+            run.objects.confirm_unchanged(manifests.kind(group), scalable.name)
         run.claim_group(row.uuid, node_count=target)
     if current.follows_live:
         _write(

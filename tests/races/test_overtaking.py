@@ -74,6 +74,20 @@ def test_a_copy_back_does_not_undo_the_autoscaler(rig):
         assert replicas(rig) == 5
 
 
+def test_a_slow_poll_does_not_copy_back_a_count_that_is_no_longer_agreed(rig):
+    for steps in range(1, 5):
+        cluster = rig.start(*CREATED)
+        autoscale(rig, 4)
+        rig.crash_after = 1
+        rig.poll("health")
+        rig.conductors[1].catch_up()
+        cluster.poll("health", on=1).advance(steps)
+        autoscale(rig, 2)
+        rig.poll("health")
+        rig.settle()
+        assert replicas(rig) == 2
+
+
 def test_a_slow_poll_does_not_apply_a_resize_a_second_time(rig):
     for steps in range(2, 7):
         cluster = rig.start(*CREATED)
