@@ -65,7 +65,11 @@ def wait_to_see(look, names, *config_maps):
 
 
 def resources(audit, *verbs):
-    return [event["objectRef"]["resource"] for event in audit.events(verbs=verbs)]
+    """One for each list or watch, however many pages it has."""
+    firsts = (
+        event for event in audit.events(verbs=verbs) if "continue=" not in event["requestURI"]
+    )
+    return [event["objectRef"]["resource"] for event in firsts]
 
 
 def test_a_direct_read_goes_in_order_and_needs_no_labels(kube, driver, names):
