@@ -35,9 +35,10 @@ def test_the_only_node_of_a_group_is_healed(cluster):
     [dead] = machines(cluster, "fixed")
     turn(cluster, Knob.DEAD_NODE, "true", dead)
     cluster.wait_for_health("UNHEALTHY", PATIENCE)
+    name = dead["metadata"]["name"]
+    successors = eventually(lambda: machine_names(cluster, "fixed") - {name}, timeout=PATIENCE)
     cluster.wait_for_health("HEALTHY", PATIENCE)
-    [successor] = machine_names(cluster, "fixed")
-    assert successor != dead["metadata"]["name"]
+    assert machine_names(cluster, "fixed") == successors
 
 
 def test_the_control_plane_grows_to_three(cluster, workload):

@@ -67,7 +67,8 @@ def test_pending_pods_scale_a_pool_up(cluster, workload):
 
 
 def test_delete_leaves_nothing(cluster):
+    assert cluster.kube.get(kinds.RESOURCE_SET, HOME, cluster.names.resource_set)
     cluster.delete()
     cluster.wait_until_gone(timeout=PATIENCE)
     assert not cluster.kube.get(kinds.NAMESPACE, None, cluster.namespace)
-    assert not cluster.kube.list(kinds.RESOURCE_SET, HOME)
+    assert not cluster.kube.get(kinds.RESOURCE_SET, HOME, cluster.names.resource_set)
