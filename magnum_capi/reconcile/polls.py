@@ -81,7 +81,7 @@ def _poll(context: Any, uuid: str, row_version: Hashable, action: Callable[[Run]
     if snapshot is None:
         return attempt_briefly(context, uuid, action)
     facts = (uuid, row_version, rows.groups_version(uuid))
-    answer = quiet.recall(snapshot, action, facts)
+    answer: T | None = quiet.recall(snapshot, action, facts)
     if answer is not None:
         return answer
 

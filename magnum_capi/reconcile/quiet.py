@@ -8,13 +8,11 @@ import time
 import weakref
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from magnum_capi import conf
 from magnum_capi.conf import Settings
 from magnum_capi.status.observed import Snapshot
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,15 +27,14 @@ class _Answer:
 _answers: weakref.WeakKeyDictionary[Snapshot, dict[object, _Answer]] = weakref.WeakKeyDictionary()
 
 
-def recall(snapshot: Snapshot, poll: Callable[..., T], facts: Hashable) -> T | None:
+def recall(snapshot: Snapshot, poll: Callable[..., object], facts: Hashable) -> Any:
     answer = _answers.get(snapshot, {}).get(poll)
     if answer and answer.facts == facts and time.time() < answer.until:
-        value: T = answer.value
-        return value if answer.settings == conf.settings() else None
+        return answer.value if answer.settings == conf.settings() else None
     return None
 
 
 def remember(
-    snapshot: Snapshot, poll: Callable[..., T], facts: Hashable, value: T, *, until: float
+    snapshot: Snapshot, poll: Callable[..., object], facts: Hashable, value: object, *, until: float
 ) -> None:
     _answers.setdefault(snapshot, {})[poll] = _Answer(facts, conf.settings(), until, value)

@@ -25,9 +25,9 @@ def main(directory: Path) -> None:
         for index in "01":
             write_private(config.parent / repository / index, Fernet.generate_key().decode())
     keystone.server.configure(config_files=[str(config)])
-    upgrades.offline_sync_database_to_version()
     # Without them, a deleted user's credentials leave rows that later ones collide with.
     sql.enable_sqlite_foreign_key()
+    upgrades.offline_sync_database_to_version()
     serving.serialize_transactions()
     _, app = keystone.server.setup_backends(
         startup_application_fn=lambda: application.application_factory("public")

@@ -68,7 +68,9 @@ def _keep_secrets(scope: Scope, cluster: Object, plane: Object) -> None:
     renewal = knobs.read(scope, Knob.RENEW_KUBECONFIG, plane)
     if secret and renewal in (None, annotations(secret).get(Knob.RENEW_KUBECONFIG.key)):
         return
-    url = "https://{host}:{port}".format(**cluster["spec"]["controlPlaneEndpoint"])
+    if not (endpoint := cluster["spec"].get("controlPlaneEndpoint")):
+        return
+    url = "https://{host}:{port}".format(**endpoint)
     config = pki.kubeconfig(name(cluster), url, workload.authority(scope, cluster))
     data = {"value": pki.encode(config)}
     marks = {"annotations": {Knob.RENEW_KUBECONFIG.key: renewal} if renewal else {}}
