@@ -15,6 +15,11 @@ def test_each_text_that_the_page_explains_is_one_that_the_driver_says():
     ]
     page = (ROOT / "docs" / "troubleshooting.rst").read_text()
     terms = re.findall(r"^(``.*)\n  ", page, re.M)
-    quoted = [part for term in terms for text in re.findall("``(.*?)``", term) for part in text.split("...")]
+    quoted = [
+        part
+        for term in terms
+        for text in re.findall("``(.*?)``", term)
+        for part in text.split("...")
+    ]
     assert len(quoted) > 25
     assert [text for text in quoted if not any(text.strip() in each for each in said)] == []
