@@ -27,6 +27,10 @@ from magnum_capi.status.findings import Health, unknown
 LOG = log.getLogger(__name__)
 T = TypeVar("T")
 
+# Seconds for which a running poll keeps others of its kind away. Of two health polls at once, the
+# older could end last, and Magnum would save its verdict.
+PATIENCE = 60
+
 
 @dataclass(frozen=True, slots=True)
 class Ending:
@@ -38,7 +42,7 @@ class Ending:
 
 def poll_status(context: Any, uuid: str, row_version: Hashable) -> Ending:
     try:
-        with overlap.limited((uuid, _status), patience=60):
+        with overlap.limited((uuid, _status), PATIENCE):
             return _poll(context, uuid, row_version, _status)
     except (ClusterGone, Conflict, overlap.Crowded):
         pass
@@ -53,9 +57,10 @@ def poll_status(context: Any, uuid: str, row_version: Hashable) -> Ending:
 
 def poll_health(context: Any, uuid: str, row_version: Hashable) -> Health | None:
     try:
-        with overlap.limited((uuid, _health)):
+        with overlap.limited((uuid, _health), PATIENCE):
             return _poll(context, uuid, row_version, _health)
-    except (ClusterGone, Conflict, overlap.Crowded):
+    except (ClusterGone, Conflict, overlap.Crowded) as error:
+        LOG.debug("Cluster %s: health poll skipped: %s", uuid, type(error).__name__)
         return None
     except DriverError as error:
         LOG.warning("Cluster %s: %s", uuid, error.operator_text)

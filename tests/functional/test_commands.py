@@ -178,6 +178,8 @@ def test_tenants_text_is_escaped(operator, cluster):
     operator.sql("UPDATE cluster SET name = ?, status_reason = ?", HOSTILE, HOSTILE)
     operator.sql("UPDATE nodegroup SET name = ?, node_count = 3 WHERE role = 'worker'", HOSTILE)
     operator.sql("UPDATE nodegroup SET min_node_count = 4 WHERE role = 'worker'")
+    # A poll leaves a count that has only just been saved to the conductor that saved it.
+    operator.sql("UPDATE nodegroup SET updated_at = '2000-01-01 00:00:00.000000'")
     for args in (("status",), ("status", cluster.uuid), ("diff", cluster.uuid)):
         done = operator.run(*args)
         assert ESCAPED in done.out

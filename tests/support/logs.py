@@ -73,6 +73,8 @@ class MagnumLog(Tail):
                 thread = words[2]
                 if began in line:
                     polling.add(thread)
+                elif "health poll skipped" in line:
+                    polling.discard(thread)
                 elif thread in polling and ended.search(line):
                     polling.remove(thread)
                     count += 1

@@ -84,6 +84,7 @@ def _scan(scope: Scope, cluster: Object, pod: Pod) -> Report:
         machines=scope.members(cluster, kinds.MACHINE),
         stale=mood == "stale",
         override=knobs.read(scope, Knob.AUTOSCALER_STATUS, pod.source),
+        launched=process.started,
     )
 
 

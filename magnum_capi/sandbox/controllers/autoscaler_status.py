@@ -41,9 +41,13 @@ class Report:
     machines: list[Object]
     stale: bool
     override: str | None
+    launched: str
 
     def config_map(self) -> Object:
         moment = datetime.datetime.now(datetime.UTC) - datetime.timedelta(hours=self.stale)
+        if not self.started:
+            # The real one writes this status once, at its start.
+            moment = datetime.datetime.fromisoformat(self.launched)
         time = moment.strftime("%Y-%m-%d %H:%M:%S.%f000 +0000 UTC")
         status = {"time": time, **self._status(moment.strftime("%Y-%m-%dT%H:%M:%SZ"))}
         return {
