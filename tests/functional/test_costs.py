@@ -13,6 +13,9 @@ from tests.support.waiting import eventually
 NOTHING = {"requests": 0, "cloud": 0, "workload": 0, "saves": 0}
 MAGNUMS_OWN_SAVE = {"saves": 1}
 
+# The rig is costly, so one worker runs them all.
+pytestmark = pytest.mark.xdist_group("costs")
+
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
