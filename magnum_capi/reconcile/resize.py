@@ -4,13 +4,15 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from magnum_capi.errors import Conflict, InvalidInput, Misconfigured, Unavailable
+from magnum_capi import rows
+from magnum_capi.errors import Conflict, DriverError, InvalidInput, Misconfigured, Unavailable
 from magnum_capi.reconcile import machines, scaling
 from magnum_capi.reconcile.group_requests import recorded_group, yields_to_delete
 from magnum_capi.reconcile.run import Run, attempt, follow_up, left_to_polls, nothing
-from magnum_capi.spec import annotations, fields
+from magnum_capi.spec import annotations, bounds, fields
+from magnum_capi.spec.model import GroupSpec
 from magnum_capi.spec.reading import shown
-from magnum_capi.status import progress
+from magnum_capi.status import count, progress
 from magnum_capi.status.observed import Machine, Scalable
 
 
@@ -30,29 +32,42 @@ def resize(
             for machine in _chosen(run, scalable, node_count, nodes_to_remove):
                 run.objects.patch(machine, {annotations.DELETE_MACHINE: "yes"})
         written = True
-        # Another resize may have changed the row since, and a poll would go by that.
-        run.save_group(
-            uuid, node_count=node_count, status=fields.UPDATE_IN_PROGRESS, status_reason=None
-        )
-        machines.ensure(run, group, run.group_row(uuid))
-        if run.scalable(group):
-            scaling.agree(run, group, node_count, awaited=True)
+        _set_count(run, group, node_count)
 
     try:
         attempt(context, cluster_uuid, write)
-    except InvalidInput as error:
+    except (InvalidInput, Unavailable, Misconfigured, Conflict) as error:
+        # A poll could not pick the right nodes.
+        for_polls = not isinstance(error, InvalidInput) and (written or not nodes_to_remove)
+        if for_polls and _row_asks_for(cluster_uuid, uuid, node_count):
+            with left_to_polls(cluster_uuid):
+                raise
+            return
         # For `cluster update` Magnum leaves the group's status alone. See scaling.follow.
         follow_up(context, cluster_uuid, functools.partial(_refuse, uuid, error), nothing)
         raise
-    except (Unavailable, Misconfigured, Conflict):
-        # Magnum has saved the count, so a poll can finish this. It could not pick the right nodes.
-        if nodes_to_remove and not written:
-            raise
-        with left_to_polls(cluster_uuid):
-            raise
 
 
-def _refuse(uuid: str, error: InvalidInput, run: Run) -> None:
+def _set_count(run: Run, group: GroupSpec, node_count: int) -> None:
+    row, scalable = run.group_row(group.uuid), run.scalable(group)
+    begun = {"status": fields.UPDATE_IN_PROGRESS, "status_reason": None}
+    # Where the row is the truth, it goes first: another resize may have changed it since.
+    # Elsewhere that would be a new request, which polls could apply a second time.
+    if not (scalable and count.of(scalable, row.node_count, bounds.of(group, row)).follows_live):
+        run.save_group(group.uuid, node_count=node_count, **begun)
+    machines.ensure(run, group, run.group_row(group.uuid))
+    if run.scalable(group):
+        scaling.agree(run, group, node_count, awaited=True)
+    run.save_group(group.uuid, **begun)
+
+
+def _row_asks_for(cluster_uuid: str, uuid: str, node_count: int) -> bool:
+    return any(
+        row.uuid == uuid and row.node_count == node_count for row in rows.groups(cluster_uuid)
+    )
+
+
+def _refuse(uuid: str, error: DriverError, run: Run) -> None:
     if run.group_row(uuid).operation != "DELETE":
         run.save_group(uuid, status=fields.UPDATE_FAILED, status_reason=error.tenant_text)
 

@@ -56,4 +56,4 @@ def _about(group_name: str, text: str) -> str:
 
 
 def _reasons(groups: Iterable[GroupRow]) -> str:
-    return " ".join(_about(group.name, group.status_reason or "Starting") for group in groups)
+    return " ".join(_about(each.name, each.status_reason or "Request received") for each in groups)

@@ -7,6 +7,8 @@ import pytest
 from magnum import objects
 
 from magnum_capi import kinds
+from magnum_capi.errors import Unavailable
+from magnum_capi.kube.transport import Transport
 from magnum_capi.sandbox.controllers.objects import name
 from tests.support.rig.cluster import VERSIONS, WORKER, column
 from tests.support.rig.scenes import AUTOSCALED, CREATED, GROUPS, NOTHING, SERVER_GROUP
@@ -97,6 +99,41 @@ def test_a_slow_poll_does_not_apply_a_resize_a_second_time(rig):
         autoscale(rig, 5)
         rig.settle()
         assert replicas(rig) == 5
+
+
+def test_a_slow_resize_that_polls_have_applied_does_not_ask_again_as_it_dies(rig):
+    for steps in range(1, 8):
+        cluster = rig.start(*CREATED)
+        task = cluster.resize(3)
+        while cluster.groups[WORKER]["node_count"] != 3:
+            task.advance(1)
+        rig.poll("health")
+        autoscale(rig, 5)
+        rig.poll("health")
+        task.advance(steps).crash()
+        count = replicas(rig)
+        rig.settle()
+        assert replicas(rig) == count
+
+
+def test_a_resize_that_polls_cannot_finish_fails_with_a_reason(rig, monkeypatch):
+    def down(*request):
+        raise Unavailable("The management cluster does not answer.")
+
+    cluster = rig.start(*CREATED)
+    autoscale(rig, 4)
+    # The row still says 2, so the next poll takes this request for a row that lags.
+    task = cluster.resize(2)
+    while cluster.groups[WORKER]["status"] != "UPDATE_IN_PROGRESS":
+        task.advance(1)
+    rig.poll("health")
+    with monkeypatch.context() as outage:
+        outage.setattr(Transport, "send", down)
+        task.finish()
+    assert cluster.groups[WORKER]["status"] == "UPDATE_FAILED"
+    assert "does not answer" in cluster.groups[WORKER]["status_reason"]
+    rig.settle()
+    assert replicas(rig) == 4
 
 
 def test_a_slow_group_create_does_not_bring_back_a_deleted_group(rig):
