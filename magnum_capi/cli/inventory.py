@@ -2,7 +2,6 @@
 
 import contextlib
 import difflib
-import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -59,8 +58,6 @@ def own_template(reference: str, project_id: str) -> Any:
 def database() -> Iterator[None]:
     """oslo.db would retry for minutes, and SQLite would make the file that it does not find."""
     conf.CONF.set_override("max_retries", 0, "database")
-    # About Magnum's own column types, and nothing that an operator can mend.
-    warnings.filterwarnings("ignore", category=sa.exc.SAWarning)
     try:
         url = sa.make_url(conf.CONF.database.connection or "")
         if url.get_backend_name() == "sqlite" and not Path(url.database or "").is_file():

@@ -4,6 +4,7 @@ import argparse
 import importlib
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 
 from magnum_capi.cli import output
@@ -25,6 +26,9 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if not sys.warnoptions:
+        # Magnum's dependencies warn of things that no operator can mend. PYTHONWARNINGS shows them.
+        warnings.simplefilter("ignore")
     words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(
         prog="magnum-capi", description="Tools for the magnum-capi Magnum driver."

@@ -11,6 +11,7 @@ from magnum_capi.cli.main import COMMANDS, main
 from magnum_capi.spec import labels
 from magnum_capi.status import changes
 from magnum_capi.status.changes import Field
+from tests.support.commands import magnum_capi
 
 
 @pytest.fixture
@@ -22,6 +23,11 @@ def run(capsys, tmp_path):
 
     yield command
     conf.CONF([], default_config_files=[], default_config_dirs=[])
+
+
+def test_a_command_passes_on_no_warning_of_magnums_dependencies():
+    done = magnum_capi("render")
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_labels_has_the_sites_defaults_and_limits(run):
