@@ -19,6 +19,7 @@ from tests.support.logs import AuditLog
 from tests.support.operator_config import config_file, kubeconfig_with, scratch_account
 from tests.support.waiting import eventually
 
+RUNNING = "Installed. Running."
 HOSTILE = 'a"b\\c\x1b[2J\nforged 1\u202e'
 ESCAPED = r'a"b\c\x1b[2J\nforged 1\u202e'
 
@@ -28,7 +29,7 @@ def cluster(module_tenant):
     labels = {"auto_scaling_enabled": "true", "min_node_count": "1", "max_node_count": "4"}
     made = module_tenant.create_cluster("k8s-1.33", labels=labels)
     made.wait_for("CREATE_COMPLETE")
-    eventually(lambda: "Running" in made.show()["health_status_reason"].get("autoscaler", ""))
+    eventually(lambda: made.show()["health_status_reason"].get("autoscaler") == RUNNING)
     return made
 
 
@@ -106,7 +107,7 @@ def test_a_settled_cluster(operator, cluster):
         "status: CREATE_COMPLETE",
         "nodes: 1 ready, 1 desired, 1 in Magnum, at v1.33",
         "bounds: 1 to 4, autoscaled",
-        "autoscaler: ready\n|  `- Installed. Running.",
+        f"autoscaler: ready\n|  `- {RUNNING}",
         "calico ready",
         "drift: none",
     ):
