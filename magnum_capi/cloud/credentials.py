@@ -18,6 +18,9 @@ from magnum_capi.spec.catalog import Credential
 
 LOG = log.getLogger(__name__)
 
+# The cloud Secret holds the bundle three times, and a Secret holds 1 MiB.
+MAX_BUNDLE = 300 * 1024
+
 _ADMIN = "admin"
 _DESCRIPTION = "Used by a Kubernetes cluster of Magnum's, which breaks without it."
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
@@ -78,7 +81,14 @@ def ca_bundle() -> str | None:
         raise Misconfigured(tenant_text, f"{option}: {error}") from error
     if not (certificates := _CERTIFICATE.findall(text)):
         raise Misconfigured(tenant_text, f"{option}: {path} holds no PEM certificate.")
-    return "\n".join(certificates) + "\n"
+    bundle = "\n".join(certificates) + "\n"
+    if len(bundle) > MAX_BUNDLE:
+        raise Misconfigured(
+            tenant_text,
+            f"{option}: {path} holds over {MAX_BUNDLE // 1024} KiB of certificates. Keep only "
+            "those that sign the cloud's endpoints.",
+        )
+    return bundle
 
 
 def _path(user_id: str) -> str:

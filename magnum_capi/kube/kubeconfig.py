@@ -111,6 +111,8 @@ def _endpoint(document: Object, files: _Files) -> Endpoint:
     from kubernetes.client import Configuration, rest
     from kubernetes.config import kube_config
 
+    if not document:
+        raise _Unusable("it is empty")
     loader = cast(Any, kube_config).KubeConfigLoader(document)
     cluster, user = current(document, "cluster"), current(document, "user")
     if plug_in := next((key for key in ("exec", "auth-provider") if user.get(key)), None):

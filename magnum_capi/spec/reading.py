@@ -93,7 +93,7 @@ def shown(text: str) -> str:
 def site_defaults(settings: Settings, magnum_defaults: Mapping[str, str]) -> Pairs:
     """The operator's defaults, checked: ``default_labels`` over Magnum's own options."""
     defaults = dict(magnum_defaults)
-    for entry in settings.default_labels:
+    for entry in filter(None, settings.default_labels):
         name, equals, text = entry.partition("=")
         if not equals or _name(name) not in _KNOWN:
             raise misconfigured(f"default_labels: {entry!r} is not name=value with a known label")
@@ -140,7 +140,7 @@ def _unlimited(value: Value[Any]) -> Value[Any]:
 
 def limits(entries: Sequence[str]) -> dict[Label[Any], Value[Any]]:
     ranges: dict[Label[Any], Value[Any]] = {}
-    for entry in entries:
+    for entry in filter(None, entries):
         name, _, bounds = entry.partition("=")
         label = _KNOWN.get(_name(name))
         if not label or not isinstance(label.value, Ranged):

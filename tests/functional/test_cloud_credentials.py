@@ -117,9 +117,11 @@ def test_the_ca_bundle_is_todays_and_holds_only_certificates(caller, configure, 
     ours.write_text(f"# Zertifikat ä\n{first}{key}{second}", "utf-8-sig", newline="\r\n")
     configure("magnum_capi", cloud_ca_file=str(ours))
     assert credentials.ca_bundle() == first + second
-    ours.write_text(key)
-    with pytest.raises(Misconfigured):
-        credentials.ca_bundle()
+    for text, complaint in ((key, "no PEM certificate"), (first * 6000, "over 300 KiB")):
+        ours.write_text(text)
+        with pytest.raises(Misconfigured) as error:
+            credentials.ca_bundle()
+        assert complaint in error.value.operator_text
 
 
 @pytest.mark.parametrize("fate", ["revoked", "wrong secret", "disabled", "removed", "deleted"])

@@ -39,6 +39,10 @@ def test_labels_has_the_sites_defaults_and_limits(run):
     assert found["max_pods"]["allowed"] == "a whole number from 20 to 60"
 
 
+def test_an_option_that_a_template_left_empty_is_unset(run):
+    assert run("labels", config="default_labels =\nlabel_limits =") == run("labels")
+
+
 def test_labels_by_word(run):
     code, out, _ = run("labels", "ETCD-blockdevice-size")
     assert (code, out.split()[4:8]) == (0, ["etcd_volume_size", "=", "0", "(also"])

@@ -193,6 +193,7 @@ def test_an_unusable_user_is_explained(fake, write_kubeconfig, user, cause):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
+        ("# hunter2\n", "it is empty"),
         ("a: b\ntoken: hunter2: [", "not valid YAML (line 2)"),
         ("", "Invalid kube-config"),
         ("users: [{name: u, user: {token: hunter2}}]", "current-context"),
