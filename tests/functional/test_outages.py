@@ -29,6 +29,7 @@ from tests.support.waiting import eventually
 pytestmark = pytest.mark.private_sandbox
 
 AUTOSCALED = {"auto_scaling_enabled": "true", "min_node_count": "1", "max_node_count": "9"}
+TIMEOUT = 4
 NOT_ANSWERING, NOT_SET_UP = "is not answering", "is not set up for this driver"
 CLUSTER_ROLE = f"/apis/rbac.authorization.k8s.io/v1/clusterroles/{DRIVER_ACCOUNT}"
 
@@ -51,8 +52,8 @@ def site(_second_sandbox, tmp_path_factory):
         sandbox.restart_magnum(
             {
                 "magnum_capi.kubeconfig": str(folder / "kubeconfig"),
-                "magnum_capi.kube_timeout": "4",
-                "magnum_capi.cloud_timeout": "4",
+                "magnum_capi.kube_timeout": str(TIMEOUT),
+                "magnum_capi.cloud_timeout": str(TIMEOUT),
                 "magnum_capi.credential_check_interval": "2",
                 "kubernetes.health_polling_interval": "2",
                 # Plain "password" would discover Keystone's own address.
@@ -216,26 +217,41 @@ def test_keystones_401_passes_for_a_dead_credential_only_while_it_lasts(site, cl
     cluster.wait_for_health("HEALTHY")
 
 
-def test_work_that_waits_for_the_cloud_holds_up_no_other(site, cluster):
+@pytest.mark.parametrize("answer", [SLOW, 409, 500])
+def test_work_that_waits_for_the_cloud_holds_up_no_other(site, cluster, answer):
     """A group's delete needs Nova, and the end of a rotation needs Keystone."""
     owner, keystone = cluster.user, KeystoneAdmin(site.sandbox)
-    labels = {"server_group_policies": "soft-anti-affinity"}
-    cluster.create_nodegroup("spread", node_count=0, labels=labels)
-    cluster.wait_for("CREATE_COMPLETE", "spread")
+    _add_group_with_server_group(cluster, "spread")
     log, count = MagnumLog(site.sandbox), cluster.nodegroup()["node_count"] + 1
-    with site.keystone.failing(500, "^DELETE ") as revocation, _nova_failing(owner, 500):
+    with site.keystone.failing(answer, "^DELETE ") as revocation, _nova_failing(owner, answer):
         owner.magnum.request("PATCH", f"/credentials/{cluster.uuid}")
         cluster.delete_nodegroup("spread")
         eventually(lambda: revocation.struck, cluster.describe)
         cluster.resize(count)
         _wait_for_count(cluster, count)
-        assert "Nova answered 500" in _wait_for_reason(cluster, "spread")["status_reason"]
+        words = "Nova did not answer in time" if answer == SLOW else f"Nova answered {answer}"
+        assert "spread" in _wait_for_reason(cluster, words)["status_reason"]
         assert len(keystone.credentials(owner)) == 2
     cluster.wait_until_gone("spread")
     cluster.wait_for("UPDATE_COMPLETE")
     eventually(lambda: len(keystone.credentials(owner)) == 1)
     assert len(Cloud(owner).server_groups()) == 1
     assert _healths(log, cluster) == {"HEALTHY"}
+
+
+def test_a_cloud_that_forbids_a_clean_up_is_reported_and_fails_nothing(site, cluster):
+    owner, keystone = cluster.user, KeystoneAdmin(site.sandbox)
+    _add_group_with_server_group(cluster, "forbidden")
+    log = MagnumLog(site.sandbox)
+    with site.keystone.failing(403, "^DELETE "), _nova_failing(owner, 403):
+        owner.magnum.request("PATCH", f"/credentials/{cluster.uuid}")
+        cluster.delete_nodegroup("forbidden")
+        cluster.wait_until_gone("forbidden")
+        _wait_for_warning(log, "may remain", "Nova answered 403")
+        _wait_for_warning(log, cluster.uuid, "Keystone answered 403")
+        assert "credential" in cluster.wait_for_health("UNHEALTHY")["health_status_reason"]
+    eventually(lambda: len(keystone.credentials(owner)) == 1)
+    cluster.wait_for("UPDATE_COMPLETE")
 
 
 def test_a_slow_cluster_delays_no_other(site, cluster, user):
@@ -256,10 +272,11 @@ def _together(*calls):
 
 
 @contextlib.contextmanager
-def _nova_failing(user, status):
+def _nova_failing(user, answer):
     """Only its server groups: magnum-api refuses a request itself if it cannot list flavors."""
     cloud = Cloud(user)
-    cloud.inject(match="/os-server-groups", status=status)
+    fault = {"status": 500, "delay": 2 * TIMEOUT} if answer == SLOW else {"status": answer}
+    cloud.inject(match="/os-server-groups", **fault)
     try:
         yield cloud
     finally:
@@ -282,6 +299,12 @@ def _without_permission(kube, verb, resource):
         yield
     finally:
         set_rules(rules)
+
+
+def _add_group_with_server_group(cluster, name):
+    labels = {"server_group_policies": "soft-anti-affinity"}
+    cluster.create_nodegroup(name, node_count=0, labels=labels)
+    cluster.wait_for("CREATE_COMPLETE", name)
 
 
 def _hold(cluster, stage):
