@@ -60,12 +60,11 @@ def edit(context: Any, cluster_uuid: str, uuid: str, changes: Mapping[str, Any])
         if not only_bounds:
             row_updates.flush(run)
         old = run.group_row(uuid)
-        new = dataclasses.replace(
-            old, **changes, status=fields.UPDATE_IN_PROGRESS, status_reason=None
-        )
+        columns = {**changes, **fields.UPDATE_BEGUN}
+        new = dataclasses.replace(old, **columns)
         bounds.check_limits(new, run.settings)
         if only_bounds:
-            run.claim_group(uuid, **changes, status=new.status, status_reason=None)
+            run.claim_group(uuid, **row_updates.keeping_refusal(old, columns))
         else:
             before = recorded_group(run, uuid)
             reading.read(
@@ -82,7 +81,7 @@ def edit(context: Any, cluster_uuid: str, uuid: str, changes: Mapping[str, Any])
         if not yields_to_delete(run):
             row_updates.flush(run)
             announce(run)
-            node_group.apply(run, recorded_group(run, uuid))
+            node_group.carry_out(run, recorded_group(run, uuid))
 
     if attempt(context, cluster_uuid, commit, nothing if only_bounds else record_alone):
         follow_up(context, cluster_uuid, write)

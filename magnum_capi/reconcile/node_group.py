@@ -52,6 +52,12 @@ def apply(run: Run, group: GroupSpec) -> bool:
     return not scalable or scalable.deleting or scaling.follow(run, group, scalable)
 
 
+def carry_out(run: Run, group: GroupSpec) -> None:
+    """A request's share after its commit. With the count agreed, an earlier refusal can go."""
+    if apply(run, group) and outcome.lifted(run.group_row(group.uuid)):
+        run.save_group(group.uuid, **fields.UPDATE_BEGUN)
+
+
 def mark_deleting(run: Run, uuid: str) -> None:
     """Magnum can overwrite the row's status, so the record says it too."""
     group = run.record.group(uuid)

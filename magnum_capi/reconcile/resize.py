@@ -50,15 +50,14 @@ def resize(
 
 def _set_count(run: Run, group: GroupSpec, node_count: int) -> None:
     row, scalable = run.group_row(group.uuid), run.scalable(group)
-    begun = {"status": fields.UPDATE_IN_PROGRESS, "status_reason": None}
     # Where the row is the truth, it goes first: another resize may have changed it since.
     # Elsewhere that would be a new request, which polls could apply a second time.
     if not (scalable and count.of(scalable, row.node_count, bounds.of(group, row)).follows_live):
-        run.save_group(group.uuid, node_count=node_count, **begun)
+        run.save_group(group.uuid, node_count=node_count, **fields.UPDATE_BEGUN)
     machines.ensure(run, group, run.group_row(group.uuid))
     if run.scalable(group):
         scaling.agree(run, group, node_count, awaited=True)
-    run.save_group(group.uuid, **begun)
+    run.save_group(group.uuid, **fields.UPDATE_BEGUN)
 
 
 def _row_asks_for(cluster_uuid: str, uuid: str, node_count: int) -> bool:
@@ -92,8 +91,10 @@ def _chosen(
         chosen[machine.name] = machine
     staying = [machine for machine in chosen.values() if not machine.deleting]
     if scalable and len(staying) > max(0, scalable.desired - node_count):
+        left = scalable.desired - len(staying)
         raise InvalidInput(
             f"Field nodes_to_remove names {len(staying)} of {scalable.desired} nodes, so the count "
-            f"cannot be {node_count}. Use {max(0, scalable.desired - len(staying))} or less."
+            f"cannot be {node_count}. "
+            + (f"Use {left} or less." if left >= 0 else "Name fewer nodes.")
         )
     return staying

@@ -5,12 +5,14 @@ They are written into the record first, so that a crash cannot leave Magnum's ro
 
 import dataclasses
 import json
+from typing import Any
 
 from magnum_capi import kinds
 from magnum_capi.reconcile.run import Run
 from magnum_capi.spec import names
-from magnum_capi.spec.fields import StatusRow
+from magnum_capi.spec.fields import GroupRow, StatusRow
 from magnum_capi.spec.record import Record, RowUpdate
+from magnum_capi.status import outcome
 
 
 def with_changes(record: Record, old: StatusRow, new: StatusRow) -> Record:
@@ -27,6 +29,12 @@ def with_changes(record: Record, old: StatusRow, new: StatusRow) -> Record:
     )
 
 
+def keeping_refusal(row: GroupRow, columns: dict[str, Any]) -> dict[str, Any]:
+    """A refusal alone marks the count that Magnum put back, so it stays until one is agreed."""
+    kept = ("status", "status_reason") if outcome.lifted(row) else ()
+    return {name: value for name, value in columns.items() if name not in kept}
+
+
 def flush(run: Run) -> None:
     if not run.record.row_updates:
         return
@@ -37,5 +45,5 @@ def flush(run: Run) -> None:
         if update.uuid == run.row.uuid:
             run.save_cluster(**columns)
         elif (row := run.group_rows.get(update.uuid)) and row.operation != "DELETE":
-            run.save_group(update.uuid, **columns)
+            run.save_group(update.uuid, **keeping_refusal(row, columns))
     run.save_record(dataclasses.replace(run.record, row_updates=()))

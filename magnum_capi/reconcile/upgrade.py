@@ -38,14 +38,14 @@ def upgrade(context: Any, uuid: str, template_uuid: str, group_uuid: str, batch_
         row_updates.flush(run)
         # The control plane first: Cluster API then holds the workers back until it is done.
         for group in (run.record.control_plane, *run.record.workers):
-            node_group.apply(run, group)
+            node_group.carry_out(run, group)
 
     attempt(context, uuid, commit, record_alone)
     follow_up(context, uuid, write)
 
 
 def _record(run: Run, plan: Plan, batch_size: int) -> None:
-    running: dict[str, Any] = {"status": fields.UPDATE_IN_PROGRESS, "status_reason": None}
+    running = fields.UPDATE_BEGUN
     record = dataclasses.replace(run.record, cluster=plan.cluster)
     changed = []
     for group, row in plan.groups:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 CREATE_IN_PROGRESS = "CREATE_IN_PROGRESS"
 CREATE_COMPLETE = "CREATE_COMPLETE"
@@ -13,6 +14,8 @@ UPDATE_FAILED = "UPDATE_FAILED"
 DELETE_IN_PROGRESS = "DELETE_IN_PROGRESS"
 DELETE_COMPLETE = "DELETE_COMPLETE"
 DELETE_FAILED = "DELETE_FAILED"
+
+UPDATE_BEGUN: Mapping[str, Any] = {"status": UPDATE_IN_PROGRESS, "status_reason": None}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

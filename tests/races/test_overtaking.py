@@ -166,6 +166,30 @@ def test_nor_is_it_after_a_refused_cluster_update(rig):
         assert replicas(rig) == 4
 
 
+@pytest.mark.parametrize("edit", [{"max_node_count": 6}, {"labels": AUTOSCALED | {"a": "b"}}])
+def test_nor_is_it_once_an_edit_follows_the_refusal(rig, edit):
+    for steps in range(8):
+        cluster = rig.start(*CREATED)
+        refused = cluster.resize(1, remove=["no-such-node"])
+        autoscale(rig, 4)
+        rig.poll("health")
+        editing = cluster.update_group(**edit).advance(steps)
+        refused.finish()
+        editing.finish()
+        rig.settle()
+        assert replicas(rig) == 4
+
+
+def test_an_edit_ends_an_earlier_refusal_at_once(rig):
+    cluster = rig.start(*CREATED)
+    cluster.update_group(labels=AUTOSCALED | {"max_pods": "many"}).finish()
+    assert cluster.groups[WORKER]["status"] == "UPDATE_FAILED"
+    cluster.update_group(min_node_count=2).finish()
+    assert cluster.groups[WORKER]["status"] == "UPDATE_IN_PROGRESS"
+    rig.settle()
+    assert not cluster.groups[WORKER]["status_reason"]
+
+
 def test_a_poll_leaves_a_shrink_to_the_request_that_names_the_nodes(rig):
     def remove_the_oldest(cluster):
         return cluster.resize(1, remove=[name(cluster.objects(kinds.MACHINE, WORKER)[0])])
