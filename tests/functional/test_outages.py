@@ -18,18 +18,23 @@ from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.sandbox.folder import write_private
 from magnum_capi.sandbox.management import DRIVER_ACCOUNT
 from magnum_capi.spec import annotations
-from magnum_capi.spec.names import SYSTEM_NAMESPACE
+from magnum_capi.spec.names import CLOUD_SECRET, SYSTEM_NAMESPACE
 from tests.support.cloud import Cloud
 from tests.support.front import DOWN, MESSAGE, SLOW, Front
 from tests.support.keystone import KeystoneAdmin
 from tests.support.logs import MagnumLog
 from tests.support.projects import new_tenant
+from tests.support.steps import secret
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.private_sandbox
 
 AUTOSCALED = {"auto_scaling_enabled": "true", "min_node_count": "1", "max_node_count": "9"}
 TIMEOUT = 4
+OLD_CA, NEW_CA = (
+    f"-----BEGIN CERTIFICATE-----\n{body}\n-----END CERTIFICATE-----\n"
+    for body in ("T0xEQ0EK", "TkVXQ0EK")
+)
 NOT_ANSWERING, NOT_SET_UP = "is not answering", "is not set up for this driver"
 CLUSTER_ROLE = f"/apis/rbac.authorization.k8s.io/v1/clusterroles/{DRIVER_ACCOUNT}"
 
@@ -49,8 +54,10 @@ def site(_second_sandbox, tmp_path_factory):
         kubeconfig["users"][0]["user"] = {"tokenFile": "token"}
         kubeconfig["clusters"][0]["cluster"] = {"server": api.url}
         write_private(folder / "kubeconfig", yaml.safe_dump(kubeconfig))
+        (folder / "ca.pem").write_text(OLD_CA)
         sandbox.restart_magnum(
             {
+                "magnum_capi.cloud_ca_file": str(folder / "ca.pem"),
                 "magnum_capi.kubeconfig": str(folder / "kubeconfig"),
                 "magnum_capi.kube_timeout": str(TIMEOUT),
                 "magnum_capi.cloud_timeout": str(TIMEOUT),
@@ -61,7 +68,8 @@ def site(_second_sandbox, tmp_path_factory):
                 "keystone_auth.auth_url": keystone.url,
             }
         )
-        yield SimpleNamespace(sandbox=sandbox, api=api, keystone=keystone, token=folder / "token")
+        files = {"token": folder / "token", "ca_file": folder / "ca.pem"}
+        yield SimpleNamespace(sandbox=sandbox, api=api, keystone=keystone, **files)
 
 
 @pytest.fixture(scope="module")
@@ -252,6 +260,27 @@ def test_a_cloud_that_forbids_a_clean_up_is_reported_and_fails_nothing(site, clu
         assert "credential" in cluster.wait_for_health("UNHEALTHY")["health_status_reason"]
     eventually(lambda: len(keystone.credentials(owner)) == 1)
     cluster.wait_for("UPDATE_COMPLETE")
+
+
+def test_a_delete_ends_although_keystone_forbids_the_revocation(site, user):
+    doomed, log = user.create_cluster(node_count=0), MagnumLog(site.sandbox)
+    doomed.wait_for("CREATE_COMPLETE")
+    [credential] = KeystoneAdmin(site.sandbox).credentials(user)
+    with site.keystone.failing(403, "^DELETE "):
+        doomed.delete()
+        doomed.wait_until_gone()
+    assert _remains(doomed) == {"credentials": [credential["name"]]}
+    assert any(f"{credential['id']} of user {user.user_id} remains" in line for line in log.lines())
+
+
+def test_a_rotation_brings_the_clouds_new_ca_and_replaces_no_node(site, cluster):
+    assert secret(cluster, CLOUD_SECRET, "cacert").decode() == OLD_CA
+    site.ca_file.write_text(OLD_CA + NEW_CA)
+    cluster.user.magnum.request("PATCH", f"/credentials/{cluster.uuid}")
+    assert secret(cluster, CLOUD_SECRET, "cacert").decode() == OLD_CA + NEW_CA
+    for values in ("cloud-controller-values.yaml", "cinder-csi-values.yaml"):
+        assert "TkVXQ0EK" in secret(cluster, CLOUD_SECRET, values).decode()
+    eventually(lambda: len(KeystoneAdmin(site.sandbox).credentials(cluster.user)) == 1)
 
 
 def test_a_slow_cluster_delays_no_other(site, cluster, user):

@@ -2,8 +2,9 @@
 
 from magnum_capi import kinds
 from magnum_capi.sandbox.controllers.objects import annotations
-from magnum_capi.spec.annotations import MAX_SIZE
-from tests.support.rig.cluster import MASTER, WORKER
+from magnum_capi.spec.annotations import MAX_SIZE, OPTIONS_PREFIX
+from tests.support.rig.cluster import MASTER, VERSIONS, WORKER
+from tests.support.rig.conductor import Conductor
 from tests.support.rig.scenes import CREATED, GROUPS
 
 
@@ -16,13 +17,13 @@ def assert_both_groups_are_gone(rig):
     assert rig.cluster.row["status"] == "UPDATE_COMPLETE"
 
 
-def test_case_9_two_groups_deleted_at_once_both_go(rig):
+def test_two_groups_deleted_at_once_both_go(rig):
     for _ in rig.pauses(GROUPS, lambda cluster: cluster.delete_group("a")):
         rig.cluster.delete_group("b").finish()
         assert_both_groups_are_gone(rig)
 
 
-def test_case_9_a_poll_repeats_a_group_delete_that_did_not_land(rig):
+def test_a_poll_repeats_a_group_delete_that_did_not_land(rig):
     cluster = rig.start(*GROUPS)
     for group in "ab":
         task = cluster.delete_group(group)
@@ -33,7 +34,7 @@ def test_case_9_a_poll_repeats_a_group_delete_that_did_not_land(rig):
     assert_both_groups_are_gone(rig)
 
 
-def test_case_15_new_bounds_settle_wherever_a_poll_lands(rig):
+def test_new_bounds_settle_wherever_a_poll_lands(rig):
     cluster = rig.cluster
     for task in rig.pauses(CREATED, lambda cluster: cluster.update_group(max_node_count=9)):
         rig.poll("status")
@@ -43,7 +44,7 @@ def test_case_15_new_bounds_settle_wherever_a_poll_lands(rig):
         assert cluster.row["status"] == cluster.groups[WORKER]["status"] == "UPDATE_COMPLETE"
 
 
-def test_case_15_a_settled_cluster_with_an_unsettled_group_heals(rig):
+def test_a_settled_cluster_with_an_unsettled_group_heals(rig):
     cluster = rig.start(*CREATED)
     _, group = cluster.read(WORKER)
     group.update({"status": "UPDATE_IN_PROGRESS", "max_node_count": 9})
@@ -54,3 +55,19 @@ def test_case_15_a_settled_cluster_with_an_unsettled_group_heals(rig):
 
     assert annotations(cluster.deployment())[MAX_SIZE] == "9"
     assert cluster.groups[WORKER]["status"] == "UPDATE_COMPLETE"
+
+
+def test_scale_down_resumes_after_an_upgrade_whose_conductor_died(rig):
+    def paused():
+        return f"{OPTIONS_PREFIX}scaledownunneededtime" in annotations(rig.cluster.deployment())
+
+    upgrade = rig.start(*CREATED).upgrade(VERSIONS[1])
+    while not paused():
+        upgrade.advance(1)
+    upgrade.crash()
+    rig.conductors[:] = [Conductor(rig.api), Conductor(rig.api)]
+    rig.step_controllers(3)
+    rig.poll("health")
+    assert paused()
+    rig.settle()
+    assert not paused()
