@@ -122,6 +122,9 @@ class Jobs:
 
     def run_together(self, uuids):
         """A thread for each health job, as in a conductor. Returns the seconds until each ended."""
+        from magnum_capi.sandbox import serving
+
+        serving.serialize_transactions()
         began = time.monotonic()
 
         def timed(cluster_uuid):
