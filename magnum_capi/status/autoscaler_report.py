@@ -9,8 +9,7 @@ from typing import Any
 
 import yaml
 
-# Leaves every scalar a string, so no tag, number or date is ever evaluated.
-_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_PARSER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 _MAX_DEPTH = 12
 _GO_TIME = re.compile(r"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)(?:\.\d+)? ([-+]\d{4})\b.*")
@@ -45,13 +44,12 @@ class Report:
 def parse(text: str, known_groups: Collection[str]) -> Report | None:
     """None if the text is no status."""
     try:
-        _check_shape(text)
-        data = yaml.load(text, _LOADER)
+        data = _plain(text)
         time = _GO_TIME.fullmatch(_word(data, "time"))
         written_at = datetime.strptime(
             " ".join(time.groups() if time else ()), "%Y-%m-%d %H:%M:%S %z"
         )
-    except (yaml.YAMLError, ValueError):
+    except (yaml.YAMLError, TypeError, ValueError):
         return None
     listed = _dig(data, "nodeGroups")
     return Report(
@@ -66,14 +64,24 @@ def parse(text: str, known_groups: Collection[str]) -> Report | None:
     )
 
 
-def _check_shape(text: str) -> None:
-    """The loader recurses, and deep nesting would overflow the C stack."""
-    depth = 0
-    for event in yaml.parse(text, _LOADER):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
-        if depth > _MAX_DEPTH or isinstance(event, yaml.AliasEvent):
-            raise ValueError("not the shape of a status")
+def _plain(text: str) -> Any:
+    """One document as strings, lists and dicts. PyYAML's own loader overflows on deep nesting."""
+    items: list[Any] = []
+    outer: list[list[Any]] = []
+    for event in yaml.parse(text, _PARSER):
+        if isinstance(event, yaml.ScalarEvent):
+            items.append(event.value)
+        elif isinstance(event, yaml.CollectionStartEvent) and len(outer) < _MAX_DEPTH:
+            outer.append(items)
+            items = []
+        elif isinstance(event, yaml.CollectionEndEvent):
+            inner, items = items, outer.pop()
+            is_mapping = isinstance(event, yaml.MappingEndEvent)
+            items.append(dict(zip(inner[::2], inner[1::2], strict=True)) if is_mapping else inner)
+        elif isinstance(event, yaml.NodeEvent):
+            raise ValueError("an alias, or nested too deeply")
+    [document] = items
+    return document
 
 
 def _group(entry: Any) -> GroupReport:

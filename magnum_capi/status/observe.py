@@ -1,6 +1,7 @@
 """Reduces an object from the API server to what ``observed`` keeps of it."""
 
 import functools
+import zlib
 from collections.abc import Callable
 from sys import intern
 
@@ -130,7 +131,8 @@ def _config_map(base: Base, obj: Object) -> observed.Seen:
     if obj["metadata"]["name"] == names.RECORD:
         marks = obj["metadata"].get("annotations")
         extras = Extras.annotated(marks) if marks else None
-        return observed.StoredRecord(*base, dig(obj, "data", record.KEY) or "", extras)
+        text = dig(obj, "data", record.KEY) or ""
+        return observed.StoredRecord(*base, zlib.compress(text.encode(), 1), extras)
     return _managed(base, obj)
 
 

@@ -4,6 +4,7 @@ A conductor holds tens of thousands of these, so they have slots and share their
 Treat them as frozen.
 """
 
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
@@ -52,8 +53,12 @@ class Release(Managed):
 
 @dataclass(slots=True)
 class StoredRecord(Seen):
-    text: str
+    packed: bytes  # the largest thing in the cache, and seldom read
     extras: Extras | None = None
+
+    @property
+    def text(self) -> str:
+        return zlib.decompress(self.packed).decode()
 
 
 @dataclass(slots=True)
