@@ -44,7 +44,7 @@ def targets(results):
     if fill := results.get("fill"):
         large = _ratio(results["large_fleet"], "read off", "empty")
         yield "Large fleet: growth of CPU / empty", large / _ratio(health, "read off", "empty"), 1.1
-        yield "Large fleet: the cache's RSS, MB", fill["rss_mb"], 60
+        yield "Large fleet: the cache's RSS after polls, MB", fill["rss_mb_after_polls"], 60
         yield "Large fleet: seconds until warm", fill["seconds"], 30
         yield "Large fleet: fills", fill["lists"] / len(observe.KINDS), 1
     if endurance := results.get("endurance"):

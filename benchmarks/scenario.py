@@ -19,6 +19,7 @@ MODES = {
 CHANGED = 20
 EXTRA_GROUPS = ("pool-1", "pool-2")
 HANGING = 50
+HANG_SECONDS = 15
 
 
 class Scenario:
@@ -115,8 +116,7 @@ class Scenario:
         namespaces = [Names(each).namespace for each in (*steady, *self._waiting)]
         ours = self._copy("large", config=MODES["read off"])
         empty = self._copy("large-empty", EMPTY)
-        # The libraries and the first connection are not the cache's.
-        ours.call("read_directly", namespaces[0])
+        ours.call("prepare_for_fill", namespaces[0], len(namespaces))
         cold = ours.call("held")["rss_mb"]
         with ours.metered() as cost:
             seconds, objects = ours.call("fill", namespaces)
@@ -154,25 +154,37 @@ class Scenario:
         self.results["endurance"] = {"polls": polls, "before": before, "after": after}
 
     def hanging(self):
-        """All health jobs start at once. How long do those with a working API take?"""
-        conductor = self._copy("hanging", config=MODES["reading"])
-        Case(conductor, self._steady, "monitor").warm_up(1)
-        count, seconds = min(HANGING, len(self._steady) // 2), {}
-        for name, hanging in (("none_hang", []), ("some_hang", self._steady[:count])):
-            self._fleet.workloads.hanging = set(hanging)
-            ends = conductor.call("run_together", self._steady)
-            if {health for health, _ in ends} != {"HEALTHY"}:
-                raise conductor.failure(f"with {len(hanging)} APIs hanging: {ends}")
-            seconds[name] = statistics.median(end for _, end in ends[count:])
-        seconds["hanging_ones"] = statistics.median(end for _, end in ends[:count])
+        """All health polls start at once. How long do those with a working API take?"""
+        count = min(HANGING, len(self._steady) // 2)
+        rounds = [self._hang(number, count) for number in range(self._options.rounds)]
+        medians = {key: statistics.median(each[key] for each in rounds) for key in rounds[0]}
+        self.results["hanging"] = {"count": count, **medians}
+
+    def _hang(self, number, count):
+        """With a new conductor, since the last one now backs off from the APIs that hung."""
+        config = MODES["reading"] | {"magnum_capi.autoscaler_status_timeout": HANG_SECONDS}
+        seconds = {}
+        with self._copy(f"hanging-{number}", config=config) as conductor:
+            Case(conductor, self._steady, "monitor").warm_up(1)
+            conductor.call("run_together", self._steady)
+            for name, hanging in (("none_hang", []), ("some_hang", self._steady[:count])):
+                self._fleet.workloads.hanging = set(hanging)
+                ends = conductor.call("run_together", self._steady)
+                if {health for health, _ in ends} != {"HEALTHY"}:
+                    raise conductor.failure(f"with {len(hanging)} APIs hanging: {ends}")
+                seconds[name] = statistics.median(end for _, end in ends[count:])
         self._fleet.workloads.hanging = set()
-        conductor.stop()
-        self.results["hanging"] = {"count": count, **seconds}
+        if min(end for _, end in ends[:count]) < HANG_SECONDS:
+            raise BenchmarkError("An API that should hang did not.")
+        return seconds
 
     def _measure(self, name, cases, warm=True):
         say(f"  measuring {name}")
-        for case in cases.values() if warm else ():
-            case.warm_up(1 if case.conductor in self._peers.values() else 2)
+        if warm:
+            # In turns, since one's first poll can write an object that the others watch.
+            ours = [case for case in cases.values() if case.conductor not in self._peers.values()]
+            for case in (*cases.values(), *ours):
+                case.warm_up(1)
         profiled = [c.conductor for c in cases.values()] if self._options.profile else []
         for conductor in profiled:
             conductor.call("profile", None)

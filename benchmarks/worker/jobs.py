@@ -4,6 +4,7 @@ import contextlib
 import cProfile
 import functools
 import json
+import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -121,14 +122,14 @@ class Jobs:
             return [self._run(job, each) for each in uuids]
 
     def run_together(self, uuids):
-        """A thread for each health job, as in a conductor. Returns the seconds until each ended."""
-        from magnum_capi.sandbox import serving
+        """A thread for each poll, as in a conductor. Returns the seconds until each ended.
 
-        serving.serialize_transactions()
+        The monitor alone: Magnum's saves would queue for SQLite, which is no part of a real site.
+        """
         began = time.monotonic()
 
         def timed(cluster_uuid):
-            return self._run("health", cluster_uuid), time.monotonic() - began
+            return self._run("monitor", cluster_uuid), time.monotonic() - began
 
         with ThreadPoolExecutor(len(uuids)) as pool:
             return list(pool.map(timed, uuids))
@@ -139,10 +140,14 @@ class Jobs:
             self._profile.dump_stats(path)
         self._profile = None if self._profile else cProfile.Profile()
 
-    def read_directly(self, namespace):
+    def prepare_for_fill(self, namespace, threads):
+        """Pays for what is not the cache's: the libraries, a connection, and Magnum's threads."""
         from magnum_capi.kube import reader
 
-        return len(list(reader.read(namespace)))
+        reader.read(namespace)
+        everyone = threading.Barrier(threads)
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(lambda _: everyone.wait(), range(threads)))
 
     def fill(self, namespaces):
         """Asks a cold cache for all at once. Returns the seconds taken and the objects seen."""
