@@ -195,7 +195,7 @@ def test_an_unusable_user_is_explained(fake, write_kubeconfig, user, cause):
     [
         ("# hunter2\n", "it is empty"),
         ("a: b\ntoken: hunter2: [", "not valid YAML (line 2)"),
-        ("", "Invalid kube-config"),
+        ("", "it is empty"),
         ("users: [{name: u, user: {token: hunter2}}]", "current-context"),
     ],
 )
