@@ -7,7 +7,6 @@ from typing import Any, NoReturn
 
 from magnum.common import exception
 from magnum.drivers.common import driver
-from oslo_log import log
 from stevedore import named
 
 from magnum_capi import conf, logs, rows
@@ -28,7 +27,7 @@ from magnum_capi.spec.fields import ClusterRow
 from magnum_capi.spec.names import Names
 from magnum_capi.status import reasons
 
-LOG = log.getLogger(__name__)
+LOG = logs.logger(__name__)
 
 ENTRY_POINT = "k8s_magnum_capi_v1"
 OWN_DISTRO = "ubuntu-magnum-capi"

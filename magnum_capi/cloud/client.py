@@ -15,16 +15,15 @@ from keystoneauth1 import exceptions
 from keystoneauth1.access import AccessInfo
 from keystoneauth1.identity.base import BaseIdentityPlugin
 from openstack import exceptions as sdk_exceptions
-from oslo_log import log
 
-from magnum_capi import rehearsal
+from magnum_capi import logs, rehearsal
 from magnum_capi.cloud import endpoints, transport
 from magnum_capi.cloud.endpoints import KEYSTONE, Service
 from magnum_capi.cloud.logins import Login
 from magnum_capi.cloud.retries import Transient, retried
 from magnum_capi.errors import DriverError, InvalidInput, Misconfigured, Unavailable
 
-LOG = log.getLogger(__name__)
+LOG = logs.logger(__name__)
 
 Record = dict[str, Any]
 Query = Mapping[str, str | list[str]]

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from keystoneauth1.access import AccessInfo
 from magnum.common.context import RequestContext
-from oslo_log import log
 
+from magnum_capi import logs
 from magnum_capi.cloud import endpoints, logins
 from magnum_capi.cloud.client import Client, Record, Refusal
 from magnum_capi.cloud.endpoints import KEYSTONE
@@ -16,7 +16,7 @@ from magnum_capi.conf import CONF
 from magnum_capi.errors import InvalidInput, Misconfigured, Unavailable
 from magnum_capi.spec.catalog import Credential
 
-LOG = log.getLogger(__name__)
+LOG = logs.logger(__name__)
 
 # The cloud Secret holds the bundle three times, and a Secret holds 1 MiB.
 MAX_BUNDLE = 300 * 1024

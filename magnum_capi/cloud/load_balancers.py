@@ -2,14 +2,13 @@
 
 import re
 
-from oslo_log import log
-
+from magnum_capi import logs
 from magnum_capi.cloud.client import Client, Record, Refusal
 from magnum_capi.cloud.endpoints import NEUTRON, OCTAVIA
 from magnum_capi.cloud.logins import ClusterLogin, MagnumLogin
 from magnum_capi.spec.catalog import Credential
 
-LOG = log.getLogger(__name__)
+LOG = logs.logger(__name__)
 
 _PATH = "/lbaas/loadbalancers"
 _SERVICE_PREFIX = "kube_service_"

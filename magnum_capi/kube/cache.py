@@ -8,9 +8,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 
-from oslo_log import log
-
-from magnum_capi import kinds
+from magnum_capi import kinds, logs
 from magnum_capi.errors import DriverError
 from magnum_capi.kinds import Kind, Object
 from magnum_capi.kube import failures
@@ -21,7 +19,7 @@ from magnum_capi.spec import names
 from magnum_capi.status.observe import METADATA_ONLY
 from magnum_capi.status.observed import Snapshot
 
-LOG = log.getLogger(__name__)
+LOG = logs.logger(__name__)
 
 # The server ends each watch after about this long. That is the only sure sign of life on a quiet
 # one, so this also bounds how long a connection that died in silence goes unnoticed.

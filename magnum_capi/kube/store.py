@@ -4,14 +4,13 @@ import threading
 from collections.abc import Iterable
 from sys import intern
 
-from oslo_log import log
-
+from magnum_capi import logs
 from magnum_capi.kinds import Kind, Object
 from magnum_capi.spec.names import NAMESPACE_PREFIX
 from magnum_capi.status.observe import home, observe
 from magnum_capi.status.observed import Seen, Snapshot
 
-LOG = log.getLogger(__name__)
+LOG = logs.logger(__name__)
 
 EMPTY = Snapshot()
 

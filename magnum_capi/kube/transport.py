@@ -9,16 +9,15 @@ from typing import Any
 
 import tenacity
 import urllib3
-from oslo_log import log
 
-from magnum_capi import rehearsal
+from magnum_capi import logs, rehearsal
 from magnum_capi.errors import Misconfigured
 from magnum_capi.kinds import Object
 from magnum_capi.kube import failures, kubeconfig
 from magnum_capi.kube.cutoff import Cutoff
 from magnum_capi.kube.failures import Call, Transient
 
-LOG = log.getLogger(__name__)
+LOG = logs.logger(__name__)
 
 JSON = "application/json"
 ATTEMPTS = 4

@@ -7,9 +7,7 @@ import time
 import weakref
 from collections import OrderedDict
 
-from oslo_log import log
-
-from magnum_capi import kinds
+from magnum_capi import kinds, logs
 from magnum_capi.conf import Settings
 from magnum_capi.errors import DriverError
 from magnum_capi.kube import workload_api
@@ -20,7 +18,7 @@ from magnum_capi.status.observed import Snapshot
 
 __all__ = ["SIZE_LIMIT", "Reading", "autoscaler_status", "forget"]
 
-LOG = log.getLogger(__name__)
+LOG = logs.logger(__name__)
 
 MAX_BACK_OFF = 600
 # Another conductor may finish a delete, and then nothing here is told to forget the cluster.

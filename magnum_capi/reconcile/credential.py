@@ -3,9 +3,7 @@
 import dataclasses
 from typing import Any
 
-from oslo_log import log
-
-from magnum_capi import kinds, rows
+from magnum_capi import kinds, logs, rows
 from magnum_capi.cloud import credentials, server_groups
 from magnum_capi.errors import (
     Conflict,
@@ -25,7 +23,7 @@ from magnum_capi.spec.model import GroupSpec
 from magnum_capi.spec.record import CredentialRef
 from magnum_capi.status.observed import Secret
 
-LOG = log.getLogger(__name__)
+LOG = logs.logger(__name__)
 
 CURE = "Run 'openstack coe credential rotate' as a member of the cluster's project."
 

@@ -5,9 +5,7 @@ import dataclasses
 from collections.abc import Iterable
 from typing import Any
 
-from oslo_log import log
-
-from magnum_capi import kinds
+from magnum_capi import kinds, logs
 from magnum_capi.cloud import certificates, credentials, load_balancers
 from magnum_capi.errors import (
     Conflict,
@@ -32,7 +30,7 @@ from magnum_capi.status.clock import epoch
 from magnum_capi.status.observed import Cluster, Machine, Scalable, Seen, StoredRecord
 from magnum_capi.status.reasons import counted
 
-LOG = log.getLogger(__name__)
+LOG = logs.logger(__name__)
 
 
 def begin(context: Any, uuid: str) -> None:

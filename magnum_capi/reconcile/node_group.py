@@ -2,9 +2,7 @@
 
 import dataclasses
 
-from oslo_log import log
-
-from magnum_capi import rows
+from magnum_capi import logs, rows
 from magnum_capi.errors import Unavailable
 from magnum_capi.reconcile import credential, machine_pool, machines, scaling
 from magnum_capi.reconcile.run import Run
@@ -19,7 +17,7 @@ from magnum_capi.status.observed import Machine, Scalable
 from magnum_capi.status.progress import Awaited, Progress, State
 from magnum_capi.status.reasons import counted
 
-LOG = log.getLogger(__name__)
+LOG = logs.logger(__name__)
 
 
 def update_node_group_status(run: Run, uuid: str, releases_pending: str | None = None) -> None:

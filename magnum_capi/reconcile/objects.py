@@ -3,9 +3,7 @@
 import contextlib
 from collections.abc import Iterable
 
-from oslo_log import log
-
-from magnum_capi import kinds, rows
+from magnum_capi import kinds, logs, rows
 from magnum_capi.errors import Conflict
 from magnum_capi.kinds import Kind, Object
 from magnum_capi.kube.client import management
@@ -15,7 +13,7 @@ from magnum_capi.spec.names import Names
 from magnum_capi.status import observe
 from magnum_capi.status.observed import Carrier, Managed, Seen, Snapshot
 
-LOG = log.getLogger(__name__)
+LOG = logs.logger(__name__)
 
 _KINDS = {kind.name: kind for kind in (*observe.KINDS, kinds.MACHINE_POOL, kinds.DEPLOYMENT)}
 

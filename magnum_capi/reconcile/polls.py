@@ -4,9 +4,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from oslo_log import log
-
-from magnum_capi import rows
+from magnum_capi import logs, rows
 from magnum_capi.errors import Conflict, DriverError
 from magnum_capi.kube import reader, workload
 from magnum_capi.reconcile import cluster, create, delete, health, overlap, quiet
@@ -24,7 +22,7 @@ from magnum_capi.spec import fields
 from magnum_capi.spec.names import Names, digest
 from magnum_capi.status.findings import Health, unknown
 
-LOG = log.getLogger(__name__)
+LOG = logs.logger(__name__)
 T = TypeVar("T")
 
 # Seconds for which a running poll keeps others of its kind away. Of two health polls at once, the

@@ -11,9 +11,8 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import tenacity
-from oslo_log import log
 
-from magnum_capi import conf, kinds, rows
+from magnum_capi import conf, kinds, logs, rows
 from magnum_capi.errors import Conflict, DriverError, InvalidInput, Unavailable
 from magnum_capi.kube import reader
 from magnum_capi.manifests import cluster as cluster_manifests
@@ -28,7 +27,7 @@ from magnum_capi.spec.record import Record
 from magnum_capi.status.clock import Clock
 from magnum_capi.status.observed import Cluster, Scalable, Snapshot, StoredRecord
 
-LOG = log.getLogger(__name__)
+LOG = logs.logger(__name__)
 T = TypeVar("T")
 
 Reader = Callable[[Names], Objects]

@@ -51,7 +51,7 @@ class _Logged:
             try:
                 return method(context, **arguments)
             finally:
-                LOG.info("Handled %s for cluster %s", name, cluster)
+                LOG.info("Handled %s for cluster %s", name, cluster, extra={"context": context})
 
         return handle
 
