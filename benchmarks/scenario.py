@@ -114,30 +114,47 @@ class Scenario:
         present = len(self._steady) + len(self._waiting)
         steady = self._steady + self._fleet.copy(seed, max(1, options.large_fleet - present))
         namespaces = [Names(each).namespace for each in (*steady, *self._waiting)]
-        ours = self._copy("large", config=MODES["read off"])
-        empty = self._copy("large-empty", EMPTY)
+        fills = []
+        for number in range(options.rounds):
+            with self._copy(f"large-{number}", config=MODES["read off"]) as ours:
+                cold, fill = self._fill(ours, namespaces)
+                fills.append(fill)
+                if len(fills) == options.rounds:
+                    in_use = self._poll_large_fleet(ours, steady, cold)
+        seconds = [fill["seconds"] for fill in fills]
+        self.results["fill"] = {
+            **_medians(fills),
+            **in_use,
+            "seconds_low": min(seconds),
+            "seconds_high": max(seconds),
+        }
+
+    def _fill(self, ours, namespaces):
+        """Returns the process's memory before the fill, and the fill's cost."""
         ours.call("prepare_for_fill", namespaces[0], len(namespaces))
         cold = ours.call("held")["rss_mb"]
         with ours.metered() as cost:
             seconds, objects = ours.call("fill", namespaces)
         if not all(objects):
             raise ours.failure(f"the cache had no answer for {objects.count(0)} clusters")
-        filled = ours.call("held")["rss_mb"]
-        Case(ours, steady, "monitor").warm_up(1)
-        polled = ours.call("held")["rss_mb"]
-        some = self._sample(steady)
-        self._measure("large_fleet", {"empty": Case(empty, some), "read off": Case(ours, some)})
-        with ours.metered() as idle:
-            time.sleep(options.idle)
-        self.results["fill"] = cost | {
+        return cold, cost | {
             "clusters": len(namespaces),
             "objects": sum(objects),
             "seconds": seconds,
-            "rss_mb": filled - cold,
-            "rss_mb_after_polls": polled - cold,
-            "idle_cpu_ms_a_minute": idle["cpu_ms"] * 60 / options.idle,
+            "rss_mb": ours.call("held")["rss_mb"] - cold,
         }
-        ours.stop()
+
+    def _poll_large_fleet(self, ours, clusters, cold):
+        Case(ours, clusters, "monitor").warm_up(1)
+        polled, some = ours.call("held")["rss_mb"], self._sample(clusters)
+        with self._copy("large-empty", EMPTY) as empty:
+            self._measure("large_fleet", {"empty": Case(empty, some), "read off": Case(ours, some)})
+        with ours.metered() as idle:
+            time.sleep(self._options.idle)
+        return {
+            "rss_mb_after_polls": polled - cold,
+            "idle_cpu_ms_a_minute": idle["cpu_ms"] * 60 / self._options.idle,
+        }
 
     def endurance(self):
         """The monitor alone. It reads at every poll, and one cluster changes in each round."""
@@ -157,8 +174,7 @@ class Scenario:
         """All health polls start at once. How long do those with a working API take?"""
         count = min(HANGING, len(self._steady) // 2)
         rounds = [self._hang(number, count) for number in range(self._options.rounds)]
-        medians = {key: statistics.median(each[key] for each in rounds) for key in rounds[0]}
-        self.results["hanging"] = {"count": count, **medians}
+        self.results["hanging"] = {"count": count, **_medians(rounds)}
 
     def _hang(self, number, count):
         """With a new conductor, since the last one now backs off from the APIs that hung."""
@@ -225,3 +241,7 @@ class Scenario:
             fleet = peers.copy(peer, conductor, seed, self._options.fleet, scaling)
             cases[peer.name] = Case(conductor, self._sample(fleet), job)
         return cases
+
+
+def _medians(rounds):
+    return {key: statistics.median(each[key] for each in rounds) for key in rounds[0]}
