@@ -164,7 +164,8 @@ def test_a_resource_set_is_repaired_and_removed(tenant, management, audit):
     flags, [resource_set, _] = command(cluster), carriers(cluster)
     annotate(cluster, resource_set, {"cluster.x-k8s.io/paused": ""})
     management.delete(deployment(cluster))
-    assert wait_for_health_reason(cluster, "autoscaler", "it is missing") == "UNHEALTHY"
+    # Not "it is missing": a poll before the first delivery says that too, and may still show.
+    assert wait_for_health_reason(cluster, "autoscaler", "asked to apply it again") == "UNHEALTHY"
     annotate(cluster, resource_set, {"cluster.x-k8s.io/paused": None})
     eventually(lambda: deployment(cluster), cluster.describe)
     assert command(cluster) == flags
