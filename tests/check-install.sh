@@ -30,7 +30,8 @@ for source in "${@:?name a check: installed, wheel or git}"; do
             python -m pip wheel --quiet --no-deps --wheel-dir dist "git+file://$checkout"
             check_fresh_install "file://$(echo "$work"/dist/*.whl)"
             ;;
-        git) check_fresh_install "git+file://$checkout" ;;
+        # The pip that comes with Python 3.11 refuses a URL without a host.
+        git) check_fresh_install "git+file://localhost$checkout" ;;
         *) echo "Unknown check: $source" >&2 && exit 2 ;;
     esac
 done
