@@ -16,14 +16,17 @@ from magnum_capi.kinds import (
     MACHINE,
     MACHINE_DEPLOYMENT,
     MACHINE_SET,
+    NAMESPACE,
     RESOURCE_SET,
     ROLE,
     SECRET,
 )
 from magnum_capi.sandbox import loopback
+from magnum_capi.sandbox.controllers import servers
 from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.sandbox.controllers.objects import name
 from magnum_capi.sandbox.controllers.simulator import Simulator
+from magnum_capi.sandbox.crds import OPENSTACK_SERVER
 from tests.support.plain_cluster import ADDONS, AUTOSCALER, PlainCluster
 from tests.support.waiting import eventually
 
@@ -136,18 +139,92 @@ def test_workers_wait_for_the_control_plane_to_be_upgraded(make):
     assert [machine["spec"]["version"] for machine in rig.all(MACHINE)] == ["v1.35.0"] * 2
 
 
-def test_a_server_error_rises_to_the_cluster_and_can_be_cleared(make):
+def refused(make, knob, text):
+    """A cluster with a new group ``b``, whose only machine meets the fault."""
     rig = make()
-    rig.patch(CLUSTER, "c1", metadata={"annotations": {Knob.SERVER_ERROR.narrowed("b"): QUOTA}})
+    rig.patch(CLUSTER, "c1", metadata={"annotations": {knob.narrowed("b"): text}})
     rig.add_group("b", 1)
     rig.settle()
     [machine] = rig.workers("b")
-    assert set(states(machine)) <= set(RECORDED["ever"][MACHINE.name])
     assert machine["status"]["phase"] == "Provisioning"
-    assert QUOTA in rig.condition(CLUSTER, "c1", "WorkerMachinesReady").message
+    return rig, machine, rig.get(OPENSTACK_SERVER, name(machine))
+
+
+def lift(rig):
     rig.patch(CLUSTER, "c1", metadata={"annotations": None})
     rig.settle()
+
+
+@pytest.mark.parametrize(
+    ("knob", "reason"),
+    [(Knob.SERVER_ERROR, "InstanceCreateFailed"), (Knob.SERVER_FAULT, "InstanceStateError")],
+)
+def test_a_failed_server_is_tried_once_and_tells_only_its_own_object(
+    make, monkeypatch, knob, reason
+):
+    monkeypatch.setattr(servers, "LENIENT", False)
+    rig, machine, server = refused(make, knob, QUOTA)
+    assert states(server) == [f"InstanceReady=False {reason}", f"Ready=False {reason}"]
+    assert (QUOTA in str(server)) == (knob == Knob.SERVER_ERROR)
+    assert ("instanceID" in server["status"]) == (knob == Knob.SERVER_FAULT)
+    assert not any(QUOTA in str(obj["status"]) for kind in KINDS for obj in rig.all(kind))
+    lift(rig)
+    assert rig.get(OPENSTACK_SERVER, name(machine)) == server
+    rig.client.delete(machine)
+    rig.settle()
+    assert not rig.get(OPENSTACK_SERVER, name(machine))
     assert rig.condition(CLUSTER, "c1", "Available").holds
+
+
+def test_a_refused_port_leaves_only_an_event_and_is_retried(make):
+    rig, machine, server = refused(make, Knob.PORT_ERROR, QUOTA)
+    assert server["status"] == {"ready": False}
+    [event] = rig.all(servers.EVENT)
+    assert event["involvedObject"]["uid"] == server["metadata"]["uid"]
+    assert QUOTA in event["message"]
+    lift(rig)
+    assert rig.condition(MACHINE, name(machine), "Ready").holds
+
+
+def add_stuck_release(rig, chart, timeout):
+    namespace = rig.client.get(NAMESPACE, None, rig.namespace)
+    rig.client.patch(
+        namespace, {"metadata": {"annotations": {Knob.HOLD.narrowed(chart): "install"}}}
+    )
+    retry = {"strategy": {"name": "RetryOnFailure"}}
+    rig.add_release(chart, timeout=timeout, install=retry, upgrade=retry)
+
+
+def unstick(rig, chart):
+    namespace = rig.client.get(NAMESPACE, None, rig.namespace)
+    rig.client.patch(namespace, {"metadata": {"annotations": {Knob.HOLD.narrowed(chart): None}}})
+
+
+def test_four_waiting_installs_keep_every_other_release_from_a_worker(make):
+    rig = make()
+    for number in range(4):
+        add_stuck_release(rig, f"stuck-{number}", "100h")
+    rig.settle()
+    rig.add_release("fifth")
+    rig.client.delete(rig.get(HELM_RELEASE, "stuck-0"))
+    rig.settle()
+    assert states(rig.get(HELM_RELEASE, "fifth")) == []
+    assert rig.get(HELM_RELEASE, "stuck-0"), "a delete does not end the install"
+    unstick(rig, "stuck-0")
+    rig.settle()
+    assert rig.condition(HELM_RELEASE, "fifth", "Ready").holds
+    assert not rig.get(HELM_RELEASE, "stuck-0")
+
+
+def test_an_install_that_timed_out_is_retried_as_an_upgrade(make):
+    rig = make()
+    add_stuck_release(rig, "slow", "0s")
+    rig.settle()
+    assert "Ready=False InstallFailed" in states(rig.get(HELM_RELEASE, "slow"))
+    unstick(rig, "slow")
+    seen = [states(rig.get(HELM_RELEASE, "slow")) for _ in rig.steps()]
+    assert {"Ready=Unknown Progressing", "Released=False InstallFailed"} <= set(seen[0])
+    assert seen[-1] == ["Ready=True UpgradeSucceeded", "Released=True UpgradeSucceeded"]
 
 
 def test_no_node_is_ready_without_the_cni_and_the_cloud_controller(make):

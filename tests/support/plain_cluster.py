@@ -76,7 +76,8 @@ class PlainCluster:
             "selector": {"matchLabels": labels},
             "template": {"metadata": {"labels": labels}, "spec": machine},
         }
-        self.add(kinds.MACHINE_DEPLOYMENT, name, spec=spec)
+        named = {"annotations": {"magnum.openstack.org/nodegroup-name": name}}
+        self.add(kinds.MACHINE_DEPLOYMENT, name, named, spec=spec)
 
     def add_release(self, chart, **spec):
         source = {"kind": "HelmRepository", "name": AUTOSCALER, "namespace": "magnum-capi-system"}

@@ -1,4 +1,4 @@
-"""Simulated Nova: flavors, keypairs, availability zones and server groups."""
+"""Simulated Nova: flavors, keypairs, availability zones, server groups and failed servers."""
 
 import hashlib
 import re
@@ -12,6 +12,8 @@ from magnum_capi.sandbox.cloud import api
 from magnum_capi.sandbox.cloud.api import ApiError, Record
 
 ZONES = ("nova", "az1", "DC2")
+# In a new server's metadata: why it cannot be scheduled.
+FAULT_KEY = "sandbox_fault"
 
 _LATEST = 96
 _POLICY_SINCE = {"affinity": 1, "anti-affinity": 1, "soft-affinity": 15, "soft-anti-affinity": 15}
@@ -94,6 +96,7 @@ class Nova:
     def __init__(self) -> None:
         self._keypairs: dict[str, dict[str, Record]] = {}
         self._groups: dict[str, Record] = {}
+        self._servers: dict[str, Record] = {}
         self._group_quotas: dict[str, int] = {}
 
     def blueprint(self) -> Blueprint:
@@ -113,6 +116,10 @@ class Nova:
         routes.post("/v2.1/os-server-groups")(self._create_group)
         routes.get("/v2.1/os-server-groups/<group_id>")(self._show_group)
         routes.delete("/v2.1/os-server-groups/<group_id>")(self._delete_group)
+        routes.get("/v2.1/servers/detail")(self._list_servers)
+        routes.post("/v2.1/servers")(self._create_server)
+        routes.get("/v2.1/servers/<server_id>")(self._show_server)
+        routes.delete("/v2.1/servers/<server_id>")(self._delete_server)
         routes.put("/v2.1/os-quota-sets/<project_id>")(self._set_quota)
         return routes
 
@@ -212,6 +219,38 @@ class Nova:
     def _delete_group(self, group_id: str) -> ResponseReturnValue:
         self._show_group(group_id)
         del self._groups[group_id]
+        return "", 204
+
+    def _list_servers(self) -> Record:
+        project_id = api.caller().project_id
+        own = [server for server in self._servers.values() if server["project_id"] == project_id]
+        return api.listing("servers", [_without(server, "project_id") for server in own])
+
+    def _create_server(self) -> ResponseReturnValue:
+        """This cloud has no hypervisor, so every server goes to ERROR."""
+        fields, caller = api.body("server", "name"), api.caller()
+        fault = fields.get("metadata", {}).get(FAULT_KEY, "No valid host was found. ")
+        server = {
+            "id": api.new_id(),
+            "name": fields["name"],
+            "status": "ERROR",
+            "fault": {"code": 500, "created": api.CREATED, "message": fault},
+            "addresses": {},
+            "metadata": {},
+            "project_id": caller.project_id,
+            "tenant_id": caller.project_id,
+            "user_id": caller.user_id,
+        }
+        self._servers[server["id"]] = server
+        return {"server": {"id": server["id"]}}, 202
+
+    def _show_server(self, server_id: str) -> Record:
+        visible = filter(api.caller().owns, self._servers.values())
+        return {"server": _without(api.find(visible, server_id, "Instance"), "project_id")}
+
+    def _delete_server(self, server_id: str) -> ResponseReturnValue:
+        self._show_server(server_id)
+        del self._servers[server_id]
         return "", 204
 
     def _set_quota(self, project_id: str) -> Record:

@@ -1,6 +1,5 @@
 """cluster-autoscaler's clusterapi provider. It has no rights but those of its ServiceAccount."""
 
-import re
 from dataclasses import dataclass, field
 
 from magnum_capi import kinds
@@ -21,6 +20,7 @@ from magnum_capi.sandbox.controllers.objects import (
     name,
     now,
     replicas,
+    seconds,
     selects,
     uid,
 )
@@ -36,7 +36,6 @@ WATCHED = (kinds.MACHINE_DEPLOYMENT, kinds.MACHINE_SET, kinds.MACHINE_POOL, kind
 RETRY_SECONDS = 2
 # The default ten minutes for which a node must be unneeded pass in one second.
 SPEED = 600
-UNITS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
 
 @dataclass
@@ -163,7 +162,7 @@ def _resize(scope: Scope, client: KubeClient, pod: Pod, group: Group, groups: li
             annotations(group.owner).get(UNNEEDED_TIME),
             pod.flags.get("scale-down-unneeded-time"),
         )
-        delay = _seconds(next(filter(None, times), "10m")) / SPEED
+        delay = seconds(next(filter(None, times), "10m")) / SPEED
         # Stepping by hand skips every wait, but one of days is meant never to end.
         if victims and delay < SPEED and scope.took(group.owner, "unneeded", delay):
             for victim in victims:
@@ -198,8 +197,3 @@ def _set_size(scope: Scope, client: KubeClient, pod: Pod, group: Group, size: in
     group.target = size
     if scaled := scope.client.get(kind, scope.namespace, name(group.owner)):
         scope.note(scaled)
-
-
-def _seconds(duration: str) -> float:
-    parts = re.findall(r"([\d.]+)(ms|[hms])", duration)
-    return sum(float(amount) * UNITS[unit] for amount, unit in parts)

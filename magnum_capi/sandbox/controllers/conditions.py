@@ -126,7 +126,7 @@ def stamp(obj: Object, found: list[Condition]) -> list[Object]:
             "message": condition.message[:MAX_MESSAGE],
             "lastTransitionTime": since,
         }
-        if obj["apiVersion"].endswith("x-k8s.io/v1beta1"):
+        if obj["apiVersion"].endswith(("x-k8s.io/v1beta1", "x-k8s.io/v1alpha1")):
             entry = {key: value for key, value in entry.items() if value}
         elif obj["kind"] != "Deployment":
             entry["observedGeneration"] = obj["metadata"]["generation"]

@@ -10,7 +10,7 @@ Narrow any knob with a suffix: ``<knob>.<subject>``, ``<knob>.<cluster>`` or
 name, a flavor as the machine template gives it, or a chart's name. For example, this fails the
 first servers of group ``gpu`` in a cluster ``demo`` that is created afterwards::
 
-    kubectl annotate namespace default 'sandbox.magnum-capi/server-error.demo.gpu=No valid host'
+    kubectl annotate namespace default 'sandbox.magnum-capi/server-fault.demo.gpu=No valid host'
 """
 
 from collections.abc import Iterable
@@ -18,12 +18,13 @@ from enum import StrEnum
 
 from magnum_capi import kinds
 from magnum_capi.kinds import Object
-from magnum_capi.sandbox.controllers.objects import annotations, dig, labels
+from magnum_capi.sandbox.controllers.objects import annotations
 from magnum_capi.sandbox.controllers.scope import Scope
-from magnum_capi.spec.names import NODE_GROUP_LABEL
 
 PREFIX = "sandbox.magnum-capi/"
 EVERYWHERE = "default"
+CLUSTER_NAME = "magnum.openstack.org/cluster-name"
+GROUP_NAME = "magnum.openstack.org/nodegroup-name"
 
 
 class Knob(StrEnum):
@@ -31,14 +32,22 @@ class Knob(StrEnum):
     """The number of nodes that a group's pods want. Without it, the group's nodes are all busy."""
 
     SERVER_ERROR = "server-error"
-    """The text with which the cloud refuses new servers."""
+    """The text with which Nova refuses to create a server, as for a quota. CAPO asks only once, so
+    a refused machine stays without a server until it is replaced."""
+
+    SERVER_FAULT = "server-fault"
+    """The fault with which a new server goes to ERROR, as for "No valid host was found." Only the
+    simulated Nova has the text. This too is final for the machine."""
+
+    PORT_ERROR = "port-error"
+    """The text with which Neutron refuses a new server's port. Only an Event has it."""
 
     INFRASTRUCTURE_ERROR = "infrastructure-error"
     """The text with which the cloud refuses the cluster's network."""
 
     HOLD = "hold"
     """Stages that do not finish, with commas between: ``boot``, ``drain`` and ``delete`` of a
-    machine, ``uninstall`` of a release."""
+    machine, ``install`` (its pods never get ready) and ``uninstall`` of a release."""
 
     DEAD_NODE = "dead-node"
     """On a Machine, any value: its kubelet has been silent for longer than any timeout."""
@@ -81,18 +90,16 @@ class Knob(StrEnum):
 
 
 def read(scope: Scope, knob: Knob, obj: Object, subjects: Iterable[str] = ()) -> str | None:
-    group = labels(obj).get(NODE_GROUP_LABEL) or dig(
-        obj, "spec", "template", "metadata", "labels", NODE_GROUP_LABEL
-    )
-    named = [*subjects, *filter(None, [group])]
+    lineage = [obj, *scope.ancestors(obj)]
+    named = [*subjects, *_values(GROUP_NAME, lineage)]
     namespaces = [scope.namespace_object(name) for name in (scope.namespace, EVERYWHERE)]
-    clusters = _magnum_names([*scope.all(kinds.CLUSTER), *filter(None, namespaces[:1])])
+    clusters = _values(CLUSTER_NAME, [*scope.all(kinds.CLUSTER), *filter(None, namespaces[:1])])
     keys = [
         *(knob.narrowed(cluster, subject) for cluster in clusters for subject in named),
         *(knob.narrowed(name) for name in [*named, *clusters]),
         knob.key,
     ]
-    for carrier in filter(None, [obj, *scope.ancestors(obj), *namespaces]):
+    for carrier in filter(None, [*lineage, *namespaces]):
         for key in keys:
             if key in annotations(carrier):
                 return annotations(carrier)[key]
@@ -103,14 +110,9 @@ def is_set(scope: Scope, knob: Knob, obj: Object) -> bool:
     return read(scope, knob, obj) is not None
 
 
-def holds(scope: Scope, obj: Object, stage: str) -> bool:
-    return stage in (read(scope, Knob.HOLD, obj) or "").split(",")
+def holds(scope: Scope, obj: Object, stage: str, subjects: Iterable[str] = ()) -> bool:
+    return stage in (read(scope, Knob.HOLD, obj, subjects) or "").split(",")
 
 
-def _magnum_names(objects: list[Object]) -> list[str]:
-    return [
-        value
-        for obj in objects
-        for key, value in annotations(obj).items()
-        if key.startswith("magnum.openstack.org/") and key.endswith("name")
-    ]
+def _values(annotation: str, objects: list[Object]) -> list[str]:
+    return [annotations(obj)[annotation] for obj in objects if annotation in annotations(obj)]

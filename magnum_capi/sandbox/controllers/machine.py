@@ -3,14 +3,21 @@
 A Machine here has no OpenStackMachine, KubeadmConfig or Node: its own fields stand for them.
 """
 
-import uuid
-
 from magnum_capi import kinds
 from magnum_capi.kinds import Object
-from magnum_capi.sandbox.controllers import conditions, fleet, flux, knobs, openstack, workload
+from magnum_capi.sandbox.controllers import (
+    conditions,
+    fleet,
+    flux,
+    knobs,
+    openstack,
+    servers,
+    workload,
+)
 from magnum_capi.sandbox.controllers.conditions import Condition
 from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.sandbox.controllers.objects import (
+    CLONED_FROM,
     CONTROL_PLANE,
     age,
     annotations,
@@ -20,10 +27,10 @@ from magnum_capi.sandbox.controllers.objects import (
     name,
 )
 from magnum_capi.sandbox.controllers.scope import Scope
+from magnum_capi.sandbox.crds import OPENSTACK_SERVER
 
 NO_NETWORK = "container runtime network not ready: cni plugin not initialized"
 COMPONENTS = ("APIServerPodHealthy", "ControllerManagerPodHealthy", "SchedulerPodHealthy")
-BOOT_SECONDS = 0.6
 JOIN_SECONDS = 0.4
 DRAIN_SECONDS = 0.3
 
@@ -46,14 +53,16 @@ def reconcile(scope: Scope, machine: Object) -> None:
         reachable = knobs.read(scope, Knob.WORKLOAD_API, cluster) != "down"
         joined = joined or (reachable and scope.took(machine, "join", JOIN_SECONDS))
     elif bootstrapped:
-        refusal = openstack.refuses_server(scope, cluster, machine)
-        booting = not refusal and not knobs.holds(scope, machine, "boot")
-        if booting and scope.took(machine, "boot", BOOT_SECONDS):
-            booted = {
-                "providerID": f"openstack:///{uuid.uuid4()}",
-                "bootstrap": {"dataSecretName": name(machine)},
-            }
-            machine = scope.patch(machine, spec=booted)
+        refusal = openstack.refuses_credential(scope, cluster, "InfrastructureReady")
+        template = scope.get(kinds.MACHINE_TEMPLATE, annotations(machine).get(CLONED_FROM, ""))
+        # The real Machine has its own copy of the spec, which outlives the template.
+        made = scope.get(OPENSTACK_SERVER, name(machine))
+        spec = dig(made, "spec") or dig(template, "spec", "template", "spec")
+        if spec and not refusal:
+            refusal = servers.lenient_refusal(scope, machine, spec)
+            if provider_id := servers.boot(scope, cluster, machine, machine, spec):
+                booted = {"providerID": provider_id, "bootstrap": {"dataSecretName": name(machine)}}
+                machine = scope.patch(machine, spec=booted)
 
     has_server = "providerID" in machine["spec"]
     waiting = "" if has_server else "OpenStackMachine status.initialization.provisioned is false"
@@ -148,6 +157,7 @@ def _remove(scope: Scope, cluster: Object, machine: Object) -> tuple[Condition, 
     ):
         message = "Waiting for OpenStackMachine to be deleted"
         return Condition("Deleting", True, "WaitingForInfrastructureDeletion", message), refusal
+    servers.delete(scope, cluster, machine)
     return Condition("Deleting", True, "DeletionCompleted", "Deletion completed"), None
 
 

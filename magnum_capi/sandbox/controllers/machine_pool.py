@@ -2,7 +2,7 @@
 
 from magnum_capi import kinds
 from magnum_capi.kinds import Object
-from magnum_capi.sandbox.controllers import conditions, fleet, knobs, machine
+from magnum_capi.sandbox.controllers import conditions, fleet, knobs, servers
 from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.sandbox.controllers.objects import (
     CLUSTER_NAME,
@@ -78,7 +78,7 @@ def _adopt_parts(scope: Scope, pool: Object) -> bool:
 def _scale_servers(scope: Scope, pool: Object) -> int:
     size, desired = counter(pool, "replicas"), replicas(pool)
     stuck = knobs.holds(scope, pool, "boot") or knobs.is_set(scope, Knob.SERVER_ERROR, pool)
-    if size < desired and (stuck or not scope.took(pool, "boot", machine.BOOT_SECONDS)):
+    if size < desired and (stuck or not scope.took(pool, "boot", servers.BOOT_SECONDS)):
         return size
     return desired
 

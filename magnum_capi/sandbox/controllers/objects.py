@@ -2,6 +2,7 @@
 
 import datetime
 import random
+import re
 from typing import Any
 
 from magnum_capi.kinds import Object
@@ -83,6 +84,13 @@ def share(amount: int | str, total: int, round_up: bool = False) -> int:
 
 def version(text: str) -> tuple[int, ...]:
     return tuple(int(part) for part in text.lstrip("v").partition("-")[0].split(".")[:3])
+
+
+def seconds(duration: str) -> float:
+    """Of a duration as Go writes it."""
+    units = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
+    parts = re.findall(r"([\d.]+)(ms|[hms])", duration)
+    return sum(float(amount) * units[unit] for amount, unit in parts)
 
 
 def suffix() -> str:

@@ -1,21 +1,22 @@
-"""CAPO: a cluster's network and its machines' servers, on loopback."""
+"""CAPO: a cluster's network and its credential, on loopback."""
 
 import hashlib
 import time
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
-import requests
 import yaml
+from keystoneauth1 import exceptions
+from keystoneauth1.identity import v3
+from keystoneauth1.session import Session
 
-from magnum_capi import kinds
 from magnum_capi.kinds import Object
 from magnum_capi.sandbox import loopback
 from magnum_capi.sandbox.controllers import cluster as clusters
 from magnum_capi.sandbox.controllers import knobs, workload
 from magnum_capi.sandbox.controllers.conditions import Condition
 from magnum_capi.sandbox.controllers.knobs import Knob
-from magnum_capi.sandbox.controllers.objects import CLONED_FROM, annotations, deleting, dig, name
+from magnum_capi.sandbox.controllers.objects import deleting, dig, name
 from magnum_capi.sandbox.controllers.scope import Scope
 
 FINALIZER = "openstackcluster.infrastructure.cluster.x-k8s.io"
@@ -64,24 +65,25 @@ def addresses(machine: Object) -> list[Object]:
     ]
 
 
-def refuses_server(scope: Scope, cluster: Object, machine: Object) -> Condition | None:
-    template = scope.get(kinds.MACHINE_TEMPLATE, annotations(machine).get(CLONED_FROM, ""))
-    spec = dig(template, "spec", "template", "spec", default={})
-    flavors = [spec[key] for key in ("flavor", "flavorID") if key in spec]
-    if error := knobs.read(scope, Knob.SERVER_ERROR, machine, flavors):
-        return Condition("InfrastructureReady", False, "InstanceCreateFailed", error)
-    return refuses_credential(scope, cluster, "InfrastructureReady")
+def identity(scope: Scope, cluster: Object) -> Object:
+    return dict(dig(clusters.infrastructure_of(scope, cluster), "spec", "identityRef", default={}))
+
+
+def login(scope: Scope, cluster: Object) -> Session | None:
+    """With the cluster's credential, if that is for a sandbox's own Keystone."""
+    reference = identity(scope, cluster)
+    clouds = yaml.safe_load(scope.secret(reference["name"], "clouds.yaml") or b"")
+    return _session(dig(clouds, "clouds", reference["cloudName"], "auth", default={}))
 
 
 def refuses_credential(scope: Scope, cluster: Object, type: str) -> Condition | None:
     """Without a credential that works, CAPO can neither make nor delete anything."""
-    identity = dig(clusters.infrastructure_of(scope, cluster), "spec", "identityRef")
-    if not identity:
+    if not (reference := identity(scope, cluster)):
         return None
-    if (clouds := scope.secret(identity["name"], "clouds.yaml")) is None:
-        problem = f'secrets "{identity["name"]}" not found'
-    elif not (auth := dig(yaml.safe_load(clouds), "clouds", identity["cloudName"], "auth")):
-        problem = f"cloud {identity['cloudName']} is not in clouds.yaml"
+    if (clouds := scope.secret(reference["name"], "clouds.yaml")) is None:
+        problem = f'secrets "{reference["name"]}" not found'
+    elif not (auth := dig(yaml.safe_load(clouds), "clouds", reference["cloudName"], "auth")):
+        problem = f"cloud {reference['cloudName']} is not in clouds.yaml"
     elif _accepted(scope, clouds, auth):
         return None
     else:
@@ -100,17 +102,22 @@ def _accepted(scope: Scope, clouds: bytes, auth: Object) -> bool:
 
 
 def _ask_keystone(auth: Object) -> bool:
-    """Only a sandbox's own Keystone is asked, and only its refusal counts."""
+    """Only its refusal counts."""
+    try:
+        if session := _session(auth):
+            session.get_token()
+    except exceptions.ClientException as error:
+        return not isinstance(error, exceptions.Unauthorized | exceptions.NotFound)
+    return True
+
+
+def _session(auth: Object) -> Session | None:
     url = auth.get("auth_url", "").rstrip("/").removesuffix("/v3")
     if urlsplit(url).hostname != loopback.HOST:
-        return True
-    credential = {key: auth.get(f"application_credential_{key}") for key in ("id", "secret")}
-    identity = {"methods": ["application_credential"], "application_credential": credential}
-    try:
-        with loopback.session() as session:
-            answer = session.post(
-                f"{url}/v3/auth/tokens?nocatalog", json={"auth": {"identity": identity}}, timeout=30
-            )
-    except requests.RequestException:
-        return True
-    return answer.status_code not in (401, 404)
+        return None
+    credential = v3.ApplicationCredential(
+        f"{url}/v3",
+        application_credential_id=auth["application_credential_id"],
+        application_credential_secret=auth["application_credential_secret"],
+    )
+    return Session(credential, session=loopback.session(), timeout=30)

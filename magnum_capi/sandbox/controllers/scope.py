@@ -52,19 +52,22 @@ class Scope:
         connect: Callable[[str], KubeClient],
         client: KubeClient,
         memory: Memory,
+        shared: Memory,
         real_time: bool,
     ) -> None:
         self.namespace = namespace
         self.client = client
         self.connect = connect
         """Gives the client of a token's owner."""
+        self.shared = shared.state
+        """What the passes of all namespaces have in common."""
+        self.real_time = real_time
         self.changed = False
         self.waiting = False
         self.wake_in: float | None = None
         self.others_read: set[str] = set()
         self._store = store
         self._memory = memory
-        self._real_time = real_time
         self._earlier_timers, memory.timers = memory.timers, {}
 
     def all(self, kind: Kind) -> list[Object]:
@@ -183,7 +186,7 @@ class Scope:
         begun = key in self._earlier_timers
         end = self._earlier_timers.get(key, time.monotonic() + seconds)
         self._memory.timers[key] = end
-        if end <= time.monotonic() if self._real_time else begun:
+        if end <= time.monotonic() if self.real_time else begun:
             return True
         self.waiting = True
         self.again_in(end - time.monotonic())

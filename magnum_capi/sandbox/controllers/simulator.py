@@ -21,6 +21,7 @@ from magnum_capi.sandbox.controllers import (
     control_plane,
     flux,
     health_check,
+    helm_workers,
     leases,
     machine,
     machine_deployment,
@@ -28,12 +29,14 @@ from magnum_capi.sandbox.controllers import (
     machine_set,
     openstack,
     resource_set,
+    servers,
     workload,
 )
 from magnum_capi.sandbox.controllers.objects import PAUSED, annotations, dig, name
 from magnum_capi.sandbox.controllers.scope import Memory, Scope
 from magnum_capi.sandbox.controllers.store import Store
 from magnum_capi.sandbox.controllers.workload_api import WorkloadApi
+from magnum_capi.sandbox.crds import OPENSTACK_SERVER
 from magnum_capi.sandbox.kube_client import KubeClient
 from magnum_capi.sandbox.loopback import HttpError
 from magnum_capi.sandbox.processes import SandboxError
@@ -67,7 +70,11 @@ ONLY_READ = (
     kinds.ROLE_BINDING,
     kinds.MACHINE_TEMPLATE,
     kinds.BOOTSTRAP_TEMPLATE,
+    OPENSTACK_SERVER,
+    servers.EVENT,
 )
+# No namespace has this name.
+SHARED = "*"
 MAX_STEPS = 500
 WORKERS = 4
 GATHER_SECONDS = 0.05
@@ -76,7 +83,10 @@ RETRY_SECONDS = 2
 
 class Cast(NamedTuple):
     controllers: tuple[Controller, ...] = CONTROLLERS
-    sweepers: tuple[Callable[[Scope], None], ...] = (workload.close_orphans,)
+    sweepers: tuple[Callable[[Scope], None], ...] = (
+        workload.close_orphans,
+        helm_workers.forget_gone,
+    )
     """Run after each pass, to end what has lost its object."""
     reads: tuple[Kind, ...] = ()
     """Kinds to watch beyond the usual."""
@@ -130,8 +140,8 @@ class Simulator:
         return KubeClient(self._url, self._ca_file, token)
 
     def _pass(self, namespace: str, store: Store, real_time: bool) -> Scope:
-        memory = self._memories[namespace]
-        scope = Scope(namespace, store, self._connect, self._client, memory, real_time)
+        memory, shared = self._memories[namespace], self._memories.setdefault(SHARED, Memory())
+        scope = Scope(namespace, store, self._connect, self._client, memory, shared, real_time)
         for kind, reconcile in self._cast.controllers:
             for obj in scope.all(kind):
                 try:

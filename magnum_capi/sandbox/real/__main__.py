@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from magnum_capi import kinds
 from magnum_capi.sandbox import loopback
-from magnum_capi.sandbox.controllers import autoscaler_pod, flux, leases, openstack
+from magnum_capi.sandbox.controllers import autoscaler_pod, flux, helm_workers, leases, openstack
 from magnum_capi.sandbox.controllers.simulator import Cast, Simulator
 from magnum_capi.sandbox.management import ManagementCluster
 from magnum_capi.sandbox.processes import Processes
@@ -59,7 +59,11 @@ def _cast(site: Site) -> Cast:
             (kinds.CLUSTER, kubelet.reconcile),
             (kinds.DEPLOYMENT, autoscaler_pod.reconcile),
         ),
-        sweepers=(partial(autoscalers.reconcile, site), workload_cluster.stop_orphans),
+        sweepers=(
+            partial(autoscalers.reconcile, site),
+            workload_cluster.stop_orphans,
+            helm_workers.forget_gone,
+        ),
         reads=(servers.BOOTSTRAP_CONFIG,),
     )
 

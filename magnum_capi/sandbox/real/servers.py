@@ -1,13 +1,10 @@
 """Simulated servers for the real controllers: CAPO's machines, and a stand-in provider's pools."""
 
-import uuid
-
 from magnum_capi import kinds
 from magnum_capi.kinds import Kind, Object
 from magnum_capi.sandbox.cloud.nova import FLAVORS
-from magnum_capi.sandbox.controllers import knobs, openstack
+from magnum_capi.sandbox.controllers import openstack, servers
 from magnum_capi.sandbox.controllers.conditions import Condition
-from magnum_capi.sandbox.controllers.machine import BOOT_SECONDS
 from magnum_capi.sandbox.controllers.objects import (
     CONTROL_PLANE,
     deleting,
@@ -30,25 +27,27 @@ CERTIFICATES = {"machine.cluster.x-k8s.io/certificates-expiry": "2099-01-01T00:0
 def reconcile_machine(site: Site, scope: Scope, server: Object) -> None:
     cluster, machine = scope.cluster_of(server), scope.get(kinds.MACHINE, name(server))
     if deleting(server):
-        if not (cluster and openstack.refuses_credential(scope, cluster, "Ready")):
-            scope.release(server, FINALIZER)
+        if cluster and openstack.refuses_credential(scope, cluster, "Ready"):
+            return
+        if cluster:
+            servers.delete(scope, cluster, server)
+        scope.release(server, FINALIZER)
         return
     config = scope.get(BOOTSTRAP_CONFIG, name(server))
     if not (cluster and machine and config and machine["spec"]["bootstrap"].get("dataSecretName")):
         return
-    if dig(server, "status", "ready") or knobs.holds(scope, machine, "boot"):
+    if dig(server, "status", "ready"):
         return
     server = scope.adopt(server, finalizer=FINALIZER)
-    if refusal := openstack.refuses_server(scope, cluster, machine):
-        found = [refusal._replace(type="Ready")]
-        scope.set_status(server, found, observedGeneration=None, ready=False)
+    if refusal := openstack.refuses_credential(scope, cluster, "Ready"):
+        scope.set_status(server, [refusal], observedGeneration=None, ready=False)
         return
-    client = workload_cluster.boot(site, scope, cluster)
-    if not client or not scope.took(server, "boot", BOOT_SECONDS):
+    if not (provider_id := servers.boot(scope, cluster, machine, server, server["spec"])):
+        return
+    if not (client := workload_cluster.boot(site, scope, cluster)):
         scope.again_in(kubelet.POLL_SECONDS)
         return
-    if "providerID" not in server["spec"]:
-        server = scope.patch(server, spec={"providerID": f"openstack:///{uuid.uuid4()}"})
+    server = scope.patch(server, spec={"providerID": provider_id})
     if CONTROL_PLANE in labels(machine):
         scope.patch(config, metadata={"annotations": CERTIFICATES})
     spec = server["spec"]

@@ -1,0 +1,135 @@
+"""CAPO 0.14's OpenStackServer controller: one try for each server, and silence towards its Machine.
+
+Only a server that Nova fails to schedule is made in the cloud, since only Nova can tell why.
+"""
+
+import json
+import uuid
+
+from magnum_capi import kinds
+from magnum_capi.kinds import Kind, Object
+from magnum_capi.sandbox.controllers import knobs, nova, openstack
+from magnum_capi.sandbox.controllers.conditions import Condition
+from magnum_capi.sandbox.controllers.knobs import Knob
+from magnum_capi.sandbox.controllers.objects import (
+    CLUSTER_NAME,
+    dig,
+    name,
+    now,
+    owner_reference,
+    uid,
+)
+from magnum_capi.sandbox.controllers.scope import Scope
+from magnum_capi.sandbox.crds import OPENSTACK_SERVER
+
+EVENT = Kind("v1", "Event")
+BOOT_SECONDS = 0.6
+# CAPO's recorder puts each reason in title case.
+PORT_REFUSED = "Failedcreateport"
+# How gophercloud words a refusal.
+UNEXPECTED = "Expected HTTP response code [{}] when accessing [POST {}], but got {} instead: {}"
+# Until the driver reads OpenStackServers, a refusal shows on the Machine too, and is retried.
+LENIENT = not any(getattr(kind, "name", "") == "OpenStackServer" for kind in vars(kinds).values())
+
+
+def boot(scope: Scope, cluster: Object, machine: Object, owner: Object, spec: Object) -> str | None:
+    """The provider ID, once the server is ACTIVE. ``spec`` is an OpenStackMachine's."""
+    server = scope.get(OPENSTACK_SERVER, name(owner)) or _create(
+        scope, cluster, machine, owner, spec
+    )
+    state = dig(server, "status", "instanceState")
+    if state == "ACTIVE":
+        return f"openstack:///{server['status']['instanceID']}"
+    if state == "ERROR" and not (LENIENT and "instanceID" not in server["status"]):
+        return None
+    flavors = [spec[key] for key in ("flavor", "flavorID") if key in spec]
+    if text := knobs.read(scope, Knob.PORT_ERROR, machine, flavors):
+        _refuse_port(scope, server, text)
+    elif text := knobs.read(scope, Knob.SERVER_ERROR, machine, flavors):
+        body = json.dumps({"forbidden": {"code": 403, "message": text}})
+        refusal = UNEXPECTED.format("200 202", "https://nova.invalid/v2.1/servers", 403, body)
+        message = f"error creating Openstack instance: {refusal}"
+        _report(scope, server, "ERROR", None, "InstanceCreateFailed", message)
+    elif text := knobs.read(scope, Knob.SERVER_FAULT, machine, flavors):
+        failed = nova.create_failed(openstack.login(scope, cluster), name(server), text)
+        _report(scope, server, "ERROR", failed, "InstanceStateError")
+    elif not knobs.holds(scope, machine, "boot") and scope.took(server, "boot", BOOT_SECONDS):
+        instance = str(uuid.uuid4())
+        _report(scope, server, "ACTIVE", instance)
+        return f"openstack:///{instance}"
+    return None
+
+
+def lenient_refusal(scope: Scope, machine: Object, spec: Object) -> Condition | None:
+    flavors = [spec[key] for key in ("flavor", "flavorID") if key in spec]
+    if LENIENT and (text := knobs.read(scope, Knob.SERVER_ERROR, machine, flavors)):
+        return Condition("InfrastructureReady", False, "InstanceCreateFailed", text)
+    return None
+
+
+def delete(scope: Scope, cluster: Object, owner: Object) -> None:
+    if not (server := scope.get(OPENSTACK_SERVER, name(owner))):
+        return
+    status = server.get("status", {})
+    if status.get("instanceState") == "ERROR" and "instanceID" in status:
+        nova.delete(openstack.login(scope, cluster), status["instanceID"])
+    scope.delete(server)
+
+
+def _create(scope: Scope, cluster: Object, machine: Object, owner: Object, spec: Object) -> Object:
+    metadata = {
+        "name": name(owner),
+        "labels": {CLUSTER_NAME: name(cluster)},
+        "ownerReferences": [owner_reference(owner, controller=False)],
+    }
+    own: Object = {
+        **{key: spec[key] for key in ("flavor", "flavorID", "image", "rootVolume") if key in spec},
+        "identityRef": openstack.identity(scope, cluster),
+        "ports": spec.get("ports", [{}]),
+        "sshKeyName": spec.get("sshKeyName", ""),
+    }
+    if zone := machine["spec"].get("failureDomain"):
+        own["availabilityZone"] = zone
+    return scope.create(OPENSTACK_SERVER, metadata, spec=own)
+
+
+def _report(
+    scope: Scope,
+    server: Object,
+    state: str,
+    instance: str | None,
+    reason: str = "",
+    message: str = "",
+) -> None:
+    ready = state == "ACTIVE"
+    scope.set_status(
+        server,
+        [Condition(type, ready, reason, message) for type in ("Ready", "InstanceReady")],
+        observedGeneration=None,
+        ready=ready,
+        instanceID=instance,
+        instanceState=state,
+    )
+
+
+def _refuse_port(scope: Scope, server: Object, text: str) -> None:
+    """It leaves no condition, only an Event. Unlike a server, a port is asked for again."""
+    scope.set_status(server, [], observedGeneration=None, ready=False)
+    title = f"{name(server)}.{uid(server)[:8]}"
+    if scope.get(EVENT, title):
+        return
+    body = json.dumps({"NeutronError": {"type": "OverQuota", "message": text, "detail": ""}})
+    refusal = UNEXPECTED.format("201 202", "https://neutron.invalid/v2.0/ports", 409, body)
+    subject = {key: server["metadata"][key] for key in ("name", "namespace", "uid")}
+    scope.create(
+        EVENT,
+        {"name": title},
+        involvedObject={"apiVersion": server["apiVersion"], "kind": server["kind"], **subject},
+        type="Warning",
+        reason=PORT_REFUSED,
+        message=f"Failed to create port {name(server)}-0: {refusal}",
+        source={"component": "openstack-controller"},
+        firstTimestamp=now(),
+        lastTimestamp=now(),
+        count=1,
+    )
