@@ -11,17 +11,10 @@ from stevedore import named
 
 from magnum_capi import conf, logs, rows
 from magnum_capi.cloud import certificates
+from magnum_capi.engine import polls
 from magnum_capi.errors import DriverError, InvalidInput
 from magnum_capi.monitor import Monitor
-from magnum_capi.reconcile import (
-    create,
-    credential,
-    delete,
-    group_requests,
-    polls,
-    resize,
-    upgrade,
-)
+from magnum_capi.requests import create, delete, groups, resize, rotate, upgrade
 from magnum_capi.spec.bounds import MAX_CONTROL_PLANE
 from magnum_capi.spec.fields import ClusterRow
 from magnum_capi.spec.names import Names
@@ -108,28 +101,29 @@ class Driver(driver.Driver):
     def create_nodegroup(self, context: Any, cluster: Any, nodegroup: Any) -> None:
         nodegroup.stack_id = cluster.stack_id
         with _reported(context, cluster):
-            group_requests.add(context, cluster.uuid, nodegroup.uuid)
+            groups.add(context, cluster.uuid, nodegroup.uuid)
 
     def update_nodegroup(self, context: Any, cluster: Any, nodegroup: Any) -> None:
         changes = {
             field: _plain(nodegroup[field], field)
-            for field in nodegroup.obj_what_changed() & group_requests.EDITABLE
+            for field in nodegroup.obj_what_changed() & groups.EDITABLE
         }
         # Magnum would save these afterwards, even if they are refused.
         nodegroup.obj_reset_changes()
         with _reported(context, cluster):
-            group_requests.edit(context, cluster.uuid, nodegroup.uuid, changes)
+            groups.edit(context, cluster.uuid, nodegroup.uuid, changes)
 
     def delete_nodegroup(self, context: Any, cluster: Any, nodegroup: Any) -> None:
         with _reported(context, cluster):
-            group_requests.remove(context, cluster.uuid, nodegroup.uuid)
+            groups.remove(context, cluster.uuid, nodegroup.uuid)
 
     def update_cluster_status(
         self, context: Any, cluster: Any, use_admin_ctx: bool = False
     ) -> None:
         """Runs only while the cluster is in progress. The monitor does the same once it is not."""
         logs.tag(context, cluster.uuid)
-        ending = polls.poll_status(context, cluster.uuid, (cluster.status, cluster.updated_at))
+        version = (cluster.status, cluster.updated_at)
+        ending = polls.poll_status(context, cluster.uuid, version, cluster.stack_id)
         if ending.status:
             # Magnum notifies by this object, and purges the cluster at DELETE_COMPLETE.
             cluster.status, cluster.status_reason = ending.status, ending.reason
@@ -138,9 +132,9 @@ class Driver(driver.Driver):
             cluster.obj_reset_changes()
 
     def update_node_group_status(self, context: Any, cluster: Any, nodegroup: Any) -> None:
-        """Magnum has no such hook. Both polls do this for every group; here it is for one."""
+        """Magnum has no such hook. Both polls do this for every group: see ``plan/group.py``."""
         logs.tag(context, cluster.uuid)
-        polls.poll_group(context, cluster.uuid, nodegroup.uuid)
+        polls.poll_now(context, cluster.uuid)
         with contextlib.suppress(exception.NodeGroupNotFound):
             nodegroup.refresh()
             nodegroup.obj_reset_changes()
@@ -150,7 +144,7 @@ class Driver(driver.Driver):
 
     def rotate_credential(self, context: Any, cluster: Any) -> None:
         with _as_not_supported(context, cluster):
-            credential.rotate(context, cluster.uuid)
+            rotate.rotate(context, cluster.uuid)
 
     def rotate_ca_certificate(self, context: Any, cluster: Any) -> NoReturn:
         # Magnum has already made new CAs, and would save them over the ones the cluster trusts.

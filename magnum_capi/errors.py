@@ -32,3 +32,7 @@ class CredentialRejected(DriverError):
 
 class NewerRecord(DriverError):
     """A later release of the driver wrote the cluster's record."""
+
+
+class DamagedRecord(DriverError):
+    """The cluster's record is not what any release of the driver writes."""

@@ -54,3 +54,5 @@ HELM_RELEASE = Kind("helm.toolkit.fluxcd.io/v2", "HelmRelease")
 HELM_REPOSITORY = Kind("source.toolkit.fluxcd.io/v1", "HelmRepository")
 # CAPO watches ORC's images, and exits if the kind is unknown.
 ORC_IMAGE = Kind("openstack.k-orc.cloud/v1alpha1", "Image")
+
+BY_NAME = {kind.name: kind for kind in list(globals().values()) if isinstance(kind, Kind)}

@@ -5,7 +5,7 @@ from typing import Any
 from magnum.conductor import monitors
 
 from magnum_capi import logs
-from magnum_capi.reconcile import polls
+from magnum_capi.engine import polls
 
 
 class Monitor(monitors.MonitorBase):

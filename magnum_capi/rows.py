@@ -7,7 +7,7 @@ import contextlib
 import dataclasses
 import functools
 import json
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterator
 from datetime import timedelta
 from typing import Any, TypeVar, cast
 
@@ -17,10 +17,16 @@ from oslo_db import api as db_api
 from oslo_db.sqlalchemy import enginefacade
 from oslo_utils import timeutils
 
-from magnum_capi import rehearsal
 from magnum_capi.errors import Conflict
-from magnum_capi.spec.fields import ClusterRow, GroupRow, Row, StatusRow, TemplateRow
-from magnum_capi.status import reasons
+from magnum_capi.spec.fields import (
+    ClusterRow,
+    GroupRow,
+    Row,
+    StatusRow,
+    TemplateRow,
+    is_being_deleted,
+)
+from magnum_capi.status.reasons import fit_columns
 
 R = TypeVar("R", bound=Row)
 S = TypeVar("S", bound=StatusRow)
@@ -31,14 +37,6 @@ _MODELS = {
     TemplateRow: models.ClusterTemplate,
 }
 _JSON_COLUMNS = frozenset({"labels", "node_addresses", "node_labels", "node_taints"})
-# So many IPv6 addresses fit a TEXT column.
-_MAX_ADDRESSES = 1500
-_FITTERS: dict[str, Callable[[Any], Any]] = {
-    "status_reason": reasons.fit,
-    "version": functools.partial(reasons.fit, limit=20),
-    "coe_version": functools.partial(reasons.fit, limit=255),
-    "node_addresses": lambda addresses: addresses[:_MAX_ADDRESSES],
-}
 
 
 @enginefacade.transaction_context_provider
@@ -63,6 +61,10 @@ def template(uuid: str) -> TemplateRow:
     return _select(TemplateRow, "uuid", uuid)[0]
 
 
+def template_uuids() -> frozenset[str]:
+    return frozenset(each.uuid for each in _select(TemplateRow))
+
+
 def groups_version(cluster_uuid: str) -> Hashable:
     """Changes whenever a group's row does, and costs far less than reading them."""
     with _reading() as connection:
@@ -78,17 +80,8 @@ def deletion_begun(cluster_uuid: str, group_uuid: str | None = None) -> bool:
     )
 
 
-def is_being_deleted(row: ClusterRow, members: list[GroupRow]) -> bool:
-    """Magnum's handlers can overwrite the cluster's status, so the default groups hold it too."""
-    return row.status == "DELETE_IN_PROGRESS" or any(
-        each.is_default and each.operation == "DELETE" for each in members
-    )
-
-
 @db_api.retry_on_deadlock  # type: ignore[untyped-decorator]
 def _execute(statement: sa.Executable) -> int:
-    if rehearsal.current():
-        return 1
     with enginefacade.writer.connection.using(_Transaction()) as connection:
         return int(connection.execute(statement).rowcount)
 
@@ -97,7 +90,7 @@ def save(row: S, **columns: Any) -> S:
     """Raises Conflict if the row is not as it was read. With no columns, it only claims the row."""
     shape: type = type(row)
     table = _table(shape)
-    columns = fitted(columns)
+    columns = fit_columns(columns)
     # MySQL keeps whole seconds. Moving on by at least one makes the column a version number.
     now = timeutils.utcnow().replace(microsecond=0)
     if row.updated_at:
@@ -107,18 +100,7 @@ def save(row: S, **columns: Any) -> S:
     }
     if not _execute(table.update().where(*_as_read(row, table)).values(updated_at=now, **values)):
         raise Conflict(f"{row.name} was changed by another request. Try again.")
-    saved = dataclasses.replace(row, updated_at=now, **columns)
-    if rehearsed := rehearsal.current():
-        rehearsed.rows[row.uuid] = saved
-    return saved
-
-
-def fitted(columns: dict[str, Any]) -> dict[str, Any]:
-    """The values as their columns can hold them. MySQL refuses the whole save for one too long."""
-    return {
-        name: _FITTERS[name](value) if value and name in _FITTERS else value
-        for name, value in columns.items()
-    }
+    return dataclasses.replace(row, updated_at=now, **columns)
 
 
 def _as_read(row: Row, table: sa.TableClause) -> Iterator[sa.ColumnElement[bool]]:
@@ -135,8 +117,19 @@ def _as_read(row: Row, table: sa.TableClause) -> Iterator[sa.ColumnElement[bool]
 def destroy(row: GroupRow) -> None:
     table = _table(GroupRow)
     _execute(table.delete().where(table.c.uuid == row.uuid))
-    if rehearsed := rehearsal.current():
-        rehearsed.rows[row.uuid] = None
+
+
+def insert(cluster_row: ClusterRow, row: GroupRow) -> None:
+    source = models.NodeGroup.__table__
+    values = dataclasses.asdict(row) | {
+        "cluster_id": cluster_row.uuid,
+        "project_id": cluster_row.project_id,
+        "stack_id": cluster_row.stack_id,
+        "node_addresses": list(row.node_addresses),
+        "node_taints": list(row.node_taints),
+        "created_at": timeutils.utcnow().replace(microsecond=0),
+    }
+    _execute(source.insert().values({k: v for k, v in values.items() if k in source.c}))
 
 
 @contextlib.contextmanager
@@ -150,10 +143,7 @@ def _select(shape: type[R], column: str | None = None, value: str | None = None)
         found = (
             connection.execute(_query(cast(type, shape), column), {"value": value}).mappings().all()
         )
-    stored = [shape(**_decoded(each)) for each in found]
-    if rehearsed := rehearsal.current():
-        return [kept for row in stored if (kept := rehearsed.rows.get(row.uuid, row))]
-    return stored
+    return [shape(**_decoded(each)) for each in found]
 
 
 def _decoded(stored: sa.RowMapping) -> dict[str, Any]:

@@ -2,16 +2,20 @@
 
 import argparse
 import dataclasses
-import json
-from collections.abc import Sequence
 
-from magnum_capi.cli import config, inventory, output
+from magnum.common.context import RequestContext
+
+from magnum_capi.cli import config, inventory, output, plans
+from magnum_capi.cloud import server_groups
+from magnum_capi.cloud.catalog import CloudCatalog
+from magnum_capi.cloud.client import Client
+from magnum_capi.cloud.logins import ClusterLogin
+from magnum_capi.engine import observe, preview, probes
+from magnum_capi.engine.preview import Preview
 from magnum_capi.errors import InvalidInput
-from magnum_capi.reconcile import preview
-from magnum_capi.reconcile.preview import Preview
-from magnum_capi.status.changes import Change, Field
-
-_SIGNS = {"create": "+", "update": "~", "delete": "-"}
+from magnum_capi.plan import health, reconcile
+from magnum_capi.plan.view import View
+from magnum_capi.requests import common, upgrade
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,50 +48,52 @@ def run(args: argparse.Namespace) -> int:
 
 def _preview(args: argparse.Namespace) -> Preview:
     cluster = inventory.own_cluster(args.cluster)
-    now = preview.look(cluster.uuid)
+    now = observe.everything(cluster.uuid)
     if now.deleting:
         raise InvalidInput("The cluster is being deleted, so nothing reconciles it.")
+    common.check_ours(now)
     _ = now.record  # A missing or damaged one is an error here, and not a lack of changes.
     if args.template is None:
-        return preview.of_poll(now)
+        planned = preview.of(now, *preview.settled(now))
+        paused = (f"cluster: {health.why_unknown(now)}",) if now.paused else ()
+        return dataclasses.replace(planned, refused=(*planned.refused, *paused))
     template = inventory.own_template(args.template, cluster.project_id)
     try:
-        return preview.of_upgrade(now, template.uuid, args.max_batch_size)
+        return _of_upgrade(now, template.uuid, args.max_batch_size)
     except InvalidInput as error:
         raise InvalidInput(f"This upgrade would be refused. {error.operator_text}") from None
 
 
+def _of_upgrade(now: View, template_uuid: str, batch_size: int) -> Preview:
+    """The upgrade of the whole cluster, and the plan that follows it."""
+    common.check_open(now)
+    held = probes.credential(now.names)
+    # Names must resolve as they do for the tenant, who sees less than Magnum's own user.
+    token = Client(ClusterLogin(held)).token()
+    member = RequestContext(
+        auth_token=token.auth_token, project_id=token.project_id, is_admin=False
+    )
+    view, _ = preview.settled(now, reconcile.preparation)
+    master = view.record.control_plane.uuid
+    stored, groups = upgrade.upgraded(view, template_uuid, master, batch_size, CloudCatalog(member))
+    planned = preview.of(now, *preview.settled(dataclasses.replace(view, stored=stored, tried=())))
+    policies = {group.uuid: group.node.server_group_policy for group in groups}
+    wanted = (now.names.server_group(uuid, policy) for uuid, policy in policies.items() if policy)
+    made = (
+        f"make server group {name} in Nova"
+        for name in wanted
+        if not server_groups.exists(held, name)
+    )
+    return dataclasses.replace(planned, cloud=(*made, *planned.cloud))
+
+
 def _print(planned: Preview) -> None:
-    _print_changes("On the management cluster", planned.objects)
-    _print_changes("There, once the control plane runs the new version", planned.later)
-    _print_changes("In Magnum's database", planned.rows)
-    for title, texts in (("In the cloud", planned.cloud), ("Cannot be written", planned.refused)):
-        if texts:
-            print(f"{title}:")
-            for text in texts:
-                output.paragraph(text, "  ")
-            print()
+    plans.print_changes(planned, "Kept as it is, although the stores disagree")
     if not planned.changes_something:
         print("Nothing would change.")
+    for removal in planned.removals:
+        output.line(f"Nodes would be removed: {removal.nodes} of {removal.group}")
     print("Nodes would be replaced:" if planned.replacements else "No node would be replaced.")
     for replacement in planned.replacements:
         output.line(f"  {replacement.group}: all {replacement.nodes}")
-        _print_fields(replacement.fields)
-
-
-def _print_changes(title: str, changes: Sequence[Change]) -> None:
-    if not changes:
-        return
-    print(f"{title}:")
-    for change in changes:
-        output.line(f"  {_SIGNS[change.action]} {change.kind} {change.name}")
-        _print_fields(change.fields)
-    print()
-
-
-def _print_fields(fields: Sequence[Field]) -> None:
-    for field in fields:
-        old, new = (
-            "unset" if each is None else json.dumps(each) for each in (field.old, field.new)
-        )
-        output.line(f"      {field.path}: {old} -> {new}")
+        plans.print_fields(replacement.fields)

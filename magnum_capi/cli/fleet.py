@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from magnum_capi import rows
+from magnum_capi.engine import observe, preview
 from magnum_capi.errors import DriverError
 from magnum_capi.kube import reader
 from magnum_capi.kube.client import management
-from magnum_capi.reconcile import addons, autoscaler, preview
-from magnum_capi.reconcile.run import MISSING_RECORD, Run
+from magnum_capi.plan import autoscaler, guard, reconcile
+from magnum_capi.plan.actions import Plan
+from magnum_capi.plan.view import MISSING_RECORD, View
 from magnum_capi.spec import annotations, bounds
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.names import Names
@@ -17,7 +19,7 @@ from magnum_capi.status import count, health, progress
 from magnum_capi.status.autoscaler_health import SUBJECT
 from magnum_capi.status.changes import Change
 from magnum_capi.status.findings import UNKNOWN, group_subject
-from magnum_capi.status.observed import Release
+from magnum_capi.status.observed import Release, Snapshot
 
 # The driver notes these down in the course of any scaling.
 _BOOKKEEPING = {
@@ -62,12 +64,17 @@ class ClusterState:
     autoscaler_detail: str | None = None
     addons: dict[str, str] = field(default_factory=dict)
     drift: list[str] | None = None
+    disagreements: list[str] = field(default_factory=list)
     error: str | None = None
 
     @property
     def needs_attention(self) -> bool:
         faulty = self.health == "UNHEALTHY" or self.status.endswith("_FAILED")
-        return faulty or bool(self.drift or self.error) or self.autoscaler == "failed"
+        return (
+            faulty
+            or bool(self.drift or self.disagreements or self.error)
+            or self.autoscaler == "failed"
+        )
 
 
 def gather(clusters: list[Any]) -> tuple[list[ClusterState], DriverError | None]:
@@ -84,12 +91,21 @@ def gather(clusters: list[Any]) -> tuple[list[ClusterState], DriverError | None]
             try:
                 # One list of each kind serves a whole fleet.
                 cached = reader.cached(state.namespace) if len(states) > 1 else None
-                _add_live(state, preview.look(state.uuid, cached))
+                _add_live(state, _observed(state.uuid, cached))
             except DriverError as error:
                 state.error = error.operator_text
     finally:
         reader.stop()
     return states, None
+
+
+def _observed(uuid: str, cached: Snapshot | None) -> View:
+    """As in a poll, only a cluster that seems to need something is read again."""
+    if cached is not None:
+        view = observe.of(uuid, cached, fresh=False)
+        if (plan := reconcile.plan(view)).is_empty and not plan.faults:
+            return view
+    return observe.everything(uuid)
 
 
 def _from_rows(cluster: Any) -> ClusterState:
@@ -122,39 +138,45 @@ def _from_rows(cluster: Any) -> ClusterState:
     )
 
 
-def _add_live(state: ClusterState, run: Run) -> None:
-    if not run.has_record:
+def _add_live(state: ClusterState, view: View) -> None:
+    if view.foreign:
+        state.error = guard.FOREIGN
+        return
+    if view.stored is None:
         # A create that is young or was refused has none, and nor has the end of a delete.
-        if run.row.operation == "UPDATE" or run.row.status.endswith("_COMPLETE"):
+        if view.row.operation == "UPDATE" or view.row.status.endswith("_COMPLETE"):
             state.error = MISSING_RECORD
         return
+    # A record of format 1 gets its bounds in the course of this.
+    whole, plan = (view, Plan()) if view.deleting else preview.settled(view)
+    planned, view = preview.of(view, whole, plan), whole
     for group in state.groups:
-        if row := run.group_rows.get(group.uuid):
-            _add_group(group, row, run)
-    state.addons = {each.name: _release_state(each) for each in addons.releases(run)}
-    release = autoscaler.release(run)
+        if row := view.groups.get(group.uuid):
+            _add_group(group, row, view)
+    state.addons = {each.name: _release_state(each) for each in view.addons}
+    release = autoscaler.release(view)
     if release:
         state.autoscaler = _release_state(release)
         reported = state.health_reasons.get(SUBJECT)
         state.autoscaler_detail = reported if release.ready else health.not_ready(release)
     else:
-        state.autoscaler = "missing" if autoscaler.autoscaled_groups(run) else "off"
-    planned = preview.of_poll(run)
+        state.autoscaler = "missing" if autoscaler.autoscaled_groups(view) else "off"
     drifted = [str(change) for change in planned.objects if not _is_bookkeeping(change)]
     state.drift = [*drifted, *(f"refused: {text}" for text in planned.refused)]
+    state.disagreements = list(planned.disagreements)
 
 
-def _add_group(state: GroupState, row: GroupRow, run: Run) -> None:
-    group = run.record.group(row.uuid)
+def _add_group(state: GroupState, row: GroupRow, view: View) -> None:
+    group = view.record.group(row.uuid)
     if not group:
         return
-    scalable = run.scalable(group)
+    scalable = view.scalable(group)
     state.managed_by = count.owner(scalable)
-    state.autoscaled = bool(bounds.autoscaled(group, row)) and not state.managed_by
+    state.autoscaled = bool(bounds.autoscaled(group)) and not state.managed_by
     if scalable:
         state.desired, state.ready = scalable.desired, scalable.ready or 0
-        state.version = progress.running_version(run.snapshot, scalable)
-        machines = progress.machines_of(run.snapshot, scalable.name)
+        state.version = progress.running_version(view.objects, scalable)
+        machines = progress.machines_of(view.objects, scalable.name)
         state.blocked = scalable.blocked or progress.machine_obstacle(machines) or None
 
 

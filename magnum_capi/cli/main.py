@@ -17,6 +17,8 @@ COMMANDS = {
     "status": "show every cluster, or one in detail",
     "diff": "show what a reconcile or an upgrade would change",
     "orphans": "list namespaces and credentials that have no cluster in Magnum",
+    "repair": "bring a cluster's rows and record back in line with what runs",
+    "forget": "let Magnum's delete finish for a cluster that cannot be cleaned up",
     "labels": "list the labels that tenants can set",
     "images": "list the charts and images to mirror",
     "render": "print every object of a cluster, offline",

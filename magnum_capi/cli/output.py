@@ -11,6 +11,7 @@ from typing import Any
 from prettytable import PrettyTable
 
 FOUND = 3
+DRY_RUN = "Nothing was written. Add --yes to do this."
 
 
 def add_format(parser: argparse.ArgumentParser, *more: str) -> None:
@@ -25,6 +26,11 @@ def add_exit_code(parser: argparse.ArgumentParser, when: str) -> None:
         "Exit codes: 0 done, 1 a service failed or is misconfigured, 2 bad input, "
         f"{FOUND} see --exit-code. Nothing is changed."
     )
+
+
+def add_yes(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--yes", action="store_true", help="write; without it, only print the plan")
+    parser.epilog = "Exit codes: 0 done, 1 a service failed or is misconfigured, 2 bad input."
 
 
 def printable(text: object) -> str:

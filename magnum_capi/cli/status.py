@@ -71,7 +71,7 @@ def _ready(groups: Sequence[GroupState]) -> str | None:
 def _blocking_reason(state: ClusterState) -> str | None:
     unsettled = None if state.status.endswith("_COMPLETE") else state.reason
     blocked = (f"{group.name}: {group.blocked}" for group in state.groups if group.blocked)
-    return state.error or unsettled or next(blocked, None)
+    return state.error or unsettled or next(iter([*state.disagreements, *blocked]), None)
 
 
 def _shortened(text: str | None) -> str | None:
@@ -96,6 +96,8 @@ def _branches(state: ClusterState) -> Iterator[_Branch]:
         yield "add-ons: " + ", ".join(f"{k} {v}" for k, v in state.addons.items()), ()
     if state.drift is not None:
         yield f"drift: {len(state.drift) or 'none'}", _leaves(*state.drift)
+    if state.disagreements:
+        yield "disagreements:", _leaves(*state.disagreements)
     if state.error:
         yield f"error: {state.error}", ()
 

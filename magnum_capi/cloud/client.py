@@ -1,30 +1,31 @@
 """Requests to OpenStack under one login, with failures turned into the driver's errors.
 
-These are plain REST calls on a keystoneauth session. Through an openstacksdk ``Connection`` and its
-resource classes, the same look-ups take five times the CPU.
+These are plain REST calls on a keystoneauth session. Through an SDK's connection and resource
+classes, the same look-ups take five times the CPU.
 """
 
 import functools
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import parse_qs, urlsplit
 
 import requests
 from keystoneauth1 import exceptions
 from keystoneauth1.access import AccessInfo
 from keystoneauth1.identity.base import BaseIdentityPlugin
-from openstack import exceptions as sdk_exceptions
 
-from magnum_capi import logs, rehearsal
+from magnum_capi import logs, retries
 from magnum_capi.cloud import endpoints, transport
 from magnum_capi.cloud.endpoints import KEYSTONE, Service
 from magnum_capi.cloud.logins import Login
-from magnum_capi.cloud.retries import Transient, retried
+from magnum_capi.conf import CONF
 from magnum_capi.errors import DriverError, InvalidInput, Misconfigured, Unavailable
+from magnum_capi.retries import Transient
 
 LOG = logs.logger(__name__)
 
+T = TypeVar("T")
 Record = dict[str, Any]
 Query = Mapping[str, str | list[str]]
 
@@ -38,6 +39,10 @@ class Refusal(Exception):
     def __init__(self, status: int, answer: str) -> None:
         super().__init__(answer)
         self.status = status
+
+
+def retried(action: Callable[[], T]) -> T:
+    return retries.retried(action, within=CONF.magnum_capi.cloud_timeout)
 
 
 class Client:
@@ -65,8 +70,6 @@ class Client:
         idempotent: bool = True,
     ) -> Record:
         """The answer's JSON. A status in ``expect`` raises ``Refusal``."""
-        if method != "GET" and rehearsal.skips(f"{method} {path} in {service.name}"):
-            return {}
         if (root := self._root(service)) is None:
             raise Misconfigured(f"The cloud's catalog has no endpoint for {service.name}.")
 
@@ -203,12 +206,20 @@ def _is_json(response: requests.Response) -> bool:
 
 def _answer(service: Service, response: requests.Response) -> str:
     """The service's own words, on one line."""
-    words = ""
     try:
-        sdk_exceptions.raise_from_response(response)
-    except sdk_exceptions.HttpException as error:
-        words = " ".join(str(error.details).split())[:_MAX_ANSWER_LENGTH]
+        words = _message(response.json())
+    except ValueError:
+        words = None
+    words = " ".join((words or response.reason or "").split())[:_MAX_ANSWER_LENGTH]
     return f"{service.name} answered {response.status_code}: {words}"
+
+
+def _message(error: object) -> str | None:
+    """Octavia and Glance put it at the top. The others wrap it, each under a key of its own."""
+    if not isinstance(error, dict):
+        return None
+    own = error.get("message") or error.get("faultstring")
+    return str(own) if own else next(filter(None, map(_message, error.values())), None)
 
 
 def _document(service: Service, response: requests.Response) -> Record:

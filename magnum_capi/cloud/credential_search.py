@@ -6,10 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from urllib.parse import parse_qs, quote, urlsplit
 
+from magnum_capi.cloud import endpoints
 from magnum_capi.cloud.client import Client, Record, Refusal
+from magnum_capi.cloud.credentials import OWNED_BY
 from magnum_capi.cloud.endpoints import KEYSTONE
 from magnum_capi.cloud.logins import MagnumLogin
 from magnum_capi.errors import InvalidInput, Misconfigured
+from magnum_capi.spec.catalog import owner
 
 _NAME = re.compile(r"magnum-([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})-[0-9a-f]+")
 _AT_ONCE = 4
@@ -22,6 +25,14 @@ class Found:
     user_id: str
     project_id: str
     cluster_uuid: str
+    owner: str | None  # the Magnum that made it, if it says
+
+
+def own_name() -> str:
+    """What this Magnum's namespaces and credentials name as their owner."""
+    catalog = Client(MagnumLogin()).token().service_catalog
+    region = endpoints.cluster_region(catalog)
+    return owner(endpoints.public_keystone(catalog, region), region)
 
 
 def search(user_ids: Sequence[str] = ()) -> list[Found]:
@@ -35,7 +46,7 @@ def search(user_ids: Sequence[str] = ()) -> list[Found]:
         except Refusal:
             return []  # deleted since
         return [
-            Found(each["id"], each["name"], user_id, each["project_id"], match[1])
+            Found(each["id"], each["name"], user_id, each["project_id"], match[1], _owner(each))
             for each in held
             if (match := _NAME.fullmatch(each["name"]))
         ]
@@ -45,6 +56,10 @@ def search(user_ids: Sequence[str] = ()) -> list[Found]:
     users = dict.fromkeys(user_ids or _everyone(client))
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         return [found for held in pool.map(held_by, users) for found in held]
+
+
+def _owner(credential: Record) -> str | None:
+    return (credential.get("description") or "").partition(OWNED_BY)[2] or None
 
 
 def _check_user(client: Client, user_id: str) -> None:

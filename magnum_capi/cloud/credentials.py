@@ -14,7 +14,7 @@ from magnum_capi.cloud.client import Client, Record, Refusal
 from magnum_capi.cloud.endpoints import KEYSTONE
 from magnum_capi.conf import CONF
 from magnum_capi.errors import InvalidInput, Misconfigured, Unavailable
-from magnum_capi.spec.catalog import Credential
+from magnum_capi.spec.catalog import Credential, owner
 
 LOG = logs.logger(__name__)
 
@@ -23,6 +23,7 @@ MAX_BUNDLE = 300 * 1024
 
 _ADMIN = "admin"
 _DESCRIPTION = "Used by a Kubernetes cluster of Magnum's, which breaks without it."
+OWNED_BY = "Magnum: "
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
 
 
@@ -40,7 +41,7 @@ def create(context: RequestContext, prefix: str) -> Credential:
     fields = {
         "name": prefix + secrets.token_hex(4),
         "secret": (secret := secrets.token_urlsafe(48)),
-        "description": _DESCRIPTION,
+        "description": f"{_DESCRIPTION} {OWNED_BY}{owner(auth_url, region)}",
         "roles": [{"id": role_id} for role_id in _role_ids(client, token)],
     }
     return Credential(_store(client, user_id, fields), user_id, secret, auth_url, region, bundle)

@@ -1,10 +1,8 @@
 """A cluster's Nova server groups."""
 
-from magnum_capi import rehearsal
-from magnum_capi.cloud.client import Client, Record, Refusal
+from magnum_capi.cloud.client import Client, Record, Refusal, retried
 from magnum_capi.cloud.endpoints import NOVA
 from magnum_capi.cloud.logins import ClusterLogin
-from magnum_capi.cloud.retries import retried
 from magnum_capi.errors import InvalidInput, Unavailable
 from magnum_capi.spec.catalog import Credential
 
@@ -23,8 +21,6 @@ def ensure(credential: Credential, name: str, policy: str) -> None:
     own_id = None
     for _ in range(_MAX_ROUNDS):
         groups = _named(client, name)
-        if len(groups) != 1 and rehearsal.skips(f"make server group {name} in Nova"):
-            return
         if not groups:
             made = _create(client, name, policy)
             own_id = own_id or made
@@ -37,6 +33,10 @@ def ensure(credential: Credential, name: str, policy: str) -> None:
         for group in surplus:
             client.delete(NOVA, f"{_PATH}/{group['id']}")
     raise Unavailable(f"Server group {name} keeps changing in Nova.")
+
+
+def exists(credential: Credential, name: str) -> bool:
+    return bool(_named(Client(ClusterLogin(credential)), name))
 
 
 def sweep(credential: Credential, prefix: str) -> None:

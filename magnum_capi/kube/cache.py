@@ -15,6 +15,7 @@ from magnum_capi.kube import failures
 from magnum_capi.kube.client import Client
 from magnum_capi.kube.cutoff import Cutoff
 from magnum_capi.kube.store import Store
+from magnum_capi.retries import Transient
 from magnum_capi.spec import names
 from magnum_capi.status.observe import METADATA_ONLY
 from magnum_capi.status.observed import Snapshot
@@ -155,7 +156,7 @@ class Cache:
                 if event["type"] != "BOOKMARK":
                     self._store.apply(kind, obj, gone=event["type"] == "DELETED")
                 version = obj["metadata"]["resourceVersion"]
-        except failures.Transient:
+        except Transient:
             # A watch that was dropped can go on where it was. One that was refused, or that fell
             # silent, means an outage.
             if not heard or time.monotonic() - heard > seconds:

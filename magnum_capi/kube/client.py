@@ -6,7 +6,7 @@ import threading
 from collections.abc import Generator, Iterator
 from urllib.parse import quote, urlencode
 
-from magnum_capi import conf, rehearsal
+from magnum_capi import conf
 from magnum_capi.kinds import Kind, Object
 from magnum_capi.kube.cutoff import Cutoff
 from magnum_capi.kube.failures import Call, Missing, NotServed
@@ -97,11 +97,20 @@ class Client:
         call = _on_one("patch", kind, namespace, name, _WRITE)
         return self._transport.send(call, "PATCH", merge_patch)
 
-    def delete(self, kind: Kind, namespace: str | None, name: str, uid: str | None = None) -> None:
-        """With a ``uid``, another object of that name is left alone and is a Conflict."""
+    def delete(
+        self,
+        kind: Kind,
+        namespace: str | None,
+        name: str,
+        uid: str | None = None,
+        version: str | None = None,
+    ) -> None:
+        """An object of another ``uid`` or ``version`` is left alone, and is a Conflict."""
         options: Object = {"propagationPolicy": "Background"}
         if uid:
-            options["preconditions"] = {"uid": uid}
+            options["preconditions"] = {"uid": uid} | (
+                {"resourceVersion": version} if version else {}
+            )
         with contextlib.suppress(Missing):
             self._transport.send(_on_one("delete", kind, namespace, name), "DELETE", options)
 
@@ -149,9 +158,6 @@ _client: Client | None = None
 def management() -> Client:
     """This process's client."""
     global _client
-    if rehearsed := rehearsal.current():
-        stand_in: Client = rehearsed.client
-        return stand_in
     settings = conf.settings()
     options = (settings.kubeconfig, settings.kube_timeout)
     with _lock:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from magnum_capi.errors import Conflict, DriverError, Misconfigured, Unavailable
 from magnum_capi.kinds import Kind, Object
+from magnum_capi.retries import Transient
 
 MESSAGE_LIMIT = 1000
 _READS = ("get", "list", "watch")
@@ -20,12 +21,6 @@ class NotServed(Misconfigured):
 
 class Expired(Unavailable):
     """The server no longer has the version at which a list or watch was to go on."""
-
-
-class Transient(Unavailable):
-    """Worth another try, after ``retry_after`` seconds at the soonest."""
-
-    retry_after = 0.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,10 +51,9 @@ _WRONG = (
 )
 
 
-def unreachable(call: Call, cause: str, retry_after: float = 0) -> Transient:
-    error = Transient(_DOWN, f"The management cluster did not answer '{call}': {cause}")
-    error.retry_after = retry_after
-    return error
+def unreachable(call: Call, cause: str, retry_after: str = "") -> Transient:
+    detail = f"The management cluster did not answer '{call}': {cause}"
+    return Transient(_DOWN, detail, retry_after)
 
 
 def refusal(call: Call, code: int, body: bytes, retry_after: str = "") -> DriverError:
@@ -78,7 +72,7 @@ def refusal(call: Call, code: int, body: bytes, retry_after: str = "") -> Driver
 
     # A read cannot lose a race, so a 409 to one comes from something that stands in the way.
     if code in (408, 429) or code >= 500 or (code == 409 and call.verb in _READS):
-        return unreachable(call, answer, float(retry_after) if retry_after.isdecimal() else 0)
+        return unreachable(call, answer, retry_after)
     if code == 410:
         return Expired(_DOWN, detail)
     if code == 404 and details.get("name"):

@@ -8,9 +8,9 @@ from magnum_capi.kinds import Kind
 from magnum_capi.kube.cache import Cache
 from magnum_capi.kube.client import management
 from magnum_capi.spec import names
-from magnum_capi.spec.extras import Extras
+from magnum_capi.spec.features import Features
 from magnum_capi.status import observe
-from magnum_capi.status.observed import Seen, Snapshot, StoredRecord
+from magnum_capi.status.observed import Observed, Snapshot, StoredRecord
 
 _lock = threading.Lock()
 _cache: Cache | None = None
@@ -18,28 +18,28 @@ _cache: Cache | None = None
 
 def kinds_read() -> tuple[Kind, ...]:
     """What every snapshot holds, in the order of a direct read."""
-    return observe.kinds_for(Extras.configured(conf.settings()))
+    return observe.kinds_for(Features.configured(conf.settings()))
 
 
 def read(namespace: str) -> Snapshot:
     """Asks the API server, once per kind. Also sees objects that have lost their labels."""
-    extras = Extras.configured(conf.settings())
-    snapshot = _read(namespace, extras)
-    while (needed := _needed(snapshot, extras)) != extras:
-        extras, snapshot = needed, _read(namespace, needed)
+    features = Features.configured(conf.settings())
+    snapshot = _read(namespace, features)
+    while (needed := _needed(snapshot, features)) != features:
+        features, snapshot = needed, _read(namespace, needed)
     return snapshot
 
 
-def _needed(snapshot: Snapshot, known: Extras) -> Extras:
+def _needed(snapshot: Snapshot, known: Features) -> Features:
     """A cluster may still use what the operator has since turned off, or pointed elsewhere."""
     stored = snapshot.get(kinds.CONFIG_MAP, names.RECORD, StoredRecord)
-    return stored.extras.over(known) if stored and stored.extras else known
+    return stored.features.over(known) if stored and stored.features else known
 
 
-def _read(namespace: str, extras: Extras) -> Snapshot:
+def _read(namespace: str, features: Features) -> Snapshot:
     client = management()
     found = []
-    for kind in observe.kinds_for(extras):
+    for kind in observe.kinds_for(features):
         if kind != kinds.NAMESPACE:
             objects = client.list(kind, namespace, metadata_only=kind in observe.METADATA_ONLY)
         elif itself := client.get(kind, None, namespace):
@@ -51,12 +51,12 @@ def _read(namespace: str, extras: Extras) -> Snapshot:
             for obj in objects
             if observe.home(kind, obj) == namespace and (seen := observe.observe(kind, obj))
         ]
-        if kind == kinds.NAMESPACE and extras.management_cluster:
-            found += _carriers(namespace, extras.management_cluster)
+        if kind == kinds.NAMESPACE and features.management_cluster:
+            found += _resource_set_parts(namespace, features.management_cluster)
     return Snapshot(found)
 
 
-def _carriers(namespace: str, management_cluster: str) -> list[Seen]:
+def _resource_set_parts(namespace: str, management_cluster: str) -> list[Observed]:
     name = names.Names(namespace.removeprefix(names.NAMESPACE_PREFIX)).resource_set
     outside = management_cluster.partition("/")[0]
     return [
@@ -76,8 +76,8 @@ def cached(namespace: str) -> Snapshot | None:
     if not settings.watch_cache:
         stop()
         return None
-    extras = Extras.configured(settings)
-    client, watched = management(), observe.kinds_for(extras)
+    features = Features.configured(settings)
+    client, watched = management(), observe.kinds_for(features)
     with _lock:
         if not _cache or _cache.client is not client or _cache.kinds != watched:
             if _cache:
@@ -85,7 +85,7 @@ def cached(namespace: str) -> Snapshot | None:
             _cache = Cache(client, watched)
         cache = _cache
     snapshot = cache.snapshot(namespace)
-    return snapshot if snapshot is not None and _needed(snapshot, extras) == extras else None
+    return snapshot if snapshot is not None and _needed(snapshot, features) == features else None
 
 
 def stop() -> None:

@@ -8,14 +8,14 @@ from magnum_capi import logs
 from magnum_capi.kinds import Kind, Object
 from magnum_capi.spec.names import NAMESPACE_PREFIX
 from magnum_capi.status.observe import home, observe
-from magnum_capi.status.observed import Seen, Snapshot
+from magnum_capi.status.observed import Observed, Snapshot
 
 LOG = logs.logger(__name__)
 
 EMPTY = Snapshot()
 
 
-class _Malformed(Seen):
+class _Malformed(Observed):
     """Stands for an object that ``observe`` cannot read, so that it spoils one cluster only."""
 
     __slots__ = ()
@@ -42,7 +42,7 @@ class Store:
 
     def replace(self, kind: Kind, objects: Iterable[Object]) -> None:
         """These are now all the objects of the kind."""
-        listed: dict[str, list[Seen]] = {}
+        listed: dict[str, list[Observed]] = {}
         for obj in objects:
             if (namespace := _namespace(kind, obj)) and (seen := _observe(kind, obj)):
                 listed.setdefault(namespace, []).append(seen)
@@ -50,11 +50,11 @@ class Store:
             for namespace in {*self._snapshots, *listed}:
                 snapshot = self._snapshots.get(namespace, EMPTY)
                 new = sorted(listed.get(namespace, ()), key=lambda seen: seen.name)
-                if new != snapshot.all(kind, Seen):
+                if new != snapshot.all(kind, Observed):
                     others = (seen for seen in snapshot if seen.kind != kind.name)
                     self._put(namespace, Snapshot([*others, *new]), new)
 
-    def _put(self, namespace: str, snapshot: Snapshot, new: Iterable[Seen | None]) -> None:
+    def _put(self, namespace: str, snapshot: Snapshot, new: Iterable[Observed | None]) -> None:
         suspects = snapshot if namespace in self._spoiled else new
         if spoiled := any(isinstance(seen, _Malformed) for seen in suspects):
             self._spoiled.add(namespace)
@@ -71,7 +71,7 @@ def _namespace(kind: Kind, obj: Object) -> str | None:
     return namespace if namespace.startswith(NAMESPACE_PREFIX) else None
 
 
-def _observe(kind: Kind, obj: Object) -> Seen | None:
+def _observe(kind: Kind, obj: Object) -> Observed | None:
     try:
         return observe(kind, obj)
     except (AttributeError, LookupError, TypeError, ValueError) as error:

@@ -7,25 +7,22 @@ from collections.abc import Generator, Iterator
 from http.client import HTTPException
 from typing import Any
 
-import tenacity
 import urllib3
 
-from magnum_capi import logs, rehearsal
+from magnum_capi import logs, retries
 from magnum_capi.errors import Misconfigured
 from magnum_capi.kinds import Object
 from magnum_capi.kube import failures, kubeconfig
 from magnum_capi.kube.cutoff import Cutoff
-from magnum_capi.kube.failures import Call, Transient
+from magnum_capi.kube.failures import Call
 
 LOG = logs.logger(__name__)
 
 JSON = "application/json"
-ATTEMPTS = 4
 # Magnum starts a thread per cluster at each tick. They queue here, not at the API server.
 REQUESTS_AT_ONCE = 32
 
 _FAULTS = (urllib3.exceptions.HTTPError, HTTPException, OSError)
-_jitter = tenacity.wait_random_exponential(multiplier=0.25, max=2)
 
 
 class Transport:
@@ -40,15 +37,9 @@ class Transport:
     def send(
         self, call: Call, method: str, body: Object | None = None, accept: str = JSON
     ) -> Object:
-        if method != "GET" and rehearsal.current():
-            raise RuntimeError(f"A rehearsal may not {call}")
-        retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(Transient),
-            wait=lambda state: _retry_after(state) + _jitter(state),
-            stop=self._is_hopeless,
-            reraise=True,
+        return retries.retried(
+            lambda: self._send_once(call, method, body, accept), within=2 * self.timeout
         )
-        return retrying(self._send_once, call, method, body, accept)
 
     def stream(
         self, call: Call, accept: str, silence: float, cutoff: Cutoff
@@ -83,11 +74,6 @@ class Transport:
                         LOG.warning("Keeping the former credentials. %s", error.operator_text)
                     self._complaint = error.operator_text
             return self._endpoint
-
-    def _is_hopeless(self, state: tenacity.RetryCallState) -> bool:
-        """No attempt starts much later than twice the timeout after the first."""
-        next_start = (state.seconds_since_start or 0) + _retry_after(state)
-        return state.attempt_number >= ATTEMPTS or next_start >= 2 * self.timeout
 
     def _send_once(self, call: Call, method: str, body: Object | None, accept: str) -> Object:
         self.endpoint()  # The first load imports a large library: keep that off the clock.
@@ -139,8 +125,3 @@ class Transport:
                 cause = str(error) if isinstance(error, _FAULTS) else "not a JSON object"
             # Not chained: a decoding error carries the answer, which may be a Secret.
             raise failures.unreachable(call, cause) from None
-
-
-def _retry_after(state: tenacity.RetryCallState) -> float:
-    error = state.outcome and state.outcome.exception()
-    return error.retry_after if isinstance(error, Transient) else 0

@@ -14,6 +14,7 @@ from magnum_capi.kube import workload_api
 from magnum_capi.kube.client import management
 from magnum_capi.kube.workload_api import SIZE_LIMIT, Access, ReadFailed
 from magnum_capi.spec.names import AUTOSCALER_STATUS, Names
+from magnum_capi.status.autoscaler_report import Reading
 from magnum_capi.status.observed import Snapshot
 
 __all__ = ["SIZE_LIMIT", "Reading", "autoscaler_status", "forget"]
@@ -25,14 +26,6 @@ MAX_BACK_OFF = 600
 UNUSED_LIFETIME = 3600
 
 _NO_KUBECONFIG = "the cluster has no kubeconfig yet"
-
-
-@dataclasses.dataclass(frozen=True, slots=True)
-class Reading:
-    text: str | None  # None if there is no status, or the read failed
-    error: str | None  # why it failed, for tenants
-    at: float
-    fresh: bool  # made by the call that returned it
 
 
 class _Workload:

@@ -6,9 +6,13 @@ from typing import Any
 
 from magnum_capi.kinds import Object
 from magnum_capi.manifests.credential import VALUES_KEYS
-from magnum_capi.manifests.render import Renderer
+from magnum_capi.manifests.render import Renderer, annotated
 from magnum_capi.spec import annotations, charts, names
+from magnum_capi.spec.addons import merged
 from magnum_capi.spec.model import Addon, StorageSpec
+from magnum_capi.spec.record import Manifest, Releases
+
+COMPONENT = "addon"
 
 _CLASS_PREFIX = "cinder"
 # Never with the ending of a hashed name, so the two kinds of name cannot meet.
@@ -22,7 +26,7 @@ def releases(renderer: Renderer, credential_id: str) -> list[Object]:
         renderer.object(
             "helm-release",
             addon.name,
-            component="addon",
+            component=COMPONENT,
             release=addon.name,
             chart=addon.chart,
             version=addon.version,
@@ -30,11 +34,35 @@ def releases(renderer: Renderer, credential_id: str) -> list[Object]:
             source_namespace=addon.source_namespace,
             workload_namespace=addon.namespace,
             values_from=_values_from(addon),
-            values=_merged(
+            values=merged(
                 _own_values(renderer, addon, credential_id), json.loads(addon.operator_values)
             ),
         )
         for addon in renderer.cluster.addons
+    ]
+
+
+def frozen(obj: Object) -> Manifest:
+    """A release, rendered or running, as the record keeps it."""
+    metadata = obj["metadata"]
+    own = (annotations.DIGEST, annotations.ASKED_AT)
+    marks = {k: v for k, v in metadata.get("annotations", {}).items() if k not in own}
+    kept = {key: metadata[key] for key in ("name", "namespace", "labels")}
+    body = {key: obj[key] for key in ("apiVersion", "kind", "spec")}
+    body["metadata"] = kept | ({"annotations": marks} if marks else {})
+    return Manifest(metadata["name"], json.dumps(body, separators=(",", ":")))
+
+
+def rendered(renderer: Renderer, credential_id: str) -> Releases:
+    return Releases(tuple(map(frozen, releases(renderer, credential_id))))
+
+
+def thawed(stored: Releases, credential_id: str) -> list[Object]:
+    """The releases as they were delivered. Only the credential's ID follows a rotation."""
+    marks = {annotations.ASKED_AT: str(stored.asked_at)}
+    return [
+        annotated(_with_credential(json.loads(each.text), credential_id), marks)
+        for each in stored.manifests
     ]
 
 
@@ -87,8 +115,12 @@ def _storage_classes(renderer: Renderer, storage: StorageSpec) -> str:
     return _UNSAFE_IN_CHART.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
-def _merged(base: Any, override: Any) -> Any:
-    """As Helm merges values: mappings key by key, and anything else is replaced."""
-    if not (isinstance(base, dict) and isinstance(override, dict)):
-        return override
-    return {**base, **{key: _merged(base.get(key), value) for key, value in override.items()}}
+def _with_credential(data: Any, credential_id: str) -> Any:
+    if isinstance(data, list):
+        return [_with_credential(item, credential_id) for item in data]
+    if not isinstance(data, dict):
+        return data
+    found = {key: _with_credential(value, credential_id) for key, value in data.items()}
+    if annotations.CREDENTIAL_ID in found:
+        found[annotations.CREDENTIAL_ID] = credential_id
+    return found

@@ -8,7 +8,6 @@ import yaml
 from magnum_capi.conf import Settings
 from magnum_capi.kinds import Object
 from magnum_capi.manifests import autoscaler_pod, machine_pool
-from magnum_capi.manifests import group as group_manifests
 from magnum_capi.manifests.autoscaler_pod import AutoscalerPod
 from magnum_capi.manifests.render import Renderer
 from magnum_capi.spec import names
@@ -77,7 +76,7 @@ def _priorities(renderer: Renderer, record: Record) -> list[Object]:
     patterns = {0: [".*"]}
     for group in record.workers:
         if group.scaling.priority:
-            name = group_manifests.name(renderer.names, group)
+            name = group.placement.name
             patterns.setdefault(group.scaling.priority, []).append(f".*/{name}$")
     config_map = {
         "apiVersion": "v1",

@@ -9,12 +9,12 @@ from magnum_capi.manifests.autoscaler import COMPONENT, DEPLOYMENT_COMPONENT
 from magnum_capi.manifests.autoscaler_pod import AutoscalerPod
 from magnum_capi.manifests.render import Renderer, annotated, stamped
 from magnum_capi.spec import annotations, names
-from magnum_capi.spec.extras import BY_RESOURCE_SET, Extras
+from magnum_capi.spec.features import BY_RESOURCE_SET, Features
 
 
 def management_cluster(settings: Settings) -> str | None:
     """As <namespace>/<name>. None unless the operator has chosen this delivery."""
-    reference = Extras.configured(settings).management_cluster
+    reference = Features.configured(settings).management_cluster
     if settings.autoscaler_delivery == BY_RESOURCE_SET and not reference:
         raise misconfigured(
             f"management_cluster is {settings.management_cluster or 'unset'}. With "
@@ -29,7 +29,7 @@ def deployment(renderer: Renderer, pod: AutoscalerPod) -> Object:
     )
 
 
-def carriers(
+def parts(
     renderer: Renderer, applied: Object, reference: str, *, namespace_uid: str, requested_at: int
 ) -> list[Object]:
     """The payload, and the resource set. Only a payload that has changed is applied again."""

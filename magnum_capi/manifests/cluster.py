@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from magnum_capi.errors import InvalidInput
 from magnum_capi.kinds import Object
-from magnum_capi.manifests.render import Renderer, annotated
+from magnum_capi.manifests.render import BareRenderer, Renderer, annotated
 from magnum_capi.spec import annotations, names, record
 from magnum_capi.spec.catalog import KeyPair
 from magnum_capi.spec.record import Record
@@ -14,19 +14,21 @@ from magnum_capi.spec.record import Record
 RECORD_LIMIT = 1_000_000
 
 
-def namespace(renderer: Renderer) -> Object:
-    return renderer.object("namespace", renderer.names.namespace, annotations=_about(renderer))
+def namespace(renderer: Renderer, owner: str | None = None) -> Object:
+    return renderer.object(
+        "namespace", renderer.names.namespace, annotations=_about(renderer, owner)
+    )
 
 
-def stored_record(renderer: Renderer, content: Record) -> Object:
+def stored_record(renderer: BareRenderer, content: Record) -> Object:
     text = record.dumps(content)
     if len(text) > RECORD_LIMIT:
         raise InvalidInput(
             "The cluster's settings would exceed 1 MB. Use fewer groups, node labels or taints."
         )
     stored = renderer.object("config-map", names.RECORD, data={record.KEY: text})
-    extras = content.extras.annotations()
-    return annotated(stored, extras) if extras else stored
+    features = content.features.annotations()
+    return annotated(stored, features) if features else stored
 
 
 def authorities(renderer: Renderer, pairs: Mapping[str, KeyPair]) -> list[Object]:
@@ -43,7 +45,7 @@ def authorities(renderer: Renderer, pairs: Mapping[str, KeyPair]) -> list[Object
 
 
 def cluster(renderer: Renderer) -> Object:
-    return renderer.object("cluster", renderer.names.cluster, annotations=_about(renderer))
+    return renderer.object("cluster", renderer.names.cluster, annotations=_about(renderer, None))
 
 
 def infrastructure(renderer: Renderer) -> Object:
@@ -55,8 +57,9 @@ def infrastructure(renderer: Renderer) -> Object:
     )
 
 
-def _about(renderer: Renderer) -> dict[str, str]:
-    return {
+def _about(renderer: Renderer, owner: str | None) -> dict[str, str]:
+    about = {
         annotations.CLUSTER_NAME: renderer.cluster.name,
         annotations.PROJECT: renderer.cluster.project_id,
     }
+    return about | ({annotations.OWNER: owner} if owner else {})

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 
 import yaml
 
-from magnum_capi.errors import DriverError
+from magnum_capi.errors import CredentialRejected
 from magnum_capi.kinds import Object
-from magnum_capi.manifests.render import Renderer
+from magnum_capi.manifests.render import BareRenderer, annotated
 from magnum_capi.spec import annotations, charts, names
 from magnum_capi.spec.catalog import Credential
 
@@ -26,7 +26,7 @@ _CERTIFICATE = re.compile(
 _GCFG_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n", "\t": r"\t"})
 
 
-def secret(renderer: Renderer, credential: Credential) -> Object:
+def secret(renderer: BareRenderer, credential: Credential, asked_at: int = 0) -> Object:
     """Depends on the credential alone, because an upgrade does not write it again."""
     options = _global_options(credential)
     cloud_conf = _cloud_conf(options)
@@ -39,12 +39,13 @@ def secret(renderer: Renderer, credential: Credential) -> Object:
     # CAPO takes an empty bundle to mean that no CA is trusted.
     if credential.ca_bundle:
         files[CA_KEY] = credential.ca_bundle
-    return renderer.object(
+    obj = renderer.object(
         "cloud-secret",
         names.CLOUD_SECRET,
         annotations={annotations.CREDENTIAL: f"{credential.id}/{credential.user_id}"},
         data={key: base64.b64encode(text.encode()).decode() for key, text in files.items()},
     )
+    return annotated(obj, {annotations.ASKED_AT: str(asked_at)}) if asked_at else obj
 
 
 def from_secret(obj: Object) -> Credential:
@@ -64,7 +65,7 @@ def from_secret(obj: Object) -> Credential:
     except (LookupError, TypeError, AttributeError, ValueError, yaml.YAMLError) as error:
         # Only a missing key's name is safe to repeat: a parser's message quotes the secret.
         fault = f"it lacks {error}" if isinstance(error, KeyError) else type(error).__name__
-        raise DriverError(
+        raise CredentialRejected(
             "This cluster's cloud credential is damaged. Rotate it, or ask the operator.",
             f"Secret {names.CLOUD_SECRET} cannot be read: {fault}",
         ) from None

@@ -23,23 +23,28 @@ def objects(record: Record, rows: Mapping[str, GroupRow], settings: Settings) ->
         cluster.cluster(renderer),
         cluster.infrastructure(renderer),
     ]
-    autoscaled = False
     for group in (record.control_plane, *record.workers):
         row = rows[group.uuid]
-        for kind in group_manifests.template_names(renderer.names, group):
+        for kind in group_manifests.template_names(group):
             found.append(group_manifests.template(renderer, group, kind))
         if group.pool:
             found += machine_pool.parts(renderer, group)
         scalable = group_manifests.scalable(renderer, group, row.node_count)
-        if limits := bounds.autoscaled(group, row):
-            autoscaled = True
+        if limits := bounds.autoscaled(group):
             extra = autoscaler_annotations(record.cluster, group, limits, rolling=False)
             scalable = annotated(scalable, extra)
         found.append(scalable)
         if group.care.auto_healing:
             found.append(group_manifests.health_check(renderer, group))
-    found += addons.releases(renderer, record.credential.id)
-    if autoscaled:
+    return [*found, *releases(record, settings)]
+
+
+def releases(record: Record, settings: Settings) -> list[Object]:
+    """The add-ons and the autoscaler, once the control plane runs the record's version."""
+    renderer = Renderer(record.cluster, settings.template_dir)
+    stored = record.next_releases or record.releases
+    found = addons.thawed(stored or addons.rendered(renderer, ""), record.credential.id)
+    if any(map(bounds.autoscaled, record.workers)):
         found += _autoscaler(renderer, record, settings)
     return found
 
@@ -50,7 +55,7 @@ def _autoscaler(renderer: Renderer, record: Record, settings: Settings) -> list[
     if not (reference := resource_set.management_cluster(settings)):
         return [*common, autoscaler.release(renderer, pod, settings)]
     applied = resource_set.deployment(renderer, pod)
-    carriers = resource_set.carriers(
+    parts = resource_set.parts(
         renderer, applied, reference, namespace_uid=record.cluster.uuid, requested_at=0
     )
-    return [*common, *carriers, applied]
+    return [*common, *parts, applied]

@@ -9,7 +9,6 @@ from magnum_capi.manifests.node_setup import disks, node_setup
 from magnum_capi.manifests.render import Renderer, annotated
 from magnum_capi.spec import annotations, api_server, names, versions
 from magnum_capi.spec.model import GroupSpec, Volume
-from magnum_capi.spec.names import Names
 
 # The longest that Cluster API allows. kubeadm's own year would end a cluster that nobody upgrades.
 CERTIFICATE_DAYS = 1095
@@ -22,14 +21,10 @@ def kind(group: GroupSpec) -> Kind:
     return kinds.MACHINE_POOL if group.pool else kinds.MACHINE_DEPLOYMENT
 
 
-def name(cluster: Names, group: GroupSpec) -> str:
-    return cluster.control_plane if group.is_control_plane else cluster.group(group.uuid)
-
-
-def template_names(cluster: Names, group: GroupSpec) -> dict[Kind, str]:
+def template_names(group: GroupSpec) -> dict[Kind, str]:
     if group.pool:
         return {}
-    prefix = name(cluster, group)
+    prefix = group.placement.name
     found = {kinds.MACHINE_TEMPLATE: f"{prefix}-{group.machine_hash}"}
     if not group.is_control_plane:
         found[kinds.BOOTSTRAP_TEMPLATE] = f"{prefix}-{group.bootstrap_hash}"
@@ -51,7 +46,7 @@ def hashed(renderer: Renderer, group: GroupSpec) -> GroupSpec:
 
 
 def template(renderer: Renderer, group: GroupSpec, which: Kind) -> Object:
-    template_name = template_names(renderer.names, group)[which]
+    template_name = template_names(group)[which]
     if which == kinds.BOOTSTRAP_TEMPLATE:
         setup = node_setup(renderer, group)
         return renderer.object("kubeadm-config-template", template_name, group=group, setup=setup)
@@ -90,7 +85,7 @@ def scalable(renderer: Renderer, group: GroupSpec, replicas: int) -> Object:
 def health_check(renderer: Renderer, group: GroupSpec) -> Object:
     return renderer.object(
         "machine-health-check",
-        name(renderer.names, group),
+        group.placement.name,
         group=group,
         selector={names.GROUP_UUID_LABEL: group.uuid},
     )
@@ -105,11 +100,11 @@ def _control_plane(renderer: Renderer, group: GroupSpec, replicas: int) -> Objec
     long_lived = versions.minor(group.node.image.version) >= FIRST_MINOR_WITH_CERTIFICATE_DAYS
     return renderer.object(
         "kubeadm-control-plane",
-        renderer.names.control_plane,
+        group.placement.name,
         group=group,
         replicas=replicas,
         machine_labels=renderer.labels(group),
-        machine_template=template_names(renderer.names, group)[kinds.MACHINE_TEMPLATE],
+        machine_template=template_names(group)[kinds.MACHINE_TEMPLATE],
         setup=node_setup(renderer, group),
         certificate_days=CERTIFICATE_DAYS if long_lived else None,
         audit_policy=api_server.AUDIT_POLICY,
@@ -123,7 +118,7 @@ def _pool(renderer: Renderer, group: GroupSpec, replicas: int) -> Object:
 
 
 def _deployment(renderer: Renderer, group: GroupSpec, replicas: int) -> Object:
-    own_name, templates = name(renderer.names, group), template_names(renderer.names, group)
+    own_name, templates = group.placement.name, template_names(group)
     selector = {
         names.CLUSTER_NAME_LABEL: renderer.names.cluster,
         "cluster.x-k8s.io/deployment-name": own_name,

@@ -15,7 +15,6 @@ from magnum_capi.manifests.node_setup import disks, node_setup
 from magnum_capi.manifests.render import Renderer, without_unset
 from magnum_capi.spec import names
 from magnum_capi.spec.model import GroupSpec
-from magnum_capi.spec.names import Names
 
 OPTION = "machine_pool_template"
 _IDENTITY = re.compile(r"[a-z0-9.-]+/[a-z0-9]+ [A-Z][A-Za-z0-9]*")
@@ -30,7 +29,7 @@ def hashed(renderer: Renderer, group: GroupSpec) -> GroupSpec:
             OPTION,
             group.pool.template,
             group=group,
-            pool=renderer.names.group(group.uuid),
+            pool=group.placement.name,
             disks=disks(group.node),
             server_group=policy and renderer.names.server_group(group.uuid, policy),
         )
@@ -48,8 +47,8 @@ def provider(group: GroupSpec) -> Kind:
     return Kind(rendered["apiVersion"], rendered["kind"])
 
 
-def part_names(cluster: Names, group: GroupSpec) -> dict[Kind, str]:
-    prefix = cluster.group(group.uuid)
+def part_names(group: GroupSpec) -> dict[Kind, str]:
+    prefix = group.placement.name
     return {
         provider(group): f"{prefix}-{group.machine_hash}",
         kinds.BOOTSTRAP_CONFIG: f"{prefix}-{group.bootstrap_hash}",
@@ -60,15 +59,15 @@ def parts(renderer: Renderer, group: GroupSpec) -> list[Object]:
     bodies = (_infrastructure(group), _bootstrap(renderer, group))
     return [
         renderer.placed(body, name, group=group)
-        for body, name in zip(bodies, part_names(renderer.names, group).values(), strict=True)
+        for body, name in zip(bodies, part_names(group).values(), strict=True)
     ]
 
 
 def pool(renderer: Renderer, group: GroupSpec, replicas: int, labels: Mapping[str, str]) -> Object:
-    infrastructure, bootstrap = part_names(renderer.names, group).values()
+    infrastructure, bootstrap = part_names(group).values()
     return renderer.object(
         "machine-pool",
-        renderer.names.group(group.uuid),
+        group.placement.name,
         group=group,
         replicas=replicas,
         machine_labels=labels,
@@ -80,7 +79,9 @@ def pool(renderer: Renderer, group: GroupSpec, replicas: int, labels: Mapping[st
 
 def _bootstrap(renderer: Renderer, group: GroupSpec) -> Object:
     setup = node_setup(renderer, group)
-    template = without_unset(renderer.data("kubeadm-config-template", group=group, setup=setup))
+    template = without_unset(
+        renderer.mapping("kubeadm-config-template", "spec", group=group, setup=setup)
+    )
     kind = kinds.BOOTSTRAP_CONFIG
     return {"apiVersion": kind.api_version, "kind": kind.name, **template["spec"]["template"]}
 

@@ -51,8 +51,9 @@ def node_setup(renderer: Renderer, group: GroupSpec) -> Any:
     if group.is_control_plane and renderer.cluster.api_server.audit_log:
         files.append(File(api_server.AUDIT_POLICY, json.dumps(renderer.data("audit-policy"))))
     node_labels = ",".join(f"{key}={value}" for key, value in node.labels)
-    return renderer.data(
+    return renderer.mapping(
         "node-setup",
+        "registration",
         group=group,
         files=files,
         # cloud-init goes on after a failure, and the node would join without its disk.

@@ -14,19 +14,20 @@ import yaml
 from magnum_capi.conf import misconfigured
 from magnum_capi.kinds import Object
 from magnum_capi.spec import annotations, names
-from magnum_capi.spec.model import ClusterSpec, GroupSpec
+from magnum_capi.spec.model import ClusterIdentity, ClusterSpec, GroupSpec
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 # JSON leaves these as they are, and YAML would refuse them or take them for line breaks.
 _NOT_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 # An empty Helm value means something: it overrides the chart's default.
 _VERBATIM = "values"
+_IDENTITY = ("apiVersion", "kind")
 
 
-class Renderer:
-    """Renders the objects of one cluster. ``template_dir`` overrides single templates."""
+class BareRenderer:
+    """Renders what needs no record. ``template_dir`` overrides single templates."""
 
-    def __init__(self, cluster: ClusterSpec, template_dir: str | None = None) -> None:
+    def __init__(self, cluster: ClusterIdentity, template_dir: str | None = None) -> None:
         self.cluster = cluster
         self.names = cluster.names
         self._environment = _environment(template_dir)
@@ -34,6 +35,15 @@ class Renderer:
     def data(self, template: str, /, **values: Any) -> Any:
         """The parsed YAML of ``<template>.yaml.j2``, as it is."""
         return self._parsed(self._environment, "template_dir", f"{template}.yaml.j2", values)
+
+    def mapping(self, template: str, /, *keys: str, **values: Any) -> Any:
+        """The same for a template that must give these keys."""
+        body = self.data(template, **values)
+        if not isinstance(body, dict) or not all(body.get(key) for key in keys):
+            raise misconfigured(
+                f"template_dir: {template}.yaml.j2 must give a mapping with {', '.join(keys)}."
+            )
+        return body
 
     def operator_file(self, option: str, path: str, /, **values: Any) -> Any:
         """The same for the template whose path an option gives."""
@@ -56,7 +66,7 @@ class Renderer:
         **values: Any,
     ) -> Object:
         """One object with its name, namespace and labels, and without unset values."""
-        body = self.data(template, group=group, **values)
+        body = self.mapping(template, *_IDENTITY, group=group, **values)
         return self.placed(body, name, component=component, group=group)
 
     def placed(
@@ -92,6 +102,12 @@ class Renderer:
             # YAML's own message quotes the rendered text, which may hold a secret.
             detail = getattr(error, "problem", None) or error
             raise misconfigured(f"{option}: {file} cannot be rendered: {detail}") from None
+
+
+class Renderer(BareRenderer):
+    """Renders the objects of one cluster."""
+
+    cluster: ClusterSpec
 
 
 def annotated(obj: Object, extra: Mapping[str, str]) -> Object:

@@ -4,6 +4,7 @@ import dataclasses
 import json
 import re
 from collections.abc import Mapping
+from typing import Any
 
 from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput
@@ -48,10 +49,10 @@ def select(cluster: ClusterSpec, settings: Settings) -> tuple[Addon, ...]:
     wanted = [cluster.network.driver, charts.CLOUD_CONTROLLER]
     if cluster.storage:
         wanted.append(charts.CINDER_CSI)
-    wanted += [name for name in entries if name not in charts.BUILT_IN]
+    wanted += [name for name in entries if name not in charts.BUILT_IN and entries[name].enabled]
     minor = versions.minor(cluster.version)
     addons = [_addon(name, entries.get(name, Entry()), minor, settings) for name in wanted]
-    return (*_crds_for(addons[0]), *addons)
+    return (*crds_for(addons[0]), *addons)
 
 
 def version_table(settings: Settings) -> dict[str, dict[str, str]]:
@@ -63,6 +64,7 @@ def version_table(settings: Settings) -> dict[str, dict[str, str]]:
             for minor in versions.SUPPORTED_MINORS
         }
         for name in {**charts.BUILT_IN, **entries}
+        if entries.get(name, Entry()).enabled
     }
 
 
@@ -87,16 +89,26 @@ def _version(name: str, entry: Entry, minor: int) -> str:
     return table[min(table, key=lambda known: (abs(known - minor), known))]
 
 
-def _crds_for(cni: Addon) -> list[Addon]:
+def crds_for(cni: Addon) -> list[Addon]:
     """Calico's CRDs, where they are a chart of their own. Flux retries Calico until they exist."""
-    release = tuple(map(int, cni.version.removeprefix("v").split(".")[:2]))
-    if cni.name != charts.CALICO or release < _FIRST_CALICO_WITHOUT_CRDS:
+    if cni.name != charts.CALICO or release_of(cni.version) < _FIRST_CALICO_WITHOUT_CRDS:
         return []
     return [
         dataclasses.replace(
             cni, name=charts.CALICO_CRDS, chart="crd.projectcalico.org.v1", operator_values="{}"
         )
     ]
+
+
+def release_of(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall("[0-9]+", version)[:3]))
+
+
+def merged(base: Any, override: Any) -> Any:
+    """As Helm merges values: mappings key by key, and anything else is replaced."""
+    if not (isinstance(base, dict) and isinstance(override, dict)):
+        return override
+    return {**base, **{key: merged(base.get(key), value) for key, value in override.items()}}
 
 
 def _check_plain(cluster: ClusterSpec) -> None:

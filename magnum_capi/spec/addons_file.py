@@ -30,7 +30,7 @@ _TEXTS = {
         "an exact chart version such as 1.2.3",
     ),
 }
-_KEYS = (*_TEXTS, "versions", "values")
+_KEYS = (*_TEXTS, "versions", "values", "enabled")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +44,7 @@ class Entry:
     version: str | None = None
     versions: Mapping[int, str] = field(default_factory=dict)
     values: Mapping[str, Any] = field(default_factory=dict)
+    enabled: bool = True
 
 
 class _Fault(Exception):
@@ -112,10 +113,18 @@ def _entry(name: str, body: Any) -> Entry:
     for key in given:
         if key not in _KEYS:
             raise _Fault(f"{name}.{key} is unknown. Use {', '.join(_KEYS)}.{_nearest(key, _KEYS)}")
+    enabled = given.get("enabled", True)
+    if not isinstance(enabled, bool):
+        raise _Fault(f"{name}.enabled is not valid. Set it to true or false, without quotes.")
+    if not enabled:
+        if name in charts.BUILT_IN:
+            raise _Fault(f"{name} is chosen by each cluster's template. Remove {name}.enabled.")
+        return Entry(enabled=False)
     entry = Entry(
         **{key: _text(given[key], key, f"{name}.{key}") for key in _TEXTS if key in given},
         versions=_versions(given.get("versions"), f"{name}.versions"),
         values=_mapping(given.get("values"), f"{name}.values"),
+        enabled=True,
     )
     if name not in charts.BUILT_IN and not (entry.source and (entry.version or entry.versions)):
         raise _Fault(

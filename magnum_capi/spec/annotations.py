@@ -4,6 +4,14 @@
 DIGEST = "magnum.openstack.org/digest"
 # On a group's object: which version of the group's spec it carries.
 REVISION = "magnum.openstack.org/revision"
+# On a group's object or an add-on's release: the stamp of the last request that it carries out.
+ASKED_AT = "magnum.openstack.org/asked-at"
+# The same for a group's bounds.
+BOUNDS_ASKED_AT = "magnum.openstack.org/bounds-asked-at"
+# On a group's object: its share of the record, from which a lost record can be rebuilt.
+RECORD_COPY = "magnum.openstack.org/record-copy"
+# On the namespace: the Magnum that owns all that is in it, as <Keystone's URL> <region>.
+OWNER = "magnum.openstack.org/owner"
 # The counts that Magnum's row may hold without being a request to resize.
 AGREED_COUNT = "magnum.openstack.org/agreed-count"
 # What the running operation changed, and so waits for.
@@ -33,4 +41,5 @@ AUTOSCALER_PREFIXES = (BOUNDS_PREFIX, CAPACITY_PREFIX, OPTIONS_PREFIX)
 
 MANAGED_BY = "cluster.x-k8s.io/replicas-managed-by"
 MANAGED_BY_AUTOSCALER = "cluster.x-k8s.io/replicas-managed-by-autoscaler"
+PAUSED = "cluster.x-k8s.io/paused"
 DELETE_MACHINE = "cluster.x-k8s.io/delete-machine"

@@ -1,6 +1,7 @@
 """A group's minimum, maximum and count."""
 
 import dataclasses
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput
 from magnum_capi.spec import labels, reading
 from magnum_capi.spec.fields import GroupRow
-from magnum_capi.spec.model import ClusterSpec, GroupSpec
+from magnum_capi.spec.model import ClusterSpec, GroupSpec, Limits
 
 MAX_CONTROL_PLANE = 9
 
@@ -22,17 +23,33 @@ class Bounds:
         return max(self.low, min(count, self.high))
 
 
-def of(group: GroupSpec, row: GroupRow) -> Bounds | None:
+def of(group: GroupSpec) -> Bounds | None:
     """The bounds that hold the count, also where they pin it."""
+    low, high = group.limits.low, group.limits.high
     # Magnum takes a maximum of 0 for none.
-    if group.scaling.enabled and row.max_node_count and row.min_node_count <= row.max_node_count:
-        return Bounds(row.min_node_count, row.max_node_count)
-    return None
+    return Bounds(low, high) if group.scaling.enabled and high and low <= high else None
 
 
-def autoscaled(group: GroupSpec, row: GroupRow) -> Bounds | None:
-    bounds = of(group, row)
+def autoscaled(group: GroupSpec) -> Bounds | None:
+    bounds = of(group)
     return bounds if bounds and bounds.low < bounds.high else None
+
+
+def limits_of(row: GroupRow, asked_at: int = 0) -> Limits:
+    return Limits(row.min_node_count, row.max_node_count, asked_at)
+
+
+def with_limits(row: GroupRow, limits: Limits) -> GroupRow:
+    return dataclasses.replace(row, min_node_count=limits.low, max_node_count=limits.high)
+
+
+def are_equal(one: Limits, other: Limits) -> bool:
+    return (one.low, one.high or None) == (other.low, other.high or None)
+
+
+def lowers(old: Limits, new: Limits) -> bool:
+    """A lower maximum removes nodes, and a lower minimum lets the autoscaler remove them."""
+    return new.low < old.low or (new.high or math.inf) < (old.high or math.inf)
 
 
 def at_creation(
@@ -64,7 +81,7 @@ def check(cluster: ClusterSpec, group: GroupSpec, row: GroupRow, settings: Setti
         _check_control_plane(cluster, row.node_count)
         return
     check_limits(row, settings)
-    bounds = of(group, row)
+    bounds = of(group)
     if bounds and row.node_count > bounds.high:
         raise InvalidInput(
             f"node_count {row.node_count} is above max_node_count {bounds.high}. Lower the count "

@@ -54,6 +54,15 @@ class Credential:
     region: str | None = None
     ca_bundle: str | None = None
 
+    @property
+    def owner(self) -> str:
+        return owner(self.auth_url, self.region)
+
+
+def owner(keystone_url: str, region: str | None) -> str:
+    """Names a Magnum. A Keystone's catalog lists only one in each region."""
+    return f"{keystone_url} {region or ''}".strip()
+
 
 @dataclass(frozen=True, slots=True)
 class KeyPair:
@@ -61,7 +70,20 @@ class KeyPair:
     private_key: str = field(repr=False)
 
 
-class Catalog(Protocol):
+class Services(Protocol):
+    """What the cloud offers to a cluster's add-ons."""
+
+    def volume_type(self, reference: str, source: str) -> str:
+        """The type's name."""
+
+    def volume_types(self) -> VolumeTypes: ...
+
+    def has_load_balancers(self) -> bool: ...
+
+    def has_volumes(self) -> bool: ...
+
+
+class Catalog(Services, Protocol):
     """Finds cloud resources by name or ID, as the caller sees them.
 
     A reference that matches nothing, or several things, raises ``InvalidInput``. Its text names
@@ -91,14 +113,5 @@ class Catalog(Protocol):
     def zones(self) -> tuple[str, ...]:
         """Nova's availability zones."""
 
-    def volume_type(self, reference: str, source: str) -> str:
-        """The type's name."""
-
-    def volume_types(self) -> VolumeTypes: ...
-
     def load_balancer_flavor(self, reference: str, source: str) -> str:
         """The flavor's name, which is what CAPO takes."""
-
-    def has_load_balancers(self) -> bool: ...
-
-    def has_volumes(self) -> bool: ...

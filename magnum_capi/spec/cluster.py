@@ -18,7 +18,7 @@ from magnum_capi.spec import (
     reading,
     versions,
 )
-from magnum_capi.spec.catalog import Catalog
+from magnum_capi.spec.catalog import Catalog, Services
 from magnum_capi.spec.fields import ClusterRow, GroupRow, TemplateRow
 from magnum_capi.spec.group import GroupResolver
 from magnum_capi.spec.model import (
@@ -31,6 +31,7 @@ from magnum_capi.spec.model import (
     StorageSpec,
 )
 from magnum_capi.spec.reading import Labels
+from magnum_capi.spec.record import Inherited
 
 _FIXED_FIELDS = {
     "tls_disabled": ((False,), "the API always uses TLS"),
@@ -42,12 +43,13 @@ _FIXED_FIELDS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class Resolved:
     """What a create or an upgrade makes of a cluster, and the rows that go with it."""
 
     cluster: ClusterSpec
     row: ClusterRow
     groups: tuple[tuple[GroupSpec, GroupRow], ...]
+    inherited: Inherited = Inherited()
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +70,7 @@ def plan_create(
     catalog: Catalog,
     settings: Settings,
     magnum_defaults: Mapping[str, str],
-) -> Plan:
+) -> Resolved:
     site = reading.site_defaults(settings, magnum_defaults)
     given = reading.read(row.labels, settings).over(reading.read(dict(site), settings))
     check_template(template)
@@ -84,7 +86,7 @@ def plan_create(
     cluster = resolve(row, template, given, version, foundation, catalog, settings)
     resolver = GroupResolver(cluster, row, catalog, settings)
     node_image = node.image_of(image, version)
-    return Plan(cluster, row, tuple(resolver.new(each, node_image) for each in group_rows))
+    return Resolved(cluster, row, tuple(resolver.new(each, node_image) for each in group_rows))
 
 
 def check_template(template: TemplateRow) -> None:
@@ -101,7 +103,7 @@ def resolve(
     given: Labels,
     version: str,
     foundation: Foundation,
-    catalog: Catalog,
+    catalog: Services,
     settings: Settings,
 ) -> ClusterSpec:
     notices = [*given.notices, *versions.notices(version)]
@@ -136,7 +138,7 @@ def resolve(
     return dataclasses.replace(cluster, addons=addons.select(cluster, settings))
 
 
-def _service_load_balancers(given: Labels, catalog: Catalog) -> ServiceLoadBalancerSpec:
+def _service_load_balancers(given: Labels, catalog: Services) -> ServiceLoadBalancerSpec:
     provider, algorithm = given.get(labels.OCTAVIA_PROVIDER), given.get(labels.OCTAVIA_ALGORITHM)
     is_ovn = (provider or "").lower() == "ovn"
     if is_ovn and algorithm not in (None, "SOURCE_IP_PORT"):
@@ -152,7 +154,7 @@ def _service_load_balancers(given: Labels, catalog: Catalog) -> ServiceLoadBalan
     )
 
 
-def _storage(template: TemplateRow, given: Labels, catalog: Catalog) -> StorageSpec | None:
+def _storage(template: TemplateRow, given: Labels, catalog: Services) -> StorageSpec | None:
     wanted = given.get(labels.CINDER_CSI)
     if wanted is False:
         return None

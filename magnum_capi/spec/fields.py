@@ -1,9 +1,11 @@
 """Magnum's rows as plain data, each field named after its column."""
 
-from collections.abc import Mapping, Sequence
+import enum
+import json
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, ClassVar
 
 CREATE_IN_PROGRESS = "CREATE_IN_PROGRESS"
 CREATE_COMPLETE = "CREATE_COMPLETE"
@@ -16,6 +18,18 @@ DELETE_COMPLETE = "DELETE_COMPLETE"
 DELETE_FAILED = "DELETE_FAILED"
 
 UPDATE_BEGUN: Mapping[str, Any] = {"status": UPDATE_IN_PROGRESS, "status_reason": None}
+
+
+class Teardown(enum.StrEnum):
+    """How far a cluster's delete has come. It ends ``stack_id``, which Magnum never overwrites."""
+
+    BEGUN = "deleting"  # The delete has found the cluster on this management cluster.
+    DONE = "deleted"  # Only the namespace is left to go.
+    FORGOTTEN = "forgotten"  # The operator has given up cleaning it up.
+
+    @classmethod
+    def of(cls, stack_id: str | None) -> "Teardown | None":
+        return next((each for each in cls if (stack_id or "").endswith(f":{each}")), None)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -31,8 +45,16 @@ class Row:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class StatusRow(Row):
+    # The columns that specs are resolved from, and that an upgrade or an edit can change.
+    SETTINGS: ClassVar[tuple[str, ...]] = ("labels", "flavor_id", "docker_volume_size")
+
     status: str = CREATE_IN_PROGRESS
     status_reason: str | None = None
+
+    @property
+    def columns(self) -> str:
+        """Those columns, as the record keeps them."""
+        return json.dumps({name: getattr(self, name) for name in self.SETTINGS}, sort_keys=True)
 
     @property
     def operation(self) -> str:
@@ -72,9 +94,12 @@ class TemplateRow(Row):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ClusterRow(StatusRow):
+    SETTINGS = (*StatusRow.SETTINGS, "cluster_template_id", "master_flavor_id")
+
     project_id: str
     user_id: str
     cluster_template_id: str
+    stack_id: str | None = None
     keypair: str | None = None
     master_flavor_id: str | None = None
     fixed_network: str | None = None
@@ -93,6 +118,8 @@ class ClusterRow(StatusRow):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class GroupRow(StatusRow):
+    SETTINGS = (*StatusRow.SETTINGS, "image_id", "node_labels", "node_taints")
+
     role: str = "worker"
     is_default: bool = False
     image_id: str | None = None
@@ -107,3 +134,12 @@ class GroupRow(StatusRow):
     @property
     def is_control_plane(self) -> bool:
         return self.role == "master"
+
+
+def is_being_deleted(row: ClusterRow, groups: Iterable[GroupRow]) -> bool:
+    """Magnum's handlers can overwrite the cluster's status, so the default groups hold it too."""
+    return (
+        row.status == DELETE_IN_PROGRESS
+        or Teardown.of(row.stack_id) is not None
+        or any(each.is_default and each.operation == "DELETE" for each in groups)
+    )

@@ -15,6 +15,7 @@ from magnum_capi.spec.model import (
     GroupSpec,
     NodeFlavor,
     NodeImage,
+    Placement,
     PoolSpec,
     ScalingSpec,
 )
@@ -42,10 +43,12 @@ class GroupResolver:
             )
         if group.scaling.enabled:
             row = bounds.at_creation(row, self.cluster_row.labels, self._site(), self.settings)
+            group = dataclasses.replace(group, limits=bounds.limits_of(row))
         bounds.check(self.cluster, group, row, self.settings)
         return group, row
 
     def resolve(self, row: GroupRow, image: NodeImage, flavor: NodeFlavor) -> GroupSpec:
+        columns, names = row.columns, self.cluster.names
         if not row.docker_volume_size:
             row = dataclasses.replace(row, docker_volume_size=self.cluster_row.docker_volume_size)
         own = reading.read(self._own_text(row), self.settings, limited=False)
@@ -64,15 +67,20 @@ class GroupResolver:
             and versions.minor(image.version) < autoscaler.FIRST_MINOR_WITH_STARTUP_OPTION
         ):
             notices.append(f"Label {labels.STARTUP_TIME.name} has no effect before v1.35.")
+        nodes = node.resolve(row, given, image, flavor, self.catalog)
+        name = names.control_plane if row.is_control_plane else names.group(row.uuid)
         return GroupSpec(
             uuid=row.uuid,
             name=row.name,
             role=row.role,
-            node=node.resolve(row, given, image, flavor, self.catalog),
+            node=nodes,
             scaling=scaling,
             care=self._care(row, given),
             notices=tuple(notices),
             pool=self._pool(row, given),
+            placements=(Placement(name, nodes.zone, nodes.flavor),),
+            limits=bounds.limits_of(row),
+            columns=columns,
         )
 
     def own_image(self, image: Image) -> NodeImage:

@@ -30,7 +30,7 @@ def ssh_keys(public_key: str) -> tuple[str, ...]:
 def resolve(
     template: TemplateRow, given: Labels, network: NetworkSpec, user: str, keys: tuple[str, ...]
 ) -> HostSpec:
-    insecure = template.insecure_registry
+    insecure = _unless_off(template.insecure_registry)
     if insecure:
         insecure = parse("Field insecure_registry", _REGISTRY, insecure)
     registry = given.get(labels.IMAGE_REGISTRY)
@@ -43,19 +43,25 @@ def resolve(
     )
 
 
+def _unless_off(text: str | None) -> str | None:
+    """An upgrade keeps what its template leaves unset, so this is how a template turns it off."""
+    return None if text and text.strip().lower() == "none" else text
+
+
 def _proxy_environment(template: TemplateRow, network: NetworkSpec) -> Pairs:
     proxies = [
         (field.upper(), parse(f"Field {field}", _PROXY, text))
         for field, text in (
-            ("http_proxy", template.http_proxy),
-            ("https_proxy", template.https_proxy),
+            ("http_proxy", _unless_off(template.http_proxy)),
+            ("https_proxy", _unless_off(template.https_proxy)),
         )
         if text
     ]
     if not proxies:
         return ()
+    exceptions = _unless_off(template.no_proxy)
     direct = [
-        *(parse("Field no_proxy", _NO_PROXY, template.no_proxy) if template.no_proxy else ()),
+        *(parse("Field no_proxy", _NO_PROXY, exceptions) if exceptions else ()),
         *("localhost", "127.0.0.1", "169.254.169.254", ".svc", f".{network.dns_domain}"),
         *(network.node_cidr, network.pod_cidr, network.service_cidr),
     ]

@@ -1,6 +1,6 @@
 """The frozen specs that the record stores and the templates render.
 
-These fields are a stored format: a new one needs a default, and none is renamed.
+These fields are a stored format: any change to them needs a new ``record.FORMAT``.
 """
 
 from dataclasses import dataclass
@@ -101,10 +101,20 @@ class Addon:
 
 
 @dataclass(frozen=True, slots=True)
-class ClusterSpec:
+class ClusterIdentity:
+    """What is known of a cluster even without its record."""
+
     uuid: str
     name: str
     project_id: str
+
+    @property
+    def names(self) -> Names:
+        return Names(self.uuid)
+
+
+@dataclass(frozen=True, slots=True)
+class ClusterSpec(ClusterIdentity):
     version: str
     network: NetworkSpec
     endpoint: EndpointSpec
@@ -116,10 +126,6 @@ class ClusterSpec:
     autoscaler_flags: Pairs = ()
     site_labels: Pairs = ()
     notices: tuple[str, ...] = ()
-
-    @property
-    def names(self) -> Names:
-        return Names(self.uuid)
 
 
 @dataclass(frozen=True, slots=True)
@@ -172,8 +178,6 @@ class NodeSpec:
 
 @dataclass(frozen=True, slots=True)
 class ScalingSpec:
-    """The bounds are not here: Magnum's columns hold them."""
-
     enabled: bool = False
     gpus: int = 0
     gpu_resource: str = "nvidia.com/gpu"
@@ -202,6 +206,24 @@ class PoolSpec:
 
 
 @dataclass(frozen=True, slots=True)
+class Placement:
+    """One object that holds nodes of a group. Its name is recorded, and never computed again."""
+
+    name: str
+    zone: str | None
+    flavor: NodeFlavor
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """A group's ``min_node_count`` and ``max_node_count``, as last asked for."""
+
+    low: int = 0
+    high: int | None = None
+    asked_at: int = 0
+
+
+@dataclass(frozen=True, slots=True)
 class GroupSpec:
     uuid: str
     name: str
@@ -209,12 +231,24 @@ class GroupSpec:
     node: NodeSpec
     scaling: ScalingSpec
     care: CareSpec
+    placements: tuple[Placement, ...]
     notices: tuple[str, ...] = ()
     # Hashes of the rendered templates. They are stored, so a new driver renames nothing.
     machine_hash: str = ""
     bootstrap_hash: str = ""
     deleting: bool = False
     pool: PoolSpec | None = None
+    limits: Limits = Limits()
+    # When an upgrade or an edit last asked for these settings. See ``record.stamp``.
+    asked_at: int = 0
+    # JSON: the row's columns that this was resolved from. Empty until format 1 is adopted.
+    columns: str = ""
+
+    @property
+    def placement(self) -> Placement:
+        """No request makes a group with more than one."""
+        [only] = self.placements
+        return only
 
     @property
     def is_control_plane(self) -> bool:

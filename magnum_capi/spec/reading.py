@@ -121,6 +121,11 @@ def separated(raw: Mapping[str, str]) -> Iterator[tuple[str, str]]:
         yield name, unquote(text[start:])
 
 
+def canonical(raw: Mapping[str, str]) -> dict[str, str]:
+    """The same with each known label under its main name."""
+    return {_KNOWN[name].name if name in _KNOWN else name: text for name, text in separated(raw)}
+
+
 def _name(key: str) -> str:
     return key.strip().strip("\"'\ufeff").lower().replace("-", "_")
 

@@ -1,26 +1,33 @@
 """The record: all that was resolved for a cluster, so that a poll needs no user and no config."""
 
+import base64
 import dataclasses
-import functools
 import json
-import types
-import typing
-from collections.abc import Callable
+import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
-from magnum_capi.errors import DriverError, NewerRecord
-from magnum_capi.spec.extras import Extras
-from magnum_capi.spec.model import ClusterSpec, GroupSpec
+import msgspec
 
-FORMAT = 1
+from magnum_capi.errors import DamagedRecord, NewerRecord
+from magnum_capi.spec.features import Features
+from magnum_capi.spec.model import ClusterSpec, GroupSpec, Pairs
+from magnum_capi.spec.names import Names
+
+FORMAT = 2
 KEY = "record.json"
+# Objects of a deleted group turn up only in a race with its delete, or from a recent backup.
+DELETED_GROUPS_KEPT = 100
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
 class CredentialRef:
     id: str
     user_id: str
+    asked_at: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +36,29 @@ class RowUpdate:
 
     uuid: str
     columns: str
+
+
+@dataclass(frozen=True, slots=True)
+class Manifest:
+    name: str
+    text: str  # JSON
+
+
+@dataclass(frozen=True, slots=True)
+class Releases:
+    """The add-ons' HelmReleases as a request rendered them. Polls never render them again."""
+
+    manifests: tuple[Manifest, ...]
+    asked_at: int = 0
+    removed: tuple[str, ...] = ()  # those that a request has turned off
+
+
+@dataclass(frozen=True, slots=True)
+class Inherited:
+    """What earlier templates set, and the cluster's present one does not mention."""
+
+    labels: Pairs = ()
+    fields: tuple[tuple[str, str | int], ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,10 +73,19 @@ class Record:
     deleting: bool = False
     # As <namespace>/<name>, while a resource set beside that Cluster delivers the autoscaler.
     management_cluster: str | None = None
+    # JSON: the row's columns that the cluster was resolved from. Empty until format 1 is adopted.
+    columns: str = ""
+    inherited: Inherited = Inherited()
+    releases: Releases | None = None  # None until format 1 is adopted
+    # What an upgrade brings once the control plane runs its version.
+    next_releases: Releases | None = None
+    deleted_groups: tuple[str, ...] = ()
+    # The Cluster and its control plane have existed, and so are never made again.
+    made: bool = False
 
     @property
-    def extras(self) -> Extras:
-        return Extras(any(group.pool for group in self.groups), self.management_cluster)
+    def features(self) -> Features:
+        return Features(any(group.pool for group in self.groups), self.management_cluster)
 
     @property
     def control_plane(self) -> GroupSpec:
@@ -66,46 +105,110 @@ class Record:
     def without_group(self, uuid: str) -> "Record":
         return dataclasses.replace(self, groups=tuple(g for g in self.groups if g.uuid != uuid))
 
+    def with_group_deleted(self, uuid: str) -> "Record":
+        deleted = tuple(dict.fromkeys((*self.deleted_groups, uuid)))[-DELETED_GROUPS_KEPT:]
+        marked = dataclasses.replace(self, deleted_groups=deleted)
+        group = self.group(uuid)
+        return marked.with_group(dataclasses.replace(group, deleting=True)) if group else marked
+
+
+@dataclass(frozen=True, slots=True)
+class Copy:
+    """A group's share of the record. The control plane's also holds the cluster's."""
+
+    group: GroupSpec
+    cluster: ClusterSpec | None = None
+    columns: str = ""
+    inherited: Inherited = Inherited()
+
+
+def stamp(now: float, *earlier: int) -> int:
+    """Orders requests: the time in milliseconds, but after each earlier one whatever clocks say.
+
+    A counter would not do, since a restored record would count the same numbers again.
+    """
+    return max([int(now * 1000), *(each + 1 for each in earlier)])
+
 
 def dumps(record: Record) -> str:
-    return json.dumps({"format": FORMAT, **dataclasses.asdict(record)}, separators=(",", ":"))
+    return _dumps(record)
 
 
 def loads(text: str) -> Record:
+    return _loads(text, Record)
+
+
+def dump_copy(record: Record, group: GroupSpec) -> str:
+    copy = Copy(group)
+    if group.is_control_plane:
+        # An object's annotations hold 256 KiB, which the operator's values alone may fill.
+        addons = tuple(dataclasses.replace(a, operator_values="{}") for a in record.cluster.addons)
+        cluster = dataclasses.replace(record.cluster, addons=addons)
+        copy = Copy(group, cluster, record.columns, record.inherited)
+    return base64.b64encode(zlib.compress(_dumps(copy).encode())).decode()
+
+
+def load_copy(packed: str) -> Copy:
+    try:
+        return _loads(zlib.decompress(base64.b64decode(packed)).decode(), Copy)
+    except (ValueError, zlib.error) as error:
+        raise _damaged(error) from error
+
+
+def _dumps(value: Record | Copy) -> str:
+    return json.dumps({"format": FORMAT, **msgspec.to_builtins(value)}, separators=(",", ":"))
+
+
+def _loads(text: str, shape: type[T]) -> T:
     try:
         data = json.loads(text)
         found = data.pop("format")
         if found > FORMAT:
-            raise NewerRecord(
-                f"This cluster's record has format {found}, and this conductor's driver reads up "
-                f"to format {FORMAT}. It is left as it is until the operator upgrades magnum-capi."
-            )
-        record: Record = _decoder(Record)(data)
+            raise _newer(f"has format {found}, and this conductor reads up to format {FORMAT}")
+        if found == 1:
+            data = _from_format_1(data)
+        value = msgspec.convert(data, shape)
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
-        raise DriverError(
-            "This cluster's record is damaged. Ask the operator to restore it.",
-            f"The record cannot be read: {error!r}",
-        ) from error
-    return record
+        raise _damaged(error) from error
+    # msgspec passes over them, and the next save would drop them.
+    if key := next(_unknown_keys(data, value), None):
+        raise _newer(f"has the key {key[:80]!r}, which this conductor does not know")
+    return value
 
 
-@functools.cache
-def _decoder(annotation: Any) -> Callable[[Any], Any]:
-    """A function that turns parsed JSON into a value of this type."""
-    arguments = typing.get_args(annotation)
-    if isinstance(annotation, type) and dataclasses.is_dataclass(annotation):
-        fields = {key: _decoder(hint) for key, hint in typing.get_type_hints(annotation).items()}
-        return lambda data: annotation(**{key: fields[key](item) for key, item in data.items()})
-    if isinstance(annotation, types.UnionType):
-        present = _decoder(arguments[0])
-        return lambda data: None if data is None else present(data)
-    if typing.get_origin(annotation) is tuple:
-        each = _decoder(arguments[0])
-        return lambda data: tuple(map(each, data))
+def _from_format_1(data: dict[str, Any]) -> dict[str, Any]:
+    """What format 1 did not hold at all is taken from the running cluster: ``plan/adoption.py``."""
+    names = Names(data["cluster"]["uuid"])
 
-    def checked(data: Any) -> Any:
-        if not isinstance(data, annotation):
-            raise TypeError(f"{data!r} is not of type {annotation.__name__}")
-        return data
+    def placed(group: dict[str, Any]) -> dict[str, Any]:
+        name = names.control_plane if group["role"] == "master" else names.group(group["uuid"])
+        placement = {"name": name, "zone": group["node"]["zone"], "flavor": group["node"]["flavor"]}
+        return {**group, "placements": [placement]}
 
-    return checked
+    return {**data, "groups": [placed(group) for group in data["groups"]]}
+
+
+def _unknown_keys(data: Any, value: Any) -> Iterator[str]:
+    if isinstance(data, dict):
+        for key, item in data.items():
+            if key not in value.__dataclass_fields__:
+                yield key
+            elif isinstance(item, dict | list):
+                yield from _unknown_keys(item, getattr(value, key))
+    elif isinstance(data, list):
+        for item, decoded in zip(data, value, strict=True):
+            yield from _unknown_keys(item, decoded)
+
+
+def _newer(evidence: str) -> NewerRecord:
+    return NewerRecord(
+        f"A newer driver wrote this cluster's record: it {evidence}. The cluster is left as it is "
+        "until the operator upgrades magnum-capi."
+    )
+
+
+def _damaged(error: Exception) -> DamagedRecord:
+    return DamagedRecord(
+        "This cluster's record is damaged. Ask the operator to run magnum-capi repair.",
+        f"The record cannot be read, and magnum-capi repair rebuilds it: {error!r}",
+    )

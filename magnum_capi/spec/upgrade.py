@@ -1,19 +1,20 @@
 """What a cluster becomes on another template.
 
 The template's image, version, flavors and labels apply, except where the tenant chose otherwise.
-Networks and the API's endpoint stay as they were created.
+Networks and the API's endpoint stay as they were created, and so does all that the template does
+not mention.
 """
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TypeVar
 
 from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput
 from magnum_capi.spec import cluster as cluster_spec
-from magnum_capi.spec import labels, network, node, reading, versions
+from magnum_capi.spec import kept, labels, network, node, reading, versions
 from magnum_capi.spec.catalog import Catalog
-from magnum_capi.spec.cluster import Foundation, Plan
+from magnum_capi.spec.cluster import Foundation, Resolved
 from magnum_capi.spec.fields import ClusterRow, GroupRow, TemplateRow
 from magnum_capi.spec.group import GroupResolver
 from magnum_capi.spec.label import Scope
@@ -33,7 +34,9 @@ def plan_upgrade(
     new: TemplateRow,
     catalog: Catalog,
     settings: Settings,
-) -> Plan:
+    running: Collection[str] = (),
+) -> Resolved:
+    """``running`` holds the nodes' versions. With none, the record's counts."""
     before = record.cluster
     cluster_spec.check_template(new)
     if network.driver(new) != before.network.driver:
@@ -47,10 +50,15 @@ def plan_upgrade(
     if not tag and image.id == record.control_plane.node.image.id:
         tag = versions.parse(before.version)
     version = versions.choose(tag, image)
-    versions.check_upgrade(before.version, version)
+    versions.check_upgrade(running or [before.version], version)
 
+    old = kept.template(old, record.inherited)
+    inherited = kept.unmentioned(old, new)
+    new = kept.template(new, inherited)
     new_row = _cluster_row(row, old, new, version)
     cluster = _cluster(before, new_row, old, new, version, catalog, settings)
+    notices = (*cluster.notices, *kept.notices(inherited, row))
+    cluster = kept.addons(record, dataclasses.replace(cluster, notices=notices), settings)
     resolver = GroupResolver(cluster, new_row, catalog, settings)
     replacements = _replacements(offered.get(labels.GROUP_IMAGES) or (), group_rows)
     groups = []
@@ -69,19 +77,19 @@ def plan_upgrade(
         same_flavor = moved.flavor_id == group_row.flavor_id
         flavor = group.node.flavor if same_flavor else node.flavor_of(moved, catalog)
         groups.append((resolver.resolve(moved, node_image, flavor), moved))
-    return Plan(cluster, new_row, tuple(groups))
+    return Resolved(cluster, new_row, tuple(groups), inherited)
 
 
 def plan_group_upgrade(
     record: Record, row: ClusterRow, group_row: GroupRow, catalog: Catalog, settings: Settings
-) -> Plan:
+) -> Resolved:
     """Moves one group onto the cluster's image."""
     group = record.group(group_row.uuid)
     if not group or group.deleting:
         raise InvalidInput(f"Node group {group_row.name!r} has no nodes to upgrade.")
     resolver = GroupResolver(record.cluster, row, catalog, settings)
     moved = resolver.resolve(group_row, record.control_plane.node.image, group.node.flavor)
-    return Plan(record.cluster, row, ((moved, group_row),))
+    return Resolved(record.cluster, row, ((moved, group_row),), record.inherited)
 
 
 def _follow(own: T, old: T, new: T) -> T:
@@ -97,7 +105,7 @@ def _follow_labels(
 
 
 def _cluster_row(row: ClusterRow, old: TemplateRow, new: TemplateRow, version: str) -> ClusterRow:
-    own, was, now = (dict(reading.separated(each.labels)) for each in (row, old, new))
+    own, was, now = (reading.canonical(each.labels) for each in (row, old, new))
     merged = _follow_labels(own, was, now)
     for name, label in labels.TABLE.by_name.items():
         # What only creation reads stays as it was, so that the labels keep telling the truth.
@@ -125,7 +133,7 @@ def _group_row(row: GroupRow, old: ClusterRow, new: ClusterRow) -> GroupRow:
         row = dataclasses.replace(row, flavor_id=flavor, docker_volume_size=new.docker_volume_size)
         if row.labels == old.labels:
             return dataclasses.replace(row, labels=new.labels)
-    own, was, now = (dict(reading.separated(each.labels)) for each in (row, old, new))
+    own, was, now = (reading.canonical(each.labels) for each in (row, old, new))
     followed = _follow_labels(own, was, now)
     return row if followed == own else dataclasses.replace(row, labels=followed)
 
@@ -150,17 +158,18 @@ def _cluster(
     )
     was, now = (reading.read(each.labels, settings, limited=False) for each in (old, new))
     _check_privacy(before, old, new, was, now)
-    cluster = cluster_spec.resolve(row, new, given, version, foundation, catalog, settings)
-    kept = [field for field in _CREATION_FIELDS if getattr(old, field) != getattr(new, field)]
-    kept += [
+    cloud = kept.Services(catalog, before)
+    cluster = cluster_spec.resolve(row, new, given, version, foundation, cloud, settings)
+    notices = list(cloud.notices)
+    fixed = [field for field in _CREATION_FIELDS if getattr(old, field) != getattr(new, field)]
+    fixed += [
         label.name
         for label in labels.TABLE.labels
         if label.scope is Scope.CREATION and was.get(label) != now.get(label)
     ]
-    if not kept:
-        return cluster
-    notice = f"The cluster keeps the {', '.join(kept)} that it was created with."
-    return dataclasses.replace(cluster, notices=(*cluster.notices, notice))
+    if fixed:
+        notices.append(f"The cluster keeps the {', '.join(fixed)} that it was created with.")
+    return dataclasses.replace(cluster, notices=(*cluster.notices, *notices))
 
 
 def _check_privacy(

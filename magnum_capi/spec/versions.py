@@ -1,6 +1,7 @@
 """Kubernetes versions: how people write them, and which may follow which."""
 
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
 from magnum_capi.errors import InvalidInput
@@ -77,11 +78,13 @@ def notices(version: str) -> list[str]:
     ]
 
 
-def check_upgrade(current: str, wanted: str) -> None:
-    here, there = parse(current), parse(wanted)
-    if there < here or there.minor > here.minor + 1:
-        fault = "is a downgrade" if there < here else "skips a minor version"
-        raise InvalidInput(
-            f"Going from {current} to {wanted} {fault}. Use a template for {current}, a later "
-            f"v1.{here.minor}, or v1.{here.minor + 1}."
-        )
+def check_upgrade(running: Collection[str], wanted: str) -> None:
+    """``running`` holds the version of each node. They differ after an upgrade that stalled."""
+    oldest, newest, there = min(map(parse, running)), max(map(parse, running)), parse(wanted)
+    if there < newest or there.minor > oldest.minor + 1:
+        here = newest if there < newest else oldest
+        fault = "is a downgrade" if there < newest else "skips a minor version"
+        choices = f"{newest}, or a later v1.{newest.minor}"
+        if newest.minor == oldest.minor:
+            choices = f"{newest}, a later v1.{newest.minor}, or v1.{newest.minor + 1}"
+        raise InvalidInput(f"Going from {here} to {wanted} {fault}. Use a template for {choices}.")

@@ -16,6 +16,14 @@ _GO_TIME = re.compile(r"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)(?:\.\d+)? ([-+]\d{4})\b
 
 
 @dataclass(frozen=True, slots=True)
+class Reading:
+    text: str | None  # None if there is no status, or the read failed
+    error: str | None  # why it failed, for tenants
+    at: float
+    fresh: bool  # made by the call that returned it
+
+
+@dataclass(frozen=True, slots=True)
 class GroupReport:
     minimum: int
     maximum: int

@@ -43,6 +43,14 @@ def of_object(before: Object | None, after: Object | None) -> Change | None:
     return Change("update", kind, name, shown) if differing else None
 
 
+def replaced(live: Object, obj: Object) -> Object:
+    """The object with new content, and with what others have put into its metadata."""
+    metadata = dict(live["metadata"])
+    for key in ("labels", "annotations"):
+        metadata[key] = {**metadata.get(key, {}), **obj["metadata"].get(key, {})}
+    return {**obj, "metadata": metadata}
+
+
 def fields(before: Any, after: Any) -> tuple[Field, ...]:
     old, new = dict(_leaves(before)), dict(_leaves(after))
     return tuple(

@@ -1,4 +1,4 @@
-"""The time of one poll."""
+"""The time of one plan."""
 
 import math
 from datetime import UTC, datetime

@@ -1,7 +1,7 @@
 """Whose count wins: Magnum's row, or the live object.
 
 Both change without a lock. The object's annotation lists the counts that the row may hold while it
-merely lags behind. A row that holds any other, and not the live one, is a request to resize.
+merely lags behind. A row that holds any other, and not the live one, disagrees with it.
 """
 
 from collections.abc import Iterable
@@ -26,14 +26,17 @@ class Count:
         return self.shared or bool(self.agreed)
 
     @property
-    def resize_pending(self) -> bool:
+    def disagrees(self) -> bool:
         if self.stored == self.live:
             return False
         return (bool(self.agreed) and self.stored not in self.agreed) or not self.follows_live
 
-    def target(self, requested: int | None) -> int:
+    def target(self, requested: int | None, *, may_shrink: bool) -> int:
+        """Only new bounds bring a count down to the maximum."""
         count = self.live if requested is None else requested
-        return self.bounds.clamp(count) if self.bounds else count
+        if not self.bounds:
+            return count
+        return self.bounds.clamp(count) if may_shrink else max(self.bounds.low, count)
 
 
 def of(scalable: Scalable, stored: int, bounds: Bounds | None) -> Count:

@@ -13,6 +13,12 @@ class Health:
     reasons: dict[str, str]
 
 
+@dataclass(frozen=True, slots=True)
+class Fault:
+    subject: str
+    text: str
+
+
 @dataclass(slots=True)
 class Findings:
     """Sentences by subject. One fault makes the cluster UNHEALTHY."""
@@ -21,7 +27,8 @@ class Findings:
     faulty: bool = False
 
     def note(self, subject: str, text: str, *, fault: bool = False) -> None:
-        self.sentences.setdefault(subject, []).append(sentence(text))
+        if sentence(text) not in self.sentences.setdefault(subject, []):
+            self.sentences[subject].append(sentence(text))
         self.faulty |= fault
 
     def fault(self, subject: str, text: str) -> None:

@@ -13,6 +13,7 @@ from magnum_capi.status.findings import Findings, group_subject
 from magnum_capi.status.observed import Cluster, Machine, Pool, Release, Scalable, Snapshot
 
 MACHINES_NAMED = 3
+NO_OBJECT = "It has no object on the management cluster. A resize makes it again"
 # A release that is being installed or upgraded gets this long.
 RELEASE_GRACE = 600
 
@@ -36,11 +37,12 @@ def check_group(
 ) -> None:
     subject = group_subject(group.name)
     if not scalable or scalable.deleting:
-        text = "It has no object on the management cluster. A resize makes it again"
-        findings.note(subject, "Being made" if row.in_progress else text, fault=not row.in_progress)
+        findings.note(
+            subject, "Being made" if row.in_progress else NO_OBJECT, fault=not row.in_progress
+        )
         return
     findings.note(subject, f"{scalable.ready or 0} of {scalable.desired} nodes ready")
-    if sizing := _sizing(group, row, scalable):
+    if sizing := _sizing(group, scalable):
         findings.note(subject, sizing)
     if group.is_control_plane and scalable.unavailable:
         findings.note(
@@ -72,10 +74,10 @@ def not_ready(release: Release) -> str:
     return f"{release.kind} {release.name} is not ready: {release.message}"
 
 
-def _sizing(group: GroupSpec, row: GroupRow, scalable: Scalable) -> str | None:
+def _sizing(group: GroupSpec, scalable: Scalable) -> str | None:
     if owner := count.owner(scalable):
         return f"Its count is managed by {owner}"
-    limits = bounds.of(group, row)
+    limits = bounds.of(group)
     if not limits:
         return "Fixed size: it has no max_node_count" if group.scaling.enabled else None
     if limits.low == limits.high:

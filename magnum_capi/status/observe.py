@@ -8,9 +8,9 @@ from sys import intern
 from magnum_capi import kinds
 from magnum_capi.kinds import Kind, Object
 from magnum_capi.spec import annotations, names, record
-from magnum_capi.spec.extras import Extras
+from magnum_capi.spec.features import Features
 from magnum_capi.status import machine_pool, observed, resource_set
-from magnum_capi.status.raw import Base, conditions_of, dig, message_of, one_line, time_of
+from magnum_capi.status.raw import Base, conditions_of, dig, message_of, one_line, stamp_of, time_of
 
 # The order of a direct read matters. A parent comes before its children, so that no child looks
 # older than it is. The record comes last, so that no object looks like a stray because it is new.
@@ -44,6 +44,8 @@ _KEPT_ANNOTATIONS = (
     annotations.REVISION,
     annotations.AGREED_COUNT,
     annotations.AWAITED,
+    annotations.ASKED_AT,
+    annotations.BOUNDS_ASKED_AT,
 )
 # The reasons that InfrastructureReady has while a server boots, or goes, with nothing wrong.
 _ROUTINE = {
@@ -57,12 +59,12 @@ _ROUTINE = {
 
 
 @functools.cache
-def kinds_for(extras: Extras) -> tuple[Kind, ...]:
+def kinds_for(features: Features) -> tuple[Kind, ...]:
     """``KINDS`` with those of the optional features, each in its place."""
     found = list(KINDS)
-    if extras.machine_pools:
+    if features.machine_pools:
         found.insert(found.index(kinds.MACHINE), kinds.MACHINE_POOL)
-    if extras.management_cluster:
+    if features.management_cluster:
         found.insert(found.index(kinds.RESOURCE_SET), kinds.DEPLOYMENT)
     return tuple(found)
 
@@ -74,7 +76,7 @@ def home(kind: Kind, obj: Object) -> str:
     return dig(metadata, "annotations", annotations.HOME) or own
 
 
-def observe(kind: Kind, obj: Object) -> observed.Seen | None:
+def observe(kind: Kind, obj: Object) -> observed.Observed | None:
     """None for an object that the driver never looks at."""
     metadata = obj["metadata"]
     labels = metadata.get("labels") or {}
@@ -117,33 +119,38 @@ def _is_observed(obj: Object) -> bool:
     return bool(dig(obj, "status", "observedGeneration") == obj["metadata"].get("generation"))
 
 
-def _plain(base: Base, obj: Object) -> observed.Seen:
-    return observed.Seen(*base)
+def _plain(base: Base, obj: Object) -> observed.Observed:
+    return observed.Observed(*base)
 
 
-def _managed(base: Base, obj: Object) -> observed.Seen:
+def _managed(base: Base, obj: Object) -> observed.Observed:
     if dig(obj, "metadata", "annotations", annotations.HOME):
-        return resource_set.carrier(base, obj, fingerprint(obj))
+        return resource_set.part(base, obj, fingerprint(obj))
     return observed.Managed(*base, fingerprint(obj))
 
 
-def _config_map(base: Base, obj: Object) -> observed.Seen:
+def _config_map(base: Base, obj: Object) -> observed.Observed:
     if obj["metadata"]["name"] == names.RECORD:
         marks = obj["metadata"].get("annotations")
-        extras = Extras.annotated(marks) if marks else None
+        features = Features.annotated(marks) if marks else None
         text = dig(obj, "data", record.KEY) or ""
-        return observed.StoredRecord(*base, zlib.compress(text.encode(), 1), extras)
+        return observed.StoredRecord(*base, zlib.compress(text.encode(), 1), features)
     return _managed(base, obj)
 
 
-def _secret(base: Base, obj: Object) -> observed.Seen | None:
+def _secret(base: Base, obj: Object) -> observed.Observed | None:
     name = obj["metadata"]["name"]
     if name != names.CLOUD_SECRET and not name.endswith("-kubeconfig"):
         return None
-    return observed.Secret(*base, dig(obj, "metadata", "annotations", annotations.CREDENTIAL))
+    credential = dig(obj, "metadata", "annotations", annotations.CREDENTIAL)
+    return observed.Secret(*base, credential, _asked_at(obj))
 
 
-def _release(base: Base, obj: Object) -> observed.Seen:
+def _asked_at(obj: Object) -> int:
+    return stamp_of(obj["metadata"].get("annotations"), annotations.ASKED_AT)
+
+
+def _release(base: Base, obj: Object) -> observed.Observed:
     conditions = conditions_of(obj)
     condition = conditions.get("Ready")
     ready = _is_observed(obj) and dig(condition, "status") == "True"
@@ -154,10 +161,12 @@ def _release(base: Base, obj: Object) -> observed.Seen:
     if removed_at := obj["metadata"].get("deletionTimestamp"):
         ready, message, since = False, failure or "Flux is uninstalling it", removed_at
     failed = bool(failure) and not ready
-    return observed.Release(*base, fingerprint(obj), ready, failed, message, time_of(since))
+    return observed.Release(
+        *base, fingerprint(obj), ready, failed, message, time_of(since), _asked_at(obj)
+    )
 
 
-def _cluster(base: Base, obj: Object) -> observed.Seen:
+def _cluster(base: Base, obj: Object) -> observed.Observed:
     conditions = conditions_of(obj)
     host, port = (dig(obj, "spec", "controlPlaneEndpoint", key) for key in ("host", "port"))
     if host and ":" in host:
@@ -171,10 +180,12 @@ def _cluster(base: Base, obj: Object) -> observed.Seen:
         initialized=bool(dig(obj, "status", "initialization", "controlPlaneInitialized")),
         unreachable=message_of(conditions.get("RemoteConnectionProbe"), "False"),
         deletion=message_of(conditions.get("Deleting"), "True") or "",
+        paused=bool(dig(obj, "spec", "paused"))
+        or annotations.PAUSED in (obj["metadata"].get("annotations") or ()),
     )
 
 
-def _infrastructure(base: Base, obj: Object) -> observed.Seen:
+def _infrastructure(base: Base, obj: Object) -> observed.Observed:
     errors = [one_line(dig(obj, "status", "failureMessage") or "")]
     errors += [
         message_of(condition, "False") or ""
@@ -184,7 +195,7 @@ def _infrastructure(base: Base, obj: Object) -> observed.Seen:
     return observed.Infrastructure(*base, next(filter(None, errors), None))
 
 
-def _template(obj: Object) -> tuple[str, str, str]:
+def template_of(obj: Object) -> tuple[str, str, str]:
     spec = obj["spec"]
     machine = dig(spec, "template", "spec") or dig(spec, "machineTemplate", "spec") or {}
     return (
@@ -211,7 +222,7 @@ def _scalable(base: Base, obj: Object) -> observed.Scalable:
             if key.startswith(_KEPT_ANNOTATIONS)
         },
         desired=obj["spec"].get("replicas", status.get("replicas", 0)),
-        template=_template(obj),
+        template=template_of(obj),
         observed=_is_observed(obj),
         replicas=status.get("replicas"),
         ready=status.get("availableReplicas"),
@@ -229,10 +240,10 @@ def _owner(obj: Object) -> str:
     return intern(next((labels[key] for key in keys if key in labels), ""))
 
 
-def _machine_set(base: Base, obj: Object) -> observed.Seen:
+def _machine_set(base: Base, obj: Object) -> observed.Observed:
     populated = bool(obj["spec"].get("replicas") or dig(obj, "status", "replicas"))
     blocked = _blocked(conditions_of(obj))
-    return observed.MachineSet(*base, _owner(obj), populated, _template(obj), blocked)
+    return observed.MachineSet(*base, _owner(obj), populated, template_of(obj), blocked)
 
 
 def _cloud_error(obj: Object, condition: Object | None) -> str | None:
@@ -241,7 +252,7 @@ def _cloud_error(obj: Object, condition: Object | None) -> str | None:
     return None if dig(condition, "reason") in _ROUTINE else message_of(condition, "False")
 
 
-def _machine(base: Base, obj: Object) -> observed.Seen:
+def _machine(base: Base, obj: Object) -> observed.Observed:
     conditions, metadata = conditions_of(obj), obj["metadata"]
     node = dig(obj, "status", "nodeRef", "name")
     addresses = {a["type"]: a["address"] for a in reversed(dig(obj, "status", "addresses") or ())}
@@ -265,7 +276,7 @@ def _machine(base: Base, obj: Object) -> observed.Seen:
     )
 
 
-_READERS: dict[Kind, Callable[[Base, Object], observed.Seen | None]] = {
+_READERS: dict[Kind, Callable[[Base, Object], observed.Observed | None]] = {
     kinds.CONFIG_MAP: _config_map,
     kinds.SECRET: _secret,
     kinds.HELM_RELEASE: _release,

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from magnum_capi.kinds import Kind
-from magnum_capi.spec.extras import Extras
+from magnum_capi.spec.features import Features
+from magnum_capi.status.raw import stamp_of
 
 
 @dataclass(slots=True)
-class Seen:
+class Observed:
     kind: str
     name: str
     uid: str
@@ -25,14 +26,14 @@ class Seen:
 
 
 @dataclass(slots=True)
-class Managed(Seen):
+class Managed(Observed):
     """An object that the driver puts right when it drifts."""
 
     fingerprint: str
 
 
 @dataclass(slots=True)
-class Carrier(Managed):
+class ResourceSetPart(Managed):
     """The autoscaler's resource set or its payload. They lie outside the cluster's namespace."""
 
     namespace: str
@@ -49,12 +50,13 @@ class Release(Managed):
     failed: bool
     message: str
     since: float
+    asked_at: int = 0
 
 
 @dataclass(slots=True)
-class StoredRecord(Seen):
+class StoredRecord(Observed):
     packed: bytes  # the largest thing in the cache, and seldom read
-    extras: Extras | None = None
+    features: Features | None = None
 
     @property
     def text(self) -> str:
@@ -62,26 +64,28 @@ class StoredRecord(Seen):
 
 
 @dataclass(slots=True)
-class Secret(Seen):
-    credential: str | None
+class Secret(Observed):
+    credential: str | None  # as <ID>/<user ID>
+    asked_at: int = 0
 
 
 @dataclass(slots=True)
-class Cluster(Seen):
+class Cluster(Observed):
     api_address: str | None
     infrastructure_ready: bool
     initialized: bool
     unreachable: str | None
     deletion: str
+    paused: bool = False
 
 
 @dataclass(slots=True)
-class Infrastructure(Seen):
+class Infrastructure(Observed):
     error: str | None
 
 
 @dataclass(slots=True)
-class Scalable(Seen):
+class Scalable(Observed):
     """The object that holds a group's count: a control plane, a deployment or a pool."""
 
     annotations: Mapping[str, str]
@@ -95,6 +99,9 @@ class Scalable(Seen):
     unavailable: str | None
     blocked: str | None
 
+    def stamp(self, annotation: str) -> int:
+        return stamp_of(self.annotations, annotation)
+
 
 @dataclass(slots=True)
 class Pool(Scalable):
@@ -103,7 +110,7 @@ class Pool(Scalable):
 
 
 @dataclass(slots=True)
-class MachineSet(Seen):
+class MachineSet(Observed):
     owner: str
     populated: bool
     template: tuple[str, str, str]
@@ -111,7 +118,7 @@ class MachineSet(Seen):
 
 
 @dataclass(slots=True)
-class Machine(Seen):
+class Machine(Observed):
     owner: str
     version: str
     created: float
@@ -124,9 +131,10 @@ class Machine(Seen):
     silent: bool  # its kubelet has stopped reporting
     cloud_error: str | None
     detail: str
+    refused: bool = False  # The cloud has refused its server, and CAPO will not ask again.
 
 
-S = TypeVar("S", bound=Seen)
+S = TypeVar("S", bound=Observed)
 
 
 class Snapshot:
@@ -134,16 +142,16 @@ class Snapshot:
 
     __slots__ = ("__weakref__", "_kinds")
 
-    def __init__(self, objects: Iterable[Seen] = ()) -> None:
-        self._kinds: dict[str, dict[str, Seen]] = {}
+    def __init__(self, objects: Iterable[Observed] = ()) -> None:
+        self._kinds: dict[str, dict[str, Observed]] = {}
         for seen in objects:
             self._kinds.setdefault(seen.kind, {})[seen.name] = seen
 
-    def __iter__(self) -> Iterator[Seen]:
+    def __iter__(self) -> Iterator[Observed]:
         for named in self._kinds.values():
             yield from named.values()
 
-    def find(self, kind: Kind, name: str) -> Seen | None:
+    def find(self, kind: Kind, name: str) -> Observed | None:
         return self._kinds.get(kind.name, {}).get(name)
 
     def get(self, kind: Kind, name: str, shape: type[S]) -> S | None:
@@ -154,7 +162,7 @@ class Snapshot:
         named = self._kinds.get(kind.name, {})
         return [seen for name in sorted(named) if isinstance(seen := named[name], shape)]
 
-    def changed(self, kind: str, name: str, seen: Seen | None) -> "Snapshot":
+    def changed(self, kind: str, name: str, seen: Observed | None) -> "Snapshot":
         """A copy in which one object is replaced, added or (with None) gone."""
         named = dict(self._kinds.get(kind, {}))
         if seen:

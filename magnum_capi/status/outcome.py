@@ -7,43 +7,54 @@ from magnum_capi.spec.fields import ClusterRow, GroupRow, StatusRow
 from magnum_capi.spec.record import Record
 from magnum_capi.status.reasons import sentence
 
-TIMED_OUT = "Timed out"
-_REFUSED = "The last request failed: "
+_CREATING = (fields.CREATE_IN_PROGRESS, fields.CREATE_FAILED)
+_STALLED = (
+    "The last upgrade or edit has stalled, and is not finished. Mend the cause, or upgrade to a "
+    "corrected template or back to the old one."
+)
 
 
 def derive(
     cluster: ClusterRow,
     groups: Sequence[GroupRow],
-    counted: Collection[str],
     remarks: Iterable[str],
+    *,
+    never_made: Collection[str] = (),
+    stalled: Collection[str] = (),
+    recovered: bool = False,
 ) -> tuple[str, str | None]:
-    """Only the failures of the ``counted`` groups hold the cluster in a failed state.
+    """The failures of two kinds of groups, given by UUID, do not hold the cluster in a failure.
 
-    The others were refused before anything was made, and stay in view until they are deleted.
+    Those ``never_made`` were refused, and stay in view until they are deleted. Those ``stalled``
+    need an upgrade, which Magnum accepts only of a complete cluster. With ``recovered``, the
+    cluster's own failure was a timeout that has now ended.
     """
-    operation = "CREATE" if cluster.status == fields.CREATE_IN_PROGRESS else "UPDATE"
+    operation = "CREATE" if cluster.status in _CREATING else "UPDATE"
     waiting = [group for group in groups if group.in_progress]
-    failed = [group for group in groups if group.failed and group.uuid in counted]
-    if (cluster.failed and (waiting or failed)) or not (
-        waiting or failed or cluster.in_progress or cluster.failed
-    ):
+    excused = {*never_made, *(stalled if operation == "UPDATE" else ())}
+    failed = [group for group in groups if group.failed and group.uuid not in excused]
+    if cluster.failed and (waiting or failed):
         return cluster.status, cluster.status_reason
     if waiting:
         return f"{operation}_IN_PROGRESS", _reasons(waiting)
     if failed:
         return f"{operation}_FAILED", _reasons(failed)
-    refusal = lifted(cluster)
-    refused = [g for g in groups if g.failed and (g.status_reason or "") not in (refusal or "")]
-    return f"{operation}_COMPLETE", " ".join(
-        filter(None, [refusal, _reasons(refused), *remarks])
-    ) or None
+    if not (cluster.in_progress or cluster.failed or recovered):
+        return cluster.status, cluster.status_reason
+    if cluster.status == fields.CREATE_COMPLETE:
+        operation = "CREATE"
+    timed_out = recovered or stalled or operation == "CREATE"
+    lead = _STALLED if stalled else None if timed_out else last_failure(cluster)
+    others = [g for g in groups if g.failed and (g.status_reason or "") not in (lead or "")]
+    reason = " ".join(filter(None, [lead, _reasons(others), *remarks]))
+    return f"{operation}_COMPLETE", reason or None
 
 
-def lifted(row: StatusRow) -> str | None:
-    """What stays of a failure's reason once things have converged: a refusal, not a timeout."""
-    if not row.failed or not row.status_reason or TIMED_OUT in row.status_reason:
+def last_failure(row: StatusRow) -> str | None:
+    """What stays of a refused request once the row is complete again."""
+    if not row.failed or not row.status_reason:
         return None
-    return _REFUSED + sentence(row.status_reason)
+    return f"The last request failed: {sentence(row.status_reason)}"
 
 
 def notices(record: Record) -> list[str]:

@@ -43,6 +43,8 @@ class Awaited:
     rollout: bool = False
     # A control plane has no MachineSets to tell old machines by.
     replaces: tuple[str, ...] = ()
+    # The wait has timed out. So the row's failure is no refused request, and ends with the wait.
+    stalled: bool = False
 
     def __str__(self) -> str:
         return json.dumps(dataclasses.asdict(self), separators=(",", ":"))
@@ -52,7 +54,8 @@ class Awaited:
         try:
             data = json.loads(scalable.annotations[annotations.AWAITED])
             replaces = tuple(map(str, data["replaces"]))
-            return cls(int(data["count"]), int(data["since"]), bool(data["rollout"]), replaces)
+            count, since = int(data["count"]), int(data["since"])
+            return cls(count, since, bool(data["rollout"]), replaces, bool(data.get("stalled")))
         except (KeyError, ValueError, TypeError):
             return None
 

@@ -1,5 +1,6 @@
 """Picks values out of an object as the API server sent it."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
@@ -7,7 +8,7 @@ from magnum_capi.kinds import Object
 
 MESSAGE_LIMIT = 400
 
-# The fields of ``observed.Seen``, with which every reduced object begins.
+# The fields of ``observed.Observed``, with which every reduced object begins.
 Base = tuple[str, str, str, str, bool, str | None, str | None]
 
 
@@ -31,6 +32,11 @@ def message_of(condition: Object | None, *statuses: str) -> str | None:
     if not condition or condition["status"] not in statuses:
         return None
     return one_line(condition.get("message") or condition.get("reason") or condition["type"])
+
+
+def stamp_of(annotations: Mapping[str, str] | None, key: str) -> int:
+    text = (annotations or {}).get(key, "")
+    return int(text) if text.isdecimal() and len(text) < 20 else 0
 
 
 def time_of(text: str | None) -> float:

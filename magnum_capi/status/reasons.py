@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any
 
 REASON_LIMIT = 4000
 HEALTH_LIMIT = 60_000
@@ -13,6 +14,24 @@ _UNSTORABLE = re.compile("[^\x20-\ud7ff\ue000-\uffff]")
 def fit(text: str, limit: int = REASON_LIMIT) -> str:
     text = _UNSTORABLE.sub(lambda match: ascii(match[0])[1:-1], text[: limit + 1])
     return text if len(text) <= limit else f"{text[: limit - 3]}..."
+
+
+# So many IPv6 addresses fit a TEXT column.
+_MAX_ADDRESSES = 1500
+_FITTERS: dict[str, Callable[[Any], Any]] = {
+    "status_reason": fit,
+    "version": lambda text: fit(text, 20),
+    "coe_version": lambda text: fit(text, 255),
+    "node_addresses": lambda addresses: addresses[:_MAX_ADDRESSES],
+}
+
+
+def fit_columns(columns: Mapping[str, Any]) -> dict[str, Any]:
+    """The values as their columns can hold them. MySQL refuses the whole save for one too long."""
+    return {
+        name: _FITTERS[name](value) if value and name in _FITTERS else value
+        for name, value in columns.items()
+    }
 
 
 def fit_health(reasons: Mapping[str, str]) -> dict[str, str]:

@@ -4,15 +4,15 @@ from sys import intern
 
 from magnum_capi.kinds import Object
 from magnum_capi.spec import annotations
-from magnum_capi.status.observed import Carrier, Release
+from magnum_capi.status.observed import Release, ResourceSetPart
 from magnum_capi.status.raw import Base, conditions_of, dig, message_of, time_of
 
 
-def carrier(base: Base, obj: Object, fingerprint: str) -> Carrier:
+def part(base: Base, obj: Object, fingerprint: str) -> ResourceSetPart:
     metadata = obj["metadata"]
     requested_at = metadata["annotations"].get(annotations.REQUESTED_AT, "")
     applied = conditions_of(obj).get("ResourcesApplied")
-    return Carrier(
+    return ResourceSetPart(
         *base,
         fingerprint,
         namespace=intern(metadata["namespace"]),

@@ -11,8 +11,8 @@ import pytest
 
 from magnum_capi.cloud import credentials
 from magnum_capi.cloud.catalog import CloudCatalog
-from magnum_capi.cloud.retries import ATTEMPTS
 from magnum_capi.errors import CredentialRejected, InvalidInput, Misconfigured, Unavailable
+from magnum_capi.retries import ATTEMPTS
 from magnum_capi.sandbox.cloud.nova import ZONES
 from tests.support.cloud import poll_context
 from tests.support.fake_api import FakeAPI, reply

@@ -88,6 +88,10 @@ MOSTLY_POLLS = ("delete", "delete a group", "copy the count back")
 
 # The writes before the commit. Magnum never repeats a request, so one that dies there is dropped.
 UNCOMMITTED = {
+    "update": 1,
+    "shrink": 1,
+    "remove a node": 2,
+    "resize a fixed group": 1,
     "create a group": 1,
     "edit bounds": 1,
     "edit node labels": 1,

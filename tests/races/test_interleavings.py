@@ -1,4 +1,4 @@
-"""Requests, polls on two conductors, the autoscaler, controllers, drift and crashes, in any order.
+"""Requests, two conductors, the autoscaler, drift, crashes, restores and pauses, in any order.
 
 MAGNUM_CAPI_RACES=N runs N histories from a new seed. ``--hypothesis-seed`` repeats such a run.
 A failure prints each write of its history.
@@ -79,10 +79,7 @@ class Conductors(RuleBasedStateMachine):
     def teardown(self):
         try:
             if self.moves and not self.rig.referee.faults:
-                self.rig.settle()
-                if self.rig.cluster.row and self.moves.doomed:
-                    self.rig.cluster.delete()
-                    self.rig.settle()
+                self.moves.finish()
         finally:
             self.rig.stop_tasks()
 

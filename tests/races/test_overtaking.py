@@ -58,9 +58,9 @@ def test_a_copy_back_loses_no_resize(rig):
         return cluster.poll("health", on=1)
 
     for _ in rig.pauses(CREATED, copy_back):
-        resize_and_crash_before_the_driver(rig, 3)
+        resize_and_crash_before_the_driver(rig, 5)
         rig.settle()
-        assert replicas(rig) == 3
+        assert replicas(rig) == 5
 
 
 def test_a_copy_back_does_not_undo_the_autoscaler(rig):

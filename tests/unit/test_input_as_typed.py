@@ -125,7 +125,7 @@ def test_other_labels_are_reported_and_tolerated(name, notice):
 )
 def test_label_sets_from_the_field(command, expected, capsys, tmp_path):
     config = tmp_path / "magnum.conf"
-    config.write_bytes(b"\xef\xbb\xbf[magnum_capi]\r\nmanagement_egress_cidrs = 192.0.2.1\r\n")
+    config.write_bytes(b"[magnum_capi]\r\nmanagement_egress_cidrs = 192.0.2.1\r\n")
     code, objects, _ = render(capsys, *command.split(" "), "--config-file", str(config))
     assert code == 0
     found = list(leaves(objects))

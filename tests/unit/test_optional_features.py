@@ -8,9 +8,9 @@ import pytest
 from magnum_capi import kinds
 from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput, Misconfigured
-from magnum_capi.reconcile import machine_pool, rollout
+from magnum_capi.requests import rollout
 from magnum_capi.spec import annotations, record
-from magnum_capi.spec.extras import Extras
+from magnum_capi.spec.features import Features
 from magnum_capi.spec.model import PoolSpec
 from magnum_capi.status import health, observe, progress
 from magnum_capi.status.clock import Clock
@@ -32,9 +32,9 @@ def rules(planned):
 
 
 def test_off_by_default():
-    assert observe.kinds_for(Extras.configured(Settings())) == observe.KINDS
+    assert observe.kinds_for(Features.configured(Settings())) == observe.KINDS
     planned = plan({"auto_scaling_enabled": "true"})
-    assert planned.record.extras == Extras()
+    assert planned.record.features == Features()
     assert "machinepools/scale" not in rules(planned)
     with pytest.raises(InvalidInput, match=r"Label machine_pool .* machine_pool_template"):
         plan(POOL)
@@ -112,7 +112,7 @@ def test_a_pool_outlives_the_option():
     resolved_anew = dataclasses.replace(pool, pool=PoolSpec(""), machine_hash="")
     assert rollout.edited(None, pool, resolved_anew) == pool
     with pytest.raises(InvalidInput, match="no longer offers"):
-        machine_pool.check_renderable(pool, resolved_anew)
+        rollout.check_renderable(pool, resolved_anew)
 
 
 def old_status(ready, **condition):

@@ -2,7 +2,7 @@ import contextlib
 
 import pytest
 
-from magnum_capi.reconcile import overlap
+from magnum_capi.engine import overlap
 
 
 def test_a_poll_is_skipped_only_while_others_of_its_own_cluster_run():

@@ -28,8 +28,7 @@ def test_format_1_opens_whole():
 
 def test_format_1_keeps_its_names_and_revisions():
     opened = record.loads(STORED)
-    own = opened.cluster.names
-    found = [(*manifests.template_names(own, g).values(), g.revision) for g in opened.groups]
+    found = [(*manifests.template_names(g).values(), g.revision) for g in opened.groups]
     assert found == [
         ("k-22566a33d71f-cp-963b0e0a", "1601ba8d537f"),
         (
@@ -46,8 +45,8 @@ def test_format_1_keeps_its_names_and_revisions():
 
 
 def test_a_newer_format_is_refused():
-    with pytest.raises(NewerRecord, match="has format 2, and this conductor's driver reads up to"):
-        record.loads(json.dumps({"format": 2, "anything": "else"}))
+    with pytest.raises(NewerRecord, match="A newer driver wrote .* has format 3"):
+        record.loads(json.dumps({"format": 3, "anything": "else"}))
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,7 @@ def test_the_template_moves_what_the_tenant_did_not_choose():
     assert after.row.labels == {
         "max_pods": "60",
         "boot_volume_size": "99",
+        "gpu_count": "1",
         "mine": "x",
         "audit_log_enabled": "true",
     }

@@ -9,11 +9,11 @@ from magnum_capi.cli import shipped
 from magnum_capi.cli.checks import api
 from magnum_capi.cli.checks.finding import Finding, failure, fine
 from magnum_capi.conf import Settings
+from magnum_capi.engine import probes
 from magnum_capi.errors import Misconfigured
 from magnum_capi.kinds import Object
 from magnum_capi.kube.client import management
-from magnum_capi.reconcile import autoscaler_resource_set
-from magnum_capi.spec.extras import Extras
+from magnum_capi.spec.features import Features
 
 # Each controller's Lease, its name, and what installs it. management.yaml names the same Leases.
 CONTROLLERS = {
@@ -55,10 +55,10 @@ def check(settings: Settings) -> Iterator[Finding]:
 
 def resource_set_target(settings: Settings) -> Iterator[Finding]:
     """Nothing unless the autoscalers are delivered that way."""
-    if not (reference := Extras.configured(settings).management_cluster):
+    if not (reference := Features.configured(settings).management_cluster):
         return
     try:
-        autoscaler_resource_set.check_target(reference)
+        probes.check_target(reference)
         yield fine(f"Autoscalers are applied to Cluster {reference}.")
     except Misconfigured as error:
         yield failure(

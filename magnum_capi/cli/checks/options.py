@@ -9,7 +9,7 @@ from pathlib import Path
 from oslo_config import cfg
 
 from magnum_capi import conf, kinds
-from magnum_capi.cli import config, render
+from magnum_capi.cli import render
 from magnum_capi.cli.checks.finding import Finding, failure, fine, warning
 from magnum_capi.cloud import credentials
 from magnum_capi.conf import Settings
@@ -60,15 +60,14 @@ def pool_provider(settings: Settings) -> Kind | None:
 def _unknown_options(files: Sequence[str]) -> Iterator[Finding]:
     """oslo.config passes over them in silence."""
     known = [option.dest for option in conf.OPTIONS]
-    with config.readable(files) as paths:
-        for path in paths:
-            sections: dict[str, dict[str, list[str]]] = {}
-            cfg.ConfigParser(path, sections).parse()
-            for section, values in sections.items():
-                if section.lower() == conf.GROUP:
-                    yield from (_unknown(name, known) for name in values if name not in known)
-                elif section.lower().replace("-", "_") == conf.GROUP:
-                    yield warning(f"Section [{section}] is ignored.", f"Name it [{conf.GROUP}].")
+    for path in files:
+        sections: dict[str, dict[str, list[str]]] = {}
+        cfg.ConfigParser(path, sections).parse()
+        for section, values in sections.items():
+            if section.lower() == conf.GROUP:
+                yield from (_unknown(name, known) for name in values if name not in known)
+            elif section.lower().replace("-", "_") == conf.GROUP:
+                yield warning(f"Section [{section}] is ignored.", f"Name it [{conf.GROUP}].")
 
 
 def _unknown(name: str, known: Sequence[str]) -> Finding:

@@ -10,7 +10,7 @@ from magnum_capi.cli.checks.finding import Finding, failure, fine, warning
 from magnum_capi.conf import Settings
 from magnum_capi.kinds import Kind
 from magnum_capi.kube.client import management
-from magnum_capi.spec.extras import BY_RESOURCE_SET
+from magnum_capi.spec.features import BY_RESOURCE_SET
 
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 # In machine-pools.yaml, it stands for the operator's provider.

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from magnum_capi import retries
 from magnum_capi.errors import DriverError, Misconfigured, Unavailable
 from magnum_capi.kinds import CONFIG_MAP, SECRET
-from magnum_capi.kube import kubeconfig, transport
+from magnum_capi.kube import kubeconfig
 from magnum_capi.kube.client import Client
 from magnum_capi.sandbox.loopback import HOST
 from magnum_capi.spec.names import Names
@@ -50,7 +51,7 @@ def test_retries_are_bounded_and_the_tenant_learns_no_address(fake, connect):
     fake.answers = [reply(500, {"message": f"etcd at {HOST} is down"})]
     with pytest.raises(Unavailable, match="management cluster") as raised:
         get(connect())
-    assert len(fake.paths) == transport.ATTEMPTS
+    assert len(fake.paths) == retries.ATTEMPTS
     assert HOST in raised.value.operator_text
     assert HOST not in raised.value.tenant_text
 

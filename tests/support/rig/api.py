@@ -75,10 +75,14 @@ class Api:
         if method == "GET":
             return live
         if method == "DELETE":
-            if (body or {}).get("preconditions", {}).get("uid", uid(live)) != uid(live):
-                raise Refused(409, "the UID in the precondition does not match")
+            if not (body or {}).get("preconditions", {}).items() <= live["metadata"].items():
+                raise Refused(409, "the precondition does not match")
             return self._delete(live)
         return self._update(live, _merged(live, body) if method == "PATCH" else body, part)
+
+    def overwrite(self, live, obj):
+        """As a restore of etcd does: past every check, and with the object's old UID and status."""
+        self._store(live, obj)
 
     def collect(self):
         """One pass of the garbage collector and the namespace controller. True if it did work."""

@@ -100,6 +100,6 @@ def install(patch, rig):
         patch.setattr(KeystoneClientV3, "trustee_domain_id", "trustees")
         patch.setattr(trusts, "create_trustee_and_trust", lambda *details: None)
         patch.setattr(trusts, "delete_trustee_and_trust", lambda *details: None)
-    for name in vars(Catalog):
+    for name in dir(Catalog):
         if not name.startswith("_"):
             patch.setattr(CloudCatalog, name, getattr(_Catalog(), name))

@@ -10,9 +10,11 @@ import uuid
 
 from magnum import objects
 from magnum.common import exception
+from magnum.common.context import make_admin_context
 
 from magnum_capi import kinds
 from magnum_capi.cli.example import identifier
+from magnum_capi.requests import operator
 from magnum_capi.sandbox.controllers.objects import labels
 from magnum_capi.spec import names
 from magnum_capi.spec.names import Names
@@ -170,6 +172,16 @@ class Cluster:
         if not group or group.is_default:
             return None
         return self._send("nodegroup_delete", {"group": group.uuid}, cluster, group)
+
+    def repair(self):
+        return self._command("repair", operator.mend)
+
+    def forget(self):
+        return self._command("forget", operator.forget)
+
+    def _command(self, kind, function):
+        admin = make_admin_context(all_tenants=True)
+        return self.rig.task(self, kind, {}, lambda: function(admin, self.uuid, write=True))
 
     def poll(self, which, on=0):
         """``status`` or ``health``, on one of the two conductors."""

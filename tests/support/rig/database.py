@@ -47,12 +47,10 @@ class Database:
         return list(map(dict, cursor.execute(f"SELECT * FROM {table} WHERE {terms}", where)))
 
     def dump(self):
-        copy = sqlite3.connect(":memory:")
-        self._own.backup(copy)
-        return copy
+        return self._own.serialize()
 
     def load(self, dump):
-        dump.backup(self._own)
+        self._own.deserialize(dump)
 
     def _stepped(self, scope):
         @contextlib.contextmanager

@@ -8,6 +8,7 @@ from magnum_capi import kinds
 from magnum_capi.kube import reader
 from magnum_capi.sandbox.controllers.objects import annotations, deleting, name
 from magnum_capi.spec.annotations import MAX_SIZE, MIN_SIZE
+from tests.support.rig.backups import Store
 from tests.support.rig.cluster import COLLEAGUE, OWNER, VERSIONS, WORKER, column
 from tests.support.rig.scenes import AUTOSCALED, CREATED, GROUPS, NOTHING, SERVER_GROUP
 
@@ -24,6 +25,8 @@ class Moves:
         # Races need company, so most moves go to one group.
         self._focus = dice.choice([WORKER, "a", "b"]) if scene == GROUPS else WORKER
         self.doomed = scene == NOTHING or dice.random() < 0.25
+        # Without a restore, the referee can also hold the driver to every request.
+        self._restores = dice.random() < 0.5
         if scene == NOTHING:
             self.cluster.create(2, **AUTOSCALED).advance(dice.randrange(120))
 
@@ -51,7 +54,23 @@ class Moves:
             (self._crash, 2),
             (self._drift, 1),
             (self.rig.settle, 0.5),
+            (self._restore, 2 * self._restores),
+            (self._pause, 0.4),
+            (lambda: self.rig.pause(False), 2),
         )()
+
+    def finish(self):
+        self.rig.settle()
+        if self.cluster.row and self.rig.referee.restored:
+            self._recover()
+        if self.cluster.row and self.doomed:
+            self.cluster.delete()
+            self.rig.settle()
+        if self.cluster.row and self.cluster.row["status"] == "DELETE_FAILED":
+            self.cluster.forget()
+            self.rig.settle()
+            self.rig.referee.expect(not self.cluster.row, "A forgotten cluster stays")
+        self.rig.referee.check()
 
     def poll(self, steps=None):
         on, watched = self._dice.randrange(2), reader.kinds_read()
@@ -71,6 +90,29 @@ class Moves:
         low, high = (annotations(deployment or {}).get(key, "") for key in (MIN_SIZE, MAX_SIZE))
         if low.isdecimal() and high.isdecimal():
             self.rig.scale(deployment, self._dice.randint(int(low), int(high)))
+
+    def _restore(self):
+        stores = [each for each in Store if self._dice.random() < 0.35] or [Store.ROWS]
+        moments = self.rig.backups.moments
+        if self._dice.random() < 0.5:
+            self.rig.backups.restore(self._dice.choice(moments), *stores)
+        else:
+            for store in stores:
+                self.rig.backups.restore(self._dice.choice(moments), store)
+
+    def _pause(self):
+        self.rig.pause()
+
+    def _recover(self):
+        """What the manual tells an operator to do after a restore leaves no disagreement."""
+        self.rig.poll("health")
+        if self.cluster.row["health_status"] == "HEALTHY" or self.cluster.repair().finish().error:
+            return
+        if "credential" in self.cluster.row["health_status_reason"]:
+            self.cluster.rotate_credential().finish()
+        self.rig.settle()
+        reason = (self.cluster.row or {}).get("health_status_reason") or ""
+        self.rig.referee.expect("magnum-capi repair" not in reason, f"A repair leaves {reason}")
 
     def _run(self, task, steps=None):
         reads = self._dice.randrange(18) if self._dice.random() < 0.2 else math.inf
@@ -109,7 +151,7 @@ class Moves:
             changes = {"node_labels": {"edit": f"number-{len(self.rig.tasks)}"}}
         else:
             labels = column(row, "labels")
-            switch = "false" if labels["auto_scaling_enabled"] == "true" else "true"
+            switch = "false" if labels.get("auto_scaling_enabled") == "true" else "true"
             changes = {"labels": labels | {"auto_scaling_enabled": switch}}
         return self.cluster.update_group(row["name"], **changes)
 

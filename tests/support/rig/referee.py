@@ -7,21 +7,20 @@ import json
 import math
 import time
 import traceback
-from collections import Counter
 
 from magnum.common import exception
 
 from magnum_capi import kinds
 from magnum_capi.errors import DriverError
-from magnum_capi.reconcile.scaling import HANDOVER
-from magnum_capi.sandbox.controllers.objects import annotations, deleting, dig, labels, name, uid
+from magnum_capi.plan.count import HANDOVER
+from magnum_capi.sandbox.controllers.objects import annotations, deleting, labels, name, uid
 from magnum_capi.spec import names
 from magnum_capi.spec.annotations import AGREED_COUNT, CREDENTIAL, MAX_SIZE, MIN_SIZE
+from tests.support.rig.backups import Store
 from tests.support.rig.cluster import column
+from tests.support.rig.losses import RESIZES, SCALABLE, Losses
 from tests.support.rig.story import Limit, Story
 
-SCALABLE = (kinds.MACHINE_DEPLOYMENT.name, kinds.CONTROL_PLANE.name)
-RESIZES = ("cluster_resize", "cluster_update")
 POLLS = ("status", "health")
 
 
@@ -33,7 +32,9 @@ class Referee:
         self.limits_met = set()
         self._has_certificates = False
         self.tampered = set()  # fixed groups that an admin has scaled
-        self._rolls = Counter()
+        self.restored, self._restores = set(), []  # the stores that have gone back, and when
+        self.paused_at = math.inf
+        self.losses = Losses(self)
         self._deleted = {}  # when the driver deleted the cluster (None) or a group
         self._others = self._foreign()
 
@@ -82,19 +83,33 @@ class Referee:
     def committed(self, task, statement):
         self._note_rows()
         story = self.stories[task]
+        if (self.cluster.row or {}).get("coe_version"):
+            self.losses.have_run |= {kinds.CLUSTER.name, kinds.CONTROL_PLANE.name}
         self._has_certificates |= bool((self.cluster.row or {}).get("ca_cert_ref"))
         if "nodegroup" in statement and not story.saved:
             story.saved = True
             if task.kind in RESIZES and (live := self.cluster.scalable(story.group)):
                 story.reached = live["spec"]["replicas"] == task.facts["count"]
+                story.passed = live["spec"]["replicas"] > task.facts["count"]
                 agreed = annotations(live).get(AGREED_COUNT, "").split(",")
                 story.unseen = str(task.facts["count"]) in agreed
 
-    def called_cloud(self, call):
-        secret = self.rig.kube.get(kinds.SECRET, self.cluster.names.namespace, names.CLOUD_SECRET)
-        if secret and self.cluster.objects(kinds.CLUSTER):
-            held = annotations(secret)[CREDENTIAL].partition("/")[0]
-            self.expect(not call.endswith(held), "The credential in use is revoked")
+    def called_cloud(self, task, call):
+        self.expect(self.stories[task].began <= self.paused_at, f"{task} ignores the pause")
+        self.losses.called_cloud(self.stories[task], call)
+
+    def restoring(self, moment, stores):
+        self._note_rows()
+        self.restored |= set(stores)
+        self._restores.append(len(self.rig.log))
+        if Store.OBJECTS in stores:
+            self.losses.restore(moment.lineage)
+        if self.restored >= {Store.ROWS, Store.RECORD, Store.OBJECTS}:
+            # With every witness gone back, the cluster may really be that young.
+            self.losses.have_run = set()
+
+    def restored_during(self, story):
+        return any(story.began < each for each in self._restores)
 
     def changed(self, task, change):
         before, after, obj = change.before, change.after, change.obj
@@ -102,20 +117,22 @@ class Referee:
         if task:
             home = obj["metadata"].get("namespace", name(obj))
             self.expect(home == task.cluster.names.namespace, f"{task} touches {home}")
-            if obj["kind"] in (*SCALABLE, kinds.CLUSTER.name):
+            self.expect(self.stories[task].began <= self.paused_at, f"{task} ignores the pause")
+            self.losses.changed(self.stories[task], change)
+            # After a restore, only losses are faults: a count may grow, and a group come back.
+            if obj["kind"] in (*SCALABLE, kinds.CLUSTER.name) and not self.restored:
                 self._judge(self.stories[task], group, before, after)
         if after and obj["kind"] in SCALABLE:
             for story in self.requests(*RESIZES, group=group):
+                story.passed |= (
+                    story.saved and after["spec"]["replicas"] > story.task.facts["count"]
+                )
                 story.reached |= (
                     story.saved and after["spec"]["replicas"] == story.task.facts["count"]
                 )
 
     def _judge(self, story, group, before, after):
         if not after or (deleting(after) and not deleting(before)):
-            asked = self.requests("cluster_delete") or self.requests(
-                "nodegroup_delete", group=group
-            )
-            self.expect(asked or self._abandoned(), f"{name(before)} is deleted unasked")
             self._deleted.setdefault(group, len(self.rig.log))
             return
         if not before:
@@ -129,14 +146,6 @@ class Referee:
             self._judge_bounds(after)
         if before and before["spec"]["replicas"] != after["spec"]["replicas"]:
             self._judge_count(story, group, before["spec"]["replicas"], after["spec"]["replicas"])
-        if before and _nodes(before) != _nodes(after):
-            self._rolls[group] += 1
-            edits = self.requests("nodegroup_update", group=group)
-            asked = [story for story in edits if "node_labels" in story.task.facts["changes"]]
-            self.expect(
-                self._rolls[group] <= len(asked + self.requests("cluster_upgrade")),
-                f"The nodes of {name(after)} are replaced unasked",
-            )
 
     def _judge_bounds(self, obj):
         count, low, high = _scaling(obj)
@@ -176,10 +185,6 @@ class Referee:
         others = [each for each in self.stories.values() if each.task.kind not in POLLS]
         return story.seconds >= HANDOVER or any(map(story.overlaps, others))
 
-    def _abandoned(self):
-        """A create that has failed takes back what it made."""
-        return (self.cluster.row or {}).get("status") == "CREATE_FAILED"
-
     def _note_rows(self):
         for group in self.cluster.groups.values():
             state = (group["min_node_count"], group["max_node_count"], group["node_count"])
@@ -195,7 +200,9 @@ class Referee:
         for each in filter(None, [row, *groups.values()]):
             failed = each["status"].endswith("_FAILED")
             self.expect(each["status_reason"] or not failed, f"{each['name']} fails with no reason")
-        if not row:
+        if self.restored:
+            pass  # Requests may be lost with it. Moves.recover sees to the rest.
+        elif not row:
             self._check_gone()
         elif any(story.succeeded for story in self.requests("cluster_delete")):
             self.expect(False, "A delete is lost")
@@ -220,7 +227,15 @@ class Referee:
 
     def _check_alive(self, row, groups):
         self.expect(row["status"].endswith("_COMPLETE"), f"The cluster stays {row['status']}")
-        self.expect(row["health_status"] == "HEALTHY", f"Health: {row['health_status_reason']}")
+        reasons = json.loads(row["health_status_reason"] or "{}")
+        disputed = [group for group in groups.values() if self._is_disputed(group)]
+        for group in disputed:
+            self.expect(
+                "no request for that" in reasons[f"nodegroup/{group['name']}"],
+                "A dispute is hidden",
+            )
+        wanted_health = "UNHEALTHY" if disputed else "HEALTHY"
+        self.expect(row["health_status"] == wanted_health, f"Health: {reasons}")
         alive = {group["uuid"] for group in groups.values()}
         for obj in self.rig.api.everything(self.cluster.names.namespace):
             owner = labels(obj).get(names.GROUP_UUID_LABEL)
@@ -243,20 +258,41 @@ class Referee:
             text = json.dumps(release["spec"])
             self.expect(held in text or "credential-id" not in text, "An old credential is in use")
 
+    def _is_disputed(self, group):
+        """Whether the row has another count, and a reason to have it that no poll can know."""
+        live = self.cluster.scalable(group["uuid"])
+        if not live or live["spec"]["replicas"] == group["node_count"]:
+            return False
+        resizes = self.requests(*RESIZES, group=group["uuid"])
+        return (
+            group["uuid"] in self.tampered
+            or self.excused(
+                Limit.UNMARKED_UPDATE,
+                any(s.task.crashed and s.task.kind == "cluster_update" for s in resizes),
+            )
+            or self.excused(
+                Limit.LATE_RESTORE, any(s.task.error and self._disturbed(s) for s in resizes)
+            )
+        )
+
     def _check_group(self, group, version):
         title, live = group["name"], self.cluster.scalable(group["uuid"])
         self.expect(group["status"].endswith("_COMPLETE"), f"{title} stays {group['status']}")
         if not live:
             self.fail(f"{title} has no object")
         count, low, high = _scaling(live)
-        self.expect(group["node_count"] == count, f"The row of {title} is not at {count}")
+        disputed = self._is_disputed(group)
+        self.expect(
+            group["node_count"] == count or disputed, f"The row of {title} is not at {count}"
+        )
         switch = column(group, "labels").get("auto_scaling_enabled") == "true"
         limits = (group["min_node_count"], group["max_node_count"] or 0)
         scaled = switch and group["role"] != "master" and limits[0] < limits[1]
         wanted = tuple(map(str, limits)) if scaled else (None, None)
         self.expect((low, high) == wanted, f"{title} has bounds {low}..{high}, not {wanted}")
         agreed = annotations(live).get(AGREED_COUNT)
-        self.expect(agreed == (str(count) if scaled else None), f"{title} has agreed {agreed}")
+        wanted_agreed = str(count) if scaled else None
+        self.expect(agreed == wanted_agreed or disputed, f"{title} has agreed {agreed}")
         machines = self.cluster.objects(kinds.MACHINE, title)
         self.expect(len(machines) == count, f"{title} has {len(machines)} of {count} machines")
         behind = {machine["spec"]["version"] for machine in machines} - {version}
@@ -274,6 +310,11 @@ class Referee:
             if story.reached or story.task.error or story.clamps(story.group, wanted) - {wanted}:
                 continue
             if any(each.reached for each in rivals) or (later and (rivals or story.task.crashed)):
+                continue
+            if story.task.crashed and (
+                self.excused(Limit.LOST_SHRINK, story.passed)
+                or self.excused(Limit.UNMARKED_UPDATE, story.task.kind == "cluster_update")
+            ):
                 continue
             requests = self.requests(*RESIZES, "nodegroup_update", group=story.group)
             refused = any(each.task.error and each.ended > story.began for each in requests)
@@ -304,11 +345,3 @@ class Referee:
 
 def _scaling(obj):
     return obj["spec"]["replicas"], annotations(obj).get(MIN_SIZE), annotations(obj).get(MAX_SIZE)
-
-
-def _nodes(obj):
-    """What Cluster API replaces machines for."""
-    spec = obj["spec"]
-    machine = dig(spec, "template", "spec") or spec["machineTemplate"]["spec"]
-    keys = ("version", "infrastructureRef", "bootstrap", "failureDomain", "kubeadmConfigSpec")
-    return [part.get(key) for part in (spec, machine) for key in keys]

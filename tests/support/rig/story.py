@@ -13,7 +13,9 @@ class Limit(enum.Enum):
         "A resize to a count that the row held just before, if it dies, looks like none."
     )
     OVERWRITTEN_RESIZE = "A resize that died is dropped if the group's next request is refused."
-    LATE_RESTORE = "The count put back after a refused `cluster update` may look like a resize."
+    LOST_SHRINK = "A shrink that dies before its write looks like a restored row, and is dropped."
+    UNMARKED_UPDATE = "So does a `cluster update` that dies, since it leaves no status behind."
+    LATE_RESTORE = "The count put back after a refused request may look like a restored row."
 
 
 @dataclass(eq=False)
@@ -31,6 +33,7 @@ class Story:
     saved: bool = False  # Magnum has put the request into a group's row
     applied: bool = False  # the driver has written the count
     reached: bool = False  # the object has had the count
+    passed: bool = False  # the object has had more
     unseen: bool = False  # the count was among the agreed ones
 
     @property

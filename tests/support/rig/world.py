@@ -23,10 +23,10 @@ from magnum.conf import CONF
 from magnum.service import periodic
 
 from magnum_capi import kinds
+from magnum_capi.engine import credential_watch, overlap, polls, sight
 from magnum_capi.kube import failures, reader
 from magnum_capi.kube.transport import Transport
-from magnum_capi.reconcile import credential_watch, overlap
-from magnum_capi.reconcile.scaling import HANDOVER
+from magnum_capi.plan.count import HANDOVER
 from magnum_capi.sandbox.controllers import (
     openstack,
     simulator,
@@ -38,6 +38,7 @@ from magnum_capi.spec.annotations import AGREED_COUNT, CREDENTIAL, MAX_SIZE, MIN
 from magnum_capi.spec.names import CLOUD_SECRET
 from tests.support.rig import cloud, tasks
 from tests.support.rig.api import Api, MemoryClient, Refused
+from tests.support.rig.backups import Backups
 from tests.support.rig.cluster import Cluster, create_templates
 from tests.support.rig.conductor import Conductor, Timer
 from tests.support.rig.controllers import Controllers
@@ -71,6 +72,8 @@ class Rig:
         patch.setattr(openstack, "refuses_credential", self._refuses_credential)
         # The limit is per process, and here both conductors share one.
         patch.setattr(overlap, "AT_ONCE", math.inf)
+        # Time jumps here, which does not mean that the conductors were down.
+        patch.setattr(sight, "GAP", math.inf)
         patch.setattr(Transport, "send", self._send)
         patch.setattr(reader, "cached", lambda home: tasks.current().conductor.store.get(home))
         patch.setattr(periodic.loopingcall, "FixedIntervalLoopingCall", Timer)
@@ -128,12 +131,15 @@ class Rig:
         self._random.seed(api.version)
         random.seed(api.version)
         credential_watch._verdicts.clear()
+        sight._sighted.clear()
         self.api, self.cloud, self._memories = api, new_cloud, memories
         self.kube = MemoryClient(api)
         self.conductors = [Conductor(api), Conductor(api)]
         self.tasks, self.log, self._seen = [], [], {}
         self.writes, self.crash_after, self._idle_at = 0, None, None
         self.referee = Referee(self, subject or self.cluster)
+        self.backups = Backups(self)
+        self.backups.take()
         self._row_news(self.referee.cluster)
         api.watchers.append(self._changed)
 
@@ -170,6 +176,16 @@ class Rig:
                 self._idle_at = self.api.version
                 return
 
+    def forget_controllers(self):
+        self._memories.pop(self.cluster.names.namespace, None)
+
+    def pause(self, paused=True):
+        """As ``clusterctl move`` and backups do."""
+        for obj in self.cluster.objects(kinds.CLUSTER):
+            if bool(obj["spec"].get("paused")) != paused:
+                self.note(f"an operator sets paused={paused}")
+                self.kube.patch(obj, {"spec": {"paused": paused or None}})
+
     def scale(self, deployment, count, who="the autoscaler"):
         self.note(f"{who} scales {name(deployment)} to {count}")
         self.kube.patch(deployment, {"spec": {"replicas": count}})
@@ -187,6 +203,7 @@ class Rig:
         cluster, pause = cluster or self.cluster, 2 * HANDOVER
         for task in self.running:
             task.finish()
+        self.pause(False)
         for round_ in range(MAX_ROUNDS):
             self.step_controllers(cluster=cluster)
             moved = self.poll("status", cluster) or self.poll("health", cluster)
@@ -208,13 +225,14 @@ class Rig:
     def wrote(self, what):
         if task := tasks.current():
             self._count(task, what)
-            self.referee.called_cloud(what)
+            self.referee.called_cloud(task, what)
 
     def _committed(self, statement):
         if task := tasks.current():
             if news := statement if "x509" in statement else self._row_news(task.cluster):
                 self._count(task, news)
             self.referee.committed(task, statement)
+            self.backups.take()
 
     def _count(self, task, write):
         self.note(f"{task}: {write}")
@@ -245,7 +263,16 @@ class Rig:
                 )
                 line += f" replicas={count} bounds={low}..{high} agreed={agreed}"
             self._count(task, line)
+        if (
+            change.obj["kind"] == kinds.CLUSTER.name
+            and name(change.obj) == self.cluster.names.cluster
+        ):
+            was = self.referee.paused_at
+            paused = dig(change.after, "spec", "paused")
+            self.referee.paused_at = min(was, len(self.log)) if paused else math.inf
         self.referee.changed(task, change)
+        if task:
+            self.backups.take(rows_changed=False)
 
     def _ended(self, task):
         if task.crashed or task.error:
@@ -269,7 +296,7 @@ class Rig:
 
 
 class _Swallowed(logging.Handler):
-    """Magnum's timers log what a poll raises, and go on."""
+    """Magnum's timers and the driver's polls log what they do not expect, and go on."""
 
     def emit(self, record):
         if record.exc_info:
@@ -289,7 +316,8 @@ def installed():
             CONF.set_override(option, value, group)
             stack.callback(CONF.clear_override, option, group)
         patch = stack.enter_context(pytest.MonkeyPatch.context())
-        patch.setattr(periodic.LOG.logger, "handlers", [_Swallowed()])
+        for log in (periodic.LOG, polls.LOG):
+            patch.setattr(log.logger, "handlers", [_Swallowed()])
         rig = Rig(patch, stack.enter_context(time_machine.travel(START, tick=False)))
         stack.callback(rig.database.close)
         stack.callback(rig.stop_tasks)

@@ -1,0 +1,35 @@
+"""magnum-capi forget: lets Magnum's delete finish for a cluster that cannot be cleaned up."""
+
+import argparse
+
+from magnum.common.context import make_admin_context
+
+from magnum_capi.cli import config, inventory, output
+from magnum_capi.requests import operator
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("cluster", metavar="CLUSTER", help="a name or UUID")
+    config.add_argument(parser)
+    output.add_format(parser)
+    output.add_yes(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    config.load(config.or_default(args.config_file))
+    with inventory.database():
+        cluster = inventory.own_cluster(args.cluster)
+        left = operator.forget(make_admin_context(all_tenants=True), cluster.uuid, write=args.yes)
+    if args.format == "json":
+        output.as_json({"written": args.yes, "cluster_uuid": cluster.uuid, "may_be_left": left})
+        return 0
+    verb = "deletes at its next poll" if args.yes else "would delete"
+    output.paragraph(
+        f"Magnum {verb} its rows and certificates for cluster {cluster.name} ({cluster.uuid}), "
+        "and nothing else. These may be left:"
+    )
+    for text in left:
+        output.paragraph(text, "  - ")
+    if not args.yes:
+        print(output.DRY_RUN)
+    return 0

@@ -1,0 +1,33 @@
+"""magnum-capi repair: brings a cluster's rows and record back in line with what runs."""
+
+import argparse
+import dataclasses
+
+from magnum.common.context import make_admin_context
+
+from magnum_capi.cli import config, inventory, output, plans
+from magnum_capi.requests import operator
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("cluster", metavar="CLUSTER", help="a name or UUID")
+    config.add_argument(parser)
+    output.add_format(parser)
+    output.add_yes(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    config.load(config.or_default(args.config_file))
+    with inventory.database():
+        uuid = inventory.own_cluster(args.cluster).uuid
+        planned = operator.mend(make_admin_context(all_tenants=True), uuid, write=args.yes)
+    written = args.yes and planned.changes_something
+    if args.format == "json":
+        output.as_json({"written": written, **dataclasses.asdict(planned)})
+        return 0
+    plans.print_changes(planned, "A repair cannot mend")
+    if not planned.changes_something:
+        print("There is nothing that a repair would change.")
+    else:
+        print("Repaired. No node was changed." if written else output.DRY_RUN)
+    return 0

@@ -1,0 +1,175 @@
+"""The one place that applies actions. Each gives the view as it is afterwards."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterable
+from typing import Any, assert_never
+
+from magnum_capi import kinds, logs, rows
+from magnum_capi.engine import cloud_calls
+from magnum_capi.errors import Conflict, DriverError, Misconfigured, Unavailable
+from magnum_capi.kinds import Object
+from magnum_capi.kube.client import management
+from magnum_capi.manifests import cluster as cluster_manifests
+from magnum_capi.plan import actions
+from magnum_capi.plan.actions import RECORD, Action, Ref, Step
+from magnum_capi.plan.view import View
+from magnum_capi.status import changes, observe
+from magnum_capi.status.observed import Observed, ResourceSetPart
+
+LOG = logs.logger(__name__)
+
+
+def steps(context: Any, view: View, planned: Iterable[Step]) -> View:
+    for step in planned:
+        for action in step.actions:
+            view = dataclasses.replace(view, tried=(*view.tried, action))
+            try:
+                view = _apply(context, view, action)
+            except DriverError as error:
+                # Without the management cluster, the rest of the pass would fail too.
+                outage = isinstance(error, Unavailable) and not isinstance(
+                    action, actions.CloudCall
+                )
+                if not step.subject or outage or isinstance(error, Conflict):
+                    raise
+                view = dataclasses.replace(view, failures={**view.failures, step.subject: error})
+                break
+    return view
+
+
+def _apply(context: Any, view: View, action: Action) -> View:
+    if isinstance(action, actions.CloudCall):
+        return cloud_calls.apply(context, view, action)
+    if isinstance(action, actions.RowChange):
+        return _change_row(view, action)
+    match action:
+        case actions.Create():
+            return _create(view, action.obj, action.unless_present)
+        case actions.Replace():
+            return _replace(view, action.obj)
+        case actions.Patch():
+            return _patch(view, action.ref, {"annotations": dict(action.annotations)}, {})
+        case actions.SetCount():
+            spec = {"spec": {"replicas": action.replicas}}
+            return _patch(view, action.ref, {"annotations": dict(action.annotations)}, spec)
+        case actions.Delete():
+            return _delete(view, action.ref, action.because)
+        case actions.Confirm():
+            _unchanged(view, action.ref)
+            return view
+        case actions.SaveRecord():
+            saved = dataclasses.replace(view, stored=action.record)
+            obj = cluster_manifests.stored_record(saved.renderer, action.record)
+            return _put(saved, obj) if _found(view, RECORD) else _create(saved, obj, True)
+        case actions.SwapCredential():
+            return _put(view, action.secret)
+    assert_never(action)
+
+
+def _change_row(view: View, action: actions.RowChange) -> View:
+    groups = dict(view.groups)
+    if isinstance(action, actions.CreateRow):
+        rows.insert(view.row, action.row)
+        groups[action.row.uuid] = action.row
+    elif isinstance(action, actions.DestroyRow):
+        rows.destroy(groups.pop(action.uuid))
+    else:
+        row = view.row if action.uuid == view.row.uuid else groups[action.uuid]
+        saved: Any = rows.save(row, **action.columns)
+        if saved.status != row.status:
+            LOG.info("Cluster %s: %s is %s", view.row.uuid, row.name, saved.status)
+        if row is view.row:
+            return dataclasses.replace(view, row=saved)
+        groups[action.uuid] = saved
+    return dataclasses.replace(view, groups=groups)
+
+
+def _create(view: View, obj: Object, unless_present: bool) -> View:
+    """Makes the object, unless the deletion of its cluster or group has begun."""
+    ref = Ref.of(obj)
+    if not rows.deletion_begun(view.row.uuid, ref.group):
+        try:
+            view = _wrote(view, "Created", management().create(obj))
+        except Conflict:
+            if not unless_present or not (present := _get(view, ref)):
+                raise
+            view = _with(view, ref, present)
+        if not rows.deletion_begun(view.row.uuid, ref.group):
+            return view
+        # The delete has looked before this was there, and will not look again.
+        if _found(view, ref):
+            _delete(view, ref, actions.Cause.ASKED)
+    raise Conflict("A delete has overtaken this request.")
+
+
+def _put(view: View, obj: Object) -> View:
+    """Writes an object that nobody else adds to."""
+    if not (found := _found(view, Ref.of(obj))):
+        return _wrote(view, "Created", management().create(obj))
+    metadata = {**obj["metadata"], "uid": found.uid, "resourceVersion": found.resource_version}
+    return _wrote(view, "Replaced", management().replace({**obj, "metadata": metadata}))
+
+
+def _replace(view: View, obj: Object) -> View:
+    live = _unchanged(view, Ref.of(obj))
+    assert live
+    return _wrote(view, "Replaced", management().replace(changes.replaced(live, obj)))
+
+
+def _patch(view: View, ref: Ref, metadata: Object, rest: Object) -> View:
+    found = _found(view, ref)
+    assert found
+    body = {"metadata": {**metadata, "resourceVersion": found.resource_version}, **rest}
+    return _wrote(view, "Patched", management().patch(ref.kind, _home(view, ref), ref.name, body))
+
+
+def _delete(view: View, ref: Ref, because: actions.Cause) -> View:
+    if not _found(view, ref):
+        # Nothing watches a pool's parts. A kind that the driver may not use has none.
+        with contextlib.suppress(Misconfigured):
+            view = _with(view, ref, _get(view, ref))
+    if not (found := _found(view, ref)):
+        return view
+    # A Machine is deleted for a state that it may have left since.
+    version = found.resource_version if because is actions.Cause.REFUSED else None
+    management().delete(ref.kind, _home(view, ref), ref.name, found.uid, version)
+    LOG.info(
+        "Cluster %s: Deleted %s %s, since %s", view.row.uuid, found.kind, ref.name, because.value
+    )
+    watched = ref.kind in (*observe.KINDS, kinds.MACHINE_POOL, kinds.DEPLOYMENT)
+    going = dataclasses.replace(found, deleting=True) if watched else None
+    return dataclasses.replace(view, objects=view.objects.changed(found.kind, ref.name, going))
+
+
+def _unchanged(view: View, ref: Ref) -> Object | None:
+    found, live = _found(view, ref), _get(view, ref)
+    if (live and live["metadata"]["resourceVersion"]) != (found and found.resource_version):
+        raise Conflict(f"{ref.kind.name} {ref.name} was changed by another request. Try again.")
+    return live
+
+
+def _found(view: View, ref: Ref) -> Observed | None:
+    return view.objects.find(ref.kind, ref.name)
+
+
+def _home(view: View, ref: Ref) -> str:
+    found = _found(view, ref)
+    return found.namespace if isinstance(found, ResourceSetPart) else view.names.namespace
+
+
+def _get(view: View, ref: Ref) -> Object | None:
+    return management().get(ref.kind, _home(view, ref), ref.name)
+
+
+def _wrote(view: View, verb: str, obj: Object) -> View:
+    ref = Ref(kinds.Kind.of(obj), obj["metadata"]["name"])
+    LOG.info("Cluster %s: %s %s %s", view.row.uuid, verb, obj["kind"], ref.name)
+    return _with(view, ref, obj)
+
+
+def _with(view: View, ref: Ref, obj: Object | None) -> View:
+    observed = observe.observe(ref.kind, obj) if obj else None
+    return dataclasses.replace(
+        view, objects=view.objects.changed(ref.kind.name, ref.name, observed)
+    )

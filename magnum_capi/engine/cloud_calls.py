@@ -1,0 +1,61 @@
+"""Applies a plan's calls to the cloud. What cannot be cleaned up for good holds up no delete."""
+
+import dataclasses
+from typing import Any
+
+from magnum_capi import logs
+from magnum_capi.cloud import certificates, credentials, load_balancers, server_groups
+from magnum_capi.engine import probes
+from magnum_capi.errors import CredentialRejected, InvalidInput, Misconfigured
+from magnum_capi.plan import actions
+from magnum_capi.plan.view import View
+
+LOG = logs.logger(__name__)
+
+_FOR_GOOD = (CredentialRejected, InvalidInput, Misconfigured)
+
+
+def apply(context: Any, view: View, call: actions.CloudCall) -> View:
+    row, prefix = view.row, view.names.cloud_prefix
+    match call:
+        case actions.Revoke():
+            for each in call.credentials:
+                credentials.revoke(context, each.user_id, each.id)
+        case actions.RevokeAll():
+            for owner in call.owners:
+                try:
+                    credentials.sweep(context, owner, prefix)
+                except Misconfigured as error:
+                    LOG.error("Cluster %s: %s", row.uuid, error.operator_text)
+        case actions.SweepServerGroups():
+            prefix += f"{call.group}-" if call.group else ""
+            try:
+                server_groups.sweep(probes.credential(view.names), prefix)
+            except _FOR_GOOD as error:
+                LOG.warning("Server groups named %s* may remain: %s", prefix, error.operator_text)
+        case actions.SweepSecurityGroups():
+            try:
+                held = probes.credential(view.names)
+                load_balancers.sweep_security_groups(held, row.uuid, row.project_id)
+            except _FOR_GOOD as error:
+                LOG.warning(
+                    "Cluster %s: security groups may remain: %s", row.uuid, error.operator_text
+                )
+        case actions.SweepLoadBalancers():
+            return _sweep_load_balancers(view)
+        case actions.DeleteAuthorities():
+            certificates.delete_forgotten(context, row)
+    return view
+
+
+def _sweep_load_balancers(view: View) -> View:
+    row, learned = view.row, dataclasses.replace(view.probes, load_balancers=())
+    try:
+        left = load_balancers.sweep(probes.credential(view.names), row.uuid, row.project_id)
+        learned = dataclasses.replace(learned, load_balancers=left)
+    except _FOR_GOOD as error:
+        # A credential that Octavia refuses cannot have made a load balancer either.
+        LOG.warning("Cluster %s: load balancers not swept: %s", row.uuid, error.operator_text)
+        if isinstance(error, CredentialRejected):
+            learned = dataclasses.replace(learned, credential=("", False))
+    return dataclasses.replace(view, probes=learned)

@@ -1,0 +1,82 @@
+"""Plan and apply until the plan is empty, and observe again after a lost race."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import tenacity
+
+from magnum_capi import logs
+from magnum_capi.engine import apply, observe, probes
+from magnum_capi.engine.observe import Observer
+from magnum_capi.errors import Conflict, DriverError, InvalidInput
+from magnum_capi.plan import guard
+from magnum_capi.plan.actions import Action, Plan, SaveRow, Step
+from magnum_capi.plan.view import View
+
+LOG = logs.logger(__name__)
+T = TypeVar("T")
+
+Planner = Callable[[View], Plan]
+
+# Many groups that are deleted at once take a few rounds each. The next poll does the rest.
+MAX_ROUNDS = 40
+# The cache lags. These only describe, so a stale one is merely put right by the next poll.
+_DESCRIPTIVE = {"status_reason", "node_addresses", "version", "api_address", "coe_version"}
+
+
+def converge(context: Any, view: View, planner: Planner) -> tuple[View, Plan]:
+    """Gives the last view and its plan, which is empty unless it needs a direct read."""
+    plan = planner(view)
+    for _ in range(MAX_ROUNDS):
+        if plan.is_empty or not (view.fresh or _may_rest_on_cache(plan)):
+            break
+        view = apply.steps(context, view, plan.steps)
+        for need in plan.needs:
+            view = probes.answered(view, need)
+        plan = planner(view)
+    for subject, error in plan.errors.items() if plan.is_empty else ():
+        LOG.warning("Cluster %s: %s: %s", view.row.uuid, subject, error.operator_text)
+    return view, plan
+
+
+def commit(context: Any, view: View, *actions: Action) -> View:
+    """For a request, whose caller is to hear of any objection or failure."""
+    for action in actions:
+        if objection := guard.objection(view, action):
+            raise InvalidInput(objection)
+    return apply.steps(context, view, [Step(None, actions)])
+
+
+@tenacity.retry(
+    retry=tenacity.retry_if_exception_type(Conflict),
+    stop=tenacity.stop_after_attempt(10),
+    wait=tenacity.wait_random_exponential(multiplier=0.05, max=2),
+    reraise=True,
+)
+def attempt(uuid: str, work: Callable[[View], T], observer: Observer = observe.everything) -> T:
+    """Runs the work on a direct read, and again on a new one while it loses races."""
+    return work(observer(uuid))
+
+
+def follow_up(
+    uuid: str, work: Callable[[View], object], observer: Observer = observe.everything
+) -> None:
+    """The part of a request after its commit. A poll finishes whatever this cannot."""
+    with left_to_polls(uuid):
+        attempt(uuid, work, observer)
+
+
+@contextlib.contextmanager
+def left_to_polls(uuid: str) -> Iterator[None]:
+    try:
+        yield
+    except DriverError as error:
+        LOG.warning("Cluster %s: left to the next poll: %s", uuid, error.operator_text)
+
+
+def _may_rest_on_cache(plan: Plan) -> bool:
+    return not plan.needs and all(
+        isinstance(action, SaveRow) and action.columns and action.columns.keys() <= _DESCRIPTIVE
+        for action in plan.actions
+    )

@@ -1,0 +1,41 @@
+"""Remembers each cluster's empty plan.
+
+A plan is a function of the objects, Magnum's rows, the options and the time. While the first three
+are the same and ``recheck_at`` has not come, planning again could only give the same.
+"""
+
+import time
+import weakref
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from magnum_capi import conf
+from magnum_capi.conf import Settings
+from magnum_capi.status.findings import Fault, Health
+from magnum_capi.status.observed import Snapshot
+
+
+@dataclass(frozen=True, slots=True)
+class Memo:
+    rows_version: Hashable
+    settings: Settings
+    faults: tuple[Fault, ...]
+    recheck_at: float
+    # The health verdict also rests on probes, which expire sooner.
+    health: Health | None = None
+    health_until: float = 0
+
+
+# The cache drops a Snapshot when anything in it changes, and its memo goes with it.
+_memos: weakref.WeakKeyDictionary[Snapshot, Memo] = weakref.WeakKeyDictionary()
+
+
+def recall(objects: Snapshot, rows_version: Hashable) -> Memo | None:
+    memo = _memos.get(objects)
+    if memo and memo.rows_version == rows_version and time.time() < memo.recheck_at:
+        return memo if memo.settings == conf.settings() else None
+    return None
+
+
+def remember(objects: Snapshot, memo: Memo) -> None:
+    _memos[objects] = memo

@@ -1,0 +1,78 @@
+"""Reads one cluster into a view: its objects, its record and its rows, in that order.
+
+A row read after an object is at least as new as it, and each write is guarded by what was read. So
+no lock is needed: whoever loses a race gets a Conflict and starts again.
+"""
+
+import dataclasses
+import time
+from collections.abc import Callable
+
+from magnum_capi import conf, kinds, rows
+from magnum_capi.errors import DamagedRecord, InvalidInput
+from magnum_capi.kinds import Kind
+from magnum_capi.kube import reader
+from magnum_capi.kube.client import management
+from magnum_capi.plan.view import View
+from magnum_capi.spec import names, record
+from magnum_capi.spec.names import Names
+from magnum_capi.spec.record import Record
+from magnum_capi.status import observe
+from magnum_capi.status.observed import Snapshot, StoredRecord
+
+Observer = Callable[[str], View]
+
+
+class ClusterGone(InvalidInput):
+    pass
+
+
+def everything(uuid: str) -> View:
+    return of(uuid, reader.read(Names(uuid).namespace))
+
+
+def rows_alone(uuid: str) -> View:
+    return of(uuid, Snapshot())
+
+
+def record_and(*others: Kind) -> Observer:
+    """For a request that needs, besides the record, only the Cluster or the cloud Secret."""
+
+    def observer(uuid: str) -> View:
+        own = Names(uuid)
+        name = {
+            kinds.CLUSTER: own.cluster,
+            kinds.SECRET: names.CLOUD_SECRET,
+            kinds.CONFIG_MAP: names.RECORD,
+        }
+        found = (
+            observed
+            for kind in (*others, kinds.CONFIG_MAP)
+            if (obj := management().get(kind, own.namespace, name[kind]))
+            and (observed := observe.observe(kind, obj))
+        )
+        return of(uuid, Snapshot(found))
+
+    return observer
+
+
+def objects_again(view: View) -> View:
+    objects = reader.read(view.names.namespace)
+    return dataclasses.replace(view, objects=objects, stored=_record(objects), tried=())
+
+
+def of(uuid: str, objects: Snapshot, *, fresh: bool = True) -> View:
+    stored = _record(objects)
+    if not (row := rows.cluster(uuid)):
+        raise ClusterGone("The cluster has been deleted.")
+    groups = {group.uuid: group for group in rows.groups(uuid)}
+    return View(objects, stored, row, groups, conf.settings(), time.time(), fresh)
+
+
+def _record(objects: Snapshot) -> Record | DamagedRecord | None:
+    """A damaged record does not stop a delete or a repair. A newer one stops everything."""
+    stored = objects.get(kinds.CONFIG_MAP, names.RECORD, StoredRecord)
+    try:
+        return record.loads(stored.text) if stored else None
+    except DamagedRecord as damage:
+        return damage

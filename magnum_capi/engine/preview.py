@@ -1,0 +1,234 @@
+"""A plan as the commands show it. Nothing here writes."""
+
+import dataclasses
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from magnum_capi import kinds
+from magnum_capi.engine import loop, probes
+from magnum_capi.kinds import Object
+from magnum_capi.kube.client import management
+from magnum_capi.manifests import finished
+from magnum_capi.plan import actions, reconcile
+from magnum_capi.plan.actions import RECORD, Action, Plan
+from magnum_capi.plan.view import View
+from magnum_capi.spec.fields import GroupRow, StatusRow
+from magnum_capi.spec.model import GroupSpec
+from magnum_capi.spec.record import Record
+from magnum_capi.status import changes, observe, progress
+from magnum_capi.status.changes import Change, Field
+from magnum_capi.status.observed import ResourceSetPart, Scalable
+from magnum_capi.status.raw import dig
+
+
+@dataclass(frozen=True, slots=True)
+class Replacement:
+    """A group whose nodes would be replaced, and the node settings that would differ."""
+
+    group: str
+    nodes: int
+    fields: tuple[Field, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Removal:
+    group: str
+    nodes: int
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    objects: tuple[Change, ...] = ()
+    rows: tuple[Change, ...] = ()
+    cloud: tuple[str, ...] = ()
+    # What the driver holds back until the control plane runs the new version.
+    later: tuple[Change, ...] = ()
+    replacements: tuple[Replacement, ...] = ()
+    removals: tuple[Removal, ...] = ()
+    refused: tuple[str, ...] = ()
+    disagreements: tuple[str, ...] = ()
+
+    @property
+    def changes_something(self) -> bool:
+        return bool(self.objects or self.rows or self.cloud)
+
+
+def settled(view: View, planner: loop.Planner = reconcile.plan) -> tuple[View, Plan]:
+    """The first plan that touches more than the record and the rows, and the view that it has."""
+    plan = planner(view)
+    for _ in range(loop.MAX_ROUNDS):
+        in_books = (actions.SaveRecord, actions.SaveRow, actions.Confirm)
+        if plan.is_empty or not all(isinstance(action, in_books) for action in plan.actions):
+            break
+        view = booked(view, plan.actions)
+        for need in plan.needs:
+            view = probes.answered(view, need)
+        plan = planner(view)
+    return view, plan
+
+
+def booked(view: View, planned: Iterable[Action]) -> View:
+    """The view with these changes to the record and the rows."""
+    for action in planned:
+        groups: dict[str, Any] = dict(view.groups)
+        if isinstance(action, actions.SaveRecord):
+            view = dataclasses.replace(view, stored=action.record)
+        elif isinstance(action, actions.SaveRow) and action.uuid == view.row.uuid:
+            view = dataclasses.replace(view, row=dataclasses.replace(view.row, **action.columns))
+        elif isinstance(action, actions.SaveRow):
+            groups[action.uuid] = dataclasses.replace(groups[action.uuid], **action.columns)
+        elif isinstance(action, actions.CreateRow):
+            groups[action.row.uuid] = action.row
+        elif isinstance(action, actions.DestroyRow):
+            del groups[action.uuid]
+        view = dataclasses.replace(view, groups=groups, tried=(*view.tried, action))
+    return view
+
+
+def of(before: View, view: View, plan: Plan) -> Preview:
+    """What would differ from ``before``, once ``view`` is booked and its plan is applied."""
+    after = booked(view, plan.actions)
+    objects = (*_record_change(before, after), *_object_changes(view, plan.actions))
+    done = {(change.kind, change.name) for change in objects}
+    later = _releases(before, after) if before.has_record and after.has_record else []
+    errors = {(subject, error.tenant_text) for subject, error in plan.errors.items()}
+    texts = {f"{f.subject}: {f.text}": (f.subject, f.text) in errors for f in plan.faults}
+    return Preview(
+        objects=objects,
+        rows=tuple(_row_changes(before, after)),
+        cloud=tuple(text for action in plan.actions for text in _cloud_change(view, action)),
+        later=tuple(change for change in later if (change.kind, change.name) not in done),
+        replacements=tuple(_replacements(before, after, plan)),
+        removals=tuple(_removals(after, plan)),
+        refused=tuple(text for text, is_error in texts.items() if is_error),
+        disagreements=tuple(text for text, is_error in texts.items() if not is_error),
+    )
+
+
+def _object_changes(view: View, planned: Iterable[Action]) -> Iterator[Change]:
+    net: dict[actions.Ref, tuple[Object | None, Object | None]] = {}
+    for action in planned:
+        if isinstance(action, actions.Write):
+            if action.ref not in net:
+                live = None if isinstance(action, actions.Create) else _live(view, action.ref)
+                net[action.ref] = (live, live)
+            net[action.ref] = (net[action.ref][0], _written(net[action.ref][1], action))
+    yield from filter(None, (changes.of_object(*versions) for versions in net.values()))
+
+
+def _live(view: View, ref: actions.Ref) -> Object | None:
+    found = view.objects.find(ref.kind, ref.name)
+    home = found.namespace if isinstance(found, ResourceSetPart) else view.names.namespace
+    return management().get(ref.kind, home, ref.name)
+
+
+def _written(live: Object | None, action: actions.Write) -> Object | None:
+    if isinstance(action, actions.Create):
+        return action.obj
+    if isinstance(action, actions.Delete) or not live:
+        return None
+    if isinstance(action, actions.Replace):
+        return changes.replaced(live, action.obj)
+    marks = {**live["metadata"].get("annotations", {}), **action.annotations}
+    patched = {**live, "metadata": {**live["metadata"], "annotations": marks}}
+    if isinstance(action, actions.SetCount):
+        patched["spec"] = {**live["spec"], "replicas": action.replicas}
+    return patched
+
+
+def _record_change(before: View, after: View) -> Iterator[Change]:
+    if not after.has_record or after.stored == before.stored:
+        return
+    if not before.has_record:
+        yield Change("update" if before.stored else "create", RECORD.kind.name, RECORD.name)
+        return
+    differing = changes.fields(_outline(before.record), _outline(after.record))
+    yield Change("update", RECORD.kind.name, RECORD.name, differing)
+
+
+def _outline(record: Record) -> dict[str, Any]:
+    """What an operator looks for in a record. The whole would fill pages."""
+
+    def group(each: GroupSpec) -> dict[str, Any]:
+        limits = {"min": each.limits.low, "max": each.limits.high} if each.columns else {}
+        return {"version": each.node.image.version, "flavor": each.node.flavor.name, **limits}
+
+    manifests = record.releases.manifests if record.releases else ()
+    charts = {each.name: dig(json.loads(each.text), "spec", "chart", "spec") for each in manifests}
+    return {
+        "version": record.cluster.version,
+        "groups": {each.name: group(each) for each in record.groups},
+        "addons": {name: dig(chart, "version") for name, chart in charts.items()},
+    }
+
+
+def _row_changes(before: View, after: View) -> Iterator[Change]:
+    def columns(row: StatusRow) -> dict[str, Any]:
+        return dataclasses.asdict(row) | dict.fromkeys(("updated_at", "status_reason"))
+
+    old, new = ({row.uuid: row for row in (v.row, *v.groups.values())} for v in (before, after))
+    for uuid, row in (old | new).items():
+        kind = "node group" if isinstance(row, GroupRow) else "cluster"
+        if uuid not in old or uuid not in new:
+            yield Change("create" if uuid in new else "delete", kind, row.name)
+        elif differing := changes.fields(columns(old[uuid]), columns(row)):
+            yield Change("update", kind, row.name, differing)
+
+
+def _cloud_change(view: View, action: Action) -> Iterator[str]:
+    if isinstance(action, actions.Revoke):
+        yield from (f"revoke application credential {each.id}" for each in action.credentials)
+    elif isinstance(action, actions.RevokeAll):
+        yield f"revoke the application credentials named {view.names.cloud_prefix}*"
+    elif isinstance(action, actions.SweepServerGroups):
+        yield f"delete the server groups named {view.names.cloud_prefix}{action.group or ''}*"
+
+
+def _releases(before: View, after: View) -> list[Change]:
+    """How the add-ons and the autoscaler differ once the control plane runs the new version."""
+    if not after.record.next_releases:
+        return []
+    running = dataclasses.replace(before.record, releases=after.record.releases, next_releases=None)
+    old, new = _finished_releases(after, running), _finished_releases(after, after.record)
+    return list(filter(None, (changes.of_object(old.get(k), new.get(k)) for k in {**old, **new})))
+
+
+def _finished_releases(view: View, record: Record) -> dict[tuple[str, str], Object]:
+    found = finished.releases(record, view.settings)
+    return {(obj["kind"], obj["metadata"]["name"]): obj for obj in found}
+
+
+def _replacements(before: View, after: View, plan: Plan) -> Iterator[Replacement]:
+    for action in (each for each in plan.actions if isinstance(each, actions.Replace)):
+        group = after.record.group(action.ref.group or "")
+        if (
+            not group
+            or action.ref.kind == kinds.HEALTH_CHECK
+            or not (old := before.scalable(group))
+        ):
+            continue
+        # A control plane has no bootstrap template, and a zone is in none.
+        was = before.record.group(group.uuid) or group
+        differing = changes.fields(_node_settings(was), _node_settings(group))
+        nodes = len(progress.machines_of(before.objects, old.name)) or old.replicas or 0
+        if nodes and (differing or old.template != observe.template_of(action.obj)):
+            yield Replacement(group.name, nodes, differing)
+
+
+def _removals(view: View, plan: Plan) -> Iterator[Removal]:
+    for action in plan.actions:
+        if isinstance(action, actions.SetCount | actions.Delete):
+            found = view.objects.get(action.ref.kind, action.ref.name, Scalable)
+            left = action.replicas if isinstance(action, actions.SetCount) else 0
+            if found and found.desired > left:
+                row = view.groups.get(found.group or "")
+                yield Removal(row.name if row else found.name, found.desired - left)
+
+
+def _node_settings(group: GroupSpec) -> dict[str, Any]:
+    hashes = {"machine_hash": group.machine_hash, "bootstrap_hash": group.bootstrap_hash}
+    version = {"version": group.node.image.version, "zone": group.node.zone}
+    rendered = {"image": group.node.image.id, "flavor": group.node.flavor.name}
+    return hashes | version | rendered

@@ -1,0 +1,77 @@
+"""The further reads that a plan may need."""
+
+import dataclasses
+
+from magnum_capi import kinds
+from magnum_capi.cloud import credentials
+from magnum_capi.conf import misconfigured
+from magnum_capi.errors import Conflict, CredentialRejected, DriverError, Unavailable
+from magnum_capi.kinds import Object
+from magnum_capi.kube.client import management
+from magnum_capi.manifests import addons as addon_manifests
+from magnum_capi.manifests import autoscaler_resource_set
+from magnum_capi.manifests import credential as credential_manifests
+from magnum_capi.plan import credential as credential_plan
+from magnum_capi.plan.actions import Need
+from magnum_capi.plan.view import View
+from magnum_capi.spec import names
+from magnum_capi.spec.catalog import Credential
+from magnum_capi.spec.names import Names
+from magnum_capi.status.autoscaler_health import SUBJECT as AUTOSCALER
+
+
+def answered(view: View, need: Need) -> View:
+    probes = view.probes
+    if need is Need.RELEASES:
+        probes = dataclasses.replace(probes, releases=releases(view.names))
+        return dataclasses.replace(view, probes=probes)
+    try:
+        if need is Need.CREDENTIAL:
+            probes = dataclasses.replace(probes, credential=test_credential(view.names))
+        else:
+            check_target(autoscaler_resource_set.management_cluster(view.settings) or "")
+            probes = dataclasses.replace(probes, resource_set_target=True)
+    except DriverError as error:
+        if need is not Need.CREDENTIAL and isinstance(error, Conflict | Unavailable):
+            raise
+        subject = credential_plan.SUBJECT if need is Need.CREDENTIAL else AUTOSCALER
+        return dataclasses.replace(view, failures={**view.failures, subject: error})
+    return dataclasses.replace(view, probes=probes)
+
+
+def credential(cluster: Names) -> Credential:
+    secret = management().get(kinds.SECRET, cluster.namespace, names.CLOUD_SECRET)
+    if not secret:
+        raise CredentialRejected(
+            f"The cluster's cloud credential is missing. {credential_plan.CURE}"
+        )
+    return credential_manifests.from_secret(secret)
+
+
+def test_credential(cluster: Names) -> tuple[str, bool]:
+    """The ID in the Secret, if there is one, and whether Keystone takes the credential."""
+    credential_id = ""
+    try:
+        held = credential(cluster)
+        credential_id = held.id
+        credentials.verify(held)
+    except CredentialRejected:
+        return credential_id, False
+    return credential_id, True
+
+
+def releases(cluster: Names) -> tuple[Object, ...]:
+    selector = f"{names.COMPONENT_LABEL}={addon_manifests.COMPONENT}"
+    return tuple(management().list(kinds.HELM_RELEASE, cluster.namespace, selector))
+
+
+def check_target(reference: str) -> None:
+    """A resource set selects Clusters by label alone, and is silent if it matches none."""
+    namespace, name = reference.split("/")
+    label = f"{names.CLUSTER_NAME_LABEL}={name}"
+    matching = management().list(kinds.CLUSTER, namespace, label, metadata_only=True)
+    if (found := [each["metadata"]["name"] for each in matching]) != [name]:
+        raise misconfigured(
+            f"management_cluster: Cluster {reference} must exist, and be the only one in its "
+            f"namespace with the label {label}. That label is on: {', '.join(found) or 'none'}."
+        )

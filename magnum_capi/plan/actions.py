@@ -1,0 +1,211 @@
+"""What a plan is made of."""
+
+import enum
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from magnum_capi import kinds
+from magnum_capi.errors import DriverError
+from magnum_capi.kinds import Kind, Object
+from magnum_capi.spec import names
+from magnum_capi.spec.fields import GroupRow
+from magnum_capi.spec.record import CredentialRef, Record
+from magnum_capi.status.findings import Fault
+from magnum_capi.status.observed import Observed
+
+
+class Cause(enum.Enum):
+    """Why something is destroyed. The guard looks for the evidence itself."""
+
+    ASKED = "a request asked for it"
+    SUPERSEDED = "nothing uses it any more"
+    REFUSED = "the cloud refused its server"
+    ABANDONED = "its create failed before anything ran"
+
+
+@dataclass(frozen=True, slots=True)
+class Ref:
+    kind: Kind
+    name: str
+    group: str | None = None
+
+    @classmethod
+    def to(cls, observed: Observed) -> "Ref":
+        return cls(kinds.BY_NAME[observed.kind], observed.name, observed.group)
+
+    @classmethod
+    def of(cls, obj: Object) -> "Ref":
+        metadata = obj["metadata"]
+        return cls(Kind.of(obj), metadata["name"], metadata["labels"].get(names.GROUP_UUID_LABEL))
+
+
+RECORD = Ref(kinds.CONFIG_MAP, names.RECORD)
+
+
+# On the management cluster. Each write fails if the object has changed since it was read.
+
+
+@dataclass(frozen=True, slots=True)
+class Create:
+    obj: Object
+    # No view can tell whether it exists: its kind is not watched, or a retried write made it.
+    unless_present: bool = False
+
+    @property
+    def ref(self) -> Ref:
+        return Ref.of(self.obj)
+
+
+@dataclass(frozen=True, slots=True)
+class Replace:
+    """Keeps what others have put into the object's metadata."""
+
+    obj: Object
+
+    @property
+    def ref(self) -> Ref:
+        return Ref.of(self.obj)
+
+
+@dataclass(frozen=True, slots=True)
+class Patch:
+    ref: Ref
+    annotations: Mapping[str, str | None]
+
+
+@dataclass(frozen=True, slots=True)
+class SetCount:
+    ref: Ref
+    annotations: Mapping[str, str | None]
+    replicas: int
+
+
+@dataclass(frozen=True, slots=True)
+class Delete:
+    ref: Ref
+    because: Cause
+
+
+@dataclass(frozen=True, slots=True)
+class Confirm:
+    """Writes nothing, but fails like a write: for a step that rests on an object or its absence."""
+
+    ref: Ref
+
+
+@dataclass(frozen=True, slots=True)
+class SaveRecord:
+    record: Record
+
+
+@dataclass(frozen=True, slots=True)
+class SwapCredential:
+    secret: Object = field(repr=False)
+
+
+# In Magnum's database
+
+
+@dataclass(frozen=True, slots=True)
+class SaveRow:
+    """Even with no column, it fails every save that rests on an earlier read."""
+
+    uuid: str
+    columns: Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class CreateRow:
+    row: GroupRow
+
+
+@dataclass(frozen=True, slots=True)
+class DestroyRow:
+    uuid: str
+
+
+# In the cloud
+
+
+@dataclass(frozen=True, slots=True)
+class Revoke:
+    credentials: tuple[CredentialRef, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class RevokeAll:
+    owners: tuple[str, ...]
+    because: Cause
+
+
+@dataclass(frozen=True, slots=True)
+class SweepServerGroups:
+    group: str | None  # None: those of the whole cluster
+    because: Cause
+
+
+@dataclass(frozen=True, slots=True)
+class SweepLoadBalancers:
+    because: Cause
+
+
+@dataclass(frozen=True, slots=True)
+class SweepSecurityGroups:
+    because: Cause
+
+
+@dataclass(frozen=True, slots=True)
+class DeleteAuthorities:
+    because: Cause
+
+
+Write = Create | Replace | Patch | SetCount | Delete
+CloudCall = (
+    Revoke
+    | RevokeAll
+    | SweepServerGroups
+    | SweepLoadBalancers
+    | SweepSecurityGroups
+    | DeleteAuthorities
+)
+RowChange = SaveRow | CreateRow | DestroyRow
+Action = Write | Confirm | SaveRecord | SwapCredential | RowChange | CloudCall
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """Actions that are applied in order, until one fails."""
+
+    # A failure holds up this subject alone, and shows under it. With None, it ends the pass.
+    subject: str | None
+    actions: tuple[Action, ...]
+
+
+class Need(enum.Enum):
+    """What only a further read can tell."""
+
+    CREDENTIAL = "whether the Secret's credential works"
+    RELEASES = "the add-ons' releases, whole"
+    RESOURCE_SET_TARGET = "whether the option management_cluster names one Cluster"
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    steps: tuple[Step, ...] = ()
+    needs: frozenset[Need] = frozenset()
+    faults: tuple[Fault, ...] = ()
+    # Why a subject could not be planned or written. ``faults`` has the tenant's text of each.
+    errors: Mapping[str, DriverError] = field(default_factory=dict)
+    # Until then, the same view gives the same plan.
+    recheck_at: float = math.inf
+    gone: bool = False  # The delete has finished.
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.steps or self.needs)
+
+    @property
+    def actions(self) -> list[Action]:
+        return [action for step in self.steps for action in step.actions]

@@ -1,0 +1,51 @@
+"""The add-on releases in the workload cluster. They stay as a request rendered them."""
+
+import dataclasses
+from collections.abc import Iterator
+
+from magnum_capi.manifests import addons as manifests
+from magnum_capi.plan import credential, writes
+from magnum_capi.plan.actions import Cause, SaveRecord, Step
+from magnum_capi.plan.view import View
+from magnum_capi.status import health, progress
+
+SUBJECT = "addons"
+
+
+def steps(view: View) -> Iterator[Step]:
+    record = view.record
+    if not _control_plane_runs(view) or credential.is_rotating(view) or not record.releases:
+        return
+    releases = record.releases
+    if record.next_releases and not _control_plane_is_behind(view):
+        releases = record.next_releases
+        moved = dataclasses.replace(record, releases=releases, next_releases=None)
+        yield Step(None, (SaveRecord(moved),))
+    for obj in manifests.thawed(releases, record.credential.id):
+        yield Step(SUBJECT, writes.keep(view, obj))
+    for release in view.addons:
+        if release.name in releases.removed:
+            yield Step(SUBJECT, writes.delete([release], Cause.ASKED))
+
+
+def pending(view: View) -> str | None:
+    """What is still to come, once nothing is left to write."""
+    if not _control_plane_runs(view):
+        return "The add-ons wait for the control plane"
+    if unready := [release for release in view.addons if not release.ready]:
+        return health.not_ready(max(unready, key=lambda release: release.failed))
+    if view.record.next_releases:
+        return "The add-ons wait for the control plane's upgrade"
+    return "The add-ons wait for the cloud credential" if credential.is_rotating(view) else None
+
+
+def _control_plane_runs(view: View) -> bool:
+    initialized = view.cluster and view.cluster.initialized
+    return bool(initialized and view.scalable(view.record.control_plane))
+
+
+def _control_plane_is_behind(view: View) -> bool:
+    """An add-on may be a minor behind the API server, but not ahead of it."""
+    control_plane = view.scalable(view.record.control_plane)
+    assert control_plane
+    return progress.running_version(view.objects, control_plane) != view.record.cluster.version

@@ -1,0 +1,84 @@
+"""The cluster's autoscaler exists exactly while some group is autoscaled."""
+
+from collections.abc import Iterator
+
+from magnum_capi import kinds
+from magnum_capi.kinds import Object
+from magnum_capi.manifests import autoscaler as manifests
+from magnum_capi.manifests import autoscaler_pod
+from magnum_capi.manifests.autoscaler_resource_set import management_cluster
+from magnum_capi.plan import resource_set, writes
+from magnum_capi.plan.actions import Cause, Need, Step
+from magnum_capi.plan.view import View
+from magnum_capi.spec import bounds, names, versions
+from magnum_capi.spec.model import GroupSpec
+from magnum_capi.status import count, health, progress
+from magnum_capi.status.autoscaler_health import SUBJECT
+from magnum_capi.status.clock import Clock
+from magnum_capi.status.observed import Release
+
+
+def autoscaled_groups(view: View) -> list[GroupSpec]:
+    return [
+        group
+        for group in view.record.workers
+        if bounds.autoscaled(group) and not view.group_is_deleted(group.uuid)
+        if not count.owner(view.scalable(group))
+    ]
+
+
+def release(view: View) -> Release | None:
+    """What delivers the autoscaler now, whatever the option says."""
+    by_helm = view.objects.get(kinds.HELM_RELEASE, names.AUTOSCALER, Release)
+    return by_helm or resource_set.release(view)
+
+
+def steps(view: View, clock: Clock) -> Iterator[Step | Need]:
+    if not autoscaled_groups(view):
+        found = writes.of_component(view, manifests.COMPONENT, manifests.STATUS_COMPONENT)
+        yield Step(SUBJECT, writes.delete(found, Cause.SUPERSEDED))
+        yield from resource_set.withdrawal(view)
+        return
+    if not (minor := running_minor(view)):
+        return
+    kubeconfig = view.objects.find(kinds.SECRET, view.names.kubeconfig)
+    assert kubeconfig
+    pod = autoscaler_pod.pod(view.record, minor, kubeconfig.resource_version, view.settings)
+    wanted: list[Object] = manifests.common(view.renderer, view.record, pod)
+    # Nothing is delivered while the other delivery is on its way out: two would fight.
+    if reference := management_cluster(view.settings):
+        if not resource_set.target_is_checked(view, reference):
+            yield from () if SUBJECT in view.failures else [Need.RESOURCE_SET_TARGET]
+            return
+        yield from resource_set.preparation(view, reference)
+        wanted += resource_set.objects(view, pod, reference, clock)
+    elif resource_set.is_gone(view):
+        wanted.append(manifests.release(view.renderer, pod, view.settings))
+    else:
+        yield from resource_set.withdrawal(view)
+    kept = {(obj["kind"], obj["metadata"]["name"]) for obj in wanted}
+    found = writes.of_component(view, manifests.COMPONENT)
+    for obj in wanted:
+        yield Step(SUBJECT, writes.keep(view, obj))
+    unwanted = (each for each in found if (each.kind, each.name) not in kept)
+    yield Step(SUBJECT, writes.delete(unwanted, Cause.SUPERSEDED))
+
+
+def pending(view: View) -> str | None:
+    """What is still to come, once nothing is left to write."""
+    if not autoscaled_groups(view):
+        return None
+    if not running_minor(view):
+        return "The autoscaler waits for the control plane"
+    if not (installed := release(view)):
+        return "The autoscaler waits for its predecessor to go"
+    return None if installed.ready else health.not_ready(installed)
+
+
+def running_minor(view: View) -> int | None:
+    """None until the workload API answers, since the autoscaler exits if it does not."""
+    kubeconfig = view.objects.find(kinds.SECRET, view.names.kubeconfig)
+    control_plane = view.scalable(view.record.control_plane)
+    if not (view.cluster and view.cluster.initialized and kubeconfig and control_plane):
+        return None
+    return versions.minor(progress.running_version(view.objects, control_plane))

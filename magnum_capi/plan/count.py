@@ -1,0 +1,210 @@
+"""Keeps a group's count, its bounds and Magnum's row in step, without fighting whoever scales."""
+
+import dataclasses
+import enum
+from collections.abc import Iterator
+
+from magnum_capi.errors import InvalidInput
+from magnum_capi.manifests.scaling import autoscaler_annotations
+from magnum_capi.plan import agreement, writes
+from magnum_capi.plan.actions import (
+    Action,
+    Confirm,
+    Patch,
+    Ref,
+    SaveRecord,
+    SaveRow,
+    SetCount,
+    Step,
+)
+from magnum_capi.plan.view import View
+from magnum_capi.spec import annotations, bounds, fields, record
+from magnum_capi.spec.fields import GroupRow
+from magnum_capi.spec.model import GroupSpec
+from magnum_capi.status import count, progress
+from magnum_capi.status.clock import Clock, epoch
+from magnum_capi.status.findings import Fault, group_subject
+from magnum_capi.status.observed import Scalable
+from magnum_capi.status.progress import Awaited
+from magnum_capi.status.reasons import counted
+
+# Magnum saves a resize before it calls the driver, and takes it back if the driver refuses. For
+# this many seconds a poll leaves the row to that call.
+HANDOVER = 30
+
+
+class State(enum.Enum):
+    """What a poll makes of the row's count."""
+
+    FOLLOWS = "it is the live count, or is to become that"
+    GROWS = "it asks for more nodes"
+    HANDED_OVER = "a request may be about to bring or withdraw it"
+    LOST = "it is what is left of a resize that no poll may carry out"
+    DISPUTED = "no request explains it"
+
+
+def state(view: View, group: GroupSpec, clock: Clock) -> State:
+    row, current = view.group_row(group.uuid), _count(view, group)
+    if not current.disagrees:
+        return State.FOLLOWS
+    invalid = _why_invalid(view, group, row.node_count)
+    # A restored row looks just like a resize. To grow on a guess loses nothing. To shrink would.
+    asks = row.in_progress or not (row.failed or current.follows_live)
+    if asks and not invalid and current.stored > current.live:
+        return State.GROWS
+    if not clock.passed(epoch(row.updated_at) + HANDOVER):
+        return State.HANDED_OVER
+    if row.in_progress:
+        return State.LOST
+    # After a refusal Magnum puts back the count that it read, however old.
+    return State.FOLLOWS if row.failed or invalid else State.DISPUTED
+
+
+def steps(view: View, group: GroupSpec, clock: Clock) -> Iterator[Step | Fault]:
+    subject, row = group_subject(group.name), view.group_row(group.uuid)
+    scalable = _scalable(view, group)
+    disagreement = (
+        f"Magnum has a count of {row.node_count}, and no request for that has reached the group. "
+        f"It keeps its {counted(scalable.desired, 'node')}."
+    )
+    match state(view, group, clock):
+        case State.FOLLOWS:
+            yield Step(subject, agree(view, group, None))
+        case State.GROWS:
+            yield Step(subject, agree(view, group, row.node_count, awaited=row.in_progress))
+        case State.LOST:
+            reason = _why_invalid(view, group, row.node_count)
+            reason = reason or f"{disagreement} To remove nodes, repeat the resize."
+            failed = writes.save(row, status=fields.UPDATE_FAILED, status_reason=reason)
+            # The row is newer than the object, which the request may have reached since.
+            yield Step(subject, (Confirm(Ref.to(scalable)), *failed, *agree(view, group, None)))
+        case State.DISPUTED:
+            yield Step(
+                subject, _write(view, group, _bounds(view, group), _target(view, group, None))
+            )
+            cure = "Resize it, or ask the operator to run magnum-capi repair."
+            yield Fault(subject, f"{disagreement} {cure}")
+
+
+def raised_bounds(view: View) -> Iterator[Step]:
+    """While the management cluster is down, an edit that lowers no bound commits in the row."""
+    stored = view.record
+    for group in stored.groups:
+        row = view.groups.get(group.uuid)
+        if not (row and row.operation == "UPDATE" and (row.in_progress or row.failed)):
+            continue
+        wanted = bounds.limits_of(row, record.stamp(view.now, group.limits.asked_at))
+        same = bounds.are_equal(wanted, group.limits)
+        if not (
+            same or bounds.lowers(group.limits, wanted) or agreement.record_is_behind(view, group)
+        ):
+            stored = stored.with_group(dataclasses.replace(group, limits=wanted))
+    if stored is not view.record:
+        yield Step(None, (SaveRecord(stored),))
+
+
+def check_resize(view: View, group: GroupSpec, node_count: int) -> None:
+    if owner := count.owner(view.scalable(group)):
+        raise InvalidInput(
+            f"The count of node group {group.name} is managed by {owner}. Scale it there, or ask "
+            f"the operator to remove the annotation {annotations.MANAGED_BY}."
+        )
+    wanted = dataclasses.replace(view.group_row(group.uuid), node_count=node_count)
+    bounds.check(
+        view.record.cluster, group, bounds.with_limits(wanted, group.limits), view.settings
+    )
+
+
+def follows_live(view: View, group: GroupSpec) -> bool:
+    return bool(view.scalable(group)) and _count(view, group).follows_live
+
+
+def is_agreed(view: View, group: GroupSpec) -> bool:
+    return bool(view.scalable(group)) and not _count(view, group).disagrees
+
+
+def agree(
+    view: View, group: GroupSpec, requested: int | None, *, awaited: bool = False
+) -> tuple[Action, ...]:
+    """Brings the object and the row to the requested count, or else to the live one.
+
+    The two cannot be written at once. So the object first lists both the row's old count and its
+    new one as agreed, and a crash or a race in between is never taken for a resize.
+    """
+    scalable, current = _scalable(view, group), _count(view, group)
+    target, wanted = _target(view, group, requested), _bounds(view, group)
+    if awaited:
+        earlier = Awaited.of(scalable) or Awaited(target, 0)
+        now = dataclasses.replace(earlier, count=target, since=int(view.now), stalled=False)
+        wanted[annotations.AWAITED] = str(now)
+    in_doubt = current.agreed | {current.stored, target}
+    if current.follows_live:
+        wanted[annotations.AGREED_COUNT] = count.written(in_doubt)
+    actions = _write(view, group, wanted, target)
+    if current.stored != target or (current.follows_live and len(in_doubt) > 1):
+        # A poll that has read an older list must not save a count that is no longer on it.
+        actions = actions or (Confirm(Ref.to(scalable)),)
+        actions += (SaveRow(group.uuid, {"node_count": target}),)
+    final = str(target) if current.shared else None
+    if current.follows_live and final != wanted[annotations.AGREED_COUNT]:
+        actions += (Patch(Ref.to(scalable), {annotations.AGREED_COUNT: final}),)
+    return actions
+
+
+def annotations_for(view: View, group: GroupSpec, *, rolling: bool) -> dict[str, str | None]:
+    """All of the autoscaler's that the object should have, and None for each that it should not."""
+    scalable, limits = _scalable(view, group), bounds.autoscaled(group)
+    if count.owner(scalable):
+        # The new owner may have hints of its own. Without bounds, our autoscaler reads none.
+        return dict.fromkeys((annotations.MIN_SIZE, annotations.MAX_SIZE))
+    stray = (key for key in scalable.annotations if key.startswith(annotations.AUTOSCALER_PREFIXES))
+    wanted: dict[str, str | None] = dict.fromkeys(stray)
+    if limits:
+        rolling = rolling or progress.is_rolling(view.objects, scalable)
+        wanted |= autoscaler_annotations(view.record.cluster, group, limits, rolling=rolling)
+    return wanted
+
+
+def _bounds(view: View, group: GroupSpec) -> dict[str, str | None]:
+    awaited = Awaited.of(_scalable(view, group))
+    wanted = annotations_for(view, group, rolling=bool(awaited and awaited.rollout))
+    if _has_new_bounds(view, group):
+        wanted[annotations.BOUNDS_ASKED_AT] = str(group.limits.asked_at)
+        wanted[annotations.RECORD_COPY] = record.dump_copy(view.record, group)
+    return wanted
+
+
+def _has_new_bounds(view: View, group: GroupSpec) -> bool:
+    return group.limits.asked_at > _scalable(view, group).stamp(annotations.BOUNDS_ASKED_AT)
+
+
+def _target(view: View, group: GroupSpec, requested: int | None) -> int:
+    return _count(view, group).target(requested, may_shrink=_has_new_bounds(view, group))
+
+
+def _write(
+    view: View, group: GroupSpec, wanted: dict[str, str | None], replicas: int
+) -> tuple[Action, ...]:
+    scalable = _scalable(view, group)
+    if replicas == scalable.desired:
+        return writes.annotate(scalable, wanted)
+    return (SetCount(Ref.to(scalable), writes.differing(scalable, wanted), replicas),)
+
+
+def _why_invalid(view: View, group: GroupSpec, node_count: int) -> str | None:
+    try:
+        check_resize(view, group, node_count)
+    except InvalidInput as error:
+        return error.tenant_text
+    return None
+
+
+def _count(view: View, group: GroupSpec) -> count.Count:
+    row: GroupRow = view.group_row(group.uuid)
+    return count.of(_scalable(view, group), row.node_count, bounds.of(group))
+
+
+def _scalable(view: View, group: GroupSpec) -> Scalable:
+    scalable = view.scalable(group)
+    assert scalable
+    return scalable

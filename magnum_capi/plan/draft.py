@@ -1,0 +1,81 @@
+"""Gathers what the planners propose into one plan, and has the guard pass each step."""
+
+from collections.abc import Hashable, Iterable
+
+from magnum_capi.errors import DriverError, InvalidInput, Unavailable
+from magnum_capi.plan import actions, guard
+from magnum_capi.plan.actions import Action, Confirm, Need, Plan, Step
+from magnum_capi.plan.view import View
+from magnum_capi.status.clock import Clock
+from magnum_capi.status.findings import Fault
+
+Proposal = Step | Need | Fault
+
+
+class Draft:
+    def __init__(self, view: View) -> None:
+        self.view, self.clock = view, Clock(view.now)
+        self.errors: dict[str, DriverError] = dict(view.failures)
+        self._steps: list[Step] = []
+        self._needs: set[Need] = set()
+        self._faults: list[Fault] = []
+        self._written: set[Hashable] = set()
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self._steps or self._needs)
+
+    def add(self, proposals: Iterable[Proposal], subject: str | None = None) -> None:
+        """With a ``subject``, a planner that fails does not hold up the rest of the cluster."""
+        try:
+            for each in proposals:
+                if isinstance(each, Step):
+                    self._add_step(each)
+                elif isinstance(each, Need):
+                    self._needs.add(each)
+                else:
+                    self._faults.append(each)
+        except DriverError as error:
+            if not subject:
+                raise
+            self.errors.setdefault(subject, error)
+
+    def plan(self, *, gone: bool = False) -> Plan:
+        # An outage of the cloud is no fault of the cluster.
+        failed = (
+            Fault(subject, error.tenant_text)
+            for subject, error in self.errors.items()
+            if not isinstance(error, Unavailable)
+        )
+        return Plan(
+            steps=tuple(self._steps),
+            needs=frozenset(self._needs),
+            faults=tuple(dict.fromkeys((*self._faults, *failed))),
+            errors=self.errors,
+            recheck_at=self.clock.next_deadline,
+            gone=gone,
+        )
+
+    def _add_step(self, step: Step) -> None:
+        changes = [action for action in step.actions if not isinstance(action, Confirm)]
+        # What has failed, or has not held, is not tried again in the same pass.
+        if not changes or changes[0] in self.view.tried:
+            return
+        for action in changes:
+            if objection := guard.objection(self.view, action):
+                self.errors.setdefault(step.subject or "cluster", InvalidInput(objection))
+                return
+        # A second step on the same object would rest on what the first replaces. It is planned
+        # again once the first is done.
+        targets = set(map(_target, changes))
+        if not targets & self._written:
+            self._written |= targets
+            self._steps.append(step)
+
+
+def _target(action: Action) -> Hashable:
+    if isinstance(action, actions.Write):
+        return action.ref.kind, action.ref.name
+    if isinstance(action, actions.SaveRow | actions.DestroyRow):
+        return action.uuid
+    return action.row.uuid if isinstance(action, actions.CreateRow) else type(action).__name__

@@ -1,0 +1,116 @@
+"""A cluster's health verdict, from a view in which nothing is left to write."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from magnum_capi.manifests import autoscaler as autoscaler_manifests
+from magnum_capi.plan import autoscaler, credential, guard, writes
+from magnum_capi.plan.actions import Step
+from magnum_capi.plan.view import View
+from magnum_capi.spec import fields, values
+from magnum_capi.status import autoscaler_health, autoscaler_report, health, outcome
+from magnum_capi.status.autoscaler_health import SUBJECT, Expectation
+from magnum_capi.status.autoscaler_report import Reading
+from magnum_capi.status.clock import Clock, epoch
+from magnum_capi.status.findings import Fault, Findings, Health, group_subject, unknown
+from magnum_capi.status.observed import Release
+from magnum_capi.status.progress import Awaited
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    health: Health
+    recheck_at: float = math.inf
+    mirror: Step = Step(SUBJECT, ())  # Copies the autoscaler's report for the operator.
+
+
+def why_unknown(view: View) -> str | None:
+    if view.foreign:
+        return guard.FOREIGN
+    if view.paused:
+        return guard.PAUSED
+    if view.row.operation == "DELETE" and view.deleting:
+        return "It is being deleted."
+    unfinished = view.row.operation == "CREATE" and (view.row.in_progress or view.row.failed)
+    if unfinished and not (view.has_record and view.cluster and view.cluster.initialized):
+        return "Its control plane has not started."
+    return None
+
+
+def is_running(view: View) -> bool:
+    found = view.has_record and view.cluster and not view.cluster.deleting
+    return bool(found) and not why_unknown(view)
+
+
+def wants_reading(view: View) -> bool:
+    """Whether the autoscaler's own status should be there to be read."""
+    if not (is_running(view) and view.settings.read_autoscaler_status):
+        return False
+    installed = autoscaler.release(view)
+    return bool(installed and installed.ready and autoscaler.autoscaled_groups(view))
+
+
+def assess(
+    view: View, faults: Iterable[Fault], reading: Reading | None, *, credential_is_dead: bool
+) -> Verdict:
+    if why := why_unknown(view):
+        return Verdict(unknown(why))
+    findings, clock, mirror = Findings(), Clock(view.now), Step(SUBJECT, ())
+    if view.cluster and is_running(view):
+        health.check_api(findings, view.objects, view.cluster)
+        _check_groups(view, findings, clock)
+        for release in view.addons:
+            health.check_release(findings, f"addon/{release.name}", release, clock)
+        if autoscaler.autoscaled_groups(view):
+            installed = autoscaler.release(view)
+            health.check_release(findings, SUBJECT, installed, clock)
+            if installed and reading:
+                mirror = _check_autoscaler(view, findings, installed, reading)
+                clock.expire_at(reading.at + view.settings.autoscaler_status_interval)
+        if credential_is_dead:
+            held = credential.in_secret(view) or view.record.credential
+            findings.fault(credential.SUBJECT, credential.dead(held))
+        for notice in outcome.notices(view.record):
+            findings.note("notices", notice)
+    for fault in faults:
+        findings.fault(fault.subject, fault.text)
+    return Verdict(findings.health(), clock.next_deadline, mirror)
+
+
+def _check_groups(view: View, findings: Findings, clock: Clock) -> None:
+    for group in (view.record.control_plane, *view.record.workers):
+        row, scalable = view.groups.get(group.uuid), view.scalable(group)
+        lost = group.is_control_plane and (not scalable or scalable.deleting)
+        if not row or row.operation == "DELETE" or lost:
+            continue
+        health.check_group(findings, view.objects, group, row, scalable, clock)
+        awaited = Awaited.of(scalable) if scalable else None
+        if awaited and awaited.rollout and awaited.stalled:
+            findings.fault(group_subject(group.name), "Its rollout has stalled")
+
+
+def _check_autoscaler(view: View, findings: Findings, installed: Release, reading: Reading) -> Step:
+    if reading.error:
+        findings.note(SUBJECT, f"Its status cannot be read from here: {reading.error}")
+        return Step(SUBJECT, ())
+    expected = {
+        group.placement.name: Expectation(group.name, epoch(row.updated_at or row.created_at))
+        for group in autoscaler.autoscaled_groups(view)
+        if (row := view.groups.get(group.uuid))
+    }
+    report = autoscaler_report.parse(reading.text, expected) if reading.text else None
+    scan = dict(view.record.cluster.autoscaler_flags).get("scan-interval")
+    autoscaler_health.check_report(
+        findings,
+        report,
+        expected,
+        read_at=reading.at,
+        installed_at=installed.since,
+        grace=view.settings.autoscaler_grace + (2 * values.seconds(scan) if scan else 0),
+    )
+    # An older reading could undo what another conductor has mirrored since.
+    if not (report and reading.fresh) or view.row.status == fields.CREATE_FAILED:
+        return Step(SUBJECT, ())
+    mirror = autoscaler_manifests.status_mirror(view.renderer, report.meaning())
+    return Step(SUBJECT, writes.keep(view, mirror))

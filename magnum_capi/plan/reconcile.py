@@ -1,0 +1,190 @@
+"""The one plan that the status hook and the health monitor both follow."""
+
+import math
+from collections.abc import Collection
+
+from magnum_capi import kinds
+from magnum_capi.errors import InvalidInput, Misconfigured
+from magnum_capi.plan import (
+    addons,
+    adoption,
+    agreement,
+    autoscaler,
+    cluster,
+    count,
+    credential,
+    group,
+    group_teardown,
+    guard,
+    outbox,
+    status,
+    teardown,
+    writes,
+)
+from magnum_capi.plan.actions import RECORD, Cause, Confirm, Plan, Ref, Step
+from magnum_capi.plan.draft import Draft
+from magnum_capi.plan.view import MISSING_RECORD, View
+from magnum_capi.spec import bounds, fields, reading
+from magnum_capi.status.autoscaler_health import SUBJECT as AUTOSCALER
+from magnum_capi.status.clock import epoch
+from magnum_capi.status.findings import Fault, group_subject
+
+MISSING_CLUSTER = (
+    "Its Cluster object is gone from the management cluster. It may have been moved, and its "
+    "nodes may still be running. Ask the operator."
+)
+_NEVER_RECORDED = (
+    "The conductor stopped before it recorded this cluster. Delete it and create it again."
+)
+
+
+def plan(view: View) -> Plan:
+    """For a cluster that is being deleted, this only keeps that status: see ``plan_delete``."""
+    draft = Draft(view)
+    if view.foreign:
+        draft.add([Step(None, status.failure(view, guard.FOREIGN))])
+    elif view.deleting:
+        overwritten = view.row.operation != "DELETE"
+        begun = writes.save(view.row, status=fields.DELETE_IN_PROGRESS) if overwritten else ()
+        draft.add([Step(None, begun)])
+    elif view.paused:
+        draft.add([Step(None, status.explanation(view, guard.PAUSED))])
+    elif view.row.status == fields.CREATE_FAILED and not (view.made or view.in_cloud):
+        draft.add([teardown.of_failed_create(view)] if any(view.objects) else [])
+    elif view.stored is None:
+        _without_record(draft)
+    elif is_prepared(draft):
+        _converge(draft)
+    return draft.plan()
+
+
+def plan_delete(view: View) -> Plan:
+    draft = Draft(view)
+    if view.foreign:
+        return plan(view)
+    if view.row.status == fields.DELETE_FAILED:
+        return draft.plan()
+    if view.paused and view.row.status == fields.DELETE_IN_PROGRESS:
+        return _explained(draft, guard.PAUSED)
+    stage = teardown.of_delete(view, draft.clock)
+    draft.add([stage.step])
+    return draft.plan(gone=not (stage.step.actions or stage.waiting))
+
+
+def single(view: View, *steps: Step) -> Plan:
+    draft = Draft(view)
+    draft.add(steps)
+    return draft.plan()
+
+
+def of_creation(view: View) -> Plan:
+    draft = Draft(view)
+    draft.add(cluster.steps(view))
+    for each in group.living(view):
+        draft.add(group.machines(view, each))
+        draft.add(group.health_check(view, each) if view.scalable(each) else ())
+    return draft.plan()
+
+
+def of_failed_create(view: View) -> Plan:
+    return single(view, teardown.of_failed_create(view))
+
+
+def of_groups(view: View, uuids: Collection[str]) -> Plan:
+    draft = Draft(view)
+    for each in group.living(view):
+        if each.uuid in uuids:
+            draft.add(
+                group.update_node_group_status(view, each, draft.clock), group_subject(each.name)
+            )
+    return draft.plan()
+
+
+def of_rotation(view: View) -> Plan:
+    draft = Draft(view)
+    draft.add(credential.adoption(view))
+    draft.add(outbox.flush(view) if draft.is_empty else ())
+    return draft.plan()
+
+
+def preparation(view: View) -> Plan:
+    draft = Draft(view)
+    is_prepared(draft)
+    return draft.plan()
+
+
+def is_prepared(draft: Draft) -> bool:
+    """Plans the first of the changes to the record that all else builds on. True if none is due."""
+    for planner in (outbox.flush, adoption.steps, count.raised_bounds):
+        draft.add(planner(draft.view))
+        if not draft.is_empty:
+            return False
+    return True
+
+
+def _converge(draft: Draft) -> None:
+    view, clock = draft.view, draft.clock
+    draft.add(cluster.steps(view), cluster.SUBJECT)
+    if not view.cluster or view.cluster.deleting:
+        if draft.is_empty:
+            _without_cluster(draft)
+        return
+    draft.add(agreement.faults(view))
+    draft.add(credential.adoption(view))
+    for each in group.living(view):
+        draft.add(group.update_node_group_status(view, each, clock), group_subject(each.name))
+    draft.add(group.old_templates(view))
+    draft.add(group_teardown.steps(view))
+    draft.add(addons.steps(view), addons.SUBJECT)
+    draft.add(autoscaler.steps(view, clock), AUTOSCALER)
+    if draft.is_empty and not (addons.pending(view) or addons.SUBJECT in draft.errors):
+        draft.add(credential.revocation(view))
+    if draft.is_empty:
+        draft.add([status.step(view, draft.errors, clock)])
+
+
+def _without_cluster(draft: Draft) -> None:
+    view, error = draft.view, draft.errors.get(cluster.SUBJECT)
+    # A lapsed token or a missing permission is an outage, for as long as the create may take.
+    if isinstance(error, Misconfigured) and not _create_is_overdue(draft):
+        _explained(draft, error.tenant_text)
+        return
+    draft.add([] if error else [Fault(cluster.SUBJECT, MISSING_CLUSTER)])
+    # The rows are newer than the objects, and a create may have gone on in between.
+    still_missing = Confirm(Ref(kinds.CLUSTER, view.names.cluster))
+    failed = status.failure(view, error.tenant_text if error else MISSING_CLUSTER)
+    draft.add([Step(None, (still_missing, *failed))])
+
+
+def _without_record(draft: Draft) -> None:
+    """Polls arrive before and during the create, so a missing record proves nothing at first."""
+    view = draft.view
+    if view.made or view.in_cloud or view.row.status != fields.CREATE_IN_PROGRESS:
+        draft.add([Fault(cluster.SUBJECT, MISSING_RECORD)])
+        if view.row.status == fields.CREATE_IN_PROGRESS and not _create_is_overdue(draft):
+            _explained(draft, MISSING_RECORD)
+        else:
+            draft.add([Step(None, (Confirm(RECORD), *status.failure(view, MISSING_RECORD)))])
+        return
+    try:
+        reading.read(view.row.labels, view.settings)
+        bounds.check_magnum_can_read(view.row.labels)
+    except InvalidInput as error:
+        draft.add([Step(None, status.failure(view, error.tenant_text))])
+        return
+    if draft.clock.passed(epoch(view.row.created_at) + view.settings.request_timeout):
+        # The credential is made first, and so may be all that there is.
+        revoke = () if any(view.objects) else (teardown.revoke_all(view, Cause.ABANDONED),)
+        failed = status.failure(view, _NEVER_RECORDED)
+        draft.add([Step(None, (*teardown.as_read(view), *failed, *revoke))])
+
+
+def _create_is_overdue(draft: Draft) -> bool:
+    row = draft.view.row
+    limit = 60 * (row.create_timeout or math.inf)
+    return status.is_overdue(draft.view, epoch(row.created_at), limit, draft.clock)
+
+
+def _explained(draft: Draft, reason: str) -> Plan:
+    draft.add([Step(None, status.explanation(draft.view, reason))])
+    return draft.plan()

@@ -1,0 +1,192 @@
+"""Cluster delete: one order, from any partial state, without reading a label.
+
+The autoscaler and the Cluster go first. The add-ons follow once the Cluster and its kubeconfig are
+gone, then the credential, and then the namespace.
+"""
+
+import dataclasses
+from dataclasses import dataclass
+
+from magnum_capi import kinds
+from magnum_capi.manifests import autoscaler as autoscaler_manifests
+from magnum_capi.plan import actions, credential, status, writes
+from magnum_capi.plan.actions import RECORD, Action, Cause, Confirm, Ref, SaveRecord, Step
+from magnum_capi.plan.view import View
+from magnum_capi.spec import fields
+from magnum_capi.spec.fields import Teardown
+from magnum_capi.status import progress
+from magnum_capi.status.clock import Clock, epoch
+from magnum_capi.status.observed import Machine, Observed
+from magnum_capi.status.reasons import counted
+
+FORGET = "If it cannot be cleaned up, the operator runs magnum-capi forget."
+NOT_HERE = (
+    "The management cluster does not have this cluster, whose servers may still be running, so "
+    f"nothing is deleted. Ask the operator to check the driver's kubeconfig. {FORGET}"
+)
+NAMESPACE_ENDS = (
+    "Its namespace on the management cluster is being deleted, and the cloud credential has gone "
+    f"with it, so its servers cannot be deleted. {FORGET}"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Stage:
+    """The next step, or else what the delete waits for. With neither, nothing is left."""
+
+    step: Step = Step(None, ())
+    waiting: str | None = None
+
+
+def obstacle(view: View) -> str | None:
+    """Why the delete cannot finish, if no wait would help."""
+    recorded = view.has_record and view.record.deleting
+    if view.made and not view.in_cloud:
+        # Its absence proves nothing unless this delete has seen it go.
+        begun = view.namespace and (view.teardown or recorded)
+        if not (begun or view.teardown is Teardown.DONE):
+            return NOT_HERE
+    if view.in_cloud and view.namespace and view.namespace.deleting and not view.secret:
+        return NAMESPACE_ENDS
+    return None
+
+
+def who_must_repeat(view: View) -> str:
+    return (
+        "The cluster's cloud credential is dead, and nothing can be deleted without one. "
+        f"A member of project {view.row.project_id} must repeat the delete. {FORGET}"
+    )
+
+
+def mark_rows(view: View) -> tuple[Action, ...]:
+    begun = {"status": fields.DELETE_IN_PROGRESS, "status_reason": None}
+    return tuple(a for row in (*view.groups.values(), view.row) for a in writes.save(row, **begun))
+
+
+def reached(view: View, stage: Teardown) -> tuple[Action, ...]:
+    return writes.save(view.row, stack_id=f"{view.names.cluster}:{stage}")
+
+
+def as_read(view: View) -> tuple[Action, ...]:
+    """The rows are newer than the objects, and a create or another delete may have gone on."""
+    return (
+        Confirm(Ref(kinds.NAMESPACE, view.names.namespace)),
+        Confirm(Ref(kinds.CLUSTER, view.names.cluster)),
+    )
+
+
+def start(view: View) -> Step:
+    """Deletes the autoscaler and all that stands for something in the cloud."""
+    marks = () if view.teardown else reached(view, Teardown.BEGUN)
+    if (
+        view.has_record
+        and not view.record.deleting
+        and view.namespace
+        and not view.namespace.deleting
+    ):
+        marks += (SaveRecord(dataclasses.replace(view.record, deleting=True)),)
+    running = writes.of_component(view, *autoscaler_manifests.RUNNING_COMPONENTS)
+    # The Cluster takes the others along. Any that outlive it were made in a race with its delete.
+    doomed = [view.cluster] if view.cluster else view.in_cloud
+    return Step(None, (*marks, *writes.delete([*running, *doomed], Cause.ASKED)))
+
+
+def of_delete(view: View, clock: Clock) -> Stage:
+    if view.row.status != fields.DELETE_IN_PROGRESS:
+        return Stage(Step(None, mark_rows(view)))
+    if view.teardown is Teardown.FORGOTTEN:
+        last = actions.DeleteAuthorities(Cause.ASKED)
+        return Stage(Step(None, () if last in view.tried else (last,)))
+    if why := obstacle(view):
+        return _failed(view, why)
+    if (first := start(view)).actions:
+        return Stage(first)
+    if view.in_cloud and view.probes.credential and not view.probes.credential[1]:
+        return _failed(view, who_must_repeat(view))
+    stage = _next(view, Cause.ASKED)
+    if not stage.waiting:
+        return stage
+    saved, limit = (
+        writes.save(view.row, status_reason=stage.waiting),
+        view.settings.progress_timeout,
+    )
+    # The row is saved whenever the delete moves, so its age is that of the last progress.
+    if not saved and status.is_overdue(view, epoch(view.row.updated_at), limit, clock):
+        reason = f"{status.stalled(limit, stage.waiting)} {FORGET}"
+        saved = writes.save(view.row, status=fields.DELETE_FAILED, status_reason=reason)
+    return Stage(Step(None, saved), stage.waiting)
+
+
+def of_failed_create(view: View) -> Step:
+    """Takes back what a create made before it failed, if none of it has ever run."""
+    if view.made or view.in_cloud:
+        return Step(None, ())
+    # A slow create may have made the Cluster since it was read.
+    still_missing = Confirm(Ref(kinds.CLUSTER, view.names.cluster))
+    return Step(None, (still_missing, *_next(view, Cause.ABANDONED).step.actions))
+
+
+def revoke_all(view: View, because: Cause) -> actions.RevokeAll:
+    owners = {view.row.user_id, *(view.record.credential_owners if view.has_record else ())}
+    if held := credential.in_secret(view):
+        owners.add(held.user_id)
+    return actions.RevokeAll(tuple(sorted(owners)), because)
+
+
+def _failed(view: View, reason: str) -> Stage:
+    failed = writes.save(view.row, status=fields.DELETE_FAILED, status_reason=reason)
+    return Stage(Step(None, (*as_read(view), *failed)))
+
+
+def _next(view: View, because: Cause) -> Stage:
+    namespace, secret = view.namespace, view.secret
+    done = reached(view, Teardown.DONE) if because is Cause.ASKED else ()
+    # Their ports would keep CAPO from deleting the network.
+    unswept = view.probes.load_balancers is None
+    sweep = Stage(Step(None, (actions.SweepLoadBalancers(because),)))
+    balancers = [f"Waiting for {each}." for each in view.probes.load_balancers or ()]
+    if view.in_cloud:
+        return sweep if unswept else Stage(waiting=" ".join([_cloud_wait(view), *balancers]))
+    if not namespace:
+        last: tuple[Action, ...] = (revoke_all(view, because),)
+        last += (actions.DeleteAuthorities(because),) if because is Cause.ASKED else ()
+        return Stage(Step(None, tuple(action for action in last if action not in view.tried)))
+    if namespace.deleting:
+        return Stage(
+            Step(None, done), None if done else f"Waiting for Namespace {namespace.name} to go."
+        )
+    # With the kubeconfig gone, Flux lets go of an add-on without trying to uninstall it.
+    releases = view.objects.all(kinds.HELM_RELEASE, Observed)
+    kubeconfig = view.objects.find(kinds.SECRET, view.names.kubeconfig)
+    if deletes := writes.delete([kubeconfig, *releases], because):
+        return Stage(Step(None, deletes))
+    if releases:
+        return Stage(waiting=f"Waiting for Flux to release HelmRelease {releases[0].name}.")
+    if secret and (unswept or balancers):
+        return sweep if unswept else Stage(waiting=" ".join(balancers))
+    sweeps = (actions.SweepSecurityGroups(because), actions.SweepServerGroups(None, because))
+    return Stage(
+        Step(
+            None,
+            (
+                *(sweeps if secret else ()),
+                *writes.delete([secret], because),
+                # Only now can no rotation add an owner.
+                Confirm(RECORD),
+                revoke_all(view, because),
+                *done,
+                *writes.delete([namespace], because),
+            ),
+        )
+    )
+
+
+def _cloud_wait(view: View) -> str:
+    first, machines = view.cluster or view.in_cloud[0], view.objects.all(kinds.MACHINE, Machine)
+    why = (
+        progress.machine_obstacle([machine for machine in machines if machine.deleting])
+        or progress.infrastructure_error(view.objects)
+        or (view.cluster.deletion if view.cluster else "")
+    )
+    waiting = f"Deleting {first.kind} {first.name}, {counted(len(machines), 'machine')} left."
+    return f"{waiting} {why.rstrip('.')}." if why else waiting

@@ -1,0 +1,153 @@
+"""All that a plan may depend on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from magnum_capi import kinds
+from magnum_capi.conf import Settings
+from magnum_capi.errors import DamagedRecord, DriverError, InvalidInput
+from magnum_capi.kinds import Object
+from magnum_capi.manifests import addons as addon_manifests
+from magnum_capi.manifests import group as group_manifests
+from magnum_capi.manifests.render import BareRenderer, Renderer
+from magnum_capi.plan.actions import Action
+from magnum_capi.spec import fields, names
+from magnum_capi.spec.fields import ClusterRow, GroupRow, Teardown
+from magnum_capi.spec.model import ClusterIdentity, GroupSpec
+from magnum_capi.spec.names import Names
+from magnum_capi.spec.record import Record
+from magnum_capi.status.observed import Cluster, Observed, Release, Scalable, Secret, Snapshot
+
+MISSING_RECORD = (
+    "The management cluster has no record of this cluster, whose nodes may still be running. Ask "
+    "the operator to check the driver's kubeconfig, or to run magnum-capi repair."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Probes:
+    """The answers to a plan's needs, and what its calls to the cloud gave. None: not asked."""
+
+    # The ID that the Secret held, and whether Keystone took it.
+    credential: tuple[str, bool] | None = None
+    releases: tuple[Object, ...] | None = None
+    resource_set_target: bool | None = None
+    # A description of each that the last sweep left.
+    load_balancers: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Resize:
+    """A resize whose request this very process is serving."""
+
+    group: str
+    count: int
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """Objects, then the record, then the rows: each is at least as new as the one before."""
+
+    objects: Snapshot
+    stored: Record | DamagedRecord | None
+    row: ClusterRow
+    groups: Mapping[str, GroupRow]
+    settings: Settings
+    now: float
+    fresh: bool = True  # read directly, and not from the cache
+    # Since when this process has followed the cluster with no outage or pause.
+    watched_since: float = 0
+    probes: Probes = Probes()
+    resize: Resize | None = None
+    # What this pass has already done, and the subjects for which that failed.
+    tried: tuple[Action, ...] = ()
+    failures: Mapping[str, DriverError] = field(default_factory=dict)
+
+    @property
+    def names(self) -> Names:
+        return Names(self.row.uuid)
+
+    @property
+    def has_record(self) -> bool:
+        return isinstance(self.stored, Record)
+
+    @property
+    def record(self) -> Record:
+        if isinstance(self.stored, Record):
+            return self.stored
+        raise self.stored or InvalidInput(MISSING_RECORD)
+
+    @property
+    def renderer(self) -> Renderer:
+        return Renderer(self.record.cluster, self.settings.template_dir)
+
+    @property
+    def bare_renderer(self) -> BareRenderer:
+        known = ClusterIdentity(self.row.uuid, self.row.name, self.row.project_id)
+        return self.renderer if self.has_record else BareRenderer(known, self.settings.template_dir)
+
+    @property
+    def namespace(self) -> Observed | None:
+        return self.objects.find(kinds.NAMESPACE, self.names.namespace)
+
+    @property
+    def cluster(self) -> Cluster | None:
+        return self.objects.get(kinds.CLUSTER, self.names.cluster, Cluster)
+
+    @property
+    def secret(self) -> Secret | None:
+        return self.objects.get(kinds.SECRET, names.CLOUD_SECRET, Secret)
+
+    @property
+    def addons(self) -> list[Release]:
+        found = self.objects.all(kinds.HELM_RELEASE, Release)
+        return [each for each in found if each.component == addon_manifests.COMPONENT]
+
+    @property
+    def in_cloud(self) -> list[Observed]:
+        """The objects that stand for something in the cloud."""
+        whole = (kinds.CLUSTER.name, kinds.OPENSTACK_CLUSTER.name)
+        return [each for each in self.objects if isinstance(each, Scalable) or each.kind in whole]
+
+    @property
+    def paused(self) -> bool:
+        return bool(self.cluster and self.cluster.paused)
+
+    @property
+    def foreign(self) -> bool:
+        """Another driver made it, and then stored one of our templates in an upgrade."""
+        return (self.row.stack_id or "").partition(":")[0] not in ("", self.names.cluster)
+
+    @property
+    def has_run(self) -> bool:
+        """Whether any store says that the control plane has existed."""
+        recorded = self.has_record and self.record.made
+        return bool(recorded or self.row.coe_version or (self.cluster and self.cluster.initialized))
+
+    @property
+    def made(self) -> bool:
+        """Whether any store says that the Cluster has existed."""
+        return self.has_run or bool(self.row.api_address)
+
+    @property
+    def teardown(self) -> Teardown | None:
+        return Teardown.of(self.row.stack_id)
+
+    @property
+    def deleting(self) -> bool:
+        recorded = self.has_record and self.record.deleting
+        return recorded or fields.is_being_deleted(self.row, self.groups.values())
+
+    def group_is_deleted(self, uuid: str | None) -> bool:
+        """A UUID is never used again, so a request to delete it is newer than all that it has."""
+        row, group = self.groups.get(uuid or ""), self.record.group(uuid or "")
+        in_row = row and row.operation == "DELETE"
+        return bool(in_row or (group and group.deleting) or uuid in self.record.deleted_groups)
+
+    def scalable(self, group: GroupSpec) -> Scalable | None:
+        return self.objects.get(group_manifests.kind(group), group.placement.name, Scalable)
+
+    def group_row(self, uuid: str) -> GroupRow:
+        if uuid not in self.groups:
+            raise InvalidInput("The node group has been deleted.")
+        return self.groups[uuid]

@@ -1,0 +1,50 @@
+"""The actions that bring an object or a row to what is wanted. No difference, no action."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from magnum_capi.kinds import Kind, Object
+from magnum_capi.manifests.render import stamped
+from magnum_capi.plan.actions import Action, Cause, Create, Delete, Patch, Ref, Replace, SaveRow
+from magnum_capi.plan.view import View
+from magnum_capi.spec.fields import StatusRow
+from magnum_capi.status import observe, reasons
+from magnum_capi.status.observed import Managed, Observed, Scalable
+
+
+def keep(view: View, obj: Object) -> tuple[Action, ...]:
+    obj = stamped(obj)
+    found = view.objects.get(Kind.of(obj), obj["metadata"]["name"], Managed)
+    if not found:
+        return (Create(obj),)
+    return (
+        () if found.deleting or found.fingerprint == observe.fingerprint(obj) else (Replace(obj),)
+    )
+
+
+def delete(found: Iterable[Observed | None], because: Cause) -> tuple[Action, ...]:
+    return tuple(Delete(Ref.to(each), because) for each in found if each and not each.deleting)
+
+
+def of_component(view: View, *components: str) -> Iterator[Observed]:
+    return (each for each in view.objects if each.component in components)
+
+
+def differing(scalable: Scalable, wanted: Mapping[str, str | None]) -> dict[str, str | None]:
+    return {key: value for key, value in wanted.items() if scalable.annotations.get(key) != value}
+
+
+def annotate(scalable: Scalable, wanted: Mapping[str, str | None]) -> tuple[Action, ...]:
+    changes = differing(scalable, wanted)
+    return (Patch(Ref.to(scalable), changes),) if changes else ()
+
+
+def save(row: StatusRow, **columns: Any) -> tuple[Action, ...]:
+    fitted = reasons.fit_columns(columns)
+    changes = {name: value for name, value in fitted.items() if not _holds(row, name, value)}
+    return (SaveRow(row.uuid, changes),) if changes else ()
+
+
+def _holds(row: StatusRow, name: str, value: Any) -> bool:
+    stored = getattr(row, name)
+    return bool(stored == value or (stored == () and value == []))

@@ -1,1 +1,0 @@
-"""State to action, one file per concern."""

@@ -1,0 +1,144 @@
+"""Node group create, update and delete. Each commits, and then does what a poll would do."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from magnum_capi import kinds
+from magnum_capi.cloud.catalog import CloudCatalog
+from magnum_capi.engine import loop, observe
+from magnum_capi.errors import InvalidInput, Misconfigured, Unavailable
+from magnum_capi.plan import agreement, group_teardown, outbox, reconcile, writes
+from magnum_capi.plan.actions import SaveRecord, SaveRow
+from magnum_capi.plan.group import machines
+from magnum_capi.plan.view import View
+from magnum_capi.requests import common, create, rollout
+from magnum_capi.spec import bounds, fields, reading, record
+from magnum_capi.spec.fields import GroupRow
+from magnum_capi.spec.group import GroupResolver
+from magnum_capi.spec.model import GroupSpec
+
+BOUNDS = frozenset({"min_node_count", "max_node_count"})
+EDITABLE = BOUNDS | {"labels", "node_labels", "node_taints"}
+
+
+def add(context: Any, cluster_uuid: str, uuid: str) -> None:
+    catalog = CloudCatalog(context)
+
+    def commit(view: View) -> None:
+        if common.yields_to_delete(context, view):
+            return
+        common.check_open(view)
+        view, _ = loop.converge(
+            context, view, lambda now: reconcile.single(now, *outbox.flush(now))
+        )
+        stored, row = view.record, view.group_row(uuid)
+        if not stored.group(uuid) and len(stored.workers) >= view.settings.max_node_groups:
+            raise InvalidInput(
+                f"The cluster has {len(stored.workers)} worker groups, this cloud's limit. "
+                "Delete one."
+            )
+        resolver = GroupResolver(stored.cluster, view.row, catalog, view.settings)
+        image = stored.control_plane.node.image
+        if row.image_id not in (None, view.group_row(stored.control_plane.uuid).image_id):
+            own = catalog.image(row.image_id or "", "image_id")
+            image = image if own.id == image.id else resolver.own_image(own)
+        group, row = resolver.new(row, image)
+        group = rollout.prepared(view, stored.cluster, group)
+        if view.group_is_deleted(uuid):
+            return
+        view = loop.commit(context, view, *create.start_of(view, row))
+        common.ensure_server_groups(view.names, [group])
+        view = loop.commit(context, view, SaveRecord(stored.with_group(group)))
+        with loop.left_to_polls(cluster_uuid):
+            loop.converge(context, view, lambda now: reconcile.single(now, *machines(now, group)))
+        common.announce(context, view)
+
+    with create.undone_if_overtaken(cluster_uuid):
+        loop.attempt(cluster_uuid, commit, observe.record_and(kinds.CLUSTER))
+
+
+def edit(context: Any, cluster_uuid: str, uuid: str, changes: Mapping[str, Any]) -> None:
+    catalog = CloudCatalog(context)
+
+    def commit(view: View) -> bool:
+        if common.yields_to_delete(context, view) or view.group_row(uuid).operation == "DELETE":
+            return False
+        view = common.prepared(context, view)
+        before, old = common.recorded_group(view, uuid), view.group_row(uuid)
+        new = dataclasses.replace(
+            bounds.with_limits(old, before.limits), **changes, **fields.UPDATE_BEGUN
+        )
+        bounds.check_limits(new, view.settings)
+        group = before
+        if changes.keys() - BOUNDS:
+            group = _resolved(
+                view,
+                before,
+                new,
+                GroupResolver(view.record.cluster, view.row, catalog, view.settings),
+            )
+            common.ensure_server_groups(view.names, [group])
+        if changes.keys() & BOUNDS:
+            asked_at = record.stamp(view.now, group.limits.asked_at)
+            group = dataclasses.replace(group, limits=bounds.limits_of(new, asked_at))
+        loop.commit(
+            context, view, SaveRecord(outbox.with_changes(view.record.with_group(group), old, new))
+        )
+        return True
+
+    try:
+        if loop.attempt(cluster_uuid, commit):
+            loop.follow_up(cluster_uuid, lambda view: common.deliver(context, view, [uuid]))
+    except (Unavailable, Misconfigured):
+        if changes.keys() - BOUNDS or not loop.attempt(
+            cluster_uuid,
+            lambda view: _raise_bounds(context, view, uuid, changes),
+            observe.rows_alone,
+        ):
+            raise
+        with loop.left_to_polls(cluster_uuid):
+            raise
+
+
+def remove(context: Any, cluster_uuid: str, uuid: str) -> None:
+    def commit(view: View) -> None:
+        if not common.yields_to_delete(context, view) and uuid in view.groups:
+            begun = writes.save(
+                view.groups[uuid], status=fields.DELETE_IN_PROGRESS, status_reason=None
+            )
+            common.announce(context, loop.commit(context, view, *begun))
+
+    def write(view: View) -> None:
+        if not view.deleting and view.group_is_deleted(uuid):
+            common.check_open(view)
+            loop.converge(
+                context,
+                view,
+                lambda now: reconcile.single(now, *group_teardown.of_group(now, uuid)),
+            )
+
+    loop.attempt(cluster_uuid, commit, observe.rows_alone)
+    loop.follow_up(cluster_uuid, write)
+
+
+def _resolved(view: View, before: GroupSpec, new: GroupRow, resolver: GroupResolver) -> GroupSpec:
+    old = view.group_row(before.uuid)
+    agreement.check_columns(view, [before])
+    reading.read({k: v for k, v in new.labels.items() if old.labels.get(k) != v}, view.settings)
+    group = resolver.resolve(new, before.node.image, before.node.flavor)
+    return rollout.stamped(before, rollout.edited(view, before, group), view.now)
+
+
+def _raise_bounds(context: Any, view: View, uuid: str, changes: Mapping[str, Any]) -> bool:
+    """Higher bounds remove no node, so the row alone may carry them through an outage."""
+    if common.yields_to_delete(context, view) or view.group_row(uuid).operation == "DELETE":
+        return True
+    old, columns = view.group_row(uuid), {**changes, **fields.UPDATE_BEGUN}
+    new = dataclasses.replace(old, **columns)
+    bounds.check_limits(new, view.settings)
+    if bounds.lowers(bounds.limits_of(old), bounds.limits_of(new)):
+        return False
+    view = loop.commit(context, view, SaveRow(uuid, outbox.keeping_failure(old, columns)))
+    common.announce(context, view)
+    return True

@@ -1,0 +1,84 @@
+"""Decides whether a changed group gets new templates, and with them new nodes."""
+
+import dataclasses
+
+from magnum_capi.errors import InvalidInput
+from magnum_capi.manifests import group as manifests
+from magnum_capi.manifests.render import Renderer
+from magnum_capi.plan.view import View
+from magnum_capi.spec import labels, record
+from magnum_capi.spec.model import ClusterSpec, GroupSpec
+
+
+def prepared(view: View, cluster: ClusterSpec, group: GroupSpec) -> GroupSpec:
+    """The group with its templates rendered anew."""
+    before = view.record.group(group.uuid)
+    check_renderable(before or group, group)
+    group = manifests.hashed(Renderer(cluster, view.settings.template_dir), group)
+    if not before or _nodes(before) == _nodes(group):
+        return group
+    if group.pool:
+        _check_empty(view, before)
+    if group.is_control_plane and not cluster.endpoint.load_balancer:
+        raise InvalidInput(
+            "This would replace the control plane's node, and the API's address would go with it, "
+            "since the cluster has no load balancer. Create a cluster with master_lb_enabled."
+        )
+    return group
+
+
+def edited(view: View, before: GroupSpec, after: GroupSpec) -> GroupSpec:
+    """An edit that leaves the nodes' settings alone keeps the templates that they have."""
+    _check_kind(before, after)
+    care = dataclasses.replace(after.care, max_surge=before.care.max_surge)
+    after = dataclasses.replace(
+        after, care=care, machine_hash=before.machine_hash, bootstrap_hash=before.bootstrap_hash
+    )
+    # A control plane's bootstrap settings are inline, so every write of it renders them.
+    untouched = after.revision == before.revision or not after.is_control_plane
+    if after.node == before.node and untouched:
+        return dataclasses.replace(after, pool=before.pool)
+    return prepared(view, view.record.cluster, after)
+
+
+def stamped(before: GroupSpec, after: GroupSpec, now: float) -> GroupSpec:
+    """The changed group as a request that is newer than all that its object has carried out."""
+    limits = before.limits
+    if after.scaling.enabled != before.scaling.enabled:
+        limits = dataclasses.replace(limits, asked_at=record.stamp(now, limits.asked_at))
+    return dataclasses.replace(
+        after,
+        placements=(dataclasses.replace(after.placement, name=before.placement.name),),
+        limits=limits,
+        asked_at=record.stamp(now, before.asked_at),
+    )
+
+
+def check_renderable(before: GroupSpec, group: GroupSpec) -> None:
+    _check_kind(before, group)
+    if group.pool and not group.pool.template:
+        raise InvalidInput(
+            f"Node group {group.name} is a MachinePool, which this cloud no longer offers, so its "
+            "nodes cannot change. Delete the group, or ask the operator."
+        )
+
+
+def _check_kind(before: GroupSpec, after: GroupSpec) -> None:
+    if bool(before.pool) != bool(after.pool):
+        raise InvalidInput(
+            f"Label {labels.MACHINE_POOL.name} cannot change: node group {before.name} "
+            f"{'is' if before.pool else 'is not'} a MachinePool for good. Create another group."
+        )
+
+
+def _check_empty(view: View, group: GroupSpec) -> None:
+    pool = view.scalable(group)
+    if view.group_row(group.uuid).node_count or (pool and pool.desired):
+        raise InvalidInput(
+            f"This would replace the nodes of node group {group.name}, which a MachinePool cannot "
+            "do. First resize the group to 0, or delete it."
+        )
+
+
+def _nodes(group: GroupSpec) -> tuple[str, ...]:
+    return group.machine_hash, group.bootstrap_hash, group.node.image.version

@@ -1,0 +1,161 @@
+"""What an upgrade keeps because the template, the operator's file or the cloud is silent on it."""
+
+import dataclasses
+import json
+from typing import Any
+
+from magnum_capi.conf import Settings
+from magnum_capi.spec import addons as addon_spec
+from magnum_capi.spec import addons_file, catalog, charts, labels, reading, versions
+from magnum_capi.spec.addons_file import Entry
+from magnum_capi.spec.catalog import VolumeTypes
+from magnum_capi.spec.fields import ClusterRow, TemplateRow
+from magnum_capi.spec.label import Scope
+from magnum_capi.spec.model import Addon, ClusterSpec
+from magnum_capi.spec.record import Inherited, Record
+
+_FIELDS = (
+    *("flavor_id", "master_flavor_id", "docker_volume_size"),
+    *("http_proxy", "https_proxy", "no_proxy", "insecure_registry"),
+)
+# These describe one template's images, and say nothing of the next one's.
+_PER_TEMPLATE = (labels.KUBE_TAG.name, labels.GROUP_IMAGES.name)
+
+
+def unmentioned(old: TemplateRow, new: TemplateRow) -> Inherited:
+    mentioned = {*reading.canonical(new.labels), *_PER_TEMPLATE}
+    return Inherited(
+        tuple(pair for pair in reading.canonical(old.labels).items() if pair[0] not in mentioned),
+        tuple(
+            (name, value)
+            for name in _FIELDS
+            if (value := getattr(old, name)) and not getattr(new, name)
+        ),
+    )
+
+
+def template(row: TemplateRow, inherited: Inherited) -> TemplateRow:
+    """The template as it applies to a cluster that earlier templates have left settings to."""
+    fields: dict[str, Any] = dict(inherited.fields)
+    return dataclasses.replace(row, labels={**dict(inherited.labels), **row.labels}, **fields)
+
+
+def notices(inherited: Inherited, row: ClusterRow) -> list[str]:
+    """Names only what the cluster has from a template, and what an upgrade could change."""
+    own, known = reading.canonical(row.labels), labels.TABLE.by_name
+    names = [
+        name
+        for name, text in inherited.labels
+        if text and own.get(name) == text
+        if name in known and known[name].scope is not Scope.CREATION
+    ]
+    names += [name for name, value in inherited.fields if getattr(row, name, value) == value]
+    if not names:
+        return []
+    return [f"The cluster keeps its {', '.join(names)}, which the template does not mention."]
+
+
+class Services:
+    """The cloud's services, with those that the cluster uses and the catalog has lost."""
+
+    def __init__(self, cloud: catalog.Services, before: ClusterSpec) -> None:
+        self._cloud, self._before = cloud, before
+        self.notices: list[str] = []
+
+    def has_load_balancers(self) -> bool:
+        used = self._before.service_load_balancers.enabled
+        return self._offers("Octavia", self._cloud.has_load_balancers(), used)
+
+    def has_volumes(self) -> bool:
+        return self._offers("Cinder", self._cloud.has_volumes(), bool(self._before.storage))
+
+    def volume_type(self, reference: str, source: str) -> str:
+        if self._cloud.has_volumes():
+            return self._cloud.volume_type(reference, source)
+        known = self.volume_types()
+        return reference if reference in known.names else known.default or reference
+
+    def volume_types(self) -> VolumeTypes:
+        listed = self._cloud.volume_types() if self._cloud.has_volumes() else VolumeTypes((), None)
+        if not (storage := self._before.storage):
+            return listed
+        lost = [name for name in storage.volume_types if name not in listed.names]
+        if lost and self._cloud.has_volumes():
+            self.notices.append(
+                f"The cluster keeps its storage classes for {', '.join(map(reading.shown, lost))}, "
+                "which Cinder does not list."
+            )
+        default = storage.default_type
+        if default in lost and listed.names:
+            default = None  # New claims would ask for a type that is gone.
+        return VolumeTypes((*listed.names, *lost), listed.default or default)
+
+    def _offers(self, service: str, listed: bool, used: bool) -> bool:
+        if used and not listed:
+            self.notices.append(
+                f"The cluster goes on using {service}, which the cloud's catalog does not list."
+            )
+        return listed or used
+
+
+def addons(record: Record, cluster: ClusterSpec, settings: Settings) -> ClusterSpec:
+    """The cluster with the releases, pins and values that it had, unless they are overridden."""
+    entries = addons_file.read(settings.addons_file)
+    delivered = {each.name for each in record.releases.manifests} if record.releases else None
+    before = {a.name: a for a in record.cluster.addons if delivered is None or a.name in delivered}
+    old_minor = versions.minor(record.cluster.version)
+    found: dict[str, Addon] = {}
+    kept = []
+    for addon in cluster.addons:
+        if addon.name == charts.CALICO_CRDS:
+            continue
+        whole = addon
+        if earlier := before.get(addon.name):
+            whole = _over(earlier, addon, entries.get(addon.name, Entry()), old_minor)
+        kept += [addon.name] if whole != addon else []
+        found |= {each.name: each for each in (*addon_spec.crds_for(whole), whole)}
+    # Uninstalling Calico's CRDs would take its address pools and policies along.
+    left = [
+        addon
+        for name, addon in before.items()
+        if name not in found and name != charts.CINDER_CSI and entries.get(name, Entry()).enabled
+    ]
+    said = []
+    if kept:
+        said.append(
+            f"The cluster keeps settings of the add-ons {', '.join(kept)} that the operator's "
+            "file does not mention."
+        )
+    if left:
+        said.append(
+            f"The cluster keeps the add-ons {', '.join(each.name for each in left)}, which new "
+            "clusters do not get."
+        )
+    return dataclasses.replace(
+        cluster, addons=(*found.values(), *left), notices=(*cluster.notices, *said)
+    )
+
+
+def _over(earlier: Addon, addon: Addon, entry: Entry, old_minor: int) -> Addon:
+    values = addon_spec.merged(json.loads(earlier.operator_values), dict(entry.values))
+    source = entry.source or earlier.source
+    # The driver's own sources follow the option source_namespace.
+    follows_option = entry.source_namespace or source == addon.source
+    return Addon(
+        name=addon.name,
+        chart=entry.chart or earlier.chart,
+        version=earlier.version if _is_pinned(earlier, addon, entry, old_minor) else addon.version,
+        source=source,
+        source_namespace=addon.source_namespace if follows_option else earlier.source_namespace,
+        namespace=entry.namespace or earlier.namespace,
+        operator_values=json.dumps(values, sort_keys=True),
+    )
+
+
+def _is_pinned(earlier: Addon, addon: Addon, entry: Entry, old_minor: int) -> bool:
+    """Whether the add-on would go back only because the file no longer names its version."""
+    table = charts.BUILT_IN[addon.name].versions if addon.name in charts.BUILT_IN else {}
+    if addon.version == entry.version or addon.version in entry.versions.values():
+        return False
+    newer = addon_spec.release_of(earlier.version) > addon_spec.release_of(addon.version)
+    return newer and earlier.version != table.get(old_minor)
