@@ -6,8 +6,9 @@ import time
 
 from benchmarks import peers
 from benchmarks.conductor import Conductor
-from magnum_capi.sandbox import config_files, crds, folder, loopback
+from magnum_capi.sandbox import config_files, crds, folder
 from magnum_capi.sandbox.management import ManagementCluster
+from magnum_capi.sandbox.services import start_all
 from magnum_capi.sandbox.stack import Sandbox
 
 
@@ -29,13 +30,10 @@ class Rig(contextlib.ExitStack):
         folder.create(sandbox.directory)
         settings.write(sandbox.directory)
         self.callback(sandbox.down)
-        for server in ("keystone", "cloud"):
-            module = f"magnum_capi.sandbox.{server}_server"
-            sandbox.processes.start_module(server, module, sandbox.directory)
+        start_all(sandbox.cloud_services())
         sandbox.management.start(crds.load(crds_folder) if crds_folder else crds.permissive())
         kubeconfig = sandbox.management.driver_kubeconfig
         config_files.write_magnum(sandbox.magnum_conf, settings, kubeconfig)
-        sandbox.processes.wait_until("keystone", lambda: loopback.answers(settings.keystone_url))
         # Nothing is deleted here, and its garbage collector would watch every copy.
         sandbox.processes.stop("kube-controller-manager")
 

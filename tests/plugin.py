@@ -27,7 +27,13 @@ def pytest_addoption(parser):
         help="upstream data: crds/, crds-next/, autoscaler-chart-values.json "
         "(the tests that need it skip without)",
     )
-    for name in ("controllers", "chart", "webhooks"):
+    group.addoption(
+        "--cloud",
+        choices=("simulated", "real"),
+        default="simulated",
+        help="the cloud of the shared sandbox, as for sandbox up",
+    )
+    for name in ("controllers", "chart", "charts", "webhooks"):
         group.addoption(f"--{name}", type=Path, metavar="DIR", help="for tests/real")
 
 
@@ -38,13 +44,17 @@ def pytest_configure(config):
     config.addinivalue_line(
         "markers", "private_sandbox(config): the test has a sandbox to itself while it runs"
     )
+    config.addinivalue_line("markers", "real_cloud: the test runs only with --cloud real")
     # So that a time limit ends the sandboxes too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """Keeps the tests that share a costly fixture on one worker (with ``--dist loadgroup``)."""
+    if config.getoption("--cloud") != "real":
+        config.hook.pytest_deselected(items=[each for each in items if _needs_real_cloud(each)])
+        items[:] = [each for each in items if not _needs_real_cloud(each)]
     for item in items:
         if item.get_closest_marker("private_sandbox"):
             item.add_marker(pytest.mark.xdist_group("private"))
@@ -75,6 +85,15 @@ def upstream(pytestconfig) -> Path:
 @pytest.fixture(scope="session")
 def crds_dir(pytestconfig) -> Path | None:
     return _crds(pytestconfig)
+
+
+@pytest.fixture(scope="session")
+def real_cloud(pytestconfig) -> bool:
+    return pytestconfig.getoption("--cloud") == "real"
+
+
+def _needs_real_cloud(item):
+    return item.get_closest_marker("real_cloud")
 
 
 def _crds(config):

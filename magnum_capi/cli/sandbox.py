@@ -1,4 +1,4 @@
-"""``magnum-capi sandbox up|down``."""
+"""``magnum-capi sandbox up|restart|down``."""
 
 import argparse
 import importlib.util
@@ -11,32 +11,51 @@ from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING
 
+from magnum_capi.sandbox.errors import SandboxError
 from magnum_capi.sandbox.options import Options
-from magnum_capi.sandbox.processes import SandboxError
 from magnum_capi.sandbox.real.supplies import Supplies
 
 if TYPE_CHECKING:
     from magnum_capi.sandbox.stack import Sandbox
 
-EXTRA_MODULES = ("flask", "keystone", "magnumclient", "openstackclient", "rattler")
+EXTRA_MODULES = ("flask", "keystone", "magnumclient", "openstackclient", "psutil", "rattler")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
     up = actions.add_parser("up", help="start a sandbox, and return once it is ready")
+    restart = actions.add_parser("restart", help="restart Magnum, to try an option or new code")
     down = actions.add_parser("down", help="end a sandbox's processes, and keep its files")
-    for action in (up, down):
+    for action in (up, restart, down):
         action.add_argument("--dir", type=Path, required=True, help="the sandbox's folder")
     add_sandbox_options(up)
+    _add_set(restart)
+    restart.add_argument(
+        "--unset",
+        action="append",
+        default=[],
+        metavar="SECTION.OPTION",
+        help="an earlier --set to take back; may be repeated",
+    )
     for name, content in (
         ("controllers", "upstream's managers and autoscaler, to run in place of the simulators"),
         ("chart", "with --controllers: the cluster-autoscaler chart"),
+        (
+            "charts",
+            "with --controllers: add-on charts, a folder each, for the real helm to install",
+        ),
         ("webhooks", "with --controllers: their webhook configurations (default: beside --crds)"),
     ):
         up.add_argument(f"--{name}", type=Path, metavar="DIR", help=content)
 
 
 def add_sandbox_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--cloud",
+        choices=("simulated", "real"),
+        default="simulated",
+        help="real: OpenStack's own services on fake back ends (default: simulated)",
+    )
     parser.add_argument(
         "--crds",
         type=Path,
@@ -54,6 +73,10 @@ def add_sandbox_options(parser: argparse.ArgumentParser) -> None:
             metavar="SECONDS",
             help=f"between Magnum's {name} polls (default: {default}; stock Magnum: {stock})",
         )
+    _add_set(parser)
+
+
+def _add_set(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--set",
         type=_assignment,
@@ -70,7 +93,12 @@ def run(args: argparse.Namespace) -> int:
         ended = sandbox.down()
         print(f"Ended {', '.join(ended)}." if ended else f"Nothing runs in {sandbox.directory}.")
         return 0
-    supplies = Supplies.check(args.controllers, args.chart, args.webhooks, args.crds)
+    if args.action == "restart":
+        config = sandbox.restart(dict(args.set), args.unset)
+        # Only the names: a value may be a password.
+        print(f"Magnum runs again. Options set: {', '.join(sorted(config)) or 'none'}.")
+        return 0
+    supplies = Supplies.check(args.controllers, args.chart, args.webhooks, args.crds, args.charts)
     describe(start(sandbox, args, supplies))
     print(f"\nUse it:  . {shlex.quote(str(sandbox.env_script))}")
     print(f"End it:  magnum-capi sandbox down --dir {shlex.quote(str(sandbox.directory))}")
@@ -106,6 +134,7 @@ def start(
         status_interval=args.status_interval,
         health_interval=args.health_interval,
         config=dict(args.set),
+        real_cloud=args.cloud == "real",
         supplies=supplies,
     )
     sandbox.up(options)

@@ -23,4 +23,6 @@ COLLEAGUE = Account("colleague", "demo")
 OUTSIDER = Account("outsider", "other")
 ADMIN = Account("admin", "admin", ("admin", *TENANT_ROLES))
 MAGNUM = Account("magnum", "service", ("admin", "service"))
-ACCOUNTS = (TENANT, COLLEAGUE, OUTSIDER, ADMIN, MAGNUM)
+# What the real cloud's services call each other as.
+CLOUD = Account("cloud", "service", ("admin", "service"))
+ACCOUNTS = (TENANT, COLLEAGUE, OUTSIDER, ADMIN, MAGNUM, CLOUD)

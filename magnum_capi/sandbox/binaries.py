@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from magnum_capi.sandbox import cache
-from magnum_capi.sandbox.processes import SandboxError
+from magnum_capi.sandbox.errors import SandboxError
 
 LOG = logging.getLogger(__name__)
 
@@ -27,18 +27,16 @@ def find(program: str) -> Path:
 
 def fetch(name: str, packages: Sequence[str]) -> Path:
     """The folder in the user's cache that holds these packages. They are installed once."""
-    prefix = cache.directory() / name
-    complete, wanted = prefix / "complete", ", ".join(packages)
-    with cache.locked(cache.directory() / f"{name}.lock"):
-        if not complete.exists():
-            LOG.info("Fetching %s from conda-forge into %s (once)", wanted, prefix)
-            shutil.rmtree(prefix, ignore_errors=True)
-            try:
-                asyncio.run(_install(prefix, packages))
-            except Exception as error:  # rattler's errors share no base class.
-                raise SandboxError(f"Fetching {wanted} from conda-forge failed: {error}") from error
-            complete.touch()
-    return prefix
+    wanted = ", ".join(packages)
+
+    def fill(prefix: Path) -> None:
+        LOG.info("Fetching %s from conda-forge into %s (once)", wanted, prefix)
+        try:
+            asyncio.run(_install(prefix, packages))
+        except Exception as error:  # rattler's errors share no base class.
+            raise SandboxError(f"Fetching {wanted} from conda-forge failed: {error}") from error
+
+    return cache.entry(name, fill)
 
 
 async def _install(prefix: Path, packages: Sequence[str]) -> None:

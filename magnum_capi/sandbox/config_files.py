@@ -7,9 +7,9 @@ from pathlib import Path
 
 from magnum_capi.errors import InvalidInput
 from magnum_capi.sandbox import accounts
+from magnum_capi.sandbox.errors import SandboxError
 from magnum_capi.sandbox.folder import Settings, write_private
 from magnum_capi.sandbox.loopback import HOST
-from magnum_capi.sandbox.processes import SandboxError
 from magnum_capi.sandbox.serving import database_options
 
 Sections = dict[str, dict[str, object]]
@@ -28,20 +28,12 @@ def write_keystone(path: Path, settings: Settings) -> None:
         "oslo_messaging_notifications": {"driver": "noop", "transport_url": "fake://"},
         **{section: {"key_repository": path.parent / section} for section in KEY_REPOSITORIES},
     }
-    write_private(path, _ini(sections))
+    write_ini(path, sections)
 
 
 def write_magnum(path: Path, settings: Settings, kubeconfig: Path) -> None:
     state = path.parent / "magnum"
-    login: dict[str, object] = {
-        "auth_type": "password",
-        "auth_url": settings.keystone_url,
-        "username": accounts.MAGNUM.user,
-        "password": settings.password,
-        "project_name": accounts.MAGNUM.project,
-        "user_domain_id": accounts.DOMAIN,
-        "project_domain_id": accounts.DOMAIN,
-    }
+    login = service_login(settings, accounts.MAGNUM)
     sections: Sections = {
         "DEFAULT": {
             "debug": True,
@@ -53,7 +45,7 @@ def write_magnum(path: Path, settings: Settings, kubeconfig: Path) -> None:
             "logging_debug_format_suffix": "",
         },
         "api": {"host": HOST, "port": settings.magnum_port, "api_paste_config": _paste_config()},
-        "certificates": {"cert_manager_type": "x509keypair"},
+        "certificates": {"cert_manager_type": "barbican" if settings.real_cloud else "x509keypair"},
         "cluster": {"temp_cache_dir": state / "certificates"},
         "cluster_template": {"kubernetes_allowed_network_drivers": "calico,cilium,flannel"},
         "database": {**database_options(state / "magnum.db")},
@@ -78,7 +70,19 @@ def write_magnum(path: Path, settings: Settings, kubeconfig: Path) -> None:
         section, _, option = name.rpartition(".")
         sections.setdefault(section, {})[option] = value
     state.mkdir(mode=0o700, exist_ok=True)
-    write_private(path, _ini(sections))
+    write_ini(path, sections)
+
+
+def service_login(settings: Settings, account: accounts.Account) -> dict[str, object]:
+    return {
+        "auth_type": "password",
+        "auth_url": settings.keystone_url,
+        "username": account.user,
+        "password": settings.password,
+        "project_name": account.project,
+        "user_domain_id": accounts.DOMAIN,
+        "project_domain_id": accounts.DOMAIN,
+    }
 
 
 def check_overrides(config: Mapping[str, str]) -> None:
@@ -96,8 +100,9 @@ def _paste_config() -> Path:
     raise SandboxError("This installation of Magnum has no api-paste.ini. Install it from a wheel.")
 
 
-def _ini(sections: Sections) -> str:
-    return "\n".join(
+def write_ini(path: Path, sections: Sections) -> None:
+    text = "\n".join(
         f"[{section}]\n" + "".join(f"{name} = {value}\n" for name, value in options.items())
         for section, options in sections.items()
     )
+    write_private(path, text)

@@ -11,7 +11,6 @@ from keystone.common.sql import upgrades
 from keystone.server.flask import application, core
 
 from magnum_capi.sandbox import accounts, config_files, serving
-from magnum_capi.sandbox.cloud.app import ENDPOINTS
 from magnum_capi.sandbox.folder import Settings, write_private
 
 PROVIDERS = provider_api.ProviderAPIs
@@ -67,7 +66,7 @@ def _create_catalog(settings: Settings) -> None:
     urls = {
         "identity": settings.keystone_url,
         "container-infra": settings.magnum_url,
-        **{kind: settings.cloud_url + path for kind, path in ENDPOINTS.items()},
+        **settings.endpoints,
     }
     PROVIDERS.catalog_api.create_region({"id": accounts.REGION})
     for kind, url in urls.items():

@@ -1,16 +1,18 @@
 """Ports and HTTP on the loopback interface."""
 
+import itertools
 import random
 import socket
 
 import requests
 
-from magnum_capi.sandbox.processes import SandboxError
+from magnum_capi.sandbox.errors import SandboxError
 
 HOST = "127.0.0.1"
 # Below the kernel's ephemeral range, so that no outgoing connection takes the port of a server
 # that is still starting, or restarting.
 PORTS = range(10240, 32768)
+_candidates = itertools.cycle(random.SystemRandom().sample(PORTS, len(PORTS)))
 
 
 class HttpError(SandboxError):
@@ -23,8 +25,9 @@ class HttpError(SandboxError):
 
 
 def free_port() -> int:
+    """Never the same twice in a row of calls: their servers may not have started yet."""
     while True:
-        port = random.SystemRandom().choice(PORTS)
+        port = next(_candidates)
         with socket.socket() as probe:
             try:
                 probe.bind((HOST, port))
@@ -38,6 +41,11 @@ def session() -> requests.Session:
     direct = requests.Session()
     direct.trust_env = False
     return direct
+
+
+def listens(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0
 
 
 def answers(url: str) -> bool:

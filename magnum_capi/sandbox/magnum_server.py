@@ -71,6 +71,7 @@ def main(directory: Path) -> None:
     # Fail now, with the cause, if the driver does not load.
     DriverManager("magnum.drivers", DRIVER, invoke_on_load=True)
     serving.serialize_transactions()
+    serving.end_stray_transactions()
     # Magnum leaves this unset and so compiles each query anew, which is most of a poll's cost.
     models.JSONEncodedDict.cache_ok = models.JSONEncodedList.cache_ok = True
     # Magnum's migrations do not run on SQLite.

@@ -4,6 +4,8 @@ import base64
 import json
 import platform
 import secrets
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from importlib import resources
 from pathlib import Path
@@ -17,6 +19,7 @@ from magnum_capi.sandbox import binaries, crds, loopback, pki
 from magnum_capi.sandbox.folder import write_private
 from magnum_capi.sandbox.kube_client import KubeClient, path_of
 from magnum_capi.sandbox.processes import Processes
+from magnum_capi.sandbox.services import Command, Service, flags, start_all
 from magnum_capi.spec.names import SYSTEM_NAMESPACE
 
 DRIVER_ACCOUNT = "magnum-capi"
@@ -66,28 +69,33 @@ class ManagementCluster:
 
     def start(self, definitions: list[Object]) -> None:
         """Returns once everything is ready. The caller must stop it, also after a failure."""
+        start_all(self.services(definitions))
+
+    def services(self, definitions: list[Object]) -> list[Service]:
+        """Of a new cluster."""
         self._configure()
-        self._start_etcd()
-        self.start_api_server()
-        admin = self.client()
-        self._install(admin, definitions)
-        # Only now: the garbage collector looks for new kinds just twice a minute.
-        self._start_controller_manager()
-        manifest = resources.files("magnum_capi.etc").joinpath("management.yaml").read_text()
-        for obj in filter(None, yaml.safe_load_all(manifest)):
-            admin.create(obj)
-        self._write_kubeconfig("driver", admin.token_for(SYSTEM_NAMESPACE, DRIVER_ACCOUNT))
-        self._processes.wait_until(
-            "kube-controller-manager",
-            lambda: admin.get(kinds.SERVICE_ACCOUNT, SYSTEM_NAMESPACE, "default"),
-        )
+        api_server = replace(self._api_server(), furnish=partial(self._install, definitions))
+        return [self._etcd(), api_server, self._controller_manager()]
 
     def stop(self) -> None:
         self._processes.stop("kube-controller-manager", "kube-apiserver", "etcd", grace_period=0)
 
     def start_api_server(self) -> None:
+        service = self._api_server()
+        service.start()
+        service.wait()
+
+    def stop_api_server(self) -> None:
+        # A graceful stop would wait a minute for open watches.
+        self._api_server().stop(grace_period=0)
+
+    def restart_api_server(self) -> None:
+        self.stop_api_server()
+        self.start_api_server()
+
+    def _api_server(self) -> Service:
         ports, private = self._state["ports"], self._private
-        self._run(
+        command = _command(
             "kube-apiserver",
             bind_address=loopback.HOST,
             advertise_address=loopback.HOST,
@@ -107,15 +115,8 @@ class ManagementCluster:
             audit_log_maxsize=100_000,  # Megabytes: never rotate under a reader.
             profiling="false",
         )
-        self._processes.wait_until("kube-apiserver", partial(self.client().serves, "/readyz"))
-
-    def stop_api_server(self) -> None:
-        # A graceful stop would wait a minute for open watches.
-        self._processes.stop("kube-apiserver", grace_period=0)
-
-    def restart_api_server(self) -> None:
-        self.stop_api_server()
-        self.start_api_server()
+        ready = partial(self.client().serves, "/readyz")
+        return Service(self._processes, "kube-apiserver", command, ready, needs=("etcd",))
 
     @property
     def _state(self) -> Object:
@@ -147,7 +148,7 @@ class ManagementCluster:
         }
         write_private(self.kubeconfig(user), yaml.safe_dump(config))
 
-    def _start_etcd(self) -> None:
+    def _etcd(self) -> Service:
         ports, private = self._state["ports"], self._private
         client, peer = (f"https://{loopback.HOST}:{ports[name]}" for name in ("etcd", "etcd-peer"))
         tls = {
@@ -156,10 +157,8 @@ class ManagementCluster:
             "trusted_ca_file": self.ca_file,
             "client_cert_auth": "true",
         }
-        self._run(
+        command = _command(
             "etcd",
-            # etcd 3.4 asks for consent on Arm.
-            {"ETCD_UNSUPPORTED_ARCH": "arm64"} if platform.machine() == "aarch64" else None,
             data_dir=private / "etcd",
             listen_client_urls=client,
             advertise_client_urls=client,
@@ -170,9 +169,13 @@ class ManagementCluster:
             **tls,
             **{f"peer_{name}": value for name, value in tls.items()},
         )
+        # etcd 3.4 asks for consent on Arm.
+        env = {"ETCD_UNSUPPORTED_ARCH": "arm64"} if platform.machine() == "aarch64" else {}
+        ready = partial(loopback.listens, ports["etcd"])
+        return Service(self._processes, "etcd", command, ready, env=env)
 
-    def _start_controller_manager(self) -> None:
-        self._run(
+    def _controller_manager(self) -> Service:
+        command = _command(
             "kube-controller-manager",
             kubeconfig=self.kubeconfig("kube-controller-manager"),
             controllers="garbagecollector,namespace,serviceaccount",
@@ -181,14 +184,23 @@ class ManagementCluster:
             kube_api_qps=200,
             kube_api_burst=400,
         )
+        ready = partial(self.client().get, kinds.SERVICE_ACCOUNT, SYSTEM_NAMESPACE, "default")
+        # Only after the CRDs: the garbage collector looks for new kinds just twice a minute.
+        needs = ("kube-apiserver",)
+        return Service(self._processes, "kube-controller-manager", command, ready, needs)
 
-    def _install(self, admin: KubeClient, definitions: list[Object]) -> None:
+    def _install(self, definitions: list[Object]) -> None:
+        admin = self.client()
         for definition in definitions:
             admin.request("POST", path_of(crds.DEFINITION, None), json=definition)
         for spec in (definition["spec"] for definition in definitions):
             path = f"/apis/{spec['group']}/{spec['versions'][0]['name']}/{spec['names']['plural']}"
             self._processes.wait_until("kube-apiserver", partial(admin.serves, path))
+        manifest = resources.files("magnum_capi.etc").joinpath("management.yaml").read_text()
+        for obj in filter(None, yaml.safe_load_all(manifest)):
+            admin.create(obj)
+        self._write_kubeconfig("driver", admin.token_for(SYSTEM_NAMESPACE, DRIVER_ACCOUNT))
 
-    def _run(self, program: str, env: dict[str, str] | None = None, /, **flags: object) -> None:
-        arguments = [f"--{name.replace('_', '-')}={value}" for name, value in flags.items()]
-        self._processes.start(program, [binaries.find(program), *arguments], env)
+
+def _command(program: str, /, **options: object) -> Callable[[], Command]:
+    return lambda: [binaries.find(program), *flags(**options)]

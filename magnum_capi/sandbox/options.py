@@ -11,12 +11,13 @@ REAL = (
     "this driver, etcd, kube-apiserver and its garbage collector"
 )
 SIMULATED_CLOUD = "Nova, Glance, Neutron, Cinder, Octavia"
+REAL_CLOUD = "Nova, Placement, Glance, Neutron, Cinder, Octavia and Barbican, on MySQL and RabbitMQ"
+FAKE_BACK_ENDS = "hypervisors, network agents, storage and amphorae (the services' fake back ends)"
 SIMULATED_CONTROLLERS = "the controllers of Cluster API, CAPO and Flux, and the autoscaler"
 REAL_CONTROLLERS = (
-    "Cluster API's managers and webhooks, CAPO's webhooks, cluster-autoscaler, "
+    "Cluster API's managers, {}, cluster-autoscaler, "
     "and each workload cluster's API server and scheduler"
 )
-STILL_SIMULATED = "servers and kubelets, CAPO's reconcilers, and Flux"
 
 
 @dataclass(frozen=True)
@@ -26,15 +27,27 @@ class Options:
     health_interval: int = 5
     # "section.option" to value, for magnum.conf.
     config: Mapping[str, str] = field(default_factory=dict)
+    real_cloud: bool = False
     # Upstream's controllers, to run in place of the simulators.
     supplies: Supplies | None = None
 
     def summary(self) -> dict[str, str]:
         """What a reader must know before believing a result."""
-        simulated = STILL_SIMULATED if self.supplies else SIMULATED_CONTROLLERS
+        real = [REAL, REAL_CLOUD] if self.real_cloud else [REAL]
+        simulated = [FAKE_BACK_ENDS if self.real_cloud else SIMULATED_CLOUD]
+        if not self.supplies:
+            simulated.append(SIMULATED_CONTROLLERS)
+        elif self.real_cloud:
+            real.append(REAL_CONTROLLERS.format("CAPO"))
+            simulated.append("kubelets and Flux")
+        else:
+            real.append(REAL_CONTROLLERS.format("CAPO's webhooks"))
+            simulated.append("servers and kubelets, CAPO's reconcilers, and Flux")
+        if self.supplies and self.supplies.charts:
+            real.append("helm and the add-ons' charts")
         return {
-            "Real": f"{REAL}; {REAL_CONTROLLERS}" if self.supplies else REAL,
-            "Simulated": f"{SIMULATED_CLOUD}, {simulated}",
+            "Real": "; ".join(real),
+            "Simulated": "; ".join(simulated),
             "CRDs": f"from {self.crds}"
             if self.crds
             else "permissive stand-ins, which check no field (--crds DIR enforces upstream's)",

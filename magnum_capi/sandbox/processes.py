@@ -5,22 +5,22 @@ import json
 import os
 import signal
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
-from magnum_capi.errors import DriverError
+import psutil
 
-START_TIMEOUT = 300
+from magnum_capi.sandbox.errors import SandboxError
+
+T = TypeVar("T")
+
+START_TIMEOUT = 600
 GRACE_PERIOD = 2
 LOG_TAIL_LINES = 25
 INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-
-
-class SandboxError(DriverError):
-    """A part of the sandbox cannot start or stop."""
 
 
 class Processes:
@@ -54,9 +54,6 @@ class Processes:
             record = {"pid": child.pid, "identity": _identity(child.pid)}
             (self._records / name).write_text(json.dumps(record))
 
-    def start_module(self, name: str, module: str, *args: str | Path) -> None:
-        self.start(name, [sys.executable, "-u", "-m", module, *args])
-
     def pid(self, name: str) -> int | None:
         """None unless the very process that was recorded still runs: the kernel reuses IDs."""
         if child := self._children.get(name):
@@ -73,16 +70,17 @@ class Processes:
     def running(self) -> list[str]:
         return [name for name in self._names() if self.pid(name)]
 
-    def wait_until(self, name: str, ready: Callable[[], object]) -> None:
+    def wait_until(self, name: str, ready: Callable[[], T | None]) -> T:
         """Fails as soon as any process has exited: the one waited for may depend on it."""
         deadline = time.monotonic() + START_TIMEOUT
-        while not ready():
+        while not (result := ready()):
             for other in self._names():
                 if not self.pid(other):
                     raise self.failure(other, "exited")
             if time.monotonic() > deadline:
                 raise self.failure(name, f"was not ready within {START_TIMEOUT} seconds")
             time.sleep(0.2)
+        return result
 
     def failure(self, name: str, what: str) -> SandboxError:
         lines = self.log(name).read_text(errors="replace").splitlines()[-LOG_TAIL_LINES:]
@@ -90,22 +88,29 @@ class Processes:
         return SandboxError(f"{name} {what}. The end of {self.log(name)}:{tail}")
 
     def stop(self, *names: str, grace_period: float = GRACE_PERIOD) -> None:
+        """Ends their descendants too."""
+        family = [member for pid in filter(None, map(self.pid, names)) for member in _family(pid)]
         for signum, patience in ((signal.SIGTERM, grace_period), (signal.SIGKILL, 30)):
-            for pid in filter(None, map(self.pid, names)):
-                # Each leads its own process group, so its children go too.
-                with contextlib.suppress(ProcessLookupError):
-                    os.killpg(pid, signum)
+            for member in family:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    member.send_signal(signum)
             deadline = time.monotonic() + patience
-            while any(map(self.pid, names)) and time.monotonic() < deadline:
+            while any(map(_is_alive, family)) and time.monotonic() < deadline:
                 time.sleep(0.05)
-        if survivors := [name for name in names if self.pid(name)]:
-            raise SandboxError(f"Could not end {', '.join(survivors)} in {self._directory}.")
+        if survivors := [str(member.pid) for member in family if _is_alive(member)]:
+            raise SandboxError(
+                f"Could not end process {', '.join(survivors)} of {self._directory}."
+            )
         for name in names:
+            if child := self._children.pop(name, None):
+                child.wait()
             (self._records / name).unlink(missing_ok=True)
 
     def stop_all(self) -> None:
         with _uninterrupted():
-            self.stop(*self._names())
+            # A process may record another while it is being ended.
+            while names := self._names():
+                self.stop(*names)
 
     def _names(self) -> list[str]:
         return sorted({*self._children, *(path.name for path in self._records.glob("*"))})
@@ -142,12 +147,25 @@ def _uninterrupted() -> Iterator[None]:
             signal.raise_signal(received[0])
 
 
-def _identity(pid: int) -> str | None:
-    """The boot and the tick at which a live process started."""
+def _identity(pid: int) -> float | None:
+    """How long after the boot a live process started. Setting the clock does not change that."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        boot, process = psutil.boot_time(), psutil.Process(pid)
+        if _is_alive(process):
+            return round(process.create_time() - boot, 2)
+    return None
+
+
+def _family(pid: int) -> list[psutil.Process]:
     try:
-        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    except OSError:
-        return None
-    state, started = fields[0], fields[19]
-    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-    return None if state in "ZX" else f"{boot}/{started}"
+        leader = psutil.Process(pid)
+        return [leader, *leader.children(recursive=True)]
+    except psutil.NoSuchProcess:
+        return []
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

@@ -1,9 +1,11 @@
 """What the sandbox's Python servers share: a WSGI server, and SQLite that threads can use."""
 
 from pathlib import Path
+from typing import Any
 from wsgiref.types import WSGIApplication
 
 import sqlalchemy
+import sqlalchemy.orm
 import werkzeug.serving
 
 from magnum_capi.sandbox.loopback import HOST
@@ -27,3 +29,15 @@ def serialize_transactions() -> None:
         if "in_transaction" not in connection.info:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             connection.info["in_transaction"] = True
+
+
+def end_stray_transactions() -> None:
+    """Magnum runs some queries after closing their session, which begins a transaction that
+    nothing ends. Here it would hold the write lock."""
+
+    @sqlalchemy.event.listens_for(sqlalchemy.orm.Session, "do_orm_execute")
+    def close_afterwards(state: sqlalchemy.orm.ORMExecuteState) -> Any:
+        if state.session.in_transaction() or not state.is_select:
+            return None
+        with state.session:
+            return state.invoke_statement().freeze()()

@@ -6,7 +6,7 @@ import os
 import shutil
 import subprocess
 import sysconfig
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -24,11 +24,15 @@ from magnum_capi.sandbox import (
     loopback,
 )
 from magnum_capi.sandbox.accounts import Account
+from magnum_capi.sandbox.cloud_client import CloudClient
+from magnum_capi.sandbox.errors import SandboxError
 from magnum_capi.sandbox.folder import Settings
 from magnum_capi.sandbox.magnum_client import MagnumClient
 from magnum_capi.sandbox.management import ManagementCluster
 from magnum_capi.sandbox.options import Options
-from magnum_capi.sandbox.processes import Processes, SandboxError, local_environment
+from magnum_capi.sandbox.processes import Processes, local_environment
+from magnum_capi.sandbox.real_cloud.deployment import RealCloud
+from magnum_capi.sandbox.services import Service, module, start_all
 
 LOG = logging.getLogger(__name__)
 
@@ -63,23 +67,24 @@ class Sandbox:
                 )
             folder.clear(self.directory)
             settings = Settings(
-                options.status_interval, options.health_interval, {**options.config}
+                options.status_interval,
+                options.health_interval,
+                {**options.config},
+                options.real_cloud,
             )
             settings.write(self.directory)
             try:
-                LOG.info("Starting Keystone, Magnum and the simulated cloud")
-                self._start_server("keystone")
-                self._start_server("cloud")
-                self._start_magnum()
-                LOG.info("Starting the management cluster")
-                self.management.start(definitions)
-                self._start_controllers(options)
+                LOG.info("Starting the sandbox in %s", self.directory)
+                start_all(
+                    [
+                        *self.cloud_services(),
+                        *self.magnum_services(),
+                        *self.management.services(definitions),
+                        self._controllers(options),
+                    ]
+                )
                 self._write_environment()
-                self._wait_for("keystone", settings.keystone_url)
-                self._wait_for("cloud", f"{settings.cloud_url}/image/")
-                self._wait_for("magnum", settings.magnum_url)
                 self._create_templates()
-                self._wait_for_controllers()
             except BaseException:
                 self.processes.stop_all()
                 raise
@@ -93,14 +98,41 @@ class Sandbox:
             self.processes.stop_all()
         return running
 
+    def restart(self, changes: Mapping[str, str], dropped: Iterable[str] = ()) -> dict[str, str]:
+        """Restarts Magnum with these options over the earlier ones, and returns all in force.
+
+        If Magnum does not start with them, it gets the earlier ones back.
+        """
+        config_files.check_overrides(changes)
+        if not (folder.holds_sandbox(self.directory) and self.processes.pid("keystone")):
+            raise InvalidInput(
+                f"No sandbox runs in {self.directory}. "
+                f"Start one with: magnum-capi sandbox up --dir {self.directory}"
+            )
+        with cache.locked(self.directory / "sandbox.lock"):
+            earlier = self.settings.config
+            if unknown := sorted(set(dropped) - earlier.keys()):
+                given = ", ".join(sorted(earlier)) or "none"
+                raise InvalidInput(f"--unset: {unknown[0]} was not set. Options set: {given}.")
+            kept = {name: value for name, value in earlier.items() if name not in dropped}
+            try:
+                self.restart_magnum({**kept, **changes})
+            except SandboxError as error:
+                self.restart_magnum(earlier)
+                raise SandboxError(
+                    f"{error}\nMagnum runs again with its earlier options."
+                ) from error
+        return self.settings.config
+
     def restart_magnum(self, config: Mapping[str, str] | None = None) -> None:
         """Kills Magnum if it runs, and starts it. ``config`` replaces the earlier overrides."""
         if config is not None:
             config_files.check_overrides(config)
             dataclasses.replace(self.settings, config={**config}).write(self.directory)
-        self.stop_magnum()
-        self._start_magnum()
-        self._wait_for("magnum", self.settings.magnum_url)
+        services = self.magnum_services()
+        for service in services:
+            service.stop()
+        start_all(services)
 
     def stop_magnum(self) -> None:
         self.processes.stop("magnum", grace_period=0)
@@ -110,6 +142,9 @@ class Sandbox:
 
     def magnum(self, account: Account = accounts.TENANT) -> MagnumClient:
         return MagnumClient(self.settings.magnum_url, self.session(account))
+
+    def cloud(self, account: Account = accounts.TENANT) -> CloudClient:
+        return CloudClient(self.settings.endpoints, self.session(account))
 
     def run(
         self, *argv: str, account: Account = accounts.TENANT
@@ -126,36 +161,38 @@ class Sandbox:
             argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False
         )
 
-    def _start_controllers(self, options: Options) -> None:
+    def cloud_services(self) -> list[Service]:
+        """Keystone, and the rest of the cloud."""
+        settings = self.settings
+        keystone = self._server("keystone", settings.keystone_url)
+        if not settings.real_cloud:
+            return [keystone, self._server("cloud", f"{settings.cloud_url}/image/")]
+        cloud = RealCloud(self.directory / "openstack", settings, self.processes)
+        return [keystone, *cloud.services()]
+
+    def magnum_services(self) -> list[Service]:
+        settings = self.settings
+        config_files.write_magnum(self.magnum_conf, settings, self.management.driver_kubeconfig)
+        return [self._server("magnum", settings.magnum_url)]
+
+    def _server(self, name: str, url: str) -> Service:
+        command = partial(module, f"magnum_capi.sandbox.{name}_server", self.directory)
+        return Service(self.processes, name, command, partial(loopback.answers, url))
+
+    def _controllers(self, options: Options) -> Service:
         """Whatever acts on the objects that the driver writes."""
-        LOG.info("Starting the %s controllers", "real" if options.supplies else "simulated")
         state = self.directory / "controllers"
         state.mkdir(mode=0o700)
         if options.supplies:
-            folders = (self.directory, state, *dataclasses.astuple(options.supplies))
-            self.processes.start_module("controllers", "magnum_capi.sandbox.real", *folders)
-            return
-        self.processes.start_module(
-            "controllers",
-            "magnum_capi.sandbox.controllers",
-            *("--kubeconfig", self.management.kubeconfig("controllers")),
-            *("--dir", state),
-        )
-
-    def _wait_for_controllers(self) -> None:
-        self.processes.wait_until("controllers", (self.directory / "controllers" / "ready").exists)
-
-    def _start_magnum(self) -> None:
-        config_files.write_magnum(
-            self.magnum_conf, self.settings, self.management.driver_kubeconfig
-        )
-        self._start_server("magnum")
-
-    def _start_server(self, name: str) -> None:
-        self.processes.start_module(name, f"magnum_capi.sandbox.{name}_server", self.directory)
-
-    def _wait_for(self, name: str, url: str) -> None:
-        self.processes.wait_until(name, partial(loopback.answers, url))
+            options.supplies.write(state)
+            command = module("magnum_capi.sandbox.real", self.directory, state)
+        else:
+            kubeconfig = self.management.kubeconfig("controllers")
+            command = module(
+                "magnum_capi.sandbox.controllers", "--kubeconfig", kubeconfig, "--dir", state
+            )
+        ready = (state / "ready").exists
+        return Service(self.processes, "controllers", lambda: command, ready, ("kube-apiserver",))
 
     def _create_templates(self) -> None:
         admin = self.magnum(accounts.ADMIN)

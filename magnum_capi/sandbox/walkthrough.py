@@ -9,7 +9,7 @@ from typing import Any
 from magnum_capi import kinds
 from magnum_capi.sandbox import accounts
 from magnum_capi.sandbox.controllers.knobs import Knob
-from magnum_capi.sandbox.processes import SandboxError
+from magnum_capi.sandbox.errors import SandboxError
 from magnum_capi.sandbox.stack import Sandbox
 from magnum_capi.spec.names import Names
 

@@ -31,7 +31,7 @@ def kube(tmp_path_factory, crds_dir):
 
 
 @pytest.fixture(scope="session")
-def shared_sandbox(tmp_path_factory, crds_dir):
+def shared_sandbox(tmp_path_factory, crds_dir, real_cloud):
     """The first worker to ask starts it, and tests/plugin.py ends it after the last."""
     if directory := os.environ.get("MAGNUM_CAPI_SANDBOX"):
         running = Sandbox(Path(directory))
@@ -44,7 +44,7 @@ def shared_sandbox(tmp_path_factory, crds_dir):
     with cache.locked(base / "sandbox.lock"):
         if not shared.directory.exists() and not failure.exists():
             try:
-                shared.up(Options(crds=crds_dir))
+                shared.up(Options(crds=crds_dir, real_cloud=real_cloud))
             except Exception as error:
                 failure.write_text(f"The sandbox did not start: {error}")
     if failure.exists():

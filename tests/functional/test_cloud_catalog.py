@@ -1,4 +1,4 @@
-"""Look-ups by name or ID, against the real Keystone and the simulated cloud."""
+"""Look-ups by name or ID, against the real Keystone and either cloud."""
 
 import uuid
 
@@ -6,7 +6,8 @@ import pytest
 
 from magnum_capi.cloud.catalog import CloudCatalog
 from magnum_capi.errors import InvalidInput
-from magnum_capi.sandbox.cloud.neutron import PUBLIC_ID
+from magnum_capi.sandbox.cloud.nova import new_public_key
+from magnum_capi.sandbox.controllers import pki
 from magnum_capi.spec.catalog import Network, VolumeTypes
 from tests.support.cloud import Cloud, context_of, poll_context
 
@@ -55,9 +56,10 @@ def test_what_the_cloud_offers(catalog, cloud):
     assert catalog.flavor("g1.gpu", "f").extra_specs == {"pci_passthrough:alias": "a100:1"}
     assert catalog.image("ubuntu-plain", "i").kube_version is None
     assert catalog.image("ubuntu-hidden", "i").name == "ubuntu-hidden"
-    assert Network(PUBLIC_ID, "public", external=True) in catalog.external_networks()
-    assert catalog.zones() == ("nova", "az1", "DC2")
-    assert catalog.volume_types() == VolumeTypes(("__DEFAULT__", "ssd", "Bulk HDD"), "__DEFAULT__")
+    assert Network(cloud.public_id, "public", external=True) in catalog.external_networks()
+    assert catalog.zones() == ("DC2", "az1", "nova")
+    types = catalog.volume_types()
+    assert (set(types.names), types.default) == ({"__DEFAULT__", "ssd", "Bulk HDD"}, "__DEFAULT__")
     assert catalog.has_volumes()
     assert catalog.has_load_balancers()
     volume_type = cloud.request("block-storage", "GET", "/types")["volume_types"][-1]
@@ -93,8 +95,9 @@ def test_a_name_shared_by_two_asks_for_an_id(catalog, cloud):
 
 
 def test_what_exists_and_cannot_be_used_is_refused(catalog, cloud):
-    keypair = {"name": "windows", "type": "x509", "public_key": "-----BEGIN CERTIFICATE-----"}
-    cloud.request("compute", "POST", "/os-keypairs", {"keypair": keypair})
+    certificate = pki.authority().certificate.decode()
+    keypair = {"name": "windows", "type": "x509", "public_key": certificate}
+    cloud.request("compute", "POST", "/os-keypairs", {"keypair": keypair}, version="2.2")
     with pytest.raises(InvalidInput, match="nodes need an SSH key"):
         catalog.public_key("windows", "keypair")
     with pytest.raises(InvalidInput, match="is deactivated"):
@@ -104,9 +107,10 @@ def test_what_exists_and_cannot_be_used_is_refused(catalog, cloud):
 
 
 def test_each_caller_sees_only_their_own(catalog, cloud, colleague, outsider):
-    keypair = {"name": "my key", "public_key": "ssh-ed25519 AAAA me\n"}
+    key = new_public_key()
+    keypair = {"name": "my key", "public_key": f"{key}\n"}
     cloud.request("compute", "POST", "/os-keypairs", {"keypair": keypair})
-    assert catalog.public_key("my key", "keypair") == "ssh-ed25519 AAAA me"
+    assert catalog.public_key("my key", "keypair") == key
     with pytest.raises(InvalidInput, match="no keypair of yours"):
         CloudCatalog(context_of(colleague.session)).public_key("my key", "keypair")
     network_id = catalog.network("private", "n").id
@@ -123,19 +127,20 @@ def test_only_a_router_to_that_network_counts(catalog, cloud):
     inner = cloud.create("router", name="no gateway")
     path = f"/v2.0/routers/{inner['id']}/add_router_interface"
     cloud.request("network", "PUT", path, {"subnet_id": storage.id})
-    assert catalog.is_routed(private, PUBLIC_ID)
+    assert catalog.is_routed(private, cloud.public_id)
     assert not catalog.is_routed(private, str(uuid.uuid4()))
-    assert not catalog.is_routed(isolated, PUBLIC_ID)
-    assert not catalog.is_routed(storage, PUBLIC_ID)
+    assert not catalog.is_routed(isolated, cloud.public_id)
+    assert not catalog.is_routed(storage, cloud.public_id)
 
 
-def test_a_shared_subnet_whose_router_is_out_of_sight_passes(catalog, admin):
+def test_a_shared_subnet_whose_router_is_out_of_sight_passes(catalog, cloud, admin):
     operator = Cloud(admin)
     network = operator.create("network", name=f"shared-{uuid.uuid4()}", shared=True)
-    made = operator.create("subnet", network_id=network["id"], cidr="127.20.0.0/24")
+    addresses = {"cidr": "127.20.0.0/24", "ip_version": 4, "enable_dhcp": False}
+    made = operator.create("subnet", network_id=network["id"], **addresses)
     subnet = catalog.subnet(made["id"], "fixed_subnet")
-    assert catalog.is_routed(subnet, PUBLIC_ID)
-    assert not CloudCatalog(context_of(admin.session)).is_routed(subnet, PUBLIC_ID)
+    assert catalog.is_routed(subnet, cloud.public_id)
+    assert not CloudCatalog(context_of(admin.session)).is_routed(subnet, cloud.public_id)
     operator.request("network", "DELETE", f"/v2.0/networks/{network['id']}")
 
 

@@ -1,4 +1,4 @@
-"""The sweep of Service load balancers in the simulated Octavia and Neutron."""
+"""The sweep of Service load balancers in Octavia and Neutron."""
 
 import dataclasses
 import uuid
@@ -79,7 +79,8 @@ def test_only_this_clusters_own_load_balancers_go(sweep, cloud, outsider):
     elsewhere = Cloud(outsider).create_service_load_balancer(OURS)
     cloud.create_service_load_balancer(OURS, tags=[our_name, f"kube_service_{OURS}_a_b", "blue"])
     cloud.create_service_load_balancer(OURS, "prod/no-tags", tags=[])
-    cloud.inject(page_size=3)
+    if cloud.simulated:
+        cloud.inject(page_size=3)
     finish(sweep)
     cloud.lift()
     assert ids(cloud.load_balancers()) == ids(kept)

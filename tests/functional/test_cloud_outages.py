@@ -170,14 +170,14 @@ def test_the_configured_region_and_interface_are_used(caller, configure, dead_ur
     assert credentials.create(caller, "p-").region == "East"
 
 
-def test_catalog_urls_in_each_usual_form(caller, cloud, tenant):
+def test_catalog_urls_in_each_usual_form(caller, tenant):
     catalog = caller.auth_token_info["token"]["catalog"]
     for endpoint in endpoints(caller, "block-storage"):
         endpoint["url"] += f"/{tenant.project_id}"
     next(service for service in catalog if service["type"] == "block-storage")["type"] = "volumev3"
-    for service_type, path in ("compute", "/compute/"), ("network", "/network/v2.0/"):
+    for service_type, path in ("compute", "/"), ("network", "/v2.0/"):
         for endpoint in endpoints(caller, service_type):
-            endpoint["url"] = cloud.url + path
+            endpoint["url"] = endpoint["url"].removesuffix("/v2.1") + path
     found = CloudCatalog(caller)
     assert found.volume_type("ssd", "t") == "ssd"
     assert found.zones() == ZONES

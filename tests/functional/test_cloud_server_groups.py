@@ -1,4 +1,4 @@
-"""Server groups in the simulated Nova, under a real application credential."""
+"""Server groups in Nova, under a real application credential."""
 
 from concurrent.futures import ThreadPoolExecutor
 

@@ -45,7 +45,7 @@ def test_the_demo_shows_each_step_with_its_result(tmp_path, env, crds_dir):
 
 @pytest.mark.parametrize(
     ("signum", "moment"),
-    [(signal.SIGTERM, "Starting the management"), (signal.SIGINT, "$ openstack")],
+    [(signal.SIGTERM, "is ready (1 of"), (signal.SIGINT, "$ openstack")],
     ids=["sigterm-while-starting", "ctrl-c-within-a-step"],
 )
 def test_an_interrupted_demo_leaves_nothing(tmp_path, env, signum, moment):

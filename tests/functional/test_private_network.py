@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
+from magnum_capi.sandbox.errors import SandboxError
 from magnum_capi.sandbox.loopback import HOST
-from magnum_capi.sandbox.processes import SandboxError
 from magnum_capi.sandbox.real.network import PrivateNetwork
 
 GREET = "import socket, sys; socket.create_connection((sys.argv[1], sys.argv[2])).sendall(b'hi')"

@@ -11,12 +11,17 @@ import psutil
 import pytest
 
 from magnum_capi import kinds
+from magnum_capi.sandbox import accounts
+from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.sandbox.loopback import HttpError
 from magnum_capi.sandbox.management import DRIVER_USER
 from magnum_capi.sandbox.processes import Processes
+from magnum_capi.sandbox.stack import Sandbox
 from magnum_capi.spec.names import SYSTEM_NAMESPACE
 from tests.support.commands import magnum_capi, processes_in, unreachable_proxy
 from tests.support.logs import AuditLog, MagnumLog
+from tests.support.magnum import User
+from tests.support.steps import AUTOSCALED, created, replicas, turn, wait_for_count
 from tests.support.waiting import eventually
 
 
@@ -57,6 +62,8 @@ def test_up_use_and_down_behind_a_proxy_and_with_another_cloud_configured(folder
     open_to_others = {path.name for path in folder.iterdir() if path.stat().st_mode & stat.S_IRWXO}
     assert open_to_others <= {"bin", "sandbox.lock"}
 
+    assert_restarts(folder)
+
     again = magnum_capi("sandbox", "up", "--dir", folder)
     assert again.returncode == 2
     assert "is running" in again.stderr
@@ -67,6 +74,25 @@ def test_up_use_and_down_behind_a_proxy_and_with_another_cloud_configured(folder
     down_again = magnum_capi("sandbox", "down", "--dir", folder)
     assert down_again.returncode == 0
     assert "Nothing runs" in down_again.stdout
+    assert "No sandbox runs" in magnum_capi("sandbox", "restart", "--dir", folder).stderr
+
+
+def assert_restarts(folder):
+    def restart(*options):
+        return magnum_capi("sandbox", "restart", "--dir", folder, *options)
+
+    sandbox = Sandbox(folder)
+    done = restart("--set", "quotas.max_clusters_per_project=0", "--unset", "quotas.x")
+    assert done.stdout == "Magnum runs again. Options set: quotas.max_clusters_per_project.\n"
+    unknown = restart("--unset", "quotas.x")
+    assert unknown.returncode == 2
+    assert "quotas.x was not set" in unknown.stderr
+    broken = restart("--set", "DEFAULT.debug=perhaps")
+    assert broken.returncode == 1
+    assert "perhaps" in broken.stderr
+    assert "with its earlier options" in broken.stderr
+    with pytest.raises(HttpError, match="403"):
+        User(sandbox, accounts.TENANT).create_cluster()
 
 
 def test_a_failed_up_shows_the_log_and_leaves_no_process(folder):
@@ -97,6 +123,24 @@ def test_a_process_that_only_shares_a_recorded_id_is_left_alone(tmp_path):
     finally:
         starter.stop_all()
     assert processes_in(tmp_path) == []
+
+
+def test_stopping_a_process_ends_a_child_that_left_its_group(tmp_path):
+    processes = Processes(tmp_path)
+    script = "import subprocess; subprocess.run(['sleep', '600'], start_new_session=True)"
+    processes.start("parent", [sys.executable, "-c", script])
+    eventually(lambda: len(processes_in(tmp_path)) == 2)
+    processes.stop_all()
+    assert processes_in(tmp_path) == []
+
+
+def test_a_knob_on_the_namespace_reaches_only_the_group_that_it_names(tenant):
+    cluster = created(tenant, labels=AUTOSCALED)
+    cluster.create_nodegroup("gpu", node_count=1, min_node_count=1, max_node_count=3)
+    cluster.wait_for("CREATE_COMPLETE", "gpu")
+    turn(cluster, Knob.DEMAND.narrowed("gpu"), "2")
+    wait_for_count(cluster, 2, "gpu")
+    assert replicas(cluster) == 1
 
 
 def test_the_driver_has_only_its_own_rights_and_is_audited(kube):
@@ -156,11 +200,3 @@ def test_the_conductor_polls_a_cluster_that_only_its_project_sees(
     assert sum(f"health status for cluster {cluster.uuid}" in line for line in log.lines()) >= 2
     assert colleague.cluster(cluster.uuid).show()["user_id"] == tenant.user_id
     assert outsider.magnum.request("GET", "/clusters")["clusters"] == []
-
-
-@pytest.mark.private_sandbox(config={"quotas.max_clusters_per_project": "0"})
-def test_magnum_restarts_with_other_options(sandbox, tenant):
-    with pytest.raises(HttpError, match="403"):
-        tenant.create_cluster()
-    sandbox.restart_magnum({})
-    assert tenant.create_cluster().show()["status"].startswith("CREATE_")

@@ -2,12 +2,13 @@
 
 import os
 import signal
+from dataclasses import replace
 
 import psutil
 import sqlalchemy as sa
 
-from magnum_capi.sandbox import config_files
 from magnum_capi.sandbox.folder import write_private
+from magnum_capi.sandbox.services import Service
 from magnum_capi.sandbox.stack import Sandbox
 from tests.production.servers import SCRIPTS
 from tests.support.logs import Tail
@@ -36,23 +37,23 @@ class Deployment(Sandbox):
         self.processes.stop(conductor)
 
     def start_conductor(self, name):
+        self._conductor(name).start()
+
+    def wait_for_conductor(self, name):
+        self._conductor(name).wait()
+
+    def magnum_services(self):
+        [embedded] = super().magnum_services()
+        stock = [SCRIPTS / "magnum-api", "--config-file", self.magnum_conf]
+        return [replace(embedded, command=lambda: stock), *map(self._conductor, CONDUCTORS)]
+
+    def _conductor(self, name):
         own = self.directory / "magnum" / f"{name}.conf"
         write_private(own, f"[DEFAULT]\nhost = {name}\n[conductor]\nworkers = {WORKERS}\n")
         files = ("--config-file", self.magnum_conf, "--config-file", own)
-        self.processes.start(name, [SCRIPTS / "magnum-conductor", *files])
-
-    def wait_for_conductor(self, name):
-        self.processes.wait_until(name, lambda: len(self.workers(name)) >= WORKERS)
-
-    def _start_magnum(self):
-        kubeconfig = self.management.driver_kubeconfig
-        config_files.write_magnum(self.magnum_conf, self.settings, kubeconfig)
-        self.processes.start("magnum", [SCRIPTS / "magnum-api", "--config-file", self.magnum_conf])
-        for name in CONDUCTORS:
-            self.start_conductor(name)
-
-    def _create_templates(self):
-        # magnum-api reaches the database through a conductor.
-        for name in CONDUCTORS:
-            self.wait_for_conductor(name)
-        super()._create_templates()
+        return Service(
+            self.processes,
+            name,
+            lambda: [SCRIPTS / "magnum-conductor", *files],
+            lambda: self.processes.pid(name) and len(self.workers(name)) >= WORKERS,
+        )

@@ -10,29 +10,24 @@ from magnum_capi.sandbox.options import Options
 from magnum_capi.sandbox.real.supplies import Supplies
 from magnum_capi.sandbox.stack import Sandbox
 from tests.support.projects import new_tenant
-from tests.support.real_cluster import PATIENCE, Workload
+from tests.support.real_cluster import PATIENCE, QUICK, Workload
 
-QUICK = {
-    "auto_scaling_enabled": "true",
-    "autoscaler_scale_down_unneeded_time": "10s",
-    "autoscaler_scale_down_delay_after_add": "10s",
-}
 
 
 @pytest.fixture(scope="session")
-def sandbox(pytestconfig, tmp_path_factory, crds_dir):
+def sandbox(pytestconfig, tmp_path_factory, crds_dir, real_cloud):
     if directory := os.environ.get("MAGNUM_CAPI_SANDBOX"):
         yield Sandbox(Path(directory))
         return
     folders = map(pytestconfig.getoption, ("--controllers", "--chart", "--webhooks"))
     try:
-        supplies = Supplies.check(*folders, crds_dir)
+        supplies = Supplies.check(*folders, crds_dir, pytestconfig.getoption("--charts"))
     except InvalidInput as error:
         pytest.exit(str(error), pytest.ExitCode.USAGE_ERROR)
     if not supplies:
         pytest.exit("Give --controllers, --chart and --crds.", pytest.ExitCode.USAGE_ERROR)
     started = Sandbox(tmp_path_factory.mktemp("real"))
-    started.up(Options(crds=crds_dir, supplies=supplies))
+    started.up(Options(crds=crds_dir, real_cloud=real_cloud, supplies=supplies))
     yield started
     started.down()
 

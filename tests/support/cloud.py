@@ -1,4 +1,4 @@
-"""The simulated cloud as a user sees it, and fixtures that point ``magnum_capi.cloud`` at it.
+"""Either cloud as a user sees it, and fixtures that point ``magnum_capi.cloud`` at it.
 
 A test module gets the fixtures with ``pytest_plugins = ["tests.support.cloud"]``.
 """
@@ -18,8 +18,7 @@ from werkzeug.serving import make_server
 
 from magnum_capi.cloud import credentials
 from magnum_capi.sandbox import accounts, loopback
-from magnum_capi.sandbox.cloud.app import ENDPOINTS
-from magnum_capi.sandbox.cloud.neutron import PUBLIC_ID
+from magnum_capi.sandbox.cloud_client import CloudClient
 from tests.support.waiting import eventually
 
 BALANCERS = "/v2/lbaas/loadbalancers"
@@ -44,22 +43,24 @@ def poll_context():
     return RequestContext(is_admin=True, all_tenants=True)
 
 
-class Cloud:
+class Cloud(CloudClient):
     def __init__(self, user):
+        super().__init__(user.sandbox.settings.endpoints, user.session)
         self.user = user
+        self.simulated = not user.sandbox.settings.real_cloud
         self.url = user.sandbox.settings.cloud_url
 
-    def request(self, service, method, path, body=None):
-        url = self.url + ENDPOINTS[service] + path
-        response = self.user.session.request(url, method, json=body)
-        return response.json() if response.content else {}
+    @property
+    def public_id(self):
+        return self.listed("network", "name=public")[0]["id"]
 
     def inject(self, **fault):
         """Takes the fields of ``magnum_capi.sandbox.cloud.faults.Fault``."""
         self._control("POST", "faults", fault)
 
     def lift(self):
-        self._control("DELETE", "faults")
+        if self.simulated:
+            self._control("DELETE", "faults")
 
     @contextlib.contextmanager
     def recording(self):
@@ -71,16 +72,6 @@ class Cloud:
         finally:
             requests += self._control("GET", "requests").json()
 
-    def create(self, kind, **fields):
-        """Anything of Neutron's."""
-        key = kind.replace("-", "_")
-        return self.request("network", "POST", f"/v2.0/{kind}s", {key: fields})[key]
-
-    def listed(self, kind, query=""):
-        return self.request("network", "GET", f"/v2.0/{kind}s?{query}")[
-            f"{kind.replace('-', '_')}s"
-        ]
-
     def server_groups(self):
         return self.request("compute", "GET", "/os-server-groups")["server_groups"]
 
@@ -90,7 +81,8 @@ class Cloud:
     def create_load_balancer(self, **fields):
         query = f"name=private-subnet&project_id={self.user.project_id}"
         [subnet] = self.listed("subnet", query)
-        fields = {"vip_subnet_id": subnet["id"], "listeners": [{"protocol_port": 80}], **fields}
+        listener = {"protocol": "TCP", "protocol_port": 80}
+        fields = {"vip_subnet_id": subnet["id"], "listeners": [listener], **fields}
         made = self.request("load-balancer", "POST", BALANCERS, {"loadbalancer": fields})
         return made["loadbalancer"]
 
@@ -106,7 +98,7 @@ class Cloud:
         made = f"Floating IP for Kubernetes external service {service} from cluster {cluster_uuid}"
         return self.create(
             "floatingip",
-            floating_network_id=PUBLIC_ID,
+            floating_network_id=self.public_id,
             port_id=balancer and balancer["vip_port_id"],
             description=made if cluster_uuid else "",
         )
@@ -115,6 +107,8 @@ class Cloud:
         eventually(lambda: {b["provisioning_status"] for b in self.load_balancers()} <= {"ACTIVE"})
 
     def _control(self, method, collection, body=None):
+        if not self.simulated:
+            pytest.skip("only the simulated cloud injects faults and records requests")
         with loopback.session() as direct:
             url = f"{self.url}/{collection}/{self.user.project_id}"
             response = direct.request(method, url, json=body, timeout=60)

@@ -3,6 +3,7 @@
 import contextlib
 
 from magnum_capi.sandbox.loopback import HttpError
+from magnum_capi.sandbox.real_cloud import contents
 from tests.support.keystone import KeystoneAdmin
 from tests.support.magnum import User
 
@@ -13,7 +14,11 @@ def new_tenant(sandbox):
     keystone = KeystoneAdmin(sandbox)
     project = keystone.create_project()
     try:
-        yield User(sandbox, keystone.create_account(project))
+        account = keystone.create_account(project)
+        if sandbox.settings.real_cloud:  # The simulated one furnishes a project by itself.
+            contents.add_project_networks(sandbox.cloud(account))
+            contents.add_keypair(sandbox.cloud(account))
+        yield User(sandbox, account)
     finally:
         _delete_clusters(sandbox, keystone, project)
 

@@ -6,6 +6,11 @@ from tests.support.magnum import DEFAULT_WORKER
 from tests.support.waiting import eventually
 
 PATIENCE = 400
+QUICK = {
+    "auto_scaling_enabled": "true",
+    "autoscaler_scale_down_unneeded_time": "10s",
+    "autoscaler_scale_down_delay_after_add": "10s",
+}
 # More than half of an m1.medium, so that each pod needs a node.
 MOST_OF_A_NODE = {"cpu": "1500m"}
 

@@ -16,15 +16,6 @@ from magnum_capi.sandbox.cloud.nova import Nova
 from magnum_capi.sandbox.cloud.octavia import Octavia
 from magnum_capi.sandbox.cloud.tokens import Tokens
 
-# What to register in Keystone's catalog: service type to path.
-ENDPOINTS = {
-    "compute": "/compute/v2.1",
-    "image": "/image",
-    "network": "/network",
-    "block-storage": "/volume/v3",
-    "load-balancer": "/load-balancer",
-}
-
 _FAULT_NAMES = {
     400: "badRequest",
     403: "forbidden",

@@ -45,7 +45,7 @@ def _check_project(project_id: str | None) -> None:
 
 def _list(project_id: str | None = None) -> Record:
     _check_project(project_id)
-    types, following = api.page(TYPES)
+    types, following = api.page(TYPES[::-1])  # Newest first.
     if following is None:
         return {"volume_types": types}
     # Cinder names the links in the singular here.

@@ -12,7 +12,7 @@ from magnum_capi.sandbox.cloud.api import ApiError, Record
 
 PUBLIC_ID = api.fixed_id("network", "public")
 
-_PROJECT_NETWORKS = {
+PROJECT_NETWORKS = {
     "private": ("private-subnet", "127.10.0.0/24"),
     "isolated": ("isolated-subnet", "127.11.0.0/24"),
     "storage-net": ("storage-subnet", "127.12.0.0/24"),
@@ -20,14 +20,14 @@ _PROJECT_NETWORKS = {
 }
 _DEFAULTS: dict[str, Record] = {
     "network": {"router:external": False, "shared": False, "status": "ACTIVE", "mtu": 1450},
-    "subnet": {"enable_dhcp": True, "dns_nameservers": [], "allocation_pools": []},
+    "subnet": {"enable_dhcp": False, "dns_nameservers": [], "allocation_pools": []},
     "router": {"external_gateway_info": None, "status": "ACTIVE"},
     "port": {"device_id": "", "device_owner": "", "fixed_ips": [], "status": "ACTIVE"},
     "floatingip": {"port_id": None, "status": "ACTIVE"},
     "security-group": {},
 }
 _REQUIRED = {
-    "subnet": ("network_id", "cidr"),
+    "subnet": ("network_id", "cidr", "ip_version"),
     "port": ("network_id",),
     "floatingip": ("floating_network_id",),
 }
@@ -65,7 +65,7 @@ class Neutron:
         if project_id in self._furnished:
             return
         self._furnished.add(project_id)
-        for name, (subnet_name, cidr) in _PROJECT_NETWORKS.items():
+        for name, (subnet_name, cidr) in PROJECT_NETWORKS.items():
             network = self.add("network", project_id, {"name": name})
             fields = {"name": subnet_name, "network_id": network["id"], "cidr": cidr}
             subnet = self.add("subnet", project_id, fields)
@@ -163,6 +163,8 @@ class Neutron:
 
     def _create(self, kind: str) -> ResponseReturnValue:
         fields = self._checked_body(kind, *_REQUIRED.get(kind, ()))
+        if kind == "subnet" and fields.get("enable_dhcp", True):
+            raise ApiError(400, "Loopback IP subnet is not supported if enable_dhcp is True")
         return {_key(kind): self.add(kind, api.caller().project_id, fields)}, 201
 
     def _show(self, kind: str, record_id: str) -> Record:

@@ -3,6 +3,7 @@
 import hashlib
 import re
 
+from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from flask import Blueprint, request
@@ -11,7 +12,9 @@ from flask.typing import ResponseReturnValue
 from magnum_capi.sandbox.cloud import api
 from magnum_capi.sandbox.cloud.api import ApiError, Record
 
-ZONES = ("nova", "az1", "DC2")
+# In the order of Nova's list.
+ZONES = ("DC2", "az1", "nova")
+DEFAULT_ZONE = "nova"
 # In a new server's metadata: why it cannot be scheduled.
 FAULT_KEY = "sandbox_fault"
 
@@ -71,13 +74,15 @@ def _group_view(group: Record) -> Record:
     return _without(group, "policy", *hidden) | {"policies": [group["policy"]], "metadata": {}}
 
 
+def new_public_key() -> str:
+    key = Ed25519PrivateKey.generate().public_key()
+    encoded = key.public_bytes(serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH)
+    return f"{encoded.decode()} Generated-by-Nova"
+
+
 def _keypair(name: str, user_id: str, public_key: str | None = None, kind: str = "ssh") -> Record:
     if public_key is None:
-        key = Ed25519PrivateKey.generate().public_key()
-        encoded = key.public_bytes(
-            serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH
-        )
-        public_key = f"{encoded.decode()} Generated-by-Nova"
+        public_key = new_public_key()
     fingerprint = hashlib.md5(public_key.encode(), usedforsecurity=False).digest().hex(":")
     return {
         "name": name,
@@ -86,6 +91,15 @@ def _keypair(name: str, user_id: str, public_key: str | None = None, kind: str =
         "public_key": public_key,
         "fingerprint": fingerprint,
     }
+
+
+def _is_key(text: str, kind: str) -> bool:
+    load = x509.load_pem_x509_certificate if kind == "x509" else serialization.load_ssh_public_key
+    try:
+        load(text.encode())
+    except ValueError:
+        return False
+    return True
 
 
 def _keypair_view(keypair: Record) -> Record:
@@ -165,6 +179,10 @@ class Nova:
         name, keypairs = fields["name"], self._own_keypairs()
         if not re.fullmatch(r"[-\w @.]+" if _microversion() >= 92 else r"[-\w ]+", name, re.ASCII):
             raise ApiError(400, "Keypair data is invalid: Keypair name contains unsafe characters")
+        if "type" in fields and _microversion() < 2:
+            raise ApiError(400, "Additional properties are not allowed ('type' was unexpected)")
+        if "public_key" in fields and not _is_key(fields["public_key"], fields.get("type", "ssh")):
+            raise ApiError(400, "Keypair data is invalid: failed to generate fingerprint")
         if name in keypairs:
             raise ApiError(409, f"Key pair '{name}' already exists.")
         keypairs[name] = _keypair(

@@ -238,11 +238,11 @@ def _source_exists(scope: Scope, source: Object) -> bool:
 def _outcome(scope: Scope, release: Object, action: str, result: str) -> str:
     target = release["spec"].get("targetNamespace", scope.namespace)
     title = release["spec"].get("releaseName", name(release))
-    subject = f"{target}/{title} with chart {chart(release)}@{_version(release)}"
+    subject = f"{target}/{title} with chart {chart(release)}@{version(release)}"
     return f"Helm {action.lower()} {result} for release {subject}"
 
 
-def _version(release: Object) -> str:
+def version(release: Object) -> str:
     return str(dig(release, "spec", "chart", "spec", "version", default="*"))
 
 
@@ -255,7 +255,7 @@ def _succeed(scope: Scope, release: Object, action: str, generation: int) -> Non
         "name": release["spec"].get("releaseName", name(release)),
         "namespace": release["spec"].get("targetNamespace", scope.namespace),
         "chartName": chart(release),
-        "chartVersion": _version(release),
+        "chartVersion": version(release),
         "configDigest": f"sha256:{digest(release['spec'].get('values'), 64)}",
         "digest": f"sha256:{digest(release['spec'], 64)}",
         "firstDeployed": history[0]["firstDeployed"],

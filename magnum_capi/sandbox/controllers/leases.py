@@ -16,12 +16,13 @@ LOG = logging.getLogger(__name__)
 
 SIMULATED = "a simulator"
 NAMESPACE = "kube-system"
+CAPO = "openstack-provider"
 # By the name that --controllers knows the program under, if it does.
 LEASES = {
     "cluster-api-manager": "controller-leader-election-capi",
     "kubeadm-bootstrap-manager": "kubeadm-bootstrap-manager-leader-election-capi",
     "kubeadm-control-plane-manager": "kubeadm-control-plane-manager-leader-election-capi",
-    "openstack-provider": "controller-leader-election-capo",
+    CAPO: "controller-leader-election-capo",
     "helm-controller": "helm-controller-leader-election",
     "source-controller": "source-controller-leader-election",
 }

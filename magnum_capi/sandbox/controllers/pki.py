@@ -50,8 +50,8 @@ def authority() -> Pair:
     return _pair(builder.sign(key, hashes.SHA256()), key)
 
 
-def server(ca: Pair) -> Pair:
-    names = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(HOST))])
+def server(ca: Pair, address: str = HOST) -> Pair:
+    names = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(address))])
     usage = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH])
     return _issue(ca, _name("kube-apiserver"), names, usage)
 

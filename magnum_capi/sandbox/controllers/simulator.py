@@ -37,9 +37,9 @@ from magnum_capi.sandbox.controllers.scope import Memory, Scope
 from magnum_capi.sandbox.controllers.store import Store
 from magnum_capi.sandbox.controllers.workload_api import WorkloadApi
 from magnum_capi.sandbox.crds import OPENSTACK_SERVER
+from magnum_capi.sandbox.errors import SandboxError
 from magnum_capi.sandbox.kube_client import KubeClient
 from magnum_capi.sandbox.loopback import HttpError
-from magnum_capi.sandbox.processes import SandboxError
 
 LOG = logging.getLogger(__name__)
 Controller = tuple[Kind, Callable[[Scope, Object], None]]

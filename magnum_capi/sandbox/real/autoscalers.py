@@ -9,13 +9,13 @@ import yaml
 
 from magnum_capi import kinds
 from magnum_capi.kinds import Object
-from magnum_capi.sandbox import loopback
+from magnum_capi.sandbox import loopback, services
 from magnum_capi.sandbox.controllers import flux
 from magnum_capi.sandbox.controllers.objects import deleting, name, replicas, uid
 from magnum_capi.sandbox.controllers.scope import Scope
+from magnum_capi.sandbox.errors import SandboxError
 from magnum_capi.sandbox.folder import write_private
-from magnum_capi.sandbox.processes import SandboxError
-from magnum_capi.sandbox.real.site import Site, arguments
+from magnum_capi.sandbox.real.site import Site
 from magnum_capi.sandbox.real.supplies import AUTOSCALER
 
 LOG = logging.getLogger(__name__)
@@ -104,6 +104,8 @@ def _start(site: Site, scope: Scope, process: str, template: Object) -> None:
     token = scope.client.token_for(scope.namespace, spec["serviceAccountName"])
     config["users"][0]["user"] = {"token": token}
     write_private(folder / "management.kubeconfig", yaml.safe_dump(config))
-    flags += arguments(cloud_config=folder / "management.kubeconfig", address=f"{loopback.HOST}:0")
+    flags += services.flags(
+        cloud_config=folder / "management.kubeconfig", address=f"{loopback.HOST}:0"
+    )
     LOG.info("Starting %s: %s", process, " ".join(flags))
     site.start_supplied(process, AUTOSCALER, flags)

@@ -25,6 +25,7 @@ CONTROL_PLANE_ROLE = "node-role.kubernetes.io/control-plane"
 STATIC_PODS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
 PRESSURES = ("MemoryPressure", "DiskPressure", "PIDPressure")
 POLL_SECONDS = 1
+CERTIFICATES = {"machine.cluster.x-k8s.io/certificates-expiry": "2099-01-01T00:00:00Z"}
 
 
 def reconcile(scope: Scope, cluster: Object) -> None:
@@ -49,6 +50,12 @@ def reconcile(scope: Scope, cluster: Object) -> None:
             found = dict.fromkeys(("PodScheduled", "Initialized", "Ready"), "True")
             status = {"phase": "Running", "startTime": now(), "conditions": _conditions(found)}
             client.patch(pod, {"status": status}, "status")
+
+
+def skip_certificate_check(scope: Scope, config: Object) -> None:
+    """Else the control plane's controller dials the node, to read when its certificate expires."""
+    if CONTROL_PLANE in labels(config):
+        scope.patch(config, metadata={"annotations": CERTIFICATES})
 
 
 def join(

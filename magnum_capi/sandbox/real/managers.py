@@ -1,4 +1,4 @@
-"""Cluster API's three managers with their webhooks, and CAPO's webhooks."""
+"""Cluster API's three managers and CAPO's, with their webhooks."""
 
 from functools import partial
 from pathlib import Path
@@ -7,18 +7,19 @@ import requests
 import yaml
 
 from magnum_capi.kinds import Object
-from magnum_capi.sandbox import loopback
+from magnum_capi.sandbox import loopback, services
 from magnum_capi.sandbox.controllers import pki
 from magnum_capi.sandbox.folder import write_private
 from magnum_capi.sandbox.real import external_etcd
-from magnum_capi.sandbox.real.site import Site, arguments
+from magnum_capi.sandbox.real.site import Site
 from magnum_capi.sandbox.real.supplies import MANAGERS
 
-# CAPO's reconcilers need a real cloud, so they are left to watch a namespace with no cluster.
-EXTRA_FLAGS = {"openstack-manager": ["--namespace=kube-node-lease"]}
+CAPO = "openstack-manager"
+# On the simulated cloud, CAPO's reconcilers are left to watch a namespace with no cluster.
+IDLE = "--namespace=kube-node-lease"
 
 
-def start(site: Site) -> None:
+def start(site: Site, real_cloud: bool) -> None:
     authority, folder = pki.authority(), site.state / "webhooks"
     for file, content in zip(
         ("tls.crt", "tls.key", "ca.crt"),
@@ -29,7 +30,7 @@ def start(site: Site) -> None:
     ports = {program: loopback.free_port() for program in MANAGERS}
     for program, port in ports.items():
         site.network.let_in(port)
-        flags = arguments(
+        flags = services.flags(
             kubeconfig=site.management.kubeconfig("controllers"),
             webhook_port=port,
             webhook_cert_dir=folder,
@@ -38,8 +39,10 @@ def start(site: Site) -> None:
         )
         # The sandbox cuts each CRD to one version, so there is nothing to migrate.
         for phase in ("StorageVersionMigration", "CleanupManagedFields"):
-            flags += arguments(skip_crd_migration_phases=phase)
-        site.start_supplied(program, program, [*flags, *EXTRA_FLAGS.get(program, [])])
+            flags += services.flags(skip_crd_migration_phases=phase)
+        if program == CAPO and not real_cloud:
+            flags.append(IDLE)
+        site.start_supplied(program, program, flags)
     configurations = [external_etcd.serve(folder)]
     for program, port in ports.items():
         site.processes.wait_until(program, partial(_answers, port, folder / "ca.crt"))

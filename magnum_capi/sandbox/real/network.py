@@ -14,8 +14,10 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
+from magnum_capi.sandbox.errors import SandboxError
 from magnum_capi.sandbox.loopback import HOST
-from magnum_capi.sandbox.processes import SandboxError
+
+Address = tuple[str, int]
 
 SIOCSIFFLAGS, IFF_UP = 0x8914, 0x1
 
@@ -46,10 +48,11 @@ class PrivateNetwork:
 
     def let_in(self, port: int) -> socket.socket:
         """From outside to a server inside, until the returned socket is shut down."""
-        return _open_door(port, socket.socket(), self._inner_socket)
+        return _open_door((HOST, port), socket.socket(), self._inner_socket)
 
-    def let_out(self, port: int) -> socket.socket:
-        return _open_door(port, self._inner_socket(), socket.socket)
+    def let_out(self, port: int, host: str = HOST) -> socket.socket:
+        """``host`` is a loopback address, and the same on both sides."""
+        return _open_door((host, port), self._inner_socket(), socket.socket)
 
     def _inner_socket(self) -> socket.socket:
         descriptors: list[int] = []
@@ -61,22 +64,24 @@ class PrivateNetwork:
         return socket.socket(fileno=descriptors[0])
 
 
-def _open_door(port: int, door: socket.socket, far: Callable[[], socket.socket]) -> socket.socket:
+def _open_door(
+    address: Address, door: socket.socket, far: Callable[[], socket.socket]
+) -> socket.socket:
     def admit() -> None:
         with door, contextlib.suppress(OSError):
             while True:
-                _in_thread(_relay, door.accept()[0], far(), port)
+                _in_thread(_relay, door.accept()[0], far(), address)
 
     door.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    door.bind((HOST, port))
+    door.bind(address)
     door.listen()
     _in_thread(admit)
     return door
 
 
-def _relay(near: socket.socket, far: socket.socket, port: int) -> None:
+def _relay(near: socket.socket, far: socket.socket, address: Address) -> None:
     with near, far, contextlib.suppress(OSError):
-        far.connect((HOST, port))
+        far.connect(address)
         for end in (near, far):
             end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         back = _in_thread(_copy, far, near)

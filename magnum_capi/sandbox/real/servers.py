@@ -1,15 +1,13 @@
 """Simulated servers for the real controllers: CAPO's machines, and a stand-in provider's pools."""
 
 from magnum_capi import kinds
-from magnum_capi.kinds import Kind, Object
+from magnum_capi.kinds import Object
 from magnum_capi.sandbox.cloud.nova import FLAVORS
 from magnum_capi.sandbox.controllers import openstack, servers
 from magnum_capi.sandbox.controllers.conditions import Condition
 from magnum_capi.sandbox.controllers.objects import (
-    CONTROL_PLANE,
     deleting,
     dig,
-    labels,
     name,
     replicas,
 )
@@ -17,11 +15,7 @@ from magnum_capi.sandbox.controllers.scope import Scope
 from magnum_capi.sandbox.real import kubelet, workload_cluster
 from magnum_capi.sandbox.real.site import Site
 
-SERVER = Kind(kinds.OPENSTACK_CLUSTER.api_version, "OpenStackMachine")
-BOOTSTRAP_CONFIG = Kind(kinds.BOOTSTRAP_TEMPLATE.api_version, "KubeadmConfig")
 FINALIZER = "openstackmachine.infrastructure.cluster.x-k8s.io"
-# Without it, the control plane's controller dials the node to read its certificate.
-CERTIFICATES = {"machine.cluster.x-k8s.io/certificates-expiry": "2099-01-01T00:00:00Z"}
 
 
 def reconcile_machine(site: Site, scope: Scope, server: Object) -> None:
@@ -33,7 +27,7 @@ def reconcile_machine(site: Site, scope: Scope, server: Object) -> None:
             servers.delete(scope, cluster, server)
         scope.release(server, FINALIZER)
         return
-    config = scope.get(BOOTSTRAP_CONFIG, name(server))
+    config = scope.get(kinds.BOOTSTRAP_CONFIG, name(server))
     if not (cluster and machine and config and machine["spec"]["bootstrap"].get("dataSecretName")):
         return
     if dig(server, "status", "ready"):
@@ -48,8 +42,7 @@ def reconcile_machine(site: Site, scope: Scope, server: Object) -> None:
         scope.again_in(kubelet.POLL_SECONDS)
         return
     server = scope.patch(server, spec={"providerID": provider_id})
-    if CONTROL_PLANE in labels(machine):
-        scope.patch(config, metadata={"annotations": CERTIFICATES})
+    kubelet.skip_certificate_check(scope, config)
     spec = server["spec"]
     wanted = spec.get("flavorID") or spec["flavor"]
     flavor = next(each for each in FLAVORS if wanted in (each["id"], each["name"]))
@@ -73,7 +66,7 @@ def reconcile_pool(scope: Scope, pool: Object) -> None:
     if not client or deleting(pool) or not template["bootstrap"].get("dataSecretName"):
         return
     provided = scope.resolve(template["infrastructureRef"])
-    config = scope.get(BOOTSTRAP_CONFIG, dig(template, "bootstrap", "configRef", "name"))
+    config = scope.get(kinds.BOOTSTRAP_CONFIG, dig(template, "bootstrap", "configRef", "name"))
     if not provided or not config:
         return
     members = {f"{name(pool)}-{n}": f"stand-in:///{name(pool)}/{n}" for n in range(replicas(pool))}

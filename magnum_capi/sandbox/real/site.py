@@ -24,7 +24,3 @@ class Site:
     def start_supplied(self, process: str, program: str, flags: list[str]) -> None:
         command = self.network.command(self.supplies.programs / program, *flags)
         self.processes.start(process, command, GO_CLIENT)
-
-
-def arguments(**flags: object) -> list[str]:
-    return [f"--{name.replace('_', '-')}={value}" for name, value in flags.items()]

@@ -1,8 +1,9 @@
 """The upstream programs and data that the real controllers' sandbox is given."""
 
+import json
 import os
 import shutil
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from magnum_capi.errors import InvalidInput
@@ -15,6 +16,7 @@ MANAGERS = {
     "openstack-manager": "openstack.yaml",
 }
 AUTOSCALER = "cluster-autoscaler"
+FILE = "supplies.json"
 TOOLS = ("helm", "nsenter", "unshare")
 
 
@@ -23,16 +25,28 @@ class Supplies:
     programs: Path
     chart: Path
     webhooks: Path
+    charts: Path | None = None
 
     @classmethod
     def check(
-        cls, programs: Path | None, chart: Path | None, webhooks: Path | None, crds: Path | None
+        cls,
+        programs: Path | None,
+        chart: Path | None,
+        webhooks: Path | None,
+        crds: Path | None,
+        charts: Path | None = None,
     ) -> "Supplies | None":
         """None if the simulators are wanted."""
-        if not (programs or chart or webhooks):
+        if not (programs or chart or webhooks or charts):
             return None
+        if charts and not any(charts.glob("*/Chart.yaml")):
+            raise InvalidInput(f"--charts: {charts} has no folder with a Chart.yaml.")
+        chart = chart or (charts and charts / AUTOSCALER)
         if not (programs and chart and crds):
-            raise InvalidInput("The real controllers need --controllers, --chart and --crds.")
+            raise InvalidInput(
+                "The real controllers need --controllers, --chart and --crds. "
+                "With --charts, --chart may be left out."
+            )
         webhooks = webhooks or crds.resolve().parent / "webhooks"
         wanted = [*MANAGERS, AUTOSCALER]
         if missing := [name for name in wanted if not os.access(programs / name, os.X_OK)]:
@@ -43,4 +57,14 @@ class Supplies:
             raise InvalidInput(f"--webhooks: {webhooks} has no {', '.join(missing)}.")
         if missing := [name for name in TOOLS if not shutil.which(name)]:
             raise InvalidInput(f"The real controllers need {', '.join(missing)} on PATH.")
-        return cls(programs.resolve(), chart.resolve(), webhooks.resolve())
+        return cls(
+            programs.resolve(), chart.resolve(), webhooks.resolve(), charts and charts.resolve()
+        )
+
+    @classmethod
+    def read(cls, directory: Path) -> "Supplies":
+        paths = json.loads((directory / FILE).read_text())
+        return cls(**{name: Path(path) for name, path in paths.items() if path})
+
+    def write(self, directory: Path) -> None:
+        (directory / FILE).write_text(json.dumps(asdict(self), default=str))

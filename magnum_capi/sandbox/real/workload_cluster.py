@@ -1,22 +1,26 @@
 """A real API server, scheduler and controller manager for each workload cluster."""
 
+import ipaddress
 import secrets
 import socket
 
 from magnum_capi import kinds
 from magnum_capi.kinds import Object
-from magnum_capi.sandbox import binaries
+from magnum_capi.sandbox import binaries, services
 from magnum_capi.sandbox.controllers import pki, workload
 from magnum_capi.sandbox.controllers.objects import name, uid
 from magnum_capi.sandbox.controllers.scope import Scope
+from magnum_capi.sandbox.errors import SandboxError
 from magnum_capi.sandbox.folder import write_private
 from magnum_capi.sandbox.kube_client import KubeClient
 from magnum_capi.sandbox.loopback import HOST
-from magnum_capi.sandbox.real.site import Site, arguments
+from magnum_capi.sandbox.real.site import Site
 
 PROGRAMS = ("kube-apiserver", "kube-scheduler", "kube-controller-manager")
 # No node lifecycle controller: the simulated kubelets send no heartbeats.
-CONTROLLERS = "deployment,replicaset,disruption,garbagecollector,namespace,podgc,serviceaccount"
+CONTROLLERS = (
+    "daemonset,deployment,replicaset,disruption,garbagecollector,namespace,podgc,serviceaccount"
+)
 
 
 class WorkloadCluster:
@@ -24,8 +28,11 @@ class WorkloadCluster:
         self._site, self._name = site, name(cluster)
         self._folder = folder = site.state / uid(cluster)
         self._ready = False
-        port, token = cluster["spec"]["controlPlaneEndpoint"]["port"], secrets.token_urlsafe()
-        url, serving = f"https://{HOST}:{port}", pki.server(authority)
+        endpoint, token = cluster["spec"]["controlPlaneEndpoint"], secrets.token_urlsafe()
+        host, port = endpoint["host"], endpoint["port"]
+        if not ipaddress.ip_address(host).is_loopback:
+            raise SandboxError(f"{self._name} needs a floating IP: {host} is not on loopback.")
+        url, serving = f"https://{host}:{port}", pki.server(authority, host)
         for file, content in {
             "ca.crt": authority.certificate,
             "server.crt": serving.certificate,
@@ -36,12 +43,12 @@ class WorkloadCluster:
         }.items():
             write_private(folder / file, content.decode())
         self.client = KubeClient(url, folder / "ca.crt", token)
-        self._door = site.network.let_out(port)
+        self._door = site.network.let_out(port, host)
         self._run(
             "kube-apiserver",
             **site.management.etcd_flags,
             etcd_prefix=f"/{uid(cluster)}",
-            bind_address=HOST,
+            bind_address=host,
             advertise_address=HOST,
             secure_port=port,
             endpoint_reconciler_type="none",
@@ -51,6 +58,7 @@ class WorkloadCluster:
             client_ca_file=folder / "ca.crt",
             token_auth_file=folder / "tokens.csv",
             authorization_mode="RBAC",
+            allow_privileged="true",
             disable_admission_plugins="TaintNodesByCondition,ServiceAccount",
             service_account_issuer=url,
             service_account_key_file=folder / "service-account.key",
@@ -71,7 +79,7 @@ class WorkloadCluster:
         self._door.shutdown(socket.SHUT_RDWR)
 
     def _run(self, program: str, /, **flags: object) -> None:
-        argv = [str(binaries.find(program)), *arguments(**flags)]
+        argv = [str(binaries.find(program)), *services.flags(**flags)]
         self._site.processes.start(f"{self._name}-{program}", argv)
 
 
