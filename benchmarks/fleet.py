@@ -76,7 +76,7 @@ class Fleet:
     def _objects(self, names):
         yield self._admin.get(kinds.NAMESPACE, None, names.namespace)
         for kind in observe.KINDS[1:]:
-            selector = "" if kind == kinds.SECRET else CLUSTER_UUID_LABEL
+            selector = "" if kind in (kinds.SECRET, kinds.OPENSTACK_SERVER) else CLUSTER_UUID_LABEL
             yield from self._admin.list(kind, names.namespace, selector)
 
     def _autoscaler_status(self, names):

@@ -35,9 +35,10 @@ rules:
   - apiGroups: [cluster.x-k8s.io]
     resources: [machinesets, machinepools]
     verbs: [get, list, watch]
+  # The driver deletes only a Machine whose server the cloud has refused, to have it tried again.
   - apiGroups: [cluster.x-k8s.io]
     resources: [machines]
-    verbs: [get, list, watch, update, patch]
+    verbs: [get, list, watch, update, patch, delete]
   # The driver may grant the autoscaler only what it holds itself.
   - apiGroups: [cluster.x-k8s.io]
     resources: [machinedeployments/scale]
@@ -51,6 +52,13 @@ rules:
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [openstackclusters, openstackmachinetemplates]
     verbs: [get, list, watch, create, delete]
+  # These two say why a server is not made.
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [openstackservers]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
   - apiGroups: [addons.cluster.x-k8s.io]
     resources: [clusterresourcesets]
     verbs: [get, list, watch, create, update, delete]

@@ -50,6 +50,7 @@ BOOTSTRAP_TEMPLATE = Kind("bootstrap.cluster.x-k8s.io/v1beta2", "KubeadmConfigTe
 BOOTSTRAP_CONFIG = Kind(BOOTSTRAP_TEMPLATE.api_version, "KubeadmConfig")
 OPENSTACK_CLUSTER = Kind(_OPENSTACK, "OpenStackCluster")
 MACHINE_TEMPLATE = Kind(_OPENSTACK, "OpenStackMachineTemplate")
+OPENSTACK_SERVER = Kind("infrastructure.cluster.x-k8s.io/v1alpha1", "OpenStackServer")
 HELM_RELEASE = Kind("helm.toolkit.fluxcd.io/v2", "HelmRelease")
 HELM_REPOSITORY = Kind("source.toolkit.fluxcd.io/v1", "HelmRepository")
 # CAPO watches ORC's images, and exits if the kind is unknown.

@@ -22,6 +22,7 @@ from magnum_capi.cloud.logins import Login
 from magnum_capi.conf import CONF
 from magnum_capi.errors import DriverError, InvalidInput, Misconfigured, Unavailable
 from magnum_capi.retries import Transient
+from magnum_capi.status.raw import error_message
 
 LOG = logs.logger(__name__)
 
@@ -207,19 +208,11 @@ def _is_json(response: requests.Response) -> bool:
 def _answer(service: Service, response: requests.Response) -> str:
     """The service's own words, on one line."""
     try:
-        words = _message(response.json())
+        words = error_message(response.json())
     except ValueError:
         words = None
     words = " ".join((words or response.reason or "").split())[:_MAX_ANSWER_LENGTH]
     return f"{service.name} answered {response.status_code}: {words}"
-
-
-def _message(error: object) -> str | None:
-    """Octavia and Glance put it at the top. The others wrap it, each under a key of its own."""
-    if not isinstance(error, dict):
-        return None
-    own = error.get("message") or error.get("faultstring")
-    return str(own) if own else next(filter(None, map(_message, error.values())), None)
 
 
 def _document(service: Service, response: requests.Response) -> Record:

@@ -9,15 +9,16 @@ import time
 from collections.abc import Callable
 
 from magnum_capi import conf, kinds, rows
+from magnum_capi.engine import server_causes
 from magnum_capi.errors import DamagedRecord, InvalidInput
 from magnum_capi.kinds import Kind
 from magnum_capi.kube import reader
 from magnum_capi.kube.client import management
-from magnum_capi.plan.view import View
+from magnum_capi.plan.view import Probes, View
 from magnum_capi.spec import names, record
 from magnum_capi.spec.names import Names
 from magnum_capi.spec.record import Record
-from magnum_capi.status import observe
+from magnum_capi.status import observe, servers
 from magnum_capi.status.observed import Snapshot, StoredRecord
 
 Observer = Callable[[str], View]
@@ -66,7 +67,19 @@ def of(uuid: str, objects: Snapshot, *, fresh: bool = True) -> View:
     if not (row := rows.cluster(uuid)):
         raise ClusterGone("The cluster has been deleted.")
     groups = {group.uuid: group for group in rows.groups(uuid)}
-    return View(objects, stored, row, groups, conf.settings(), time.time(), fresh)
+    now = time.time()
+    causes, expire_at = server_causes.find(Names(uuid), objects, now)
+    objects = servers.explained(objects, causes)
+    return View(
+        objects,
+        stored,
+        row,
+        groups,
+        conf.settings(),
+        now,
+        fresh,
+        probes=Probes(expire_at=expire_at),
+    )
 
 
 def _record(objects: Snapshot) -> Record | DamagedRecord | None:

@@ -179,5 +179,6 @@ def _watch_of(kind: Kind) -> failures.Call:
 
 
 def _selector(kind: Kind) -> str:
-    # Cluster API makes the kubeconfig Secret, which therefore lacks the driver's label.
-    return names.CLUSTER_NAME_LABEL if kind == kinds.SECRET else names.CLUSTER_UUID_LABEL
+    # Cluster API makes the kubeconfig Secret, and CAPO the servers. They lack the driver's label.
+    theirs = kind in (kinds.SECRET, kinds.OPENSTACK_SERVER)
+    return names.CLUSTER_NAME_LABEL if theirs else names.CLUSTER_UUID_LABEL

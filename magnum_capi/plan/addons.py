@@ -4,15 +4,16 @@ import dataclasses
 from collections.abc import Iterator
 
 from magnum_capi.manifests import addons as manifests
-from magnum_capi.plan import credential, writes
+from magnum_capi.plan import credential, retry_interval, writes
 from magnum_capi.plan.actions import Cause, SaveRecord, Step
 from magnum_capi.plan.view import View
 from magnum_capi.status import health, progress
+from magnum_capi.status.clock import Clock
 
 SUBJECT = "addons"
 
 
-def steps(view: View) -> Iterator[Step]:
+def steps(view: View, clock: Clock) -> Iterator[Step]:
     record = view.record
     if not _control_plane_runs(view) or credential.is_rotating(view) or not record.releases:
         return
@@ -22,7 +23,7 @@ def steps(view: View) -> Iterator[Step]:
         moved = dataclasses.replace(record, releases=releases, next_releases=None)
         yield Step(None, (SaveRecord(moved),))
     for obj in manifests.thawed(releases, record.credential.id):
-        yield Step(SUBJECT, writes.keep(view, obj))
+        yield Step(SUBJECT, writes.keep(view, retry_interval.paced(view, obj, clock)))
     for release in view.addons:
         if release.name in releases.removed:
             yield Step(SUBJECT, writes.delete([release], Cause.ASKED))

@@ -7,7 +7,7 @@ from magnum_capi.kinds import Object
 from magnum_capi.manifests import autoscaler as manifests
 from magnum_capi.manifests import autoscaler_pod
 from magnum_capi.manifests.autoscaler_resource_set import management_cluster
-from magnum_capi.plan import resource_set, writes
+from magnum_capi.plan import resource_set, retry_interval, writes
 from magnum_capi.plan.actions import Cause, Need, Step
 from magnum_capi.plan.view import View
 from magnum_capi.spec import bounds, names, versions
@@ -53,7 +53,8 @@ def steps(view: View, clock: Clock) -> Iterator[Step | Need]:
         yield from resource_set.preparation(view, reference)
         wanted += resource_set.objects(view, pod, reference, clock)
     elif resource_set.is_gone(view):
-        wanted.append(manifests.release(view.renderer, pod, view.settings))
+        rendered = manifests.release(view.renderer, pod, view.settings)
+        wanted.append(retry_interval.paced(view, rendered, clock))
     else:
         yield from resource_set.withdrawal(view)
     kept = {(obj["kind"], obj["metadata"]["name"]) for obj in wanted}

@@ -15,6 +15,7 @@ Proposal = Step | Need | Fault
 class Draft:
     def __init__(self, view: View) -> None:
         self.view, self.clock = view, Clock(view.now)
+        self.clock.expire_at(view.probes.expire_at)
         self.errors: dict[str, DriverError] = dict(view.failures)
         self._steps: list[Step] = []
         self._needs: set[Need] = set()

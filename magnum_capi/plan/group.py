@@ -8,7 +8,7 @@ from magnum_capi.kinds import Object
 from magnum_capi.manifests import group as manifests
 from magnum_capi.manifests.render import annotated
 from magnum_capi.manifests.scaling import autoscaler_annotations
-from magnum_capi.plan import cluster, count, guard, pool, writes
+from magnum_capi.plan import cluster, count, guard, pool, servers, writes
 from magnum_capi.plan.actions import Action, Cause, Create, Patch, Ref, Replace, Step
 from magnum_capi.plan.view import View
 from magnum_capi.spec import annotations, bounds, record
@@ -41,6 +41,7 @@ def update_node_group_status(view: View, group: GroupSpec, clock: Clock) -> Iter
     scalable = view.scalable(group)
     if scalable and not scalable.deleting:
         yield from count.steps(view, group, clock)
+        yield from servers.steps(view, group, scalable, clock)
         yield from health_check(view, group)
 
 

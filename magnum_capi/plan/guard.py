@@ -12,6 +12,7 @@ from magnum_capi.plan import actions, agreement
 from magnum_capi.plan.actions import Action, Cause, Ref
 from magnum_capi.plan.view import Resize, View
 from magnum_capi.spec import annotations, names
+from magnum_capi.spec.fields import Teardown
 from magnum_capi.spec.record import CredentialRef
 from magnum_capi.status.observed import Machine, MachineSet, Observed, Release, Scalable
 from magnum_capi.status.raw import stamp_of
@@ -86,6 +87,8 @@ def _has_evidence(view: View, action: Action) -> bool:
             return all(_may_revoke(view, each) for each in action.credentials)
         case actions.SweepServerGroups(group=str(group)):
             return view.group_is_deleted(group)
+        case actions.DeleteAuthorities() if view.teardown is Teardown.FORGOTTEN:
+            return True
         case actions.SweepLoadBalancers():
             return _cluster_ends(view, action.because)
         case (
@@ -145,7 +148,7 @@ def _may_delete(view: View, ref: Ref, because: Cause) -> bool:
         known = filter(None, (view.record.releases, view.record.next_releases))
         return any(found.name in r.removed and r.asked_at > found.asked_at for r in known)
     if because is Cause.REFUSED:
-        return isinstance(found, Machine) and found.refused and not found.node
+        return isinstance(found, Machine) and bool(found.refused_at) and not found.node
     return because is Cause.SUPERSEDED and bool(found and _is_superseded(view, ref, found))
 
 

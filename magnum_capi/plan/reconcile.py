@@ -135,7 +135,7 @@ def _converge(draft: Draft) -> None:
         draft.add(group.update_node_group_status(view, each, clock), group_subject(each.name))
     draft.add(group.old_templates(view))
     draft.add(group_teardown.steps(view))
-    draft.add(addons.steps(view), addons.SUBJECT)
+    draft.add(addons.steps(view, clock), addons.SUBJECT)
     draft.add(autoscaler.steps(view, clock), AUTOSCALER)
     if draft.is_empty and not (addons.pending(view) or addons.SUBJECT in draft.errors):
         draft.add(credential.revocation(view))

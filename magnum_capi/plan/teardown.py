@@ -113,7 +113,7 @@ def of_delete(view: View, clock: Clock) -> Stage:
     # The row is saved whenever the delete moves, so its age is that of the last progress.
     if not saved and status.is_overdue(view, epoch(view.row.updated_at), limit, clock):
         reason = f"{status.stalled(limit, stage.waiting)} {FORGET}"
-        saved = writes.save(view.row, status=fields.DELETE_FAILED, status_reason=reason)
+        saved = status.failure(view, reason)
     return Stage(Step(None, saved), stage.waiting)
 
 
@@ -134,8 +134,7 @@ def revoke_all(view: View, because: Cause) -> actions.RevokeAll:
 
 
 def _failed(view: View, reason: str) -> Stage:
-    failed = writes.save(view.row, status=fields.DELETE_FAILED, status_reason=reason)
-    return Stage(Step(None, (*as_read(view), *failed)))
+    return Stage(Step(None, (*as_read(view), *status.failure(view, reason))))
 
 
 def _next(view: View, because: Cause) -> Stage:

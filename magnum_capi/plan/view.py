@@ -1,5 +1,6 @@
 """All that a plan may depend on."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -34,6 +35,8 @@ class Probes:
     resource_set_target: bool | None = None
     # A description of each that the last sweep left.
     load_balancers: tuple[str, ...] | None = None
+    # When the causes that the view gives for missing servers are to be looked up again.
+    expire_at: float = math.inf
 
 
 @dataclass(frozen=True, slots=True)

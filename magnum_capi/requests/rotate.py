@@ -9,7 +9,7 @@ from magnum_capi.engine import loop, observe
 from magnum_capi.errors import Conflict, DriverError, InvalidInput
 from magnum_capi.kube.client import management
 from magnum_capi.manifests import credential as manifests
-from magnum_capi.plan import guard, reconcile, writes
+from magnum_capi.plan import guard, reconcile
 from magnum_capi.plan.actions import SaveRecord, SwapCredential
 from magnum_capi.plan.view import View
 from magnum_capi.requests import common
@@ -35,8 +35,8 @@ def _admit_caller(context: Any, view: View) -> None:
             f"Log in to project {view.row.project_id}."
         )
     if not view.has_record and view.cluster:
-        loop.commit(context, view, *writes.save(view.row, user_id=context.user_id))
-    elif context.user_id not in view.record.credential_owners:
+        return  # The Secret names the new owner, and the row the old one.
+    if context.user_id not in view.record.credential_owners:
         owners = (*view.record.credential_owners, context.user_id)
         loop.commit(
             context, view, SaveRecord(dataclasses.replace(view.record, credential_owners=owners))

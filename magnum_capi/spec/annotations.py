@@ -16,6 +16,8 @@ OWNER = "magnum.openstack.org/owner"
 AGREED_COUNT = "magnum.openstack.org/agreed-count"
 # What the running operation changed, and so waits for.
 AWAITED = "magnum.openstack.org/awaited"
+# How often in a row refused servers were asked for again, and when last: <count>,<seconds>.
+SERVER_RETRIES = "magnum.openstack.org/server-retries"
 # On the cloud Secret, as <credential ID>/<user ID>.
 CREDENTIAL = "magnum.openstack.org/credential"
 # On the pods of the add-ons that use the credential.

@@ -9,8 +9,17 @@ from magnum_capi import kinds
 from magnum_capi.kinds import Kind, Object
 from magnum_capi.spec import annotations, names, record
 from magnum_capi.spec.features import Features
-from magnum_capi.status import machine_pool, observed, resource_set
-from magnum_capi.status.raw import Base, conditions_of, dig, message_of, one_line, stamp_of, time_of
+from magnum_capi.status import machine_pool, observed, resource_set, servers
+from magnum_capi.status.raw import (
+    Base,
+    cloud_words,
+    conditions_of,
+    dig,
+    message_of,
+    one_line,
+    stamp_of,
+    time_of,
+)
 
 # The order of a direct read matters. A parent comes before its children, so that no child looks
 # older than it is. The record comes last, so that no object looks like a stray because it is new.
@@ -22,6 +31,7 @@ KINDS: tuple[Kind, ...] = (
     kinds.MACHINE_DEPLOYMENT,
     kinds.MACHINE_SET,
     kinds.MACHINE,
+    kinds.OPENSTACK_SERVER,
     kinds.MACHINE_TEMPLATE,
     kinds.BOOTSTRAP_TEMPLATE,
     kinds.HEALTH_CHECK,
@@ -44,6 +54,7 @@ _KEPT_ANNOTATIONS = (
     annotations.REVISION,
     annotations.AGREED_COUNT,
     annotations.AWAITED,
+    annotations.SERVER_RETRIES,
     annotations.ASKED_AT,
     annotations.BOUNDS_ASKED_AT,
 )
@@ -161,8 +172,14 @@ def _release(base: Base, obj: Object) -> observed.Observed:
     if removed_at := obj["metadata"].get("deletionTimestamp"):
         ready, message, since = False, failure or "Flux is uninstalling it", removed_at
     failed = bool(failure) and not ready
+    released = conditions.get("Released")
+    failed_at = dig(released, "lastTransitionTime") if dig(released, "status") == "False" else None
+    interval = dig(obj, "spec", "upgrade", "strategy", "retryInterval")
     return observed.Release(
-        *base, fingerprint(obj), ready, failed, message, time_of(since), _asked_at(obj)
+        *(*base, fingerprint(obj), ready, failed, message, time_of(since)),
+        asked_at=_asked_at(obj),
+        failing_since=time_of(failed_at),
+        retry_interval=interval and intern(interval),
     )
 
 
@@ -249,7 +266,9 @@ def _machine_set(base: Base, obj: Object) -> observed.Observed:
 def _cloud_error(obj: Object, condition: Object | None) -> str | None:
     if failure := dig(obj, "status", "deprecated", "v1beta1", "failureMessage"):
         return one_line(failure)
-    return None if dig(condition, "reason") in _ROUTINE else message_of(condition, "False")
+    if dig(condition, "reason") in _ROUTINE or dig(condition, "status") != "False":
+        return None
+    return cloud_words(dig(condition, "message") or "") or message_of(condition, "False")
 
 
 def _machine(base: Base, obj: Object) -> observed.Observed:
@@ -257,6 +276,7 @@ def _machine(base: Base, obj: Object) -> observed.Observed:
     node = dig(obj, "status", "nodeRef", "name")
     addresses = {a["type"]: a["address"] for a in reversed(dig(obj, "status", "addresses") or ())}
     changed = dig(conditions.get("Ready"), "lastTransitionTime")
+    infrastructure = dig(obj, "spec", "infrastructureRef", "name")
     return observed.Machine(
         *base,
         owner=_owner(obj),
@@ -273,6 +293,7 @@ def _machine(base: Base, obj: Object) -> observed.Observed:
         detail=message_of(conditions.get("Deleting"), "True")
         or message_of(conditions.get("Ready"), "False", "Unknown")
         or "",
+        infrastructure=None if infrastructure == metadata["name"] else infrastructure,
     )
 
 
@@ -288,4 +309,5 @@ _READERS: dict[Kind, Callable[[Base, Object], observed.Observed | None]] = {
     kinds.DEPLOYMENT: lambda base, obj: resource_set.deployment(base, obj, fingerprint(obj)),
     kinds.MACHINE_SET: _machine_set,
     kinds.MACHINE: _machine,
+    kinds.OPENSTACK_SERVER: servers.reduced,
 }

@@ -51,6 +51,8 @@ class Release(Managed):
     message: str
     since: float
     asked_at: int = 0
+    failing_since: float = 0  # since when Helm's last action has been a failure; else 0
+    retry_interval: str | None = None
 
 
 @dataclass(slots=True)
@@ -131,7 +133,18 @@ class Machine(Observed):
     silent: bool  # its kubelet has stopped reporting
     cloud_error: str | None
     detail: str
-    refused: bool = False  # The cloud has refused its server, and CAPO will not ask again.
+    infrastructure: str | None = None  # its OpenStackMachine, unless that has the Machine's name
+    refused_at: float | None = None  # when the cloud refused its server, for good
+
+
+@dataclass(slots=True)
+class Server(Observed):
+    """An OpenStackServer that is not ready."""
+
+    failed: bool
+    message: str
+    instance_id: str | None
+    since: float
 
 
 S = TypeVar("S", bound=Observed)

@@ -3,11 +3,12 @@
 import json
 from pathlib import Path
 
+import msgspec
 import pytest
 
 from magnum_capi.errors import DriverError, NewerRecord
 from magnum_capi.manifests import group as manifests
-from magnum_capi.spec import record
+from magnum_capi.spec import names, record
 
 STORED = (Path(__file__).parents[1] / "data" / "record-format-1.json").read_text()
 
@@ -45,7 +46,7 @@ def test_format_1_keeps_its_names_and_revisions():
 
 
 def test_a_newer_format_is_refused():
-    with pytest.raises(NewerRecord, match="A newer driver wrote .* has format 3"):
+    with pytest.raises(NewerRecord, match=r"A newer driver wrote .* has format 3"):
         record.loads(json.dumps({"format": 3, "anything": "else"}))
 
 
@@ -57,3 +58,32 @@ def test_a_newer_format_is_refused():
 def test_damage_is_named(text):
     with pytest.raises(DriverError, match="record is damaged"):
         record.loads(text)
+
+
+# A format's schema never changes. For a new field, raise record.FORMAT, migrate, and add a line.
+SCHEMAS = {2: "e9015dbf7fe0"}
+
+
+def test_a_change_of_the_schema_comes_with_a_new_format():
+    def shape(data):
+        if isinstance(data, dict):
+            return {key: shape(value) for key, value in data.items() if key != "description"}
+        return [shape(item) for item in data] if isinstance(data, list) else data
+
+    schema = msgspec.json.schema(tuple[record.Record, record.Copy])
+    assert names.digest(shape(schema)) == SCHEMAS[record.FORMAT]
+
+
+def test_an_unknown_key_is_a_newer_drivers():
+    data = json.loads(record.dumps(record.loads(STORED)))
+    data["groups"][0]["placements"][0]["weight"] = 1
+    with pytest.raises(NewerRecord, match="has the key 'weight'"):
+        record.loads(json.dumps(data))
+
+
+def test_format_1_gets_one_placement_under_the_name_that_it_had():
+    assert [[each.name for each in group.placements] for group in record.loads(STORED).groups] == [
+        ["k-22566a33d71f-cp"],
+        ["k-22566a33d71f-a2aab0d7ea"],
+        ["k-22566a33d71f-08c16b616b"],
+    ]

@@ -1,9 +1,11 @@
 import dataclasses
+import json
 
 import pytest
 
+from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput
-from magnum_capi.spec.catalog import Image
+from magnum_capi.spec.catalog import Image, VolumeTypes
 from magnum_capi.spec.upgrade import plan_upgrade
 from tests.support.planning import CATALOG, plan
 
@@ -92,3 +94,76 @@ def test_a_groups_own_image_stays_within_a_minor_and_must_be_replaced_across_one
         upgraded(planned)
     group, row = upgraded(planned, labels={"nodegroup_images": "gpu:cuda@v1.35.0"}).groups[-1]
     assert (group.node.image.version, row.image_id) == ("v1.35.0", "cuda@v1.35.0")
+
+
+def test_a_label_under_another_name_counts_as_mentioned():
+    planned = created(template_labels={"etcd_blockdevice_size": "10"})
+    after = upgraded(planned, labels={"etcd_volume_size": "20"})
+    assert (after.groups[0][0].node.etcd_volume.size_gib, after.cluster.notices) == (20, ())
+
+
+def test_volumes_and_registries_stay_and_the_tenant_is_told():
+    fields = {"docker_volume_size": 30, "insecure_registry": "registry.example"}
+    planned = plan(template=fields, catalog=Cloud(), docker_volume_size=30)
+    after = upgraded(planned, **dict.fromkeys(fields))
+    assert after.groups[1][0].node.container_volume.size_gib == 30
+    assert after.cluster.host.insecure_registry == "registry.example"
+    assert "keeps its docker_volume_size, insecure_registry" in after.cluster.notices[0]
+
+
+class Shrunken(Cloud):
+    def has_load_balancers(self):
+        return False
+
+    def volume_types(self):
+        return VolumeTypes(("other",), None)
+
+
+class WithoutCinder(Shrunken):
+    def has_volumes(self):
+        return False
+
+
+@pytest.mark.parametrize(
+    ("cloud", "told"), [(Shrunken(), "classes for 'standard'"), (WithoutCinder(), "using Cinder")]
+)
+def test_what_the_catalog_has_lost_stays(cloud, told):
+    after = upgraded(dataclasses.replace(created(), catalog=cloud)).cluster
+    assert after.service_load_balancers.enabled
+    assert "standard" in after.storage.volume_types
+    assert "cinder-csi" in [addon.name for addon in after.addons]
+    assert all(text in " ".join(after.notices) for text in (told, "using Octavia"))
+
+
+def test_a_template_can_turn_cinder_off():
+    after = upgraded(created(), labels={"cinder_csi_enabled": "false"}).cluster
+    assert [addon.name for addon in after.addons] == ["calico", "cloud-controller"]
+
+
+PINNED = "calico: {source: site, namespace: own, version: v3.31.9, values: {a: {b: 1, c: 2}}}"
+
+
+@pytest.mark.parametrize(
+    ("text", "version", "values", "told"),
+    [
+        (PINNED, "v3.31.9", {"a": {"b": 1, "c": 2}}, False),
+        ("", "v3.31.9", {"a": {"b": 1, "c": 2}}, True),
+        (
+            "calico: {version: v3.31.7, values: {a: {c: null}}}",
+            "v3.31.7",
+            {"a": {"b": 1, "c": None}},
+            True,
+        ),
+    ],
+)
+def test_the_operators_settings_stay_until_the_file_says_otherwise(
+    tmp_path, text, version, values, told
+):
+    file = tmp_path / "addons.yaml"
+    file.write_text(PINNED)
+    planned = created(settings=Settings(addons_file=str(file)))
+    file.write_text(text)
+    after = upgraded(planned).cluster
+    calico = after.addons[0]
+    assert (calico.source, calico.namespace, calico.version) == ("site", "own", version)
+    assert (json.loads(calico.operator_values), bool(after.notices)) == (values, told)

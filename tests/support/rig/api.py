@@ -4,6 +4,7 @@ It has versions, UIDs, generations, finalizers, the status subresource, garbage 
 namespace termination. It checks no schema and no permission.
 """
 
+import copy
 import json
 import uuid
 from typing import NamedTuple
@@ -82,7 +83,7 @@ class Api:
 
     def overwrite(self, live, obj):
         """As a restore of etcd does: past every check, and with the object's old UID and status."""
-        self._store(live, obj)
+        self._store(live, copy.deepcopy(obj))
 
     def collect(self):
         """One pass of the garbage collector and the namespace controller. True if it did work."""

@@ -1,6 +1,5 @@
 """A backup of every store at every write, and restores of any of them, alone or together."""
 
-import copy
 import enum
 from typing import NamedTuple
 
@@ -70,4 +69,4 @@ class Backups:
         now, then = chosen(self.rig.api), chosen(moment.api)
         for key in {**now, **then}:
             if now.get(key) is not then.get(key):
-                self.rig.api.overwrite(now.get(key), copy.deepcopy(then.get(key)))
+                self.rig.api.overwrite(now.get(key), then.get(key))

@@ -15,6 +15,7 @@ from magnum_capi.cli.example import ExampleCatalog, identifier
 from magnum_capi.cloud import logins, transport
 from magnum_capi.cloud.catalog import CloudCatalog
 from magnum_capi.cloud.client import Client, Refusal
+from magnum_capi.sandbox.controllers import nova
 from magnum_capi.spec.catalog import Catalog, Image
 from tests.support.rig import tasks
 
@@ -28,9 +29,10 @@ _SERVICES = ServiceCatalogV3(
 class Cloud:
     credentials: dict = field(default_factory=dict)
     server_groups: dict = field(default_factory=dict)
+    faults: dict = field(default_factory=dict)  # of servers in ERROR
 
     def copy(self):
-        return Cloud(dict(self.credentials), dict(self.server_groups))
+        return Cloud(dict(self.credentials), dict(self.server_groups), dict(self.faults))
 
     def named(self, prefix):
         found = [*self.credentials.values(), *self.server_groups.values()]
@@ -55,6 +57,8 @@ class Cloud:
                 shelf, key, own = self.credentials, "application_credential", {"user": user_id}
             case ["os-server-groups", *rest]:
                 shelf, key, own = self.server_groups, "server_group", {"members": []}
+            case ["servers", server_id]:
+                return {"server": {"fault": {"message": self.faults[server_id]}}}
             case [*_, collection] if method == "GET":
                 return {collection.replace("-", "_"): []}
             case _:
@@ -91,6 +95,11 @@ def install(patch, rig):
             rig.wrote(f"{service.name} {method} {path}")
         return answer
 
+    def create_failed(session, name, fault):
+        rig.cloud.faults[server_id := str(uuid.uuid4())] = fault
+        return server_id
+
+    patch.setattr(nova, "create_failed", create_failed)
     patch.setattr(transport, "shared", lambda: None)
     patch.setattr(Client, "has", lambda client, service: True)
     patch.setattr(Client, "token", token)

@@ -27,23 +27,29 @@ WORKER, MASTER = "default-worker", "default-master"
 
 def create_templates():
     for version in VERSIONS:
-        objects.ClusterTemplate(
-            conductor.user_context(OWNER, PROJECT),
-            uuid=identifier(version),
-            name=version,
-            project_id=PROJECT,
-            user_id=OWNER,
-            image_id=version,
-            coe="kubernetes",
-            server_type="vm",
-            cluster_distro="ubuntu-magnum-capi",
-            driver="k8s_magnum_capi_v1",
-            network_driver="calico",
-            external_network_id="public",
-            flavor_id="m1.medium",
-            master_flavor_id="m1.medium",
-            labels={},
-        ).create()
+        create_template(version, version)
+
+
+def create_template(name, image, **fields):
+    """An image is named after its Kubernetes version."""
+    defaults = {
+        "uuid": identifier(name),
+        "name": name,
+        "project_id": PROJECT,
+        "user_id": OWNER,
+        "image_id": image,
+        "coe": "kubernetes",
+        "server_type": "vm",
+        "cluster_distro": "ubuntu-magnum-capi",
+        "driver": "k8s_magnum_capi_v1",
+        "network_driver": "calico",
+        "external_network_id": "public",
+        "flavor_id": "m1.medium",
+        "master_flavor_id": "m1.medium",
+        "labels": {},
+    }
+    objects.ClusterTemplate(conductor.user_context(OWNER, PROJECT), **defaults | fields).create()
+    return name
 
 
 class Cluster:
@@ -87,14 +93,14 @@ class Cluster:
 
     # Requests
 
-    def create(self, node_count=2, **labels):
+    def create(self, node_count=2, template=VERSIONS[0], **labels):
         cluster = objects.Cluster(
             self._context,
             uuid=self.uuid,
             name=self.name,
             project_id=PROJECT,
             user_id=OWNER,
-            cluster_template_id=identifier(VERSIONS[0]),
+            cluster_template_id=identifier(template),
             labels=labels,
             flavor_id="m1.medium",
             master_flavor_id="m1.medium",
@@ -130,8 +136,8 @@ class Cluster:
         cluster, _ = self.read()
         return cluster and self._send("credential_rotate", {}, cluster, user=user)
 
-    def delete(self, user=OWNER):
-        return self.row and self._send("cluster_delete", {}, self.uuid, user=user)
+    def delete(self, user=OWNER, project=PROJECT):
+        return self.row and self._send("cluster_delete", {}, self.uuid, user=user, project=project)
 
     def create_group(self, name, node_count=1, min_node_count=0, max_node_count=None, **labels):
         cluster, _ = self.read()
@@ -194,10 +200,10 @@ class Cluster:
         except (exception.ClusterNotFound, exception.NodeGroupNotFound):
             return None, None
 
-    def _send(self, method, facts, *arguments, user=OWNER):
+    def _send(self, method, facts, *arguments, user=OWNER, project=PROJECT):
         module = f"magnum.conductor.handlers.{method.partition('_')[0]}_conductor"
         handle = getattr(importlib.import_module(module).Handler(), method)
-        context = conductor.user_context(user, PROJECT)
+        context = conductor.user_context(user, project)
         return self.rig.task(self, method, facts, lambda: handle(context, *arguments))
 
 

@@ -13,6 +13,7 @@ from magnum_capi.kube.store import Store
 from tests.support.rig import tasks
 from tests.support.rig.api import Change, selected
 
+ADMINS = "admins"  # the project of the cloud's admins
 POLLS = {"status": "sync_cluster_status", "health": "sync_cluster_health_status"}
 
 
@@ -57,6 +58,11 @@ def poll(which):
 
 def user_context(user_id, project_id):
     """The token is the user's ID, which is all that the in-memory Keystone asks."""
+    admin = project_id == ADMINS
     return context.RequestContext(
-        auth_token=user_id, user_id=user_id, project_id=project_id, is_admin=False
+        auth_token=user_id,
+        user_id=user_id,
+        project_id=project_id,
+        is_admin=admin,
+        all_tenants=admin,
     )

@@ -46,6 +46,18 @@ class Database:
         cursor.row_factory = sqlite3.Row
         return list(map(dict, cursor.execute(f"SELECT * FROM {table} WHERE {terms}", where)))
 
+    def execute(self, statement, *values):
+        with self._own:
+            self._own.execute(statement, values)
+
+    def replace(self, table, rows):
+        """Without the columns that this Magnum does not have."""
+        self.execute(f"DELETE FROM {table}")
+        for row in rows:
+            known = {k: v for k, v in row.items() if k in models.Base.metadata.tables[table].c}
+            marks = ", ".join("?" * len(known))
+            self.execute(f"INSERT INTO {table} {tuple(known)} VALUES ({marks})", *known.values())
+
     def dump(self):
         return self._own.serialize()
 

@@ -26,6 +26,8 @@ class Losses:
         self.have_run = {kind for kind in _ONCE if referee.cluster.objects(kinds.BY_NAME[kind])}
         self._credentials = list(referee.rig.cloud.credentials)  # the oldest first
         self._makers = {}
+        # Releases that a test has asked to change in a way that no request shows.
+        self.asked_elsewhere = set()
 
     def lineage(self):
         return self._changes.copy(), dict(self._since)
@@ -35,6 +37,8 @@ class Losses:
 
     def changed(self, story, change):
         before, after, obj = change.before, change.after, change.obj
+        if obj["kind"] == kinds.HELM_RELEASE.name and name(obj) in self.asked_elsewhere:
+            return
         if not before:
             self._since[name(obj)] = story.began
             self._expect(obj["kind"] not in self.have_run, f"{name(obj)} is made anew")
@@ -129,7 +133,8 @@ def _bounds(obj):
 
 
 def _values(release):
-    return re.sub(rf'"{CREDENTIAL_ID}": "\w+"', "", json.dumps(release["spec"], sort_keys=True))
+    text = json.dumps(release["spec"], sort_keys=True)
+    return re.sub(rf'"({CREDENTIAL_ID}|retryInterval)": "\w+"', "", text)
 
 
 def _nodes(obj):

@@ -33,6 +33,7 @@ class Referee:
         self._has_certificates = False
         self.tampered = set()  # fixed groups that an admin has scaled
         self.restored, self._restores = set(), []  # the stores that have gone back, and when
+        self.damaged = False  # A test has broken something that only an operator can mend.
         self.paused_at = math.inf
         self.losses = Losses(self)
         self._deleted = {}  # when the driver deleted the cluster (None) or a group
@@ -120,7 +121,9 @@ class Referee:
             self.expect(self.stories[task].began <= self.paused_at, f"{task} ignores the pause")
             self.losses.changed(self.stories[task], change)
             # After a restore, only losses are faults: a count may grow, and a group come back.
-            if obj["kind"] in (*SCALABLE, kinds.CLUSTER.name) and not self.restored:
+            if obj["kind"] in (*SCALABLE, kinds.CLUSTER.name) and not (
+                self.restored or self.damaged
+            ):
                 self._judge(self.stories[task], group, before, after)
         if after and obj["kind"] in SCALABLE:
             for story in self.requests(*RESIZES, group=group):
@@ -200,8 +203,8 @@ class Referee:
         for each in filter(None, [row, *groups.values()]):
             failed = each["status"].endswith("_FAILED")
             self.expect(each["status_reason"] or not failed, f"{each['name']} fails with no reason")
-        if self.restored:
-            pass  # Requests may be lost with it. Moves.recover sees to the rest.
+        if self.restored or self.damaged:
+            pass  # Requests may be lost, and health may be bad. What is expected depends on how.
         elif not row:
             self._check_gone()
         elif any(story.succeeded for story in self.requests("cluster_delete")):

@@ -23,7 +23,7 @@ from magnum.conf import CONF
 from magnum.service import periodic
 
 from magnum_capi import kinds
-from magnum_capi.engine import credential_watch, overlap, polls, sight
+from magnum_capi.engine import credential_watch, overlap, polls, server_causes, sight
 from magnum_capi.kube import failures, reader
 from magnum_capi.kube.transport import Transport
 from magnum_capi.plan.count import HANDOVER
@@ -68,6 +68,7 @@ class Rig:
         self.database = Database(patch, self._committed)
         self.cluster, self.bystander = Cluster(self, "subject"), Cluster(self, "bystander")
         self.tasks, self.log, self.referee = [], [], None
+        self.overridden = set()
         cloud.install(patch, self)
         patch.setattr(openstack, "refuses_credential", self._refuses_credential)
         # The limit is per process, and here both conductors share one.
@@ -101,7 +102,7 @@ class Rig:
         self.stop_tasks()
         dump, now, api, saved_cloud, memories = _saved[steps]
         self.database.load(dump)
-        self._adopt(now, api.copy(), saved_cloud.copy(), copy.deepcopy(memories))
+        self.adopt(now, api.copy(), saved_cloud.copy(), copy.deepcopy(memories))
         return self.cluster
 
     def pauses(self, scene, begin, stride=1):
@@ -122,15 +123,16 @@ class Rig:
         api = Api()
         for obj in _management_objects():
             MemoryClient(api).create(obj)
-        self._adopt(START, api, cloud.Cloud(), {}, self.bystander)
+        self.adopt(START, api, cloud.Cloud(), {}, self.bystander)
         self.bystander.create(1, auto_scaling_enabled="true").finish()
         self.settle(self.bystander)
 
-    def _adopt(self, now, api, new_cloud, memories, subject=None):
+    def adopt(self, now, api, new_cloud, memories, subject=None):
         self._clock.move_to(now)
         self._random.seed(api.version)
         random.seed(api.version)
         credential_watch._verdicts.clear()
+        server_causes._answers.clear()
         sight._sighted.clear()
         self.api, self.cloud, self._memories = api, new_cloud, memories
         self.kube = MemoryClient(api)
@@ -175,6 +177,12 @@ class Rig:
             if not (controllers.step(namespace) | self.api.collect()):
                 self._idle_at = self.api.version
                 return
+
+    def configure(self, **options):
+        """As a restart with other options. They last until the end of the test."""
+        for option, value in options.items():
+            CONF.set_override(option, value and str(value), "magnum_capi")
+            self.overridden.add(option)
 
     def forget_controllers(self):
         self._memories.pop(self.cluster.names.namespace, None)
@@ -320,5 +328,6 @@ def installed():
             patch.setattr(log.logger, "handlers", [_Swallowed()])
         rig = Rig(patch, stack.enter_context(time_machine.travel(START, tick=False)))
         stack.callback(rig.database.close)
+        stack.callback(lambda: [CONF.clear_override(o, "magnum_capi") for o in rig.overridden])
         stack.callback(rig.stop_tasks)
         yield rig

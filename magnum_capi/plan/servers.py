@@ -1,0 +1,24 @@
+"""Has the Machines replaced whose servers the cloud refused, whether or not healing is on."""
+
+from collections.abc import Iterator
+
+from magnum_capi.plan import writes
+from magnum_capi.plan.actions import Cause, Step
+from magnum_capi.plan.view import View
+from magnum_capi.spec import annotations
+from magnum_capi.spec.model import GroupSpec
+from magnum_capi.status import progress, servers
+from magnum_capi.status.clock import Clock
+from magnum_capi.status.findings import group_subject
+from magnum_capi.status.observed import Scalable
+
+
+def steps(view: View, group: GroupSpec, scalable: Scalable, clock: Clock) -> Iterator[Step]:
+    members = progress.machines_of(view.objects, scalable.name)
+    refused = [machine for machine in members if machine.refused_at and not machine.deleting]
+    first = min((machine.refused_at for machine in refused if machine.refused_at), default=None)
+    if first and clock.passed(first + servers.pause(scalable, first)):
+        # Noted first: a crash in between lengthens the pause, and never starts a flood.
+        tries = f"{servers.tries(scalable, first) + 1},{int(view.now)}"
+        noted = writes.annotate(scalable, {annotations.SERVER_RETRIES: tries})
+        yield Step(group_subject(group.name), (*noted, *writes.delete(refused, Cause.REFUSED)))

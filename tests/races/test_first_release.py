@@ -1,0 +1,130 @@
+"""This driver on what commit 9274942 stored. See tests/data/README.rst."""
+
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+
+from magnum_capi import kinds
+from magnum_capi.engine import observe, preview
+from magnum_capi.sandbox.controllers.objects import annotations, name, uid
+from magnum_capi.spec import names
+from tests.support.rig.api import Api
+from tests.support.rig.backups import Store
+from tests.support.rig.cloud import Cloud
+from tests.support.rig.cluster import MASTER, OWNER, VERSIONS, WORKER
+from tests.support.rig.looks import assert_fault, credentials, done, nodes, releases, replicas
+from tests.support.rig.scenes import NOTHING
+
+STORED = gzip.decompress((Path(__file__).parents[1] / "data/release-0.1.0.json.gz").read_bytes())
+
+
+def opened(rig, state):
+    data = json.loads(STORED)[state]
+    rig.start(*NOTHING)
+    for table, rows in data["rows"].items():
+        rig.database.replace(table, rows)
+    api = Api(version=data["version"])
+    for obj in data["objects"]:
+        api.overwrite(None, obj)
+    rig.adopt(data["now"], api, Cloud(**data["cloud"]), {})
+    # The controllers make the CAs and the kubeconfig anew.
+    rig.step_controllers(1)
+    return rig.cluster
+
+
+def frozen(cluster):
+    """All that makes a node or an add-on."""
+    fixed = (kinds.MACHINE_TEMPLATE, kinds.BOOTSTRAP_TEMPLATE, kinds.CONTROL_PLANE, kinds.MACHINE)
+    found = [
+        obj
+        for kind in (*fixed, kinds.MACHINE_DEPLOYMENT, kinds.HELM_RELEASE)
+        for obj in cluster.objects(kind)
+    ]
+    return {uid(obj): obj["spec"] for obj in found if name(obj) != names.AUTOSCALER}
+
+
+def test_nothing_changes_and_every_operation_works(rig):
+    cluster = opened(rig, "settled")
+    before, bounds = frozen(cluster), annotations(cluster.deployment())
+    assert releases(cluster)["calico"]["values"]["podLabels"] == {"site": "own-template"}
+    view = observe.everything(cluster.uuid)
+    shown = preview.of(view, *preview.settled(view))
+    assert (shown.replacements, shown.removals, shown.disagreements) == ((), (), ())
+
+    rig.settle()
+    assert frozen(cluster) == before
+    assert bounds.items() <= annotations(cluster.deployment()).items()
+    assert not rig.poll("health")
+
+    # Neither the template nor the file that made these exists any more.
+    delivered = releases(cluster)
+    for title in ("calico", "storage"):
+        rig.kube.delete(rig.kube.get(kinds.HELM_RELEASE, cluster.names.namespace, title))
+    rig.settle()
+    assert releases(cluster) == delivered
+
+    old = nodes(cluster)
+    done(cluster.resize(5))
+    done(cluster.resize(3, MASTER))
+    done(cluster.update_group("a", max_node_count=3))
+    held = credentials(cluster)
+    done(cluster.rotate_credential(OWNER))
+    assert (old < nodes(cluster), credentials(cluster) & held) == (True, set())
+    done(cluster.resize(1))
+    done(cluster.upgrade(VERSIONS[1]))
+    assert (replicas(cluster), releases(cluster)["storage"]) == (1, delivered["storage"])
+    done(cluster.delete_group("a"))
+    done(cluster.delete())
+    assert not cluster.remains()
+
+
+@pytest.mark.parametrize("first", ["resize", "upgrade", "rotate_credential", "delete"])
+def test_a_request_may_come_before_the_first_poll(rig, first):
+    cluster = opened(rig, "settled")
+    arguments = {"resize": [3], "upgrade": [VERSIONS[1]]}.get(first, [])
+    done(getattr(cluster, first)(*arguments))
+    assert cluster.row["health_status"] == "HEALTHY" if cluster.row else not cluster.remains()
+
+
+def test_an_upgrade_that_was_running_ends_with_its_add_ons(rig):
+    cluster = opened(rig, "upgrading")
+    rig.referee.losses.asked_elsewhere = set(releases(cluster))
+    before = releases(cluster)["cloud-controller"]["chart"]
+    rig.settle()
+    assert (cluster.row["status"], cluster.row["coe_version"]) == ("UPDATE_COMPLETE", VERSIONS[1])
+    assert releases(cluster)["cloud-controller"]["chart"] != before
+
+
+def test_its_record_restored_later_takes_nothing_back(rig):
+    cluster = opened(rig, "settled")
+    backup = rig.backups.take()
+    done(cluster.upgrade(VERSIONS[1]))
+    before = frozen(cluster)
+    rig.backups.restore(backup, Store.RECORD)
+    rig.settle()
+    assert_fault(cluster, f"nodegroup/{WORKER}", "older than what runs")
+    done(cluster.repair())
+    assert (frozen(cluster), cluster.row["health_status"]) == (before, "HEALTHY")
+
+
+def test_its_templates_still_render_in_template_dir(rig, tmp_path):
+    for path, text in json.loads(STORED)["templates"].items():
+        (tmp_path / path).parent.mkdir(exist_ok=True)
+        (tmp_path / path).write_text(text)
+    cluster = opened(rig, "settled")
+    rig.configure(template_dir=tmp_path)
+    before = nodes(cluster)
+    # This renders every node's settings anew, so the same nodes mean the same output.
+    done(cluster.upgrade(VERSIONS[0]))
+    assert nodes(cluster) == before
+
+    cluster = rig.start(*NOTHING)
+    labels = {
+        "auto_scaling_enabled": "true",
+        "autoscaler_priority": "1",
+        "audit_log_enabled": "true",
+    }
+    done(cluster.create(1, etcd_volume_size="10", **labels))
+    assert cluster.row["status"] == "CREATE_COMPLETE"
