@@ -44,7 +44,10 @@ def pytest_configure(config):
     config.addinivalue_line(
         "markers", "private_sandbox(config): the test has a sandbox to itself while it runs"
     )
-    config.addinivalue_line("markers", "real_cloud: the test runs only with --cloud real")
+    for cloud in ("real", "simulated"):
+        config.addinivalue_line(
+            "markers", f"{cloud}_cloud: the test runs only with --cloud {cloud}"
+        )
     # So that a time limit ends the sandboxes too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
@@ -52,9 +55,9 @@ def pytest_configure(config):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """Keeps the tests that share a costly fixture on one worker (with ``--dist loadgroup``)."""
-    if config.getoption("--cloud") != "real":
-        config.hook.pytest_deselected(items=[each for each in items if _needs_real_cloud(each)])
-        items[:] = [each for each in items if not _needs_real_cloud(each)]
+    other = "simulated_cloud" if config.getoption("--cloud") == "real" else "real_cloud"
+    config.hook.pytest_deselected(items=[each for each in items if each.get_closest_marker(other)])
+    items[:] = [each for each in items if not each.get_closest_marker(other)]
     for item in items:
         if item.get_closest_marker("private_sandbox"):
             item.add_marker(pytest.mark.xdist_group("private"))
@@ -90,10 +93,6 @@ def crds_dir(pytestconfig) -> Path | None:
 @pytest.fixture(scope="session")
 def real_cloud(pytestconfig) -> bool:
     return pytestconfig.getoption("--cloud") == "real"
-
-
-def _needs_real_cloud(item):
-    return item.get_closest_marker("real_cloud")
 
 
 def _crds(config):

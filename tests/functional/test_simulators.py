@@ -27,13 +27,14 @@ from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.sandbox.controllers.objects import name
 from magnum_capi.sandbox.controllers.simulator import Simulator
 from magnum_capi.sandbox.crds import OPENSTACK_SERVER
+from tests.support import recorded_servers
 from tests.support.plain_cluster import ADDONS, AUTOSCALER, PlainCluster
 from tests.support.waiting import eventually
 
 RECORDED = yaml.safe_load((Path(__file__).parents[1] / "data/recorded-shapes.yaml").read_text())
 KINDS = (CLUSTER, CONTROL_PLANE, MACHINE_DEPLOYMENT, MACHINE_SET, MACHINE)
 STOCK_RIGHTS = ["machines", "machinesets", "machinepools", "machinedeployments", "*/scale"]
-QUOTA = "Quota exceeded for instances"
+QUOTA = "Quota exceeded for instances: Requested 1, but already used 2 of 2 instances"
 
 
 class Rig(PlainCluster):
@@ -156,17 +157,12 @@ def lift(rig):
 
 
 @pytest.mark.parametrize(
-    ("knob", "reason"),
-    [(Knob.SERVER_ERROR, "InstanceCreateFailed"), (Knob.SERVER_FAULT, "InstanceStateError")],
+    ("knob", "case"), [(Knob.SERVER_ERROR, "quota"), (Knob.SERVER_FAULT, "no_valid_host")]
 )
-def test_a_failed_server_is_tried_once_and_tells_only_its_own_object(
-    make, monkeypatch, knob, reason
-):
+def test_a_failed_server_looks_as_recorded_and_is_tried_once(make, monkeypatch, knob, case):
     monkeypatch.setattr(servers, "LENIENT", False)
     rig, machine, server = refused(make, knob, QUOTA)
-    assert states(server) == [f"InstanceReady=False {reason}", f"Ready=False {reason}"]
-    assert (QUOTA in str(server)) == (knob == Knob.SERVER_ERROR)
-    assert ("instanceID" in server["status"]) == (knob == Knob.SERVER_FAULT)
+    assert recorded_servers.shape(rig.client, server) == recorded_servers.RECORDED[case]
     assert not any(QUOTA in str(obj["status"]) for kind in KINDS for obj in rig.all(kind))
     lift(rig)
     assert rig.get(OPENSTACK_SERVER, name(machine)) == server
@@ -176,14 +172,26 @@ def test_a_failed_server_is_tried_once_and_tells_only_its_own_object(
     assert rig.condition(CLUSTER, "c1", "Available").holds
 
 
-def test_a_refused_port_leaves_only_an_event_and_is_retried(make):
-    rig, machine, server = refused(make, Knob.PORT_ERROR, QUOTA)
-    assert server["status"] == {"ready": False}
-    [event] = rig.all(servers.EVENT)
-    assert event["involvedObject"]["uid"] == server["metadata"]["uid"]
-    assert QUOTA in event["message"]
+def test_a_refused_port_looks_as_recorded_and_is_retried(make):
+    rig, machine, server = refused(make, Knob.PORT_ERROR, "Quota exceeded for resources: ['port'].")
+    assert recorded_servers.shape(rig.client, server) == recorded_servers.RECORDED["port"]
     lift(rig)
     assert rig.condition(MACHINE, name(machine), "Ready").holds
+
+
+def test_a_server_and_its_delete_look_as_recorded(make):
+    rig = make()
+    [machine] = rig.workers()
+
+    def shape():
+        return recorded_servers.shape(rig.client, rig.get(OPENSTACK_SERVER, name(machine)))
+
+    assert shape() == recorded_servers.RECORDED["active"]
+    rig.turn(Knob.HOLD, "delete", MACHINE, name(machine))
+    rig.client.delete(machine)
+    rig.settle()
+    assert shape() == recorded_servers.RECORDED["delete"]
+    assert "deletionTimestamp" in rig.get(OPENSTACK_SERVER, name(machine))["metadata"]
 
 
 def add_stuck_release(rig, chart, timeout):

@@ -13,7 +13,6 @@ from tests.support.projects import new_tenant
 from tests.support.real_cluster import PATIENCE, QUICK, Workload
 
 
-
 @pytest.fixture(scope="session")
 def sandbox(pytestconfig, tmp_path_factory, crds_dir, real_cloud):
     if directory := os.environ.get("MAGNUM_CAPI_SANDBOX"):

@@ -1,10 +1,14 @@
 """What the simulators say of failures and removals, asked of Cluster API itself."""
 
+import pytest
+
 from magnum_capi.sandbox.controllers.knobs import Knob
 from tests.support.magnum import DEFAULT_WORKER
 from tests.support.real_cluster import PATIENCE
 from tests.support.steps import machine_names, machines, turn
 from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.simulated_cloud
 
 QUOTA = "Quota exceeded for instances"
 

@@ -128,6 +128,8 @@ def stamp(obj: Object, found: list[Condition]) -> list[Object]:
         }
         if obj["apiVersion"].endswith(("x-k8s.io/v1beta1", "x-k8s.io/v1alpha1")):
             entry = {key: value for key, value in entry.items() if value}
+            if obj["kind"] == "OpenStackServer" and condition.holds is False:
+                entry["severity"] = "Error"
         elif obj["kind"] != "Deployment":
             entry["observedGeneration"] = obj["metadata"]["generation"]
         stamped.append(entry)

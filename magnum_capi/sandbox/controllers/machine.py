@@ -65,7 +65,8 @@ def reconcile(scope: Scope, machine: Object) -> None:
                 machine = scope.patch(machine, spec=booted)
 
     has_server = "providerID" in machine["spec"]
-    waiting = "" if has_server else "OpenStackMachine status.initialization.provisioned is false"
+    # CAPO leaves this reason standing until the server is ACTIVE, whatever keeps it from that.
+    reason = "Ready" if has_server else "WaitingForBootstrapData"
     node = _node(scope, cluster, machine, joined)
     parts = [
         Condition("BootstrapConfigReady", True, "Ready")
@@ -76,7 +77,7 @@ def reconcile(scope: Scope, machine: Object) -> None:
             "NotReady",
             f"* DataSecretAvailable: {fleet.NOT_INITIALIZED}",
         ),
-        refusal or conditions.plain("InfrastructureReady", has_server, waiting, "Ready"),
+        refusal or Condition("InfrastructureReady", has_server, reason),
         _health(node),
         *(
             _component(type, machine, node)
@@ -150,14 +151,9 @@ def _remove(scope: Scope, cluster: Object, machine: Object) -> tuple[Condition, 
             )
             return Condition("Deleting", True, "DrainingNode", message), None
     refusal = openstack.refuses_credential(scope, cluster, "InfrastructureReady")
-    if (
-        refusal
-        or knobs.holds(scope, machine, "delete")
-        or stage != "WaitingForInfrastructureDeletion"
-    ):
+    if refusal or stage != "WaitingForInfrastructureDeletion" or not servers.delete(scope, machine):
         message = "Waiting for OpenStackMachine to be deleted"
         return Condition("Deleting", True, "WaitingForInfrastructureDeletion", message), refusal
-    servers.delete(scope, cluster, machine)
     return Condition("Deleting", True, "DeletionCompleted", "Deletion completed"), None
 
 

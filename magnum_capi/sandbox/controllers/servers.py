@@ -13,6 +13,7 @@ from magnum_capi.sandbox.controllers.conditions import Condition
 from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.sandbox.controllers.objects import (
     CLUSTER_NAME,
+    deleting,
     dig,
     name,
     now,
@@ -21,11 +22,11 @@ from magnum_capi.sandbox.controllers.objects import (
 )
 from magnum_capi.sandbox.controllers.scope import Scope
 from magnum_capi.sandbox.crds import OPENSTACK_SERVER
+from magnum_capi.spec.names import digest
 
 EVENT = Kind("v1", "Event")
 BOOT_SECONDS = 0.6
-# CAPO's recorder puts each reason in title case.
-PORT_REFUSED = "Failedcreateport"
+FINALIZER = "openstackserver.infrastructure.cluster.x-k8s.io"
 # How gophercloud words a refusal.
 UNEXPECTED = "Expected HTTP response code [{}] when accessing [POST {}], but got {} instead: {}"
 # Until the driver reads OpenStackServers, a refusal shows on the Machine too, and is retried.
@@ -46,10 +47,7 @@ def boot(scope: Scope, cluster: Object, machine: Object, owner: Object, spec: Ob
     if text := knobs.read(scope, Knob.PORT_ERROR, machine, flavors):
         _refuse_port(scope, server, text)
     elif text := knobs.read(scope, Knob.SERVER_ERROR, machine, flavors):
-        body = json.dumps({"forbidden": {"code": 403, "message": text}})
-        refusal = UNEXPECTED.format("200 202", "https://nova.invalid/v2.1/servers", 403, body)
-        message = f"error creating Openstack instance: {refusal}"
-        _report(scope, server, "ERROR", None, "InstanceCreateFailed", message)
+        _refuse_server(scope, server, text)
     elif text := knobs.read(scope, Knob.SERVER_FAULT, machine, flavors):
         failed = nova.create_failed(openstack.login(scope, cluster), name(server), text)
         _report(scope, server, "ERROR", failed, "InstanceStateError")
@@ -67,19 +65,33 @@ def lenient_refusal(scope: Scope, machine: Object, spec: Object) -> Condition | 
     return None
 
 
-def delete(scope: Scope, cluster: Object, owner: Object) -> None:
-    if not (server := scope.get(OPENSTACK_SERVER, name(owner))):
+def delete(scope: Scope, owner: Object) -> bool:
+    """Whether the owner's server is gone."""
+    if server := scope.get(OPENSTACK_SERVER, name(owner)):
+        scope.delete(server)
+        finalize(scope, scope.get(OPENSTACK_SERVER, name(owner)) or server)
+    return not scope.get(OPENSTACK_SERVER, name(owner))
+
+
+def finalize(scope: Scope, server: Object) -> None:
+    if not deleting(server):
         return
-    status = server.get("status", {})
-    if status.get("instanceState") == "ERROR" and "instanceID" in status:
-        nova.delete(openstack.login(scope, cluster), status["instanceID"])
-    scope.delete(server)
+    if cluster := scope.cluster_of(server):
+        machine = scope.get(kinds.MACHINE, name(server)) or server
+        held = knobs.holds(scope, machine, "delete")
+        if held or openstack.refuses_credential(scope, cluster, "Ready"):
+            return
+        status = server.get("status", {})
+        if status.get("instanceState") == "ERROR" and "instanceID" in status:
+            nova.delete(openstack.login(scope, cluster), status["instanceID"])
+    scope.release(server, FINALIZER)
 
 
 def _create(scope: Scope, cluster: Object, machine: Object, owner: Object, spec: Object) -> Object:
     metadata = {
         "name": name(owner),
         "labels": {CLUSTER_NAME: name(cluster)},
+        "finalizers": [FINALIZER],
         "ownerReferences": [owner_reference(owner, controller=False)],
     }
     own: Object = {
@@ -115,19 +127,32 @@ def _report(
 def _refuse_port(scope: Scope, server: Object, text: str) -> None:
     """It leaves no condition, only an Event. Unlike a server, a port is asked for again."""
     scope.set_status(server, [], observedGeneration=None, ready=False)
-    title = f"{name(server)}.{uid(server)[:8]}"
-    if scope.get(EVENT, title):
-        return
     body = json.dumps({"NeutronError": {"type": "OverQuota", "message": text, "detail": ""}})
     refusal = UNEXPECTED.format("201 202", "https://neutron.invalid/v2.0/ports", 409, body)
+    _warn(scope, server, "FailedCreatePort", f"Failed to create port {name(server)}-0: {refusal}")
+
+
+def _refuse_server(scope: Scope, server: Object, text: str) -> None:
+    body = json.dumps({"forbidden": {"code": 403, "message": text}})
+    refusal = UNEXPECTED.format("200 202", "https://nova.invalid/v2.1/servers", 403, body)
+    _warn(scope, server, "FailedCreateServer", f"Failed to create server {name(server)}: {refusal}")
+    message = f"error creating Openstack instance: {refusal}"
+    _report(scope, server, "ERROR", None, "InstanceCreateFailed", message)
+
+
+def _warn(scope: Scope, server: Object, reason: str, message: str) -> None:
+    title = f"{name(server)}.{digest([uid(server), message])}"
+    if scope.get(EVENT, title):
+        return
     subject = {key: server["metadata"][key] for key in ("name", "namespace", "uid")}
     scope.create(
         EVENT,
         {"name": title},
         involvedObject={"apiVersion": server["apiVersion"], "kind": server["kind"], **subject},
         type="Warning",
-        reason=PORT_REFUSED,
-        message=f"Failed to create port {name(server)}-0: {refusal}",
+        # As CAPO's recorder does.
+        reason=reason.title(),
+        message=message,
         source={"component": "openstack-controller"},
         firstTimestamp=now(),
         lastTimestamp=now(),

@@ -49,6 +49,7 @@ CONTROLLERS: tuple[Controller, ...] = (
     (kinds.OPENSTACK_CLUSTER, openstack.reconcile),
     (kinds.HELM_REPOSITORY, flux.reconcile_source),
     (kinds.HELM_RELEASE, flux.reconcile),
+    (OPENSTACK_SERVER, servers.finalize),
     (kinds.MACHINE, machine.reconcile),
     (kinds.HEALTH_CHECK, health_check.reconcile),
     (kinds.CONTROL_PLANE, control_plane.reconcile),
@@ -70,7 +71,6 @@ ONLY_READ = (
     kinds.ROLE_BINDING,
     kinds.MACHINE_TEMPLATE,
     kinds.BOOTSTRAP_TEMPLATE,
-    OPENSTACK_SERVER,
     servers.EVENT,
 )
 # No namespace has this name.

@@ -21,11 +21,8 @@ FINALIZER = "openstackmachine.infrastructure.cluster.x-k8s.io"
 def reconcile_machine(site: Site, scope: Scope, server: Object) -> None:
     cluster, machine = scope.cluster_of(server), scope.get(kinds.MACHINE, name(server))
     if deleting(server):
-        if cluster and openstack.refuses_credential(scope, cluster, "Ready"):
-            return
-        if cluster:
-            servers.delete(scope, cluster, server)
-        scope.release(server, FINALIZER)
+        if servers.delete(scope, server):
+            scope.release(server, FINALIZER)
         return
     config = scope.get(kinds.BOOTSTRAP_CONFIG, name(server))
     if not (cluster and machine and config and machine["spec"]["bootstrap"].get("dataSecretName")):
