@@ -10,7 +10,6 @@ from magnum_capi.kinds import ORC_IMAGE, Kind, Object
 
 DEFINITION = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", namespaced=False)
 OPENSTACK_MACHINE = Kind(kinds.OPENSTACK_CLUSTER.api_version, "OpenStackMachine")
-OPENSTACK_SERVER = Kind(f"{OPENSTACK_MACHINE.group}/v1alpha1", "OpenStackServer")
 CUSTOM_KINDS = (
     *(
         kind
@@ -18,7 +17,6 @@ CUSTOM_KINDS = (
         if isinstance(kind, Kind) and kind.group.endswith(("x-k8s.io", "fluxcd.io"))
     ),
     OPENSTACK_MACHINE,
-    OPENSTACK_SERVER,
     Kind(kinds.RESOURCE_SET.api_version, "ClusterResourceSetBinding"),
 )
 SCALABLE = (kinds.MACHINE_DEPLOYMENT, kinds.MACHINE_SET, kinds.MACHINE_POOL, kinds.CONTROL_PLANE)

@@ -17,16 +17,15 @@ from magnum_capi.kinds import (
     MACHINE_DEPLOYMENT,
     MACHINE_SET,
     NAMESPACE,
+    OPENSTACK_SERVER,
     RESOURCE_SET,
     ROLE,
     SECRET,
 )
 from magnum_capi.sandbox import loopback
-from magnum_capi.sandbox.controllers import servers
 from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.sandbox.controllers.objects import name
 from magnum_capi.sandbox.controllers.simulator import Simulator
-from magnum_capi.sandbox.crds import OPENSTACK_SERVER
 from tests.support import recorded_servers
 from tests.support.plain_cluster import ADDONS, AUTOSCALER, PlainCluster
 from tests.support.waiting import eventually
@@ -159,8 +158,7 @@ def lift(rig):
 @pytest.mark.parametrize(
     ("knob", "case"), [(Knob.SERVER_ERROR, "quota"), (Knob.SERVER_FAULT, "no_valid_host")]
 )
-def test_a_failed_server_looks_as_recorded_and_is_tried_once(make, monkeypatch, knob, case):
-    monkeypatch.setattr(servers, "LENIENT", False)
+def test_a_failed_server_looks_as_recorded_and_is_tried_once(make, knob, case):
     rig, machine, server = refused(make, knob, QUOTA)
     assert recorded_servers.shape(rig.client, server) == recorded_servers.RECORDED[case]
     assert not any(QUOTA in str(obj["status"]) for kind in KINDS for obj in rig.all(kind))

@@ -6,7 +6,6 @@ import pytest
 
 from magnum_capi import kinds
 from magnum_capi.sandbox import accounts
-from magnum_capi.sandbox.crds import OPENSTACK_SERVER
 from tests.support import recorded_servers
 from tests.support.inventory import inventory, kinds_in, listed
 from tests.support.openstack_shell import Shell, wait_until_shown
@@ -64,7 +63,7 @@ def wait_until_as_recorded(cluster, case):
     """The simulator is held to the same recording."""
 
     def shapes():
-        servers = cluster.objects(OPENSTACK_SERVER)
+        servers = cluster.objects(kinds.OPENSTACK_SERVER)
         return [recorded_servers.shape(cluster.kube, server) for server in servers]
 
     eventually(lambda: recorded_servers.RECORDED[case] in shapes(), shapes, PATIENCE)

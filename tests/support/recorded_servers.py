@@ -6,8 +6,7 @@ from pathlib import Path
 import yaml
 
 from magnum_capi import kinds
-from magnum_capi.sandbox.controllers import conditions
-from magnum_capi.sandbox.controllers.servers import EVENT
+from magnum_capi.sandbox.controllers import conditions, servers
 
 RECORDED = yaml.safe_load((Path(__file__).parents[1] / "data/recorded-servers.yaml").read_text())
 
@@ -34,7 +33,7 @@ def shape(kube, server):
         },
         "warnings": {
             event["reason"]: general(event["message"])
-            for event in kube.list(EVENT, namespace)
+            for event in kube.list(servers.EVENT, namespace)
             if event["involvedObject"].get("uid") == server["metadata"]["uid"]
             and event["type"] == "Warning"
         },

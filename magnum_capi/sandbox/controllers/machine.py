@@ -27,7 +27,6 @@ from magnum_capi.sandbox.controllers.objects import (
     name,
 )
 from magnum_capi.sandbox.controllers.scope import Scope
-from magnum_capi.sandbox.crds import OPENSTACK_SERVER
 
 NO_NETWORK = "container runtime network not ready: cni plugin not initialized"
 COMPONENTS = ("APIServerPodHealthy", "ControllerManagerPodHealthy", "SchedulerPodHealthy")
@@ -56,13 +55,12 @@ def reconcile(scope: Scope, machine: Object) -> None:
         refusal = openstack.refuses_credential(scope, cluster, "InfrastructureReady")
         template = scope.get(kinds.MACHINE_TEMPLATE, annotations(machine).get(CLONED_FROM, ""))
         # The real Machine has its own copy of the spec, which outlives the template.
-        made = scope.get(OPENSTACK_SERVER, name(machine))
+        made = scope.get(kinds.OPENSTACK_SERVER, name(machine))
         spec = dig(made, "spec") or dig(template, "spec", "template", "spec")
-        if spec and not refusal:
-            refusal = servers.lenient_refusal(scope, machine, spec)
-            if provider_id := servers.boot(scope, cluster, machine, machine, spec):
-                booted = {"providerID": provider_id, "bootstrap": {"dataSecretName": name(machine)}}
-                machine = scope.patch(machine, spec=booted)
+        provider_id = spec and not refusal and servers.boot(scope, cluster, machine, machine, spec)
+        if provider_id:
+            booted = {"providerID": provider_id, "bootstrap": {"dataSecretName": name(machine)}}
+            machine = scope.patch(machine, spec=booted)
 
     has_server = "providerID" in machine["spec"]
     # CAPO leaves this reason standing until the server is ACTIVE, whatever keeps it from that.

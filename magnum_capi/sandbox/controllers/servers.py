@@ -21,7 +21,6 @@ from magnum_capi.sandbox.controllers.objects import (
     uid,
 )
 from magnum_capi.sandbox.controllers.scope import Scope
-from magnum_capi.sandbox.crds import OPENSTACK_SERVER
 from magnum_capi.spec.names import digest
 
 EVENT = Kind("v1", "Event")
@@ -29,19 +28,17 @@ BOOT_SECONDS = 0.6
 FINALIZER = "openstackserver.infrastructure.cluster.x-k8s.io"
 # How gophercloud words a refusal.
 UNEXPECTED = "Expected HTTP response code [{}] when accessing [POST {}], but got {} instead: {}"
-# Until the driver reads OpenStackServers, a refusal shows on the Machine too, and is retried.
-LENIENT = not any(getattr(kind, "name", "") == "OpenStackServer" for kind in vars(kinds).values())
 
 
 def boot(scope: Scope, cluster: Object, machine: Object, owner: Object, spec: Object) -> str | None:
     """The provider ID, once the server is ACTIVE. ``spec`` is an OpenStackMachine's."""
-    server = scope.get(OPENSTACK_SERVER, name(owner)) or _create(
+    server = scope.get(kinds.OPENSTACK_SERVER, name(owner)) or _create(
         scope, cluster, machine, owner, spec
     )
     state = dig(server, "status", "instanceState")
     if state == "ACTIVE":
         return f"openstack:///{server['status']['instanceID']}"
-    if state == "ERROR" and not (LENIENT and "instanceID" not in server["status"]):
+    if state == "ERROR":
         return None
     flavors = [spec[key] for key in ("flavor", "flavorID") if key in spec]
     if text := knobs.read(scope, Knob.PORT_ERROR, machine, flavors):
@@ -58,19 +55,12 @@ def boot(scope: Scope, cluster: Object, machine: Object, owner: Object, spec: Ob
     return None
 
 
-def lenient_refusal(scope: Scope, machine: Object, spec: Object) -> Condition | None:
-    flavors = [spec[key] for key in ("flavor", "flavorID") if key in spec]
-    if LENIENT and (text := knobs.read(scope, Knob.SERVER_ERROR, machine, flavors)):
-        return Condition("InfrastructureReady", False, "InstanceCreateFailed", text)
-    return None
-
-
 def delete(scope: Scope, owner: Object) -> bool:
     """Whether the owner's server is gone."""
-    if server := scope.get(OPENSTACK_SERVER, name(owner)):
+    if server := scope.get(kinds.OPENSTACK_SERVER, name(owner)):
         scope.delete(server)
-        finalize(scope, scope.get(OPENSTACK_SERVER, name(owner)) or server)
-    return not scope.get(OPENSTACK_SERVER, name(owner))
+        finalize(scope, scope.get(kinds.OPENSTACK_SERVER, name(owner)) or server)
+    return not scope.get(kinds.OPENSTACK_SERVER, name(owner))
 
 
 def finalize(scope: Scope, server: Object) -> None:
@@ -102,7 +92,7 @@ def _create(scope: Scope, cluster: Object, machine: Object, owner: Object, spec:
     }
     if zone := machine["spec"].get("failureDomain"):
         own["availabilityZone"] = zone
-    return scope.create(OPENSTACK_SERVER, metadata, spec=own)
+    return scope.create(kinds.OPENSTACK_SERVER, metadata, spec=own)
 
 
 def _report(

@@ -36,7 +36,6 @@ from magnum_capi.sandbox.controllers.objects import PAUSED, annotations, dig, na
 from magnum_capi.sandbox.controllers.scope import Memory, Scope
 from magnum_capi.sandbox.controllers.store import Store
 from magnum_capi.sandbox.controllers.workload_api import WorkloadApi
-from magnum_capi.sandbox.crds import OPENSTACK_SERVER
 from magnum_capi.sandbox.errors import SandboxError
 from magnum_capi.sandbox.kube_client import KubeClient
 from magnum_capi.sandbox.loopback import HttpError
@@ -49,7 +48,7 @@ CONTROLLERS: tuple[Controller, ...] = (
     (kinds.OPENSTACK_CLUSTER, openstack.reconcile),
     (kinds.HELM_REPOSITORY, flux.reconcile_source),
     (kinds.HELM_RELEASE, flux.reconcile),
-    (OPENSTACK_SERVER, servers.finalize),
+    (kinds.OPENSTACK_SERVER, servers.finalize),
     (kinds.MACHINE, machine.reconcile),
     (kinds.HEALTH_CHECK, health_check.reconcile),
     (kinds.CONTROL_PLANE, control_plane.reconcile),
