@@ -8,8 +8,9 @@ from typing import Any
 
 import sqlalchemy as sa
 from magnum.common.context import make_admin_context
-from magnum.db import api as db_api
+from magnum.db.sqlalchemy import models
 from oslo_db import exception as db_exception
+from oslo_db.sqlalchemy import enginefacade
 
 from magnum_capi import conf
 from magnum_capi.driver import ENTRY_POINT, Driver
@@ -19,14 +20,11 @@ from magnum_capi.spec.reading import shown
 
 def clusters() -> list[Any]:
     """Those of other drivers too."""
-    with database():
-        return list(db_api.get_instance().get_cluster_list(make_admin_context(all_tenants=True)))
+    return _all(models.Cluster)
 
 
 def templates() -> list[Any]:
-    with database():
-        context = make_admin_context(all_tenants=True)
-        return list(db_api.get_instance().get_cluster_template_list(context))
+    return _all(models.ClusterTemplate)
 
 
 def own_clusters() -> list[Any]:
@@ -68,6 +66,12 @@ def database() -> Iterator[None]:
         raise _unreadable("it is not a database URL") from None
     except (db_exception.DBError, sa.exc.SQLAlchemyError, ImportError) as error:
         raise _unreadable(str(error).splitlines()[0]) from None
+
+
+def _all(model: Any) -> list[Any]:
+    """Magnum's own list of templates leaves a transaction open, which would block a write."""
+    with database(), enginefacade.reader.using(make_admin_context()) as session:
+        return list(session.query(model).order_by(model.id))
 
 
 def _is_own(template: Any) -> bool:

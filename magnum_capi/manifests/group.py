@@ -37,7 +37,7 @@ def hashed(renderer: Renderer, group: GroupSpec) -> GroupSpec:
         return machine_pool.hashed(renderer, group)
     machine = template(renderer, group, kinds.MACHINE_TEMPLATE)["spec"]
     if group.is_control_plane:
-        bootstrap = scalable(renderer, group, 1)["spec"]["kubeadmConfigSpec"]
+        bootstrap = scalable(renderer, group, 1)["spec"].get("kubeadmConfigSpec")
     else:
         bootstrap = template(renderer, group, kinds.BOOTSTRAP_TEMPLATE)["spec"]
     return dataclasses.replace(

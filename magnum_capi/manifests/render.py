@@ -21,7 +21,15 @@ _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NOT_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 # An empty Helm value means something: it overrides the chart's default.
 _VERBATIM = "values"
-_IDENTITY = ("apiVersion", "kind")
+_WITHOUT_SPEC = {
+    "authority-secret",
+    "autoscaler-role",
+    "cloud-secret",
+    "config-map",
+    "namespace",
+    "role-binding",
+    "service-account",
+}
 
 
 class BareRenderer:
@@ -66,7 +74,8 @@ class BareRenderer:
         **values: Any,
     ) -> Object:
         """One object with its name, namespace and labels, and without unset values."""
-        body = self.mapping(template, *_IDENTITY, group=group, **values)
+        keys = ("apiVersion", "kind", *(() if template in _WITHOUT_SPEC else ("spec",)))
+        body = self.mapping(template, *keys, group=group, **values)
         return self.placed(body, name, component=component, group=group)
 
     def placed(

@@ -17,8 +17,8 @@ from magnum_capi.spec.names import Names
 
 FORMAT = 2
 KEY = "record.json"
-# Objects of a deleted group turn up only in a race with its delete, or from a recent backup.
-DELETED_GROUPS_KEPT = 100
+# More than a cluster can have at once. Objects of a group that is long gone do not turn up again.
+DELETED_GROUPS_KEPT = 256
 
 T = TypeVar("T")
 

@@ -49,7 +49,13 @@ def explained(objects: Snapshot, causes: Mapping[str, str]) -> Snapshot:
     owners = {each.name: each for each in objects if isinstance(each, Scalable)} if servers else {}
     for machine in objects.all(kinds.MACHINE, Machine) if servers else ():
         server = servers.get(machine.infrastructure or machine.name)
-        if not server or not (server.failed or server.uid in causes):
+        if not server:
+            continue
+        if not (server.failed or server.uid in causes):
+            if not (machine.server_id or machine.deleting):
+                # Meanwhile the Machine goes on saying that it waits for its bootstrap data.
+                booting = dataclasses.replace(machine, detail="its server is being made")
+                objects = objects.changed(machine.kind, machine.name, booting)
             continue
         words, owner = (
             causes.get(server.uid) or server.message or _NO_WORDS,

@@ -121,11 +121,13 @@ def test_a_group_is_pinned_and_released_with_no_node_lost(cluster):
     cluster.wait_for("UPDATE_COMPLETE")
 
 
-@pytest.mark.parametrize(("outside", "inside"), [(7, 5), (0, 1)])
-def test_a_count_outside_the_bounds_is_brought_inside(cluster, outside, inside):
+def test_a_count_below_the_minimum_is_raised_and_one_above_the_maximum_is_reported(cluster):
     turn(cluster, Knob.AUTOSCALER, "initializing")
-    cluster.kube.scale(cluster.machine_deployment(), outside)
-    wait_for_count(cluster, inside)
+    cluster.kube.scale(cluster.machine_deployment(), 7)
+    assert wait_for_health_reason(cluster, WORKERS, "above its maximum of 5") == "UNHEALTHY"
+    wait_for_count(cluster, 7)
+    cluster.kube.scale(cluster.machine_deployment(), 0)
+    wait_for_count(cluster, 1)
     turn(cluster, Knob.AUTOSCALER, None)
 
 

@@ -1,9 +1,10 @@
-"""status, diff and orphans, on a real cluster of the sandbox.
+"""status, diff, orphans, repair and forget, on a real cluster of the sandbox.
 
 They read a copy of Magnum's database. An edit to it is drift that no conductor comes to repair.
 """
 
 import contextlib
+import json
 import socket
 import sqlite3
 import uuid
@@ -13,6 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from magnum_capi import kinds
 from magnum_capi.spec import annotations
+from magnum_capi.spec.names import CLUSTER_UUID_LABEL, Names
 from tests.support.forked_command import magnum_capi
 from tests.support.keystone import KeystoneAdmin
 from tests.support.logs import AuditLog
@@ -56,7 +58,7 @@ class Operator:
 
     def twin(self, table, original, **columns):
         """Adds a copy of a row, and returns its UUID."""
-        columns["uuid"] = str(uuid.uuid4())
+        columns = {"uuid": str(uuid.uuid4()), "stack_id": None, **columns}
         names = [row[1] for row in self.sql(f"PRAGMA table_info({table})") if row[1] != "id"]
         values = ", ".join("?" if name in columns else f'"{name}"' for name in names)
         self.sql(
@@ -69,7 +71,7 @@ class Operator:
     def run(self, *args, **sections):
         before = self._rows()
         done = magnum_capi(*args, configs=[*self._configs, config_file(self.folder, **sections)])
-        assert self._rows() == before
+        assert self._rows() == before or "--yes" in args
         return done
 
     def _rows(self):
@@ -119,7 +121,8 @@ def test_a_settled_cluster(operator, cluster):
 
 def test_drift_is_shown_and_left_alone(operator, cluster):
     operator.sql(
-        "UPDATE nodegroup SET min_node_count = 2, max_node_count = 9 WHERE role = 'worker'"
+        "UPDATE nodegroup SET min_node_count = 2, max_node_count = 9, "
+        "status = 'UPDATE_IN_PROGRESS' WHERE role = 'worker'"
     )
     newer = {"magnum_capi": {"autoscaler_chart_version": "9.99.0"}}
     deployment = cluster.machine_deployment()["metadata"]["name"]
@@ -127,6 +130,7 @@ def test_drift_is_shown_and_left_alone(operator, cluster):
     status = operator.run("status", cluster.uuid, "--format=json", "--exit-code", **newer)
     assert status.code == 3
     assert sorted(status.json["drift"]) == [
+        "update ConfigMap magnum-capi-record",
         "update HelmRelease cluster-autoscaler",
         f"update MachineDeployment {deployment}",
     ]
@@ -178,10 +182,11 @@ def test_the_fleet(operator, cluster):
 def test_tenants_text_is_escaped(operator, cluster):
     operator.sql("UPDATE cluster SET name = ?, status_reason = ?", HOSTILE, HOSTILE)
     operator.sql("UPDATE nodegroup SET name = ?, node_count = 3 WHERE role = 'worker'", HOSTILE)
-    operator.sql("UPDATE nodegroup SET min_node_count = 4 WHERE role = 'worker'")
     # A poll leaves a count that has only just been saved to the conductor that saved it.
     operator.sql("UPDATE nodegroup SET updated_at = '2000-01-01 00:00:00.000000'")
-    for args in (("status",), ("status", cluster.uuid), ("diff", cluster.uuid)):
+    operator.sql("UPDATE cluster SET api_address = NULL")
+    commands = [("status",), *((name, cluster.uuid) for name in ("status", "diff", "repair"))]
+    for args in commands:
         done = operator.run(*args)
         assert ESCAPED in done.out
         assert (done.out + done.err).replace("\n", "").isprintable()
@@ -210,6 +215,64 @@ def test_orphans(operator, cluster, module_tenant, shared_sandbox):
     assert f"{cluster.namespace}  {cluster.uuid}" in listed.out
     assert f"{credential['id']}  {credential['name']}" in listed.out
     assert keystone.credentials(module_tenant) == [credential]
+
+
+def test_orphans_leaves_out_another_magnums(operator, cluster, shared_sandbox):
+    admin, own = shared_sandbox.management.client(), Names(cluster.uuid)
+    owner = admin.get(kinds.NAMESPACE, None, own.namespace)["metadata"]["annotations"][
+        annotations.OWNER
+    ]
+    assert owner.endswith("/v3 RegionOne")
+    made = {}
+    for name in (owner, owner.replace("RegionOne", "RegionTwo")):
+        other = Names(str(uuid.uuid4()))
+        metadata = {
+            "name": other.namespace,
+            "labels": {CLUSTER_UUID_LABEL: other.uuid},
+            "annotations": {annotations.OWNER: name},
+        }
+        made[other.namespace] = admin.create(
+            {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
+        )
+    try:
+        found = operator.run("orphans", "--format=json", "--user", cluster.user.user_id).json
+        listed = {each["name"] for each in found["namespaces"]}
+        assert [name in listed for name in made] == [True, False]
+    finally:
+        for each in made.values():
+            admin.delete(each)
+
+
+def test_repair_prints_its_plan_and_writes_only_with_yes(operator, cluster):
+    worker = "SELECT uuid, node_count, min_node_count, max_node_count, labels FROM nodegroup"
+    before = operator.sql(worker)
+    operator.sql("DELETE FROM nodegroup WHERE role = 'worker'")
+    status = operator.run("status", cluster.uuid, "--exit-code")
+    assert (status.code, "disagreements:" in status.out) == (3, True)
+    assert "although the stores disagree" in operator.run("diff", cluster.uuid).out
+
+    planned = operator.run("repair", cluster.uuid)
+    assert "+ node group default-worker" in planned.out
+    assert planned.out.endswith("Nothing was written. Add --yes to do this.\n")
+    assert operator.run("repair", cluster.uuid, "--yes", "--format=json").json["written"]
+    assert [(*row[:4], json.loads(row[4])) for row in operator.sql(worker)] == [
+        (*row[:4], json.loads(row[4])) for row in before
+    ]
+    assert operator.run("repair", cluster.uuid).out.startswith("There is nothing")
+
+
+def test_forget_lists_what_may_be_left_and_writes_only_with_yes(operator, cluster):
+    refused = operator.run("forget", cluster.uuid, "--yes")
+    assert (refused.code, "Nothing stands in the way" in refused.err) == (2, True)
+    operator.sql("UPDATE cluster SET status = 'DELETE_FAILED'")
+    planned = operator.run("forget", cluster.uuid).out
+    for machine in cluster.objects(kinds.MACHINE):
+        assert f"Server {machine['spec']['providerID'].rpartition('/')[2]}" in planned
+    assert f"Namespace {cluster.namespace}" in planned
+    assert planned.endswith("Add --yes to do this.\n")
+    assert operator.run("forget", cluster.uuid, "--yes").code == 0
+    stored = operator.sql("SELECT status, stack_id FROM cluster")
+    assert stored == [("DELETE_IN_PROGRESS", f"{cluster.names.cluster}:forgotten")]
 
 
 def test_an_outage_leaves_what_is_still_known(operator, cluster, shared_sandbox):

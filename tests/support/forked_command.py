@@ -16,7 +16,10 @@ from dataclasses import dataclass
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     [
-        *(f"magnum_capi.cli.{name}" for name in ("main", "check", "status", "diff", "orphans")),
+        *(
+            f"magnum_capi.cli.{name}"
+            for name in ("main", "check", "status", "diff", "orphans", "repair", "forget")
+        ),
         *("kubernetes.client.rest", "kubernetes.config.kube_config", "magnum.db.sqlalchemy.api"),
         *("concurrent.futures.process", "pytest", "sqlalchemy.dialects.sqlite"),
     ]

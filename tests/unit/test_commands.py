@@ -1,13 +1,18 @@
 """The commands that work offline, and the pure parts of the others."""
 
+import itertools
 import json
+from importlib import resources
+from pathlib import Path
 
 import pytest
 
 from magnum_capi import conf, kinds
-from magnum_capi.cli import output, shipped
+from magnum_capi.cli import output, render, shipped
 from magnum_capi.cli.checks import controllers, options
 from magnum_capi.cli.main import COMMANDS, main
+from magnum_capi.conf import Settings
+from magnum_capi.errors import Misconfigured
 from magnum_capi.spec import labels
 from magnum_capi.status import changes
 from magnum_capi.status.changes import Field
@@ -137,3 +142,17 @@ def test_a_change_shows_no_secret(kind, body):
     change = changes.of_object(before, before | body)
     assert str(change) == f"update {kind} x"
     assert "hunter2" not in repr(change)
+
+
+def test_check_names_each_template_that_is_empty_or_lacks_a_part(tmp_path):
+    own = Path(str(resources.files("magnum_capi.templates")))
+    optional = ("audit-policy", "autoscaler-values", "autoscaler-deployment", "machine-pool")
+    files = [file.name for file in own.glob("*.j2") if not file.name.startswith(optional)]
+    assert len(files) > 15
+    for number, (file, text) in enumerate(itertools.product(files, ("", "- a list", "kind: X"))):
+        (folder := tmp_path / str(number)).mkdir()
+        (folder / file).write_text(text)
+        settings = Settings(template_dir=str(folder))
+        with pytest.raises(Misconfigured) as error:
+            render.preview(options._EVERYTHING, 1, settings)
+        assert file in error.value.operator_text
