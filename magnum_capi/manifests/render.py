@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import pickle
 import re
 from collections.abc import Mapping
 from importlib import resources
@@ -105,7 +106,7 @@ class BareRenderer:
         try:
             template = environment.get_template(file)
             text = template.render(cluster=self.cluster, names=self.names, **values)
-            return yaml.load(text, _LOADER)
+            return yaml.load(text, _LOADER) if "secret" in file else pickle.loads(_loaded(text))
         # A TypeError comes of a value that JSON cannot hold.
         except (jinja2.TemplateError, yaml.YAMLError, OSError, UnicodeError, TypeError) as error:
             # YAML's own message quotes the rendered text, which may hold a secret.
@@ -137,6 +138,12 @@ def without_unset(data: Any) -> Any:
         return data
     pruned = {k: v if k == _VERBATIM else without_unset(v) for k, v in data.items()}
     return {key: value for key, value in pruned.items() if value not in (None, [], {})}
+
+
+@functools.lru_cache(maxsize=32)
+def _loaded(text: str) -> bytes:
+    """Each round of a pass renders the same text, and unpickling is far faster than parsing."""
+    return pickle.dumps(yaml.load(text, _LOADER))
 
 
 def _encode(value: Any) -> str:

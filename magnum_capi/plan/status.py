@@ -134,7 +134,8 @@ def _of_group(
         reason = " ".join(filter(None, [failure_text, *group.notices]))
         columns |= {"status": f"{row.operation}_COMPLETE", "status_reason": reason or None}
     if annotations.AWAITED not in scalable.annotations or scalable.deleting or error:
-        return _Outcome(columns)
+        # The row is newer than the object, and may match only a count that has gone since.
+        return _Outcome(columns, (Confirm(Ref.to(scalable)),) if "status" in columns else ())
     done = count.annotations_for(view, group, rolling=False) | {annotations.AWAITED: None}
     return _Outcome(columns, writes.annotate(scalable, done), recovered)
 
