@@ -33,7 +33,8 @@ def main(directory: Path) -> None:
     )
     _create_accounts(settings.password)
     _create_catalog(settings)
-    serving.serve(core.setup_app_middleware(app), settings.keystone_port)
+    # Keystone's middleware keeps the caller's token on itself, so threads would swap callers.
+    serving.serve(serving.one_at_a_time(core.setup_app_middleware(app)), settings.keystone_port)
 
 
 def _create_accounts(password: str) -> None:

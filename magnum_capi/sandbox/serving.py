@@ -1,8 +1,10 @@
 """What the sandbox's Python servers share: a WSGI server, and SQLite that threads can use."""
 
+import threading
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
-from wsgiref.types import WSGIApplication
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 import sqlalchemy
 import sqlalchemy.orm
@@ -13,6 +15,16 @@ from magnum_capi.sandbox.loopback import HOST
 
 def serve(app: WSGIApplication, port: int) -> None:
     werkzeug.serving.make_server(HOST, port, app, threaded=True).serve_forever()
+
+
+def one_at_a_time(app: WSGIApplication) -> WSGIApplication:
+    lock = threading.Lock()
+
+    def serve_alone(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        with lock:
+            return app(environ, start_response)
+
+    return serve_alone
 
 
 def database_options(path: Path) -> dict[str, str]:

@@ -5,11 +5,12 @@ The sandbox needs ``--cloud real --controllers``, since the plugin lists the clu
 
 import argparse
 import os
-import subprocess
 import sys
+import unittest
 from pathlib import Path
 
 import magnum_tempest_plugin
+import testtools
 
 from magnum_capi.sandbox import accounts
 from magnum_capi.sandbox.config_files import write_ini
@@ -52,11 +53,27 @@ def main():
         parser.error(f"no sandbox with --cloud real runs in {sandbox.directory}")
     folder = sandbox.directory / "tmp" / "tempest"
     configure(folder / "tempest.conf", sandbox.settings)
+    environment = {**local_environment(), "TEMPEST_CONFIG_DIR": str(folder)}
+    os.environ.clear()
+    os.environ.update(environment)
     plugin = Path(magnum_tempest_plugin.__file__).parent
-    command = [sys.executable, "-m", "unittest", "discover", "--verbose"]
-    command += ["-s", plugin / "tests", "-t", plugin.parent, *(f"-k{n}" for n in given.names)]
-    environment = {**local_environment(), "TEMPEST_CONFIG_DIR": os.fspath(folder)}
-    return subprocess.run(command, env=environment, cwd=folder, check=False).returncode
+    found = unittest.defaultTestLoader.discover(str(plugin / "tests"), top_level_dir=plugin.parent)
+    tests = [
+        test
+        for test in testtools.iterate_tests(found)
+        if not given.names or any(name in test.id() for name in given.names)
+    ]
+    if not tests:
+        parser.error(f"no test has {' or '.join(given.names)} in its name")
+    # Each as a suite of its own: the first test of a class deletes the user that the rest need.
+    failed = [
+        test.id()
+        for test in tests
+        if not unittest.TextTestRunner(verbosity=2).run(unittest.TestSuite([test])).wasSuccessful()
+    ]
+    print(*(f"FAILED {name}" for name in failed), sep="\n")
+    print(f"{len(tests) - len(failed)} of {len(tests)} did not fail")
+    return bool(failed)
 
 
 if __name__ == "__main__":

@@ -19,12 +19,14 @@ from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.sandbox.controllers.objects import (
     CLONED_FROM,
     CONTROL_PLANE,
+    POOL_NAME,
     age,
     annotations,
     deleting,
     dig,
     labels,
     name,
+    uid,
 )
 from magnum_capi.sandbox.controllers.scope import Scope
 
@@ -53,12 +55,7 @@ def reconcile(scope: Scope, machine: Object) -> None:
         joined = joined or (reachable and scope.took(machine, "join", JOIN_SECONDS))
     elif bootstrapped:
         refusal = openstack.refuses_credential(scope, cluster, "InfrastructureReady")
-        template = scope.get(kinds.MACHINE_TEMPLATE, annotations(machine).get(CLONED_FROM, ""))
-        # The real Machine has its own copy of the spec, which outlives the template.
-        made = scope.get(kinds.OPENSTACK_SERVER, name(machine))
-        spec = dig(made, "spec") or dig(template, "spec", "template", "spec")
-        provider_id = spec and not refusal and servers.boot(scope, cluster, machine, machine, spec)
-        if provider_id:
+        if not refusal and (provider_id := _boot(scope, cluster, machine)):
             booted = {"providerID": provider_id, "bootstrap": {"dataSecretName": name(machine)}}
             machine = scope.patch(machine, spec=booted)
 
@@ -86,6 +83,21 @@ def reconcile(scope: Scope, machine: Object) -> None:
     if conditions.raw(machine, "HealthCheckSucceeded"):
         parts.append(conditions.get(machine, "HealthCheckSucceeded"))
     _report(scope, machine, parts, node, deletion, joined)
+
+
+def _boot(scope: Scope, cluster: Object, machine: Object) -> str | None:
+    """The provider ID, once the machine has a server."""
+    if POOL_NAME in labels(machine):  # Its provider is a stand-in, and not CAPO.
+        stuck = knobs.holds(scope, machine, "boot") or knobs.is_set(
+            scope, Knob.SERVER_ERROR, machine
+        )
+        booted = not stuck and scope.took(machine, "boot", servers.BOOT_SECONDS)
+        return f"openstack:///{uid(machine)}" if booted else None
+    template = scope.get(kinds.MACHINE_TEMPLATE, annotations(machine).get(CLONED_FROM, ""))
+    # The real Machine has its own copy of the spec, which outlives the template.
+    made = scope.get(kinds.OPENSTACK_SERVER, name(machine))
+    spec = dig(made, "spec") or dig(template, "spec", "template", "spec")
+    return servers.boot(scope, cluster, machine, machine, spec) if spec else None
 
 
 def _report(

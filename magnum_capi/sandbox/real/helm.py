@@ -19,7 +19,7 @@ LOG = logging.getLogger(__name__)
 
 
 def run(site: Site, scope: Scope, release: Object, action: str) -> str | None:
-    """Helm's error, if any. It waits for no pod and runs no hook, since no container runs."""
+    """Helm's error, if any. It waits for no pod, since no container runs."""
     spec, folder = release["spec"], site.state / uid(release)
     if not site.supplies.charts or not (target := dig(spec, "kubeConfig", "secretRef")):
         return None
@@ -27,7 +27,8 @@ def run(site: Site, scope: Scope, release: Object, action: str) -> str | None:
     write_private(folder / "kubeconfig", kubeconfig.decode())
     title = spec.get("releaseName", name(release))
     if action == "Uninstall":
-        arguments = ["uninstall", title, "--ignore-not-found"]
+        # Calico's hook is a Job, which would never finish.
+        arguments = ["uninstall", title, "--ignore-not-found", "--no-hooks"]
     elif chart := _find(site.supplies.charts, flux.chart(release), flux.version(release)):
         arguments = ["upgrade", "--install", title, str(chart)]
         arguments += ["--create-namespace"] * bool(dig(spec, "install", "createNamespace"))
@@ -38,7 +39,7 @@ def run(site: Site, scope: Scope, release: Object, action: str) -> str | None:
         return f"--charts has no chart named {flux.chart(release)}"
     namespace = spec.get("targetNamespace", scope.namespace)
     done = subprocess.run(
-        ["helm", *arguments, "--no-hooks", f"--namespace={namespace}", "--kubeconfig=kubeconfig"],
+        ["helm", *arguments, f"--namespace={namespace}", "--kubeconfig=kubeconfig"],
         cwd=folder,
         capture_output=True,
         text=True,
