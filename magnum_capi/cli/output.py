@@ -28,11 +28,6 @@ def add_exit_code(parser: argparse.ArgumentParser, when: str) -> None:
     )
 
 
-def add_yes(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--yes", action="store_true", help="write; without it, only print the plan")
-    parser.epilog = "Exit codes: 0 done, 1 a service failed or is misconfigured, 2 bad input."
-
-
 def printable(text: object) -> str:
     """On one line, with nothing that a terminal would act on."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in str(text))

@@ -1,13 +1,23 @@
-"""Prints a plan."""
+"""What the commands that print a plan share."""
 
+import argparse
 import json
 from collections.abc import Sequence
 
-from magnum_capi.cli import output
+from magnum_capi.cli import config, output
 from magnum_capi.engine.preview import Preview
 from magnum_capi.status.changes import Change, Field
 
 _SIGNS = {"create": "+", "update": "~", "delete": "-"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """For a command that can also apply its plan to one cluster."""
+    parser.add_argument("cluster", metavar="CLUSTER", help="a name or UUID")
+    parser.add_argument("--yes", action="store_true", help="write; without it, only print the plan")
+    config.add_argument(parser)
+    output.add_format(parser)
+    parser.epilog = "Exit codes: 0 done, 1 a service failed or is misconfigured, 2 bad input."
 
 
 def print_changes(planned: Preview, disagreeing: str) -> None:

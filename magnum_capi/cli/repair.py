@@ -8,12 +8,7 @@ from magnum.common.context import make_admin_context
 from magnum_capi.cli import config, inventory, output, plans
 from magnum_capi.requests import operator
 
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("cluster", metavar="CLUSTER", help="a name or UUID")
-    config.add_argument(parser)
-    output.add_format(parser)
-    output.add_yes(parser)
+add_arguments = plans.add_arguments
 
 
 def run(args: argparse.Namespace) -> int:

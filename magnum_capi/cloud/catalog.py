@@ -8,7 +8,7 @@ from magnum.common.context import RequestContext
 from oslo_utils.uuidutils import is_uuid_like
 
 from magnum_capi.cloud import logins
-from magnum_capi.cloud.client import Client, Query, Record, Refusal
+from magnum_capi.cloud.client import Client, ExpectedStatus, Query, Record
 from magnum_capi.cloud.endpoints import CINDER, GLANCE, NEUTRON, NOVA, OCTAVIA, Service
 from magnum_capi.errors import InvalidInput
 from magnum_capi.spec.catalog import Flavor, Image, Network, Subnet, VolumeTypes
@@ -179,7 +179,7 @@ class CloudCatalog:
         if question not in self._answers:
             try:
                 self._answers[question] = [self._client.request(service, "GET", path, expect={404})]
-            except Refusal:
+            except ExpectedStatus:
                 self._answers[question] = []
         return self._answers[question]
 

@@ -34,7 +34,7 @@ _MAX_PAGES = 200
 _MAX_ANSWER_LENGTH = 300
 
 
-class Refusal(Exception):
+class ExpectedStatus(Exception):
     """A status that the caller asked to handle itself. Its text is the service's own."""
 
     def __init__(self, status: int, answer: str) -> None:
@@ -70,7 +70,7 @@ class Client:
         expect: Collection[int] = (),
         idempotent: bool = True,
     ) -> Record:
-        """The answer's JSON. A status in ``expect`` raises ``Refusal``."""
+        """The answer's JSON. A status in ``expect`` raises ``ExpectedStatus``."""
         if (root := self._root(service)) is None:
             raise Misconfigured(f"The cloud's catalog has no endpoint for {service.name}.")
 
@@ -114,8 +114,8 @@ class Client:
         """Not found is done."""
         try:
             self.request(service, "DELETE", path, query=query, expect={404, *expect})
-        except Refusal as refusal:
-            if refusal.status != 404:
+        except ExpectedStatus as answer:
+            if answer.status != 404:
                 raise
 
     @functools.cached_property
@@ -186,7 +186,7 @@ class Client:
             # A proxy's 404 does not show that a credential is gone.
             return Transient(answer)
         if status in expect:
-            return Refusal(status, answer)
+            return ExpectedStatus(status, answer)
         if status == 403:
             return self.login.forbidden(answer)
         if status == 400:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from urllib.parse import parse_qs, quote, urlsplit
 
 from magnum_capi.cloud import endpoints
-from magnum_capi.cloud.client import Client, Record, Refusal
+from magnum_capi.cloud.client import Client, ExpectedStatus, Record
 from magnum_capi.cloud.credentials import OWNED_BY
 from magnum_capi.cloud.endpoints import KEYSTONE
 from magnum_capi.cloud.logins import MagnumLogin
@@ -43,7 +43,7 @@ def search(user_ids: Sequence[str] = ()) -> list[Found]:
         path = f"/users/{quote(user_id, safe='')}/application_credentials"
         try:
             held = client.list(KEYSTONE, path, "application_credentials", expect={404})
-        except Refusal:
+        except ExpectedStatus:
             return []  # deleted since
         return [
             Found(each["id"], each["name"], user_id, each["project_id"], match[1], _owner(each))
@@ -67,7 +67,7 @@ def _check_user(client: Client, user_id: str) -> None:
         if re.fullmatch(r"[\w-]+", user_id):
             client.request(KEYSTONE, "GET", f"/users/{user_id}", expect={404})
             return
-    except Refusal:
+    except ExpectedStatus:
         pass
     raise InvalidInput(f"Keystone has no user with the ID {user_id[:80]!r}.")
 

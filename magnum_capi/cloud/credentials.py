@@ -10,7 +10,7 @@ from magnum.common.context import RequestContext
 
 from magnum_capi import logs
 from magnum_capi.cloud import endpoints, logins
-from magnum_capi.cloud.client import Client, Record, Refusal
+from magnum_capi.cloud.client import Client, ExpectedStatus, Record
 from magnum_capi.cloud.endpoints import KEYSTONE
 from magnum_capi.conf import CONF
 from magnum_capi.errors import InvalidInput, Misconfigured, Unavailable
@@ -61,10 +61,10 @@ def sweep(context: RequestContext, user_id: str, prefix: str) -> None:
     client = Client(logins.of(context))
     try:
         held = client.list(KEYSTONE, _path(user_id), "application_credentials", expect={403, 404})
-    except Refusal as refusal:
-        if refusal.status == 404:
+    except ExpectedStatus as answer:
+        if answer.status == 404:
             return  # a deleted user's credentials went with the user
-        raise _remains(f"named {prefix}*", user_id, refusal) from None
+        raise _remains(f"named {prefix}*", user_id, answer) from None
     _revoke(client, user_id, [each["id"] for each in held if each["name"].startswith(prefix)])
 
 
@@ -132,39 +132,39 @@ def _store(client: Client, user_id: str, fields: Record) -> str:
     path, key = _path(user_id), "application_credential"
     try:
         stored = client.request(KEYSTONE, "POST", path, body={key: fields}, expect={403, 409})[key]
-    except Refusal as refusal:
-        if refusal.status == 403:
-            raise InvalidInput(_why_forbidden(client.token(), refusal)) from None
+    except ExpectedStatus as answer:
+        if answer.status == 403:
+            raise InvalidInput(_why_forbidden(client.token(), answer)) from None
         # The name is taken: an earlier attempt landed, and its answer was lost.
         landed = client.list(KEYSTONE, path, f"{key}s", {"name": fields["name"]})
         if not landed:
-            raise Unavailable(str(refusal)) from None
+            raise Unavailable(str(answer)) from None
         stored = landed[0]
     return str(stored["id"])
 
 
-def _why_forbidden(token: AccessInfo, refusal: Refusal) -> str:
-    if "application_credential" in str(refusal) or token.trust_scoped:
+def _why_forbidden(token: AccessInfo, answer: ExpectedStatus) -> str:
+    if "application_credential" in str(answer) or token.trust_scoped:
         return (
             "A cluster needs an application credential of its own, and Keystone lets no restricted "
             "application credential or trust make one. Log in with a password, single sign-on or "
             "an unrestricted application credential."
         )
-    return f"A cluster needs an application credential of yours, and was refused one. {refusal}"
+    return f"A cluster needs an application credential of yours, and was refused one. {answer}"
 
 
 def _revoke(client: Client, user_id: str, credential_ids: list[str]) -> None:
-    refusals = {}
+    answers = {}
     for credential_id in credential_ids:
         try:
             client.delete(KEYSTONE, f"{_path(user_id)}/{credential_id}", expect={403})
             LOG.info("Application credential %s of user %s is revoked", credential_id, user_id)
-        except Refusal as refusal:
-            refusals[credential_id] = refusal
-    if refusals:
-        raise _remains(", ".join(refusals), user_id, next(iter(refusals.values())))
+        except ExpectedStatus as answer:
+            answers[credential_id] = answer
+    if answers:
+        raise _remains(", ".join(answers), user_id, next(iter(answers.values())))
 
 
-def _remains(which: str, user_id: str, refusal: Refusal) -> Misconfigured:
+def _remains(which: str, user_id: str, answer: ExpectedStatus) -> Misconfigured:
     text = f"Application credential {which} of user {user_id} remains: its owner can delete it."
-    return Misconfigured(text, f"{text} {refusal}")
+    return Misconfigured(text, f"{text} {answer}")

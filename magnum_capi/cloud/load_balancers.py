@@ -3,7 +3,7 @@
 import re
 
 from magnum_capi import logs
-from magnum_capi.cloud.client import Client, Record, Refusal
+from magnum_capi.cloud.client import Client, ExpectedStatus, Record
 from magnum_capi.cloud.endpoints import NEUTRON, OCTAVIA
 from magnum_capi.cloud.logins import ClusterLogin, MagnumLogin
 from magnum_capi.spec.catalog import Credential
@@ -23,7 +23,7 @@ def sweep(credential: Credential, cluster_uuid: str, project_id: str) -> tuple[s
     query = {"project_id": project_id}
     try:
         listed = client.list(OCTAVIA, _PATH, "loadbalancers", query, expect={403})
-    except Refusal:
+    except ExpectedStatus:
         # An owner with no Octavia role must still be able to delete the cluster.
         client = Client(MagnumLogin(credential.region))
         listed = client.list(OCTAVIA, _PATH, "loadbalancers", query)
@@ -42,8 +42,8 @@ def sweep_security_groups(credential: Credential, cluster_uuid: str, project_id:
         if group["name"].startswith("lb-sg-") and re.fullmatch(pattern, group["description"] or ""):
             try:
                 client.delete(NEUTRON, f"/security-groups/{group['id']}", expect={409})
-            except Refusal as refusal:
-                LOG.warning("Security group %s stays: %s", group["id"], refusal)
+            except ExpectedStatus as answer:
+                LOG.warning("Security group %s stays: %s", group["id"], answer)
 
 
 def _service(description: str | None, cluster_uuid: str, lead: str = "") -> str | None:
@@ -90,7 +90,7 @@ def _start_deleting(client: Client, balancer: Record) -> str:
         try:
             client.delete(OCTAVIA, f"{_PATH}/{balancer['id']}", {"cascade": "true"}, expect={409})
             state = "PENDING_DELETE" if state == "ACTIVE" else "ERROR, deleting it"
-        except Refusal as refusal:
-            state = str(refusal)
+        except ExpectedStatus as answer:
+            state = str(answer)
     service = balancer["description"].split()[3]
     return f"load balancer {balancer['id']} of Service {service} ({state})"

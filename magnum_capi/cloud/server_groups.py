@@ -1,6 +1,6 @@
 """A cluster's Nova server groups."""
 
-from magnum_capi.cloud.client import Client, Record, Refusal, retried
+from magnum_capi.cloud.client import Client, ExpectedStatus, Record, retried
 from magnum_capi.cloud.endpoints import NOVA
 from magnum_capi.cloud.logins import ClusterLogin
 from magnum_capi.errors import InvalidInput, Unavailable
@@ -60,10 +60,10 @@ def _create(client: Client, name: str, policy: str) -> str | None:
             made = client.request(
                 NOVA, "POST", _PATH, body=body, expect={400, 403, 413}, idempotent=False
             )
-        except Refusal as refusal:
-            if refusal.status == 403 and "quota" not in str(refusal).lower():
-                raise client.login.forbidden(str(refusal)) from None
-            raise InvalidInput(f"The {policy} server group cannot be made. {refusal}") from None
+        except ExpectedStatus as answer:
+            if answer.status == 403 and "quota" not in str(answer).lower():
+                raise client.login.forbidden(str(answer)) from None
+            raise InvalidInput(f"The {policy} server group cannot be made. {answer}") from None
         return str(made["server_group"]["id"])
 
     return retried(attempt)

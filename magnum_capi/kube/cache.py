@@ -152,7 +152,7 @@ class Cache:
                 if event["type"] == "ERROR":
                     code = obj.get("code", 500)
                     heard = 0
-                    raise failures.refusal(_watch_of(kind), code, json.dumps(obj).encode())
+                    raise failures.error_for(_watch_of(kind), code, json.dumps(obj).encode())
                 if event["type"] != "BOOKMARK":
                     self._store.apply(kind, obj, gone=event["type"] == "DELETED")
                 version = obj["metadata"]["resourceVersion"]

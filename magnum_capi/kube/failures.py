@@ -56,7 +56,7 @@ def unreachable(call: Call, cause: str, retry_after: str = "") -> Transient:
     return Transient(_DOWN, detail, retry_after)
 
 
-def refusal(call: Call, code: int, body: bytes, retry_after: str = "") -> DriverError:
+def error_for(call: Call, code: int, body: bytes, retry_after: str = "") -> DriverError:
     status = _status(body)
     details = status.get("details") or {}
     causes = details.get("causes") or ()

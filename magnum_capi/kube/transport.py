@@ -109,7 +109,7 @@ class Transport:
         if response.status < 300:
             return response
         retry_after = response.headers.get("Retry-After", "")
-        error = failures.refusal(call, response.status, response.data, retry_after)
+        error = failures.error_for(call, response.status, response.data, retry_after)
         if response.status == 401 and self.endpoint() is not endpoint:
             raise failures.unreachable(call, "the credentials were renewed meanwhile")
         raise error

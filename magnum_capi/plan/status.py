@@ -230,9 +230,9 @@ def _needs_an_upgrade(view: View, planned: GroupRow, clock: Clock) -> bool:
     scalable = view.scalable(group) if group and row.failed and planned.failed else None
     awaited = Awaited.of(scalable) if scalable else None
     shown_until = _changed_at(row) + min(view.settings.progress_timeout, FAILURE_SHOWN)
-    lifted = view.row.status.endswith("_COMPLETE")
+    reopened = view.row.status.endswith("_COMPLETE")
     return bool(awaited and awaited.rollout and awaited.stalled) and (
-        lifted or clock.passed(shown_until)
+        reopened or clock.passed(shown_until)
     )
 
 

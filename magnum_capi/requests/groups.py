@@ -7,7 +7,7 @@ from typing import Any
 from magnum_capi import kinds
 from magnum_capi.cloud.catalog import CloudCatalog
 from magnum_capi.engine import loop, observe
-from magnum_capi.errors import InvalidInput, Misconfigured, Unavailable
+from magnum_capi.errors import Conflict, InvalidInput, Misconfigured, Unavailable
 from magnum_capi.plan import agreement, group_teardown, outbox, reconcile, writes
 from magnum_capi.plan.actions import SaveRecord, SaveRow
 from magnum_capi.plan.group import machines
@@ -90,7 +90,7 @@ def edit(context: Any, cluster_uuid: str, uuid: str, changes: Mapping[str, Any])
     try:
         if loop.attempt(cluster_uuid, commit):
             loop.follow_up(cluster_uuid, lambda view: common.deliver(context, view, [uuid]))
-    except (Unavailable, Misconfigured):
+    except (Unavailable, Misconfigured, Conflict):
         if changes.keys() - BOUNDS or not loop.attempt(
             cluster_uuid,
             lambda view: _raise_bounds(context, view, uuid, changes),

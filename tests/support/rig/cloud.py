@@ -14,7 +14,7 @@ from magnum.conductor.handlers import cluster_conductor
 from magnum_capi.cli.example import ExampleCatalog, identifier
 from magnum_capi.cloud import logins, transport
 from magnum_capi.cloud.catalog import CloudCatalog
-from magnum_capi.cloud.client import Client, Refusal
+from magnum_capi.cloud.client import Client, ExpectedStatus
 from magnum_capi.sandbox.controllers import nova
 from magnum_capi.spec.catalog import Catalog, Image
 from tests.support.rig import tasks
@@ -53,7 +53,7 @@ class Cloud:
         match path.split("/")[1:]:
             case ["users", user_id, "application_credentials", *rest]:
                 if caller not in (None, user_id):
-                    raise Refusal(403, "Keystone answered 403")
+                    raise ExpectedStatus(403, "Keystone answered 403")
                 shelf, key, own = self.credentials, "application_credential", {"user": user_id}
             case ["os-server-groups", *rest]:
                 shelf, key, own = self.server_groups, "server_group", {"members": []}
@@ -71,7 +71,7 @@ class Cloud:
             shelf[made["id"]] = made
             return {key: made}
         if rest[0] not in mine:
-            raise Refusal(404, f"No such {key}")
+            raise ExpectedStatus(404, f"No such {key}")
         del shelf[rest[0]]
         return {}
 

@@ -300,7 +300,7 @@ class Rig:
         try:
             return dict(self.api.serve(method, call.path, body))
         except Refused as refusal:
-            raise failures.refusal(call, refusal.status, refusal.body) from None
+            raise failures.error_for(call, refusal.status, refusal.body) from None
 
 
 class _Swallowed(logging.Handler):
