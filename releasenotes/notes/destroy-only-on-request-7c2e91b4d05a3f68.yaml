@@ -16,8 +16,8 @@ upgrade:
 
     1. Run ``kubectl apply -f etc/management.yaml``. The driver now watches OpenStackServers, lists
        Events and deletes Machines whose servers were refused.
-    2. Stop every conductor. One of version 0.1 that keeps running would report migrated clusters
-       as ``UNKNOWN``, and fail the requests that reach it.
+    2. Let running cluster deletes finish, and stop every conductor. One of version 0.1 that keeps
+       running would report migrated clusters as ``UNKNOWN``, and fail the requests that reach it.
     3. Install the package on every API and conductor host. ``magnum-capi diff CLUSTER`` now shows
        what the migration will write.
     4. Start the conductors. The first poll migrates each cluster, and changes no node and no
