@@ -37,7 +37,7 @@ def create(context: Any, magnum_cluster: Any) -> None:
 
 
 @contextlib.contextmanager
-def undone_if_overtaken(uuid: str) -> Iterator[None]:
+def undone_if_overtaken(uuid: str, group_uuid: str | None = None) -> Iterator[None]:
     """Magnum makes the rows of a new group without looking for a delete.
 
     It would also put the request's failure over the delete's status, so none is reported.
@@ -45,7 +45,7 @@ def undone_if_overtaken(uuid: str) -> Iterator[None]:
     try:
         yield
     except (DriverError, exception.ClusterNotFound):
-        if not rows.deletion_begun(uuid):
+        if not rows.deletion_begun(uuid, group_uuid):
             raise
     if not rows.cluster(uuid):
         for row in rows.groups(uuid):

@@ -54,7 +54,7 @@ def add(context: Any, cluster_uuid: str, uuid: str) -> None:
             loop.converge(context, view, lambda now: reconcile.single(now, *machines(now, group)))
         common.announce(context, view)
 
-    with create.undone_if_overtaken(cluster_uuid):
+    with create.undone_if_overtaken(cluster_uuid, uuid):
         loop.attempt(cluster_uuid, commit, observe.record_and(kinds.CLUSTER))
 
 

@@ -106,6 +106,7 @@ def test_a_create_whose_objects_leave_makes_and_revokes_nothing(rig, leave):
     cluster.create(2).finish()
     rig.step_controllers(3)
     come_back = leave(cluster)
+    rig.step_controllers()
     before = kept(cluster)
     rig.settle()
     assert (cluster.row["status"], kept(cluster)) == ("CREATE_FAILED", before)

@@ -298,3 +298,15 @@ def test_a_resize_does_not_take_back_the_delete_of_a_group_that_was_never_made(r
     resize.finish()
     rig.settle()
     assert "a" not in cluster.groups
+
+
+def test_a_refused_group_create_does_not_overwrite_a_delete_that_waits(rig):
+    cluster = rig.start(*CREATED)
+    create = cluster.create_group("a")
+    while "a" not in cluster.groups:
+        create.advance(1)
+    rig.pause()
+    cluster.delete_group("a").finish()
+    create.finish()
+    rig.settle()
+    assert "a" not in cluster.groups

@@ -15,6 +15,7 @@ class Limit(enum.Enum):
     OVERWRITTEN_RESIZE = "A resize that died is dropped if the group's next request is refused."
     LOST_SHRINK = "A shrink that dies before its write looks like a restored row, and is dropped."
     UNMARKED_UPDATE = "So does a `cluster update` that dies, since it leaves no status behind."
+    UNRECORDED_DELETE = "A group's delete that cannot reach the record is lost if its row is saved."
     LATE_RESTORE = "The count put back after a refused request may look like a restored row."
 
 
@@ -34,6 +35,7 @@ class Story:
     applied: bool = False  # the driver has written the count
     reached: bool = False  # the object has had the count
     passed: bool = False  # the object has had more
+    met_pause: bool = False
     unseen: bool = False  # the count was among the agreed ones
 
     @property
