@@ -110,13 +110,15 @@ def remove(context: Any, cluster_uuid: str, uuid: str) -> None:
             common.announce(context, loop.commit(context, view, *begun))
 
     def write(view: View) -> None:
-        if not view.deleting and view.group_is_deleted(uuid):
-            common.check_open(view)
-            loop.converge(
-                context,
-                view,
-                lambda now: reconcile.single(now, *group_teardown.of_group(now, uuid)),
-            )
+        if view.deleting:
+            return
+        common.check_open(view)
+        # Whatever the row says by now: Magnum overwrites it for any other request on the group.
+        if (marked := view.record.with_group_deleted(uuid)) != view.record:
+            view = loop.commit(context, view, SaveRecord(marked))
+        loop.converge(
+            context, view, lambda now: reconcile.single(now, *group_teardown.of_group(now, uuid))
+        )
 
     loop.attempt(cluster_uuid, commit, observe.rows_alone)
     loop.follow_up(cluster_uuid, write)

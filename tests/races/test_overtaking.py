@@ -300,6 +300,17 @@ def test_a_resize_does_not_take_back_the_delete_of_a_group_that_was_never_made(r
     assert "a" not in cluster.groups
 
 
+def test_nor_that_of_one_that_was(rig):
+    cluster = rig.start(*GROUPS)
+    resize, delete = cluster.resize(2, "a"), cluster.delete_group("a")
+    while cluster.groups["a"]["status"] != "DELETE_IN_PROGRESS":
+        delete.advance(1)
+    resize.finish()
+    delete.finish()
+    rig.settle()
+    assert "a" not in cluster.groups
+
+
 def test_a_refused_group_create_does_not_overwrite_a_delete_that_waits(rig):
     cluster = rig.start(*CREATED)
     create = cluster.create_group("a")

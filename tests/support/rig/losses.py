@@ -81,6 +81,10 @@ class Losses:
         if new < old:
             task = story.task
             resized = task.kind in RESIZES and (story.group, task.facts["count"]) == (group, new)
+            if task.kind == "cluster_update":
+                # Magnum gives this call no count but the row's, which another resize may have set.
+                rivals = self._referee.requests(*RESIZES, group=group)
+                resized |= any(r.overlaps(story) and r.task.facts["count"] == new for r in rivals)
             # An edit that leaves the maximum alone brings the one that was in force.
             fitted = str(new) == annotations(after).get(MAX_SIZE, str(new)) and any(
                 each.ended > self._since.get(title, 0)
