@@ -87,17 +87,17 @@ def steps(view: View, group: GroupSpec, clock: Clock) -> Iterator[Step | Fault]:
 
 
 def raised_bounds(view: View) -> Iterator[Step]:
-    """While the management cluster is down, an edit that lowers no bound commits in the row."""
+    """While the management cluster is down, an edit that only raises bounds commits in the row."""
     stored = view.record
     for group in stored.groups:
         row = view.groups.get(group.uuid)
         if not (row and row.operation == "UPDATE" and (row.in_progress or row.failed)):
             continue
         wanted = bounds.limits_of(row, record.stamp(view.now, group.limits.asked_at))
-        same = bounds.are_equal(wanted, group.limits)
-        if not (
-            same or bounds.lowers(group.limits, wanted) or agreement.record_is_behind(view, group)
-        ):
+        raised = bounds.only_raises(group.limits, wanted) and not bounds.are_equal(
+            wanted, group.limits
+        )
+        if raised and not agreement.record_is_behind(view, group):
             stored = stored.with_group(dataclasses.replace(group, limits=wanted))
     if stored is not view.record:
         yield Step(None, (SaveRecord(stored),))

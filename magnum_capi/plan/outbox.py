@@ -28,8 +28,11 @@ def with_changes(record: Record, old: StatusRow, new: StatusRow) -> Record:
 
 
 def keeping_failure(row: GroupRow, columns: dict[str, Any]) -> dict[str, Any]:
-    """After a refusal Magnum puts back a count that nobody asks for. Only the failure marks it."""
-    kept = ("status", "status_reason") if row.failed else ()
+    """After a refusal Magnum puts back a count that nobody asks for. Only the failure marks it.
+
+    A delete's status stays too, since it may be all that holds that request.
+    """
+    kept = ("status", "status_reason") if row.failed or row.operation == "DELETE" else ()
     return {name: value for name, value in columns.items() if name not in kept}
 
 
@@ -45,7 +48,7 @@ def flush(view: View) -> Iterator[Step]:
     for uuid, columns in pending.items():
         if uuid == view.row.uuid:
             saves += writes.save(view.row, **columns)
-        elif (row := view.groups.get(uuid)) and row.operation != "DELETE":
+        elif row := view.groups.get(uuid):
             saves += writes.save(row, **keeping_failure(row, columns))
     # The rows were read after the record, and may hold what a later record brought.
     done = SaveRecord(dataclasses.replace(record, row_updates=()))

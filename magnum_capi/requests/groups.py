@@ -139,7 +139,7 @@ def _raise_bounds(context: Any, view: View, uuid: str, changes: Mapping[str, Any
     old, columns = view.group_row(uuid), {**changes, **fields.UPDATE_BEGUN}
     new = dataclasses.replace(old, **columns)
     bounds.check_limits(new, view.settings)
-    if bounds.lowers(bounds.limits_of(old), bounds.limits_of(new)):
+    if not bounds.only_raises(bounds.limits_of(old), bounds.limits_of(new)):
         return False
     view = loop.commit(context, view, SaveRow(uuid, outbox.keeping_failure(old, columns)))
     common.announce(context, view)

@@ -1,7 +1,6 @@
 """A group's minimum, maximum and count."""
 
 import dataclasses
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -47,9 +46,16 @@ def are_equal(one: Limits, other: Limits) -> bool:
     return (one.low, one.high or None) == (other.low, other.high or None)
 
 
-def lowers(old: Limits, new: Limits) -> bool:
-    """A lower maximum removes nodes, and a lower minimum lets the autoscaler remove them."""
-    return new.low < old.low or (new.high or math.inf) < (old.high or math.inf)
+def only_raises(old: Limits, new: Limits) -> bool:
+    """Whether the change can cost neither a node nor the autoscaler.
+
+    A lower maximum removes nodes, and a lower minimum lets the autoscaler remove them. A group that
+    is pinned, or that loses its maximum, is no longer autoscaled.
+    """
+    if not (old.high and new.high):
+        return not (old.high or new.high) and new.low >= old.low
+    pins = old.low < old.high and new.low >= new.high
+    return new.low >= old.low and new.high >= old.high and not pins
 
 
 def at_creation(

@@ -36,8 +36,8 @@ upgrade:
     Polls no longer remove nodes that were added by hand, or that exceed a group's maximum when
     another scaler hands it back. Health reports them, and a resize removes them.
   - |
-    A shrink, or an edit that lowers a bound, fails with its reason if the management cluster is
-    down. Repeat it afterwards.
+    A shrink, or an edit that does more than raise bounds, fails with its reason if the management
+    cluster is down. Repeat it afterwards.
   - |
     If you delete a cluster's Cluster object or namespace by hand, its delete in Magnum now fails.
     Run ``magnum-capi forget``.

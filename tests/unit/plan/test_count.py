@@ -150,7 +150,8 @@ def test_another_owners_count_is_copied_and_never_written():
     [
         (1, 9, BUSY, True),
         (2, 5, FAILED, True),
-        (1, None, BUSY, True),
+        (1, None, BUSY, False),
+        (5, 5, BUSY, False),
         (1, 9, COMPLETE, False),
         (1, 4, BUSY, False),
         (0, 9, BUSY, False),
