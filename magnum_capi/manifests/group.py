@@ -5,7 +5,7 @@ import dataclasses
 from magnum_capi import kinds
 from magnum_capi.kinds import Kind, Object
 from magnum_capi.manifests import machine_pool
-from magnum_capi.manifests.node_setup import disks, node_setup
+from magnum_capi.manifests.node_setup import after_kubeadm, disks, node_setup
 from magnum_capi.manifests.render import Renderer, annotated
 from magnum_capi.spec import annotations, api_server, names, versions
 from magnum_capi.spec.model import GroupSpec, Volume
@@ -106,6 +106,7 @@ def _control_plane(renderer: Renderer, group: GroupSpec, replicas: int) -> Objec
         machine_labels=renderer.labels(group),
         machine_template=template_names(group)[kinds.MACHINE_TEMPLATE],
         setup=node_setup(renderer, group),
+        after_kubeadm=after_kubeadm(renderer.cluster.host),
         certificate_days=CERTIFICATE_DAYS if long_lived else None,
         audit_policy=api_server.AUDIT_POLICY,
         audit_folder=api_server.AUDIT_FOLDER,

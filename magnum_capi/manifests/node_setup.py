@@ -1,4 +1,4 @@
-"""What a server does on its first boot, before kubeadm runs."""
+"""What a server does on its first boot, besides running kubeadm."""
 
 import base64
 import json
@@ -9,7 +9,8 @@ from magnum_capi.manifests.render import Renderer
 from magnum_capi.spec import api_server
 from magnum_capi.spec.model import GroupSpec, HostSpec, NodeSpec, Volume
 
-MOUNT_SCRIPT = "/usr/local/sbin/mount-volume"
+SCRIPTS = "/usr/local/sbin"
+MOUNT_SCRIPT = f"{SCRIPTS}/mount-volume"
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +49,12 @@ def node_setup(renderer: Renderer, group: GroupSpec) -> Any:
             "systemctl daemon-reload",
             "systemctl start containerd",
         ]
+    baseline = host.control_plane_baseline if group.is_control_plane else host.worker_baseline
+    if baseline.block_metadata:
+        files += [_script(renderer, "block-metadata"), _unit(renderer, "block-metadata.service")]
+        commands.append("systemctl enable --now block-metadata.service")
+    if baseline.dns_budget:
+        files.append(_script(renderer, "dns-budget"))
     if group.is_control_plane and renderer.cluster.api_server.audit_log:
         files.append(File(api_server.AUDIT_POLICY, json.dumps(renderer.data("audit-policy"))))
     node_labels = ",".join(f"{key}={value}" for key, value in node.labels)
@@ -60,6 +67,19 @@ def node_setup(renderer: Renderer, group: GroupSpec) -> Any:
         commands=[f"{command} || exit 1" for command in commands],
         kubelet_arguments=[("node-labels", node_labels), *node.kubelet_arguments],
     )
+
+
+def after_kubeadm(host: HostSpec) -> list[str]:
+    """For the control plane. The node has joined by then, whatever becomes of these."""
+    return [f"{SCRIPTS}/dns-budget"] if host.control_plane_baseline.dns_budget else []
+
+
+def _script(renderer: Renderer, name: str) -> File:
+    return File(f"{SCRIPTS}/{name}", renderer.text(f"node/{name}.sh"), "0755")
+
+
+def _unit(renderer: Renderer, name: str) -> File:
+    return File(f"/etc/systemd/system/{name}", renderer.text(f"node/{name}"))
 
 
 def _containerd_files(host: HostSpec) -> list[File]:

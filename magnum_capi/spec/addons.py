@@ -1,4 +1,4 @@
-"""Which add-ons a cluster gets, and what its CNI needs of the security groups."""
+"""Which add-ons a cluster gets."""
 
 import dataclasses
 import json
@@ -10,36 +10,12 @@ from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput
 from magnum_capi.spec import addons_file, charts, versions
 from magnum_capi.spec.addons_file import Entry
-from magnum_capi.spec.model import Addon, ClusterSpec, FirewallRule
+from magnum_capi.spec.model import Addon, ClusterSpec
 
-# Every CNI encapsulates, because Neutron's port security drops packets from pod addresses.
-# CAPO's own rules cover the API server, etcd, the kubelet and node ports.
-_FIREWALL = {
-    "calico": (
-        FirewallRule("calico-vxlan", "udp", 4789),
-        FirewallRule("calico-typha", "tcp", 5473),
-    ),
-    "cilium": (
-        FirewallRule("cilium-vxlan", "udp", 8472),
-        FirewallRule("cilium-health", "tcp", 4240),
-        FirewallRule("cilium-hubble", "tcp", 4244),
-        FirewallRule("cilium-ping", "icmp"),
-    ),
-    "flannel": (FirewallRule("flannel-vxlan", "udp", 8472),),
-}
-NETWORK_DRIVERS = tuple(_FIREWALL)
+NETWORK_DRIVERS = ("calico", "cilium", "flannel")
 
 _PLAIN = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.:/]*[A-Za-z0-9])?")
 _FIRST_CALICO_WITHOUT_CRDS = (3, 32)
-
-
-def firewall(network_driver: str) -> tuple[FirewallRule, ...]:
-    if network_driver not in _FIREWALL:
-        raise InvalidInput(
-            f"network_driver={network_driver[:80]!r} is not supported. "
-            f"Use one of {', '.join(NETWORK_DRIVERS)}."
-        )
-    return _FIREWALL[network_driver]
 
 
 def select(cluster: ClusterSpec, settings: Settings) -> tuple[Addon, ...]:

@@ -1,16 +1,17 @@
-"""What every node gets: the SSH key, the proxies and the registries."""
+"""What every node gets: the SSH key, the proxies, the registries and the baseline."""
 
+import dataclasses
 import re
 
 from magnum_capi.errors import InvalidInput
 from magnum_capi.spec import labels
 from magnum_capi.spec.fields import TemplateRow
-from magnum_capi.spec.model import HostSpec, NetworkSpec, Pairs
+from magnum_capi.spec.model import Baseline, HostSpec, NetworkSpec, Pairs
 from magnum_capi.spec.reading import Labels, parse
 from magnum_capi.spec.values import ListOf, Text
 
 _HOST = r"(\[[0-9A-Fa-f:]+\]|[A-Za-z0-9][A-Za-z0-9_.-]*)(:[0-9]{1,5})?"
-# Any pod can read a node's user data, so a proxy's password cannot go there.
+# A pod on the host's network can read the user data, so a proxy's password cannot go there.
 _PROXY = Text("a URL with no user name or password", rf"((https?|socks5)://)?{_HOST}/?")
 _NO_PROXY = ListOf(Text("a host, domain or CIDR", r"[A-Za-z0-9_.*:/\[\]-]+"))
 _REGISTRY = Text("host[:port]", rf"(https?://)?{_HOST}/?")
@@ -34,12 +35,15 @@ def resolve(
     if insecure:
         insecure = parse("Field insecure_registry", _REGISTRY, insecure)
     registry = given.get(labels.IMAGE_REGISTRY)
+    baseline = Baseline(block_metadata=given[labels.BLOCK_METADATA])
     return HostSpec(
         ssh_user=user,
         ssh_keys=keys,
         proxy_environment=_proxy_environment(template, network),
         insecure_registry=insecure.rpartition("://")[2].rstrip("/") if insecure else None,
         image_registry=registry and registry.rstrip("/"),
+        worker_baseline=baseline,
+        control_plane_baseline=dataclasses.replace(baseline, dns_budget=True),
     )
 
 

@@ -98,6 +98,21 @@ class Services:
         return listed or used
 
 
+def control_plane(before: ClusterSpec, cluster: ClusterSpec) -> ClusterSpec:
+    """A node that cannot be replaced keeps its baseline, or every upgrade would be refused."""
+    if cluster.endpoint.load_balancer:
+        return cluster
+    had, wanted = before.host.control_plane_baseline, cluster.host.control_plane_baseline
+    said = []
+    if wanted.block_metadata and not had.block_metadata:
+        said.append(
+            "Pods on the control plane's node can still read the cluster's CA keys from the "
+            "metadata service, since that node cannot be replaced. Keep untrusted pods off it."
+        )
+    host = dataclasses.replace(cluster.host, control_plane_baseline=had)
+    return dataclasses.replace(cluster, host=host, notices=(*cluster.notices, *said))
+
+
 def addons(record: Record, cluster: ClusterSpec, settings: Settings) -> ClusterSpec:
     """The cluster with the releases, pins and values that it had, unless they are overridden."""
     entries = addons_file.read(settings.addons_file)

@@ -172,6 +172,10 @@ OIDC_USER_PREFIX = add("oidc_username_prefix", Text(), "-", "Put before it. A da
 OIDC_GROUPS_CLAIM = add("oidc_groups_claim", Text(), None, "The claim with the user's groups.")
 OIDC_GROUPS_PREFIX = add("oidc_groups_prefix", Text(), None, "Put before each group.")
 
+section("Node security", Scope.CLUSTER)
+BLOCK_METADATA = add("block_metadata_service", SWITCH, "true",
+    "Keep pods from the metadata service, which shows the control plane's pods the CA keys.")
+
 section("Service load balancers", Scope.CLUSTER)
 OCTAVIA_PROVIDER = add("octavia_provider", PROVIDER, None,
     "Unset, Services get amphora, and the API gets the cloud's default provider.")

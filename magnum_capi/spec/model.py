@@ -12,10 +12,10 @@ Pairs = tuple[tuple[str, str], ...]
 
 @dataclass(frozen=True, slots=True)
 class FirewallRule:
-    """Traffic that every node accepts from every other."""
+    """Traffic that every node accepts from every other. With no protocol, that is all of it."""
 
     name: str
-    protocol: str
+    protocol: str | None
     port: int | None = None
 
 
@@ -58,6 +58,14 @@ class ApiServerSpec:
 
 
 @dataclass(frozen=True, slots=True)
+class Baseline:
+    """What a node gets beyond the tenant's wishes. Recorded, so only an upgrade adds to it."""
+
+    block_metadata: bool = False
+    dns_budget: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class HostSpec:
     """What every node of the cluster gets."""
 
@@ -66,6 +74,8 @@ class HostSpec:
     proxy_environment: Pairs = ()
     insecure_registry: str | None = None
     image_registry: str | None = None  # container_infra_prefix, with no slash at its end
+    worker_baseline: Baseline = Baseline()
+    control_plane_baseline: Baseline = Baseline()
 
 
 @dataclass(frozen=True, slots=True)

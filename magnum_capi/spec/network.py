@@ -7,7 +7,7 @@ from magnum_capi.errors import InvalidInput
 from magnum_capi.spec import addons, labels
 from magnum_capi.spec.catalog import Catalog, Subnet
 from magnum_capi.spec.fields import ClusterRow, TemplateRow
-from magnum_capi.spec.model import NetworkSpec
+from magnum_capi.spec.model import FirewallRule, NetworkSpec
 from magnum_capi.spec.reading import Labels, parse
 from magnum_capi.spec.values import Address, Choice, ListOf
 
@@ -67,7 +67,8 @@ def resolve(row: ClusterRow, template: TemplateRow, given: Labels, catalog: Cata
         network_id=subnet.network_id if subnet else None,
         subnet_id=subnet.id if subnet else None,
         router_id=router_id,
-        firewall=addons.firewall(network_driver),
+        # Tunnels, and any pod on a host's network, such as a webhook or an exporter.
+        firewall=(FirewallRule("in-cluster", protocol=None),),
     )
 
 

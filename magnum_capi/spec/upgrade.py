@@ -59,6 +59,7 @@ def plan_upgrade(
     cluster = _cluster(before, new_row, old, new, version, catalog, settings)
     notices = (*cluster.notices, *kept.notices(inherited, row))
     cluster = kept.addons(record, dataclasses.replace(cluster, notices=notices), settings)
+    cluster = kept.control_plane(before, cluster)
     resolver = GroupResolver(cluster, new_row, catalog, settings)
     replacements = _replacements(offered.get(labels.GROUP_IMAGES) or (), group_rows)
     groups = []

@@ -9,7 +9,7 @@ import pytest
 from magnum_capi import kinds
 from magnum_capi.engine import observe, preview
 from magnum_capi.sandbox.controllers.objects import annotations, name, uid
-from magnum_capi.spec import names
+from magnum_capi.spec import names, record
 from tests.support.rig.api import Api
 from tests.support.rig.backups import Store
 from tests.support.rig.cloud import Cloud
@@ -20,13 +20,14 @@ from tests.support.rig.scenes import NOTHING
 STORED = gzip.decompress((Path(__file__).parents[1] / "data/release-0.1.0.json.gz").read_bytes())
 
 
-def opened(rig, state):
+def opened(rig, state, edit=lambda obj: None):
     data = json.loads(STORED)[state]
     rig.start(*NOTHING)
     for table, rows in data["rows"].items():
         rig.database.replace(table, rows)
     api = Api(version=data["version"])
     for obj in data["objects"]:
+        edit(obj)
         api.overwrite(None, obj)
     rig.adopt(data["now"], api, Cloud(**data["cloud"]), {})
     # The controllers make the CAs and the kubeconfig anew.
@@ -43,6 +44,50 @@ def frozen(cluster):
         for obj in cluster.objects(kind)
     ]
     return {uid(obj): obj["spec"] for obj in found if name(obj) != names.AUTOSCALER}
+
+
+def blocked(cluster):
+    """By group, whether its new nodes keep pods from the metadata service."""
+
+    def bootstrap(spec):
+        if "kubeadmConfigSpec" in spec:
+            return spec["kubeadmConfigSpec"]
+        title = spec["template"]["spec"]["bootstrap"]["configRef"]["name"]
+        return cluster.rig.kube.get(kinds.BOOTSTRAP_TEMPLATE, cluster.names.namespace, title)
+
+    return {
+        group: "block-metadata" in json.dumps(bootstrap(cluster.deployment(group)["spec"]))
+        for group in cluster.groups
+    }
+
+
+def test_nodes_block_the_metadata_service_from_the_first_upgrade_on(rig):
+    cluster = opened(rig, "settled")
+    before = nodes(cluster)
+    done(cluster.update_group(MASTER, labels={"node_drain_timeout": "3m"}))
+    assert (nodes(cluster), any(blocked(cluster).values())) == (before, False)
+
+    done(cluster.upgrade(VERSIONS[0]))
+    upgraded = nodes(cluster)
+    assert (upgraded & before, all(blocked(cluster).values())) == (set(), True)
+    done(cluster.upgrade(VERSIONS[0]))
+    assert nodes(cluster) == upgraded
+
+
+def test_a_control_plane_that_cannot_be_replaced_stays_open_and_says_so(rig):
+    def without_load_balancer(obj):
+        if name(obj) == names.RECORD:
+            stored = json.loads(obj["data"][record.KEY])
+            stored["cluster"]["endpoint"]["load_balancer"] = False
+            obj["data"][record.KEY] = json.dumps(stored)
+
+    cluster = opened(rig, "settled", without_load_balancer)
+    before = cluster.objects(kinds.CONTROL_PLANE)[0]["spec"]["kubeadmConfigSpec"]
+    for _ in range(2):
+        done(cluster.upgrade(VERSIONS[0]))
+        assert cluster.objects(kinds.CONTROL_PLANE)[0]["spec"]["kubeadmConfigSpec"] == before
+        assert blocked(cluster) == {MASTER: False, WORKER: True, "a": True, "b": True}
+        assert "can still read the cluster's CA keys" in cluster.row["status_reason"]
 
 
 def test_nothing_changes_and_every_operation_works(rig):
@@ -74,7 +119,8 @@ def test_nothing_changes_and_every_operation_works(rig):
     assert (old < nodes(cluster), credentials(cluster) & held) == (True, set())
     done(cluster.resize(1))
     done(cluster.upgrade(VERSIONS[1]))
-    assert (replicas(cluster), releases(cluster)["storage"]) == (1, delivered["storage"])
+    repaired = {"driftDetection": {"mode": "enabled"}}
+    assert (replicas(cluster), releases(cluster)["storage"]) == (1, delivered["storage"] | repaired)
     done(cluster.delete_group("a"))
     done(cluster.delete())
     assert not cluster.remains()
@@ -115,10 +161,8 @@ def test_its_templates_still_render_in_template_dir(rig, tmp_path):
         (tmp_path / path).write_text(text)
     cluster = opened(rig, "settled")
     rig.configure(template_dir=tmp_path)
-    before = nodes(cluster)
-    # This renders every node's settings anew, so the same nodes mean the same output.
     done(cluster.upgrade(VERSIONS[0]))
-    assert nodes(cluster) == before
+    assert blocked(cluster) == {MASTER: True, WORKER: True, "a": True, "b": True}
 
     cluster = rig.start(*NOTHING)
     labels = {

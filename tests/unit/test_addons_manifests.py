@@ -95,6 +95,34 @@ def test_one_node_is_enough():
     ]
 
 
+def test_calico_starts_on_a_new_node_and_leaves_a_cordoned_one():
+    found = values(cluster())["calico"]
+    for tolerations in (found["tolerations"], found["installation"]["controlPlaneTolerations"]):
+        assert {each["key"].rpartition("/")[2] for each in tolerations} == {
+            *("control-plane", "not-ready", "network-unavailable", "uninitialized")
+        }
+
+
+def test_the_autoscaler_may_evict_every_controller():
+    found = values(cluster()) | values(cluster("cilium"))
+    for marks in (
+        found["calico"]["podAnnotations"],
+        found["cilium"]["operator"]["podAnnotations"],
+        found["cinder-csi"]["commonAnnotations"],
+    ):
+        assert marks["cluster-autoscaler.kubernetes.io/safe-to-evict"] == "true"
+
+
+def test_flux_repairs_every_add_on_but_leaves_calico_its_defaults():
+    found = {r["metadata"]["name"]: r["spec"] for r in releases(Renderer(cluster()), "id-1")}
+    drift = {name: spec["driftDetection"] for name, spec in found.items()}
+    assert drift.pop("calico") == {
+        "mode": "enabled",
+        "ignore": [{"paths": ["/spec"], "target": {"group": "operator.tigera.io"}}],
+    }
+    assert list(drift.values()) == [{"mode": "enabled"}] * len(drift)
+
+
 BALANCED = {
     "enabled": True,
     "floating-network-id": "public-id",
@@ -211,7 +239,7 @@ def test_the_credential_goes_by_reference_and_its_id_restarts_the_pods():
         (reference,) = found[name]["valuesFrom"]
         assert (reference["kind"], reference["name"]) == ("Secret", names.CLOUD_SECRET)
         assert CREDENTIAL.secret in files()[reference["valuesKey"]]
-        assert found[name]["values"]["commonAnnotations"] == {annotations.CREDENTIAL_ID: "id-2"}
+        assert found[name]["values"]["commonAnnotations"][annotations.CREDENTIAL_ID] == "id-2"
 
 
 def test_the_secret_is_what_capo_reads():

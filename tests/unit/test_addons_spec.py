@@ -39,23 +39,6 @@ def test_a_cluster_gets_its_cni_the_cloud_controller_and_storage_if_wanted(drive
 
 
 @pytest.mark.parametrize(
-    ("driver", "ports"),
-    [
-        ("calico", {("udp", 4789), ("tcp", 5473)}),
-        ("cilium", {("udp", 8472), ("tcp", 4240), ("tcp", 4244), ("icmp", None)}),
-        ("flannel", {("udp", 8472)}),
-    ],
-)
-def test_the_firewall_opens_the_tunnel(driver, ports):
-    assert {(rule.protocol, rule.port) for rule in addons.firewall(driver)} == ports
-
-
-def test_an_unknown_network_driver_is_refused():
-    with pytest.raises(InvalidInput, match=r"'weave'.*calico, cilium, flannel"):
-        addons.firewall("weave")
-
-
-@pytest.mark.parametrize(
     ("minor", "known"), [(30, 31), *((m, m) for m in versions.SUPPORTED_MINORS), (40, 36)]
 )
 def test_openstack_charts_follow_the_nearest_known_minor(minor, known):

@@ -31,6 +31,7 @@ APART = {
     "csi_cinder_default_volume_type",
     "nodegroup_images",
     "machine_pool",
+    "block_metadata_service",
 }
 
 
@@ -79,13 +80,22 @@ def test_the_default_storage_class_is_the_named_type():
 
 
 @pytest.mark.parametrize("driver", POD_LABELS)
-def test_each_network_driver_reads_its_own_pod_range_and_gets_its_rules(driver):
+def test_each_network_driver_reads_its_own_pod_range(driver):
     ranges = {name: f"10.{70 + i}.0.0/16" for i, name in enumerate(POD_LABELS.values())}
     planned = plan(ranges, template={"network_driver": driver})
     assert shows(planned.last("Cluster"), f"pods.cidrBlocks={ranges[POD_LABELS[driver]]}")
     assert driver in [release["metadata"]["name"] for release in planned.objects("HelmRelease")]
+
+
+@pytest.mark.parametrize("keypair", [None, "default"])
+def test_nodes_are_open_to_each_other_and_with_a_keypair_to_ssh_from_their_subnet(keypair):
+    planned = plan({"fixed_subnet_cidr": "172.20.0.0/22"}, keypair=keypair)
     groups = planned.last("OpenStackCluster")["spec"]["managedSecurityGroups"]
-    assert "udp" in {rule["protocol"] for rule in groups["allNodesSecurityGroupRules"]}
+    between, *others = groups["allNodesSecurityGroupRules"]
+    assert between["remoteManagedGroups"] == ["controlplane", "worker"]
+    assert not {"protocol", "portRangeMin", "remoteIPPrefix"} & between.keys()
+    opened = [(r["portRangeMin"], r["portRangeMax"], r["remoteIPPrefix"]) for r in others]
+    assert opened == [(22, 22, "172.20.0.0/22")] * bool(keypair)
 
 
 def test_kube_tag_gives_the_version_where_the_image_does_not():

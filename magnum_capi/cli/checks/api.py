@@ -14,7 +14,7 @@ from magnum_capi.kube.client import management
 
 CLUSTER_API = "Cluster API 1.11 or later (clusterctl init --infrastructure openstack)"
 CAPO = "the OpenStack provider 0.13 or later (clusterctl init --infrastructure openstack)"
-FLUX = "Flux 2.7 or later (flux install)"
+FLUX = "Flux 2.7.5, or 2.8.8 or later (flux install)"
 _ORC = "OpenStack Resource Controller, without whose CRDs the OpenStack provider exits"
 
 
