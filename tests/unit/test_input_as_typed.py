@@ -203,7 +203,8 @@ def test_field_text_is_refused_or_stays_inside_its_quotes_in_node_files(field, t
     with contextlib.suppress(InvalidInput):
         planned = plan(template={"http_proxy": "p", "insecure_registry": "r", field: f"h{text}"})
         files = node_files(planned.last("KubeadmConfigTemplate")["spec"]["template"]["spec"])
-        proxy, hosts = (text for path, text in files.items() if "containerd" in path)
+        files = {path: text for path, text in files.items() if "block-metadata" not in path}
+        proxy, hosts = files.values()
         assert [line.count('"') for line in proxy.splitlines()] == [0, 2, 2]
         assert not set(proxy + hosts) & set("%$\\`")
         assert [path.count("/") for path in files] == [5, 5]
