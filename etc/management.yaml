@@ -101,6 +101,7 @@ metadata:
 spec:
   interval: 1h
   url: https://kubernetes.github.io/autoscaler
+# ./run generate writes the rest from magnum_capi/addons.
 ---
 apiVersion: source.toolkit.fluxcd.io/v1
 kind: HelmRepository

@@ -34,7 +34,7 @@ def pytest_addoption(parser):
         help="the cloud of the shared sandbox, as for sandbox up",
     )
     for name in ("controllers", "chart", "charts", "webhooks"):
-        group.addoption(f"--{name}", type=Path, metavar="DIR", help="for tests/real")
+        group.addoption(f"--{name}", type=Path, metavar="DIR", help="for tests/real or charts")
 
 
 def pytest_configure(config):

@@ -1,13 +1,15 @@
 """The charts and images that clusters may need, under the operator's settings."""
 
-import dataclasses
-from collections.abc import Iterable
+import subprocess
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from magnum_capi.cli import example
+from magnum_capi.addons.network import CALICO_CRDS
+from magnum_capi.addons.table import BUILT_IN
 from magnum_capi.conf import Settings
-from magnum_capi.spec import addons, autoscaler, names
-from magnum_capi.spec.cluster import plan_create
+from magnum_capi.errors import InvalidInput
+from magnum_capi.spec import addons, addons_file, autoscaler, names
+from magnum_capi.spec.model import Addon
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -18,19 +20,10 @@ class Chart:
     source_namespace: str
 
 
-def charts(minor: int, network_drivers: Iterable[str], settings: Settings) -> list[Chart]:
-    row, groups = example.rows({}, 1)
-    # The site's default labels are left out: a tenant may turn on what they turn off.
-    cluster = plan_create(
-        row, example.TEMPLATE, groups, example.ExampleCatalog(), Settings(), {}
-    ).cluster
+def charts(minor: int, network_drivers: Collection[str], settings: Settings) -> list[Chart]:
     found = {
         Chart(addon.chart, addon.version, addon.source, addon.source_namespace)
-        for driver in network_drivers
-        for network in [dataclasses.replace(cluster.network, driver=driver)]
-        for addon in addons.select(
-            dataclasses.replace(cluster, version=f"v1.{minor}.0", network=network), settings
-        )
+        for addon in _offered(minor, network_drivers, settings)
     }
     found.add(
         Chart(
@@ -43,6 +36,48 @@ def charts(minor: int, network_drivers: Iterable[str], settings: Settings) -> li
     return sorted(found)
 
 
-def images(minor: int, settings: Settings) -> list[str]:
-    """The charts pick their own. These are the ones that the driver names."""
-    return [f"{settings.autoscaler_image}:{autoscaler.tag(minor, settings)}"]
+def autoscaler_image(minor: int, settings: Settings) -> str:
+    return f"{settings.autoscaler_image}:{autoscaler.tag(minor, settings)}"
+
+
+def addon_images(
+    minor: int, network_drivers: Collection[str], settings: Settings
+) -> dict[Addon, list[str] | None]:
+    """None where the operator has chosen the chart or its version, whose images are not known."""
+    found: dict[Addon, list[str] | None] = {}
+    for addon in _offered(minor, network_drivers, settings):
+        known = BUILT_IN.get(addon.name)
+        if addon.name != CALICO_CRDS:
+            same_chart = known and known.chart == addon.chart
+            found[addon] = known.images_of(addon.version, minor) if known and same_chart else None
+    return found
+
+
+def kubeadm_images(program: str) -> tuple[str, list[str]]:
+    """Its version and its images. Those of etcd and CoreDNS differ between patch releases."""
+
+    def ask(*arguments: str) -> list[str]:
+        done = subprocess.run(
+            [program, *arguments], capture_output=True, text=True, check=True, timeout=60
+        )
+        return done.stdout.split()
+
+    try:
+        [version] = ask("version", "--output=short")
+        return version, ask("config", "images", "list", f"--kubernetes-version={version}")
+    except (OSError, ValueError, subprocess.SubprocessError) as error:
+        raise InvalidInput(
+            f"--kubeadm: {program} lists no images: {error}. Name the kubeadm of a node image."
+        ) from None
+
+
+def _offered(minor: int, network_drivers: Collection[str], settings: Settings) -> list[Addon]:
+    """The site's default labels do not count: a tenant may turn on what they turn off."""
+    entries = addons_file.read(settings.addons_file)
+    found = [
+        addons.addon(name, entry, minor, settings)
+        for name in {**BUILT_IN, **entries}
+        if (entry := entries.get(name, addons_file.Entry())).enabled
+        if name in network_drivers or name not in addons.NETWORK_DRIVERS
+    ]
+    return [each for addon in found for each in (*addons.crds_for(addon), addon)]

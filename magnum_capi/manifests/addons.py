@@ -4,10 +4,10 @@ import json
 import re
 from typing import Any
 
+from magnum_capi.addons.table import BUILT_IN
 from magnum_capi.kinds import Object
-from magnum_capi.manifests.credential import VALUES_KEYS
 from magnum_capi.manifests.render import Renderer, annotated
-from magnum_capi.spec import annotations, charts, names
+from magnum_capi.spec import annotations, names
 from magnum_capi.spec.addons import merged
 from magnum_capi.spec.model import Addon, StorageSpec
 from magnum_capi.spec.record import Manifest, Releases
@@ -77,13 +77,12 @@ def storage_class_name(volume_type: str | None) -> str:
 
 
 def _values_from(addon: Addon) -> list[dict[str, str]]:
-    if addon.name not in VALUES_KEYS:
-        return []
-    return [{"kind": "Secret", "name": names.CLOUD_SECRET, "valuesKey": VALUES_KEYS[addon.name]}]
+    key = BUILT_IN[addon.name].secret_values if addon.name in BUILT_IN else None
+    return [{"kind": "Secret", "name": names.CLOUD_SECRET, "valuesKey": key}] if key else []
 
 
 def _own_values(renderer: Renderer, addon: Addon, credential_id: str) -> Any:
-    if addon.name not in charts.BUILT_IN:
+    if addon.name not in BUILT_IN:
         return {}
     host, storage = renderer.cluster.host, renderer.cluster.storage
     return renderer.data(

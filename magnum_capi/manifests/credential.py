@@ -6,19 +6,15 @@ from collections.abc import Mapping
 
 import yaml
 
+from magnum_capi.addons.cloud import CINDER_VALUES, CLOUD_CONFIG_VALUES
 from magnum_capi.errors import CredentialRejected
 from magnum_capi.kinds import Object
 from magnum_capi.manifests.render import BareRenderer, annotated
-from magnum_capi.spec import annotations, charts, names
+from magnum_capi.spec import annotations, names
 from magnum_capi.spec.catalog import Credential
 
 CLOUDS_KEY = "clouds.yaml"
 CA_KEY = "cacert"
-# The Helm values that each add-on takes by valuesFrom.
-VALUES_KEYS = {
-    charts.CLOUD_CONTROLLER: "cloud-controller-values.yaml",
-    charts.CINDER_CSI: "cinder-csi-values.yaml",
-}
 
 _CERTIFICATE = re.compile(
     r"-----BEGIN CERTIFICATE-----([A-Za-z0-9+/=\s]+)-----END CERTIFICATE-----", re.ASCII
@@ -32,8 +28,8 @@ def secret(renderer: BareRenderer, credential: Credential, asked_at: int = 0) ->
     cloud_conf = _cloud_conf(options)
     documents = {
         CLOUDS_KEY: {"clouds": {names.CLOUD_NAME: _cloud(credential)}},
-        VALUES_KEYS[charts.CLOUD_CONTROLLER]: {"cloudConfig": {"global": options}},
-        VALUES_KEYS[charts.CINDER_CSI]: {"secret": {"data": {"cloud.conf": cloud_conf}}},
+        CLOUD_CONFIG_VALUES: {"cloudConfig": {"global": options}},
+        CINDER_VALUES: {"secret": {"data": {"cloud.conf": cloud_conf}}},
     }
     files = {key: yaml.dump(document, Dumper=_Dumper) for key, document in documents.items()}
     # CAPO takes an empty bundle to mean that no CA is trusted.

@@ -3,75 +3,71 @@
 import dataclasses
 import json
 import re
-from collections.abc import Mapping
 from typing import Any
 
+from magnum_capi.addons import network
+from magnum_capi.addons.declaration import Core, Declaration, nearest
+from magnum_capi.addons.table import BUILT_IN
 from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput
-from magnum_capi.spec import addons_file, charts, versions
+from magnum_capi.spec import addons_file, versions
 from magnum_capi.spec.addons_file import Entry
 from magnum_capi.spec.model import Addon, ClusterSpec
 
-NETWORK_DRIVERS = ("calico", "cilium", "flannel")
+NETWORK_DRIVERS = tuple(
+    name for name, each in BUILT_IN.items() if each.switch is Core.NETWORK_DRIVER
+)
 
 _PLAIN = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.:/]*[A-Za-z0-9])?")
-_FIRST_CALICO_WITHOUT_CRDS = (3, 32)
 
 
 def select(cluster: ClusterSpec, settings: Settings) -> tuple[Addon, ...]:
     """The CNI, the cloud controller, Cinder CSI if wanted, and the operator's own releases."""
     _check_plain(cluster)
     entries = addons_file.read(settings.addons_file)
-    wanted = [cluster.network.driver, charts.CLOUD_CONTROLLER]
-    if cluster.storage:
-        wanted.append(charts.CINDER_CSI)
-    wanted += [name for name in entries if name not in charts.BUILT_IN and entries[name].enabled]
+    wanted = [name for name, each in BUILT_IN.items() if _is_wanted(each, cluster)]
+    wanted += [name for name in entries if name not in BUILT_IN and entries[name].enabled]
     minor = versions.minor(cluster.version)
-    addons = [_addon(name, entries.get(name, Entry()), minor, settings) for name in wanted]
+    addons = [addon(name, entries.get(name, Entry()), minor, settings) for name in wanted]
     return (*crds_for(addons[0]), *addons)
 
 
-def version_table(settings: Settings) -> dict[str, dict[str, str]]:
-    """Add-on name, then Kubernetes minor such as ``1.34``, to the chart version in force."""
-    entries = addons_file.read(settings.addons_file)
-    return {
-        name: {
-            f"1.{minor}": _version(name, entries.get(name, Entry()), minor)
-            for minor in versions.SUPPORTED_MINORS
-        }
-        for name in {**charts.BUILT_IN, **entries}
-        if entries.get(name, Entry()).enabled
-    }
-
-
-def _addon(name: str, entry: Entry, minor: int, settings: Settings) -> Addon:
-    known = charts.BUILT_IN.get(name) or charts.Chart(name, name, name, {})
+def addon(name: str, entry: Entry, minor: int, settings: Settings) -> Addon:
+    known = BUILT_IN.get(name)
     return Addon(
         name=name,
-        chart=entry.chart or known.chart,
+        chart=entry.chart or (known.chart if known else name),
         version=_version(name, entry, minor),
-        source=entry.source or known.source,
+        source=entry.source or (known.source.name if known else name),
         source_namespace=entry.source_namespace or settings.source_namespace,
-        namespace=entry.namespace or known.namespace,
+        namespace=entry.namespace or (known.namespace if known else name),
         operator_values=json.dumps(entry.values, sort_keys=True),
     )
+
+
+def _is_wanted(declared: Declaration, cluster: ClusterSpec) -> bool:
+    return {
+        Core.ALWAYS: True,
+        Core.NETWORK_DRIVER: declared.name == cluster.network.driver,
+        Core.VOLUMES: bool(cluster.storage),
+    }[declared.switch]
 
 
 def _version(name: str, entry: Entry, minor: int) -> str:
     if entry.version and minor not in entry.versions:
         return entry.version
-    built_in: Mapping[int, str] = charts.BUILT_IN[name].versions if name in charts.BUILT_IN else {}
-    table = {**built_in, **entry.versions}
-    return table[min(table, key=lambda known: (abs(known - minor), known))]
+    built_in = BUILT_IN[name].versions if name in BUILT_IN else {}
+    return nearest({**built_in, **entry.versions}, minor)
 
 
 def crds_for(cni: Addon) -> list[Addon]:
     """Calico's CRDs, where they are a chart of their own. Flux retries Calico until they exist."""
-    if cni.name != charts.CALICO or release_of(cni.version) < _FIRST_CALICO_WITHOUT_CRDS:
+    too_old = release_of(cni.version) < network.FIRST_CALICO_WITHOUT_CRDS
+    if cni.name != network.CALICO.name or too_old:
         return []
     return [
         dataclasses.replace(
-            cni, name=charts.CALICO_CRDS, chart="crd.projectcalico.org.v1", operator_values="{}"
+            cni, name=network.CALICO_CRDS, chart=network.CALICO_CRDS_CHART, operator_values="{}"
         )
     ]
 

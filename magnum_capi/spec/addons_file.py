@@ -10,8 +10,10 @@ from typing import Any
 
 import yaml
 
+from magnum_capi.addons.network import CALICO_CRDS
+from magnum_capi.addons.table import BUILT_IN
 from magnum_capi.conf import misconfigured
-from magnum_capi.spec import charts, names
+from magnum_capi.spec import names
 
 # Values are stored in the record, a ConfigMap, which holds 1 MiB in all.
 MAX_VALUES_BYTES = 256 * 1024
@@ -105,9 +107,9 @@ def _entry(name: str, body: Any) -> Entry:
     if not _RELEASE_NAME.fullmatch(name):
         raise _Fault(
             f"{name[:80]!r} cannot name a release. Use up to 53 lower-case letters, digits and "
-            f"dashes, starting with a letter.{_nearest(name, charts.BUILT_IN)}"
+            f"dashes, starting with a letter.{_nearest(name, BUILT_IN)}"
         )
-    if name in (names.AUTOSCALER, charts.CALICO_CRDS):
+    if name in (names.AUTOSCALER, CALICO_CRDS):
         raise _Fault(f"{name} is a release that the driver configures. Choose another name.")
     given = {key: value for key, value in _mapping(body, name).items() if value is not None}
     for key in given:
@@ -117,7 +119,7 @@ def _entry(name: str, body: Any) -> Entry:
     if not isinstance(enabled, bool):
         raise _Fault(f"{name}.enabled is not valid. Set it to true or false, without quotes.")
     if not enabled:
-        if name in charts.BUILT_IN:
+        if name in BUILT_IN:
             raise _Fault(f"{name} is chosen by each cluster's template. Remove {name}.enabled.")
         return Entry(enabled=False)
     entry = Entry(
@@ -126,10 +128,10 @@ def _entry(name: str, body: Any) -> Entry:
         values=_mapping(given.get("values"), f"{name}.values"),
         enabled=True,
     )
-    if name not in charts.BUILT_IN and not (entry.source and (entry.version or entry.versions)):
+    if name not in BUILT_IN and not (entry.source and (entry.version or entry.versions)):
         raise _Fault(
-            f"{name} is not one of {', '.join(charts.BUILT_IN)}, so it needs a source and a "
-            f"version.{_nearest(name, charts.BUILT_IN)}"
+            f"{name} is not one of {', '.join(BUILT_IN)}, so it needs a source and a "
+            f"version.{_nearest(name, BUILT_IN)}"
         )
     return entry
 

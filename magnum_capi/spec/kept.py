@@ -4,9 +4,12 @@ import dataclasses
 import json
 from typing import Any
 
+from magnum_capi.addons.cloud import CINDER_CSI
+from magnum_capi.addons.network import CALICO_CRDS
+from magnum_capi.addons.table import BUILT_IN
 from magnum_capi.conf import Settings
 from magnum_capi.spec import addons as addon_spec
-from magnum_capi.spec import addons_file, catalog, charts, labels, reading, versions
+from magnum_capi.spec import addons_file, catalog, labels, reading, versions
 from magnum_capi.spec.addons_file import Entry
 from magnum_capi.spec.catalog import VolumeTypes
 from magnum_capi.spec.fields import ClusterRow, TemplateRow
@@ -122,7 +125,7 @@ def addons(record: Record, cluster: ClusterSpec, settings: Settings) -> ClusterS
     found: dict[str, Addon] = {}
     kept = []
     for addon in cluster.addons:
-        if addon.name == charts.CALICO_CRDS:
+        if addon.name == CALICO_CRDS:
             continue
         whole = addon
         if earlier := before.get(addon.name):
@@ -133,7 +136,7 @@ def addons(record: Record, cluster: ClusterSpec, settings: Settings) -> ClusterS
     left = [
         addon
         for name, addon in before.items()
-        if name not in found and name != charts.CINDER_CSI and entries.get(name, Entry()).enabled
+        if name not in found and name != CINDER_CSI.name and entries.get(name, Entry()).enabled
     ]
     said = []
     if kept:
@@ -169,7 +172,7 @@ def _over(earlier: Addon, addon: Addon, entry: Entry, old_minor: int) -> Addon:
 
 def _is_pinned(earlier: Addon, addon: Addon, entry: Entry, old_minor: int) -> bool:
     """Whether the add-on would go back only because the file no longer names its version."""
-    table = charts.BUILT_IN[addon.name].versions if addon.name in charts.BUILT_IN else {}
+    table = BUILT_IN[addon.name].versions if addon.name in BUILT_IN else {}
     if addon.version == entry.version or addon.version in entry.versions.values():
         return False
     newer = addon_spec.release_of(earlier.version) > addon_spec.release_of(addon.version)

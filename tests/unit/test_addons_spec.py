@@ -8,9 +8,9 @@ from importlib import resources
 import pytest
 import yaml
 
-from magnum_capi.conf import Settings
+from magnum_capi.addons.table import BUILT_IN
 from magnum_capi.errors import InvalidInput, Misconfigured
-from magnum_capi.spec import addons, addons_file, charts, versions
+from magnum_capi.spec import addons, addons_file, versions
 from magnum_capi.spec.model import HostSpec
 from tests.support.addons import BALANCERS, NETWORK, cluster, values
 
@@ -47,9 +47,9 @@ def test_openstack_charts_follow_the_nearest_known_minor(minor, known):
     assert found["cinder-csi"].version.startswith(f"2.{known}.")
 
 
-@pytest.mark.parametrize("name", charts.BUILT_IN)
+@pytest.mark.parametrize("name", BUILT_IN)
 def test_an_upgrade_neither_skips_nor_lowers_a_charts_minor(name):
-    table = charts.BUILT_IN[name].versions
+    table = BUILT_IN[name].versions
     assert list(table) == list(versions.SUPPORTED_MINORS)
     minors = map(versions.minor, table.values())
     assert {later - earlier for earlier, later in itertools.pairwise(minors)} <= {0, 1}
@@ -58,7 +58,7 @@ def test_an_upgrade_neither_skips_nor_lowers_a_charts_minor(name):
 def test_management_yaml_has_every_source():
     objects = yaml.safe_load_all((ETC / "management.yaml").read_text())
     sources = {obj["metadata"]["name"] for obj in objects if obj["kind"] == "HelmRepository"}
-    assert {chart.source for chart in charts.BUILT_IN.values()} <= sources
+    assert {chart.source.name for chart in BUILT_IN.values()} <= sources
 
 
 def test_calico_gets_its_crds_from_3_32_on(written):
@@ -108,12 +108,6 @@ def test_the_sample_overrides_and_adds():
 def test_the_most_specific_version_wins(written, entry, minor, version):
     spec = cluster(minor=minor, file=written(f"cinder-csi: {entry}"))
     assert by_name(spec)["cinder-csi"].version == version
-
-
-def test_the_version_table_shows_what_is_in_force():
-    table = addons.version_table(Settings(addons_file=str(SAMPLE)))
-    assert (table["calico"]["1.34"], table["calico"]["1.35"]) == ("v3.31.6", "v3.31.7")
-    assert set(table["metrics-server"].values()) == {"3.13.0"}
 
 
 def test_operator_values_replace_lists_and_keep_nulls_dates_and_keys(written):

@@ -13,6 +13,7 @@ from magnum_capi.cli.checks import controllers, options
 from magnum_capi.cli.main import COMMANDS, main
 from magnum_capi.conf import Settings
 from magnum_capi.errors import Misconfigured
+from magnum_capi.sandbox import binaries
 from magnum_capi.spec import labels
 from magnum_capi.status import changes
 from magnum_capi.status.changes import Field
@@ -61,7 +62,12 @@ def test_images_follows_the_config(run, tmp_path):
     config = f"addons_file = {addons}\nautoscaler_image = mirror/ca\nautoscaler_tags = 1.36:own"
     args = ("--kubernetes=1.36", "--network-driver=calico", "--format=json")
     listed = json.loads(run("images", *args, config=config)[1])
-    assert listed["images"] == [{"image": "mirror/ca:own", "kubernetes": ["1.36"]}]
+    images = {each["image"]: each["under_prefix"] for each in listed["images"]}
+    assert images["mirror/ca:own"] is None
+    assert images["quay.io/calico/node:v3.32.1"] == "calico/node:v3.32.1"
+    assert images["registry.k8s.io/sig-storage/csi-attacher:v4.10.0"] == "csi-attacher:v4.10.0"
+    assert not any("cilium" in image for image in images)
+    assert "the chart extra 1.2.3" in listed["not_listed"][0]
     upstream = {each["chart"]: each["upstream"] for each in listed["charts"]}
     assert upstream.pop("extra") is None
     assert all(url.startswith("https://") for url in upstream.values())
@@ -69,6 +75,25 @@ def test_images_follows_the_config(run, tmp_path):
         *("cluster-autoscaler", "crd.projectcalico.org.v1", "tigera-operator"),
         *("openstack-cinder-csi", "openstack-cloud-controller-manager"),
     }
+
+
+def test_images_does_not_guess_those_of_a_version_that_the_operator_pins(run, tmp_path):
+    (addons := tmp_path / "addons.yaml").write_text("calico: {version: v3.31.7}")
+    _, out, _ = run("images", config=f"addons_file = {addons}")
+    assert "quay.io/calico" not in out
+    assert "the chart tigera-operator v3.31.7, which addons_file names" in " ".join(out.split())
+
+
+def test_images_asks_kubeadm_for_the_control_planes(run):
+    _, out, _ = run("images", f"--kubeadm={binaries.find('kubeadm')}", "--format=json")
+    listed = json.loads(out)
+    found = {
+        each["under_prefix"].split(":")[0] for each in listed["images"] if each["under_prefix"]
+    }
+    assert {"kube-apiserver", "kube-proxy", "etcd", "coredns", "pause"} <= found
+    assert listed["not_listed"] == []
+    code, _, err = run("images", "--kubeadm=/nonexistent")
+    assert (code, "Name the kubeadm of a node image." in err) == (2, True)
 
 
 def test_images_lists_a_chart_once_for_all_its_minors(run):

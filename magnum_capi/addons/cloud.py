@@ -1,0 +1,43 @@
+"""The add-ons that call OpenStack."""
+
+from magnum_capi.addons.declaration import Core, Declaration, Source, by_minor
+
+_SOURCE = Source(
+    "cloud-provider-openstack", "https://kubernetes.github.io/cloud-provider-openstack"
+)
+_PROVIDER, _CSI = "registry.k8s.io/provider-os", "registry.k8s.io/sig-storage"
+
+# The Helm values in the cloud Secret. An upgrade does not write that again, so there are no more.
+CLOUD_CONFIG_VALUES = "cloud-controller-values.yaml"
+CINDER_VALUES = "cinder-csi-values.yaml"
+
+_RELEASES = by_minor("v1.31.3", "v1.32.0", "v1.33.1", "v1.34.1", "v1.35.0", "v1.36.0")
+CLOUD_CONTROLLER = Declaration(
+    name="cloud-controller",
+    chart="openstack-cloud-controller-manager",
+    source=_SOURCE,
+    namespace="kube-system",
+    versions=by_minor("2.31.3", "2.32.0", "2.33.1", "2.34.2", "2.35.0", "2.36.0"),
+    images={f"{_PROVIDER}/openstack-cloud-controller-manager": _RELEASES},
+    switch=Core.ALWAYS,
+    secret_values=CLOUD_CONFIG_VALUES,
+)
+
+CINDER_CSI = Declaration(
+    name="cinder-csi",
+    chart="openstack-cinder-csi",
+    source=_SOURCE,
+    namespace="kube-system",
+    versions=by_minor("2.31.7", "2.32.2", "2.33.1", "2.34.3", "2.35.0", "2.36.0"),
+    images={
+        f"{_PROVIDER}/cinder-csi-plugin": {**_RELEASES, 32: "v1.32.1"},
+        f"{_CSI}/csi-attacher": by_minor("v4.4.2", "v4.7.0", "v4.7.0", "v4.10.0"),
+        f"{_CSI}/csi-node-driver-registrar": by_minor("v2.9.2", "v2.12.0", "v2.12.0", "v2.15.0"),
+        f"{_CSI}/csi-provisioner": by_minor("v3.6.2", "v5.1.0", "v5.1.0", "v5.3.0"),
+        f"{_CSI}/csi-resizer": by_minor("v1.9.2", "v1.12.0", "v1.12.0", "v1.14.0"),
+        f"{_CSI}/csi-snapshotter": by_minor("v6.3.2", "v8.1.0", "v8.1.0", "v8.4.0"),
+        f"{_CSI}/livenessprobe": by_minor("v2.11.0", "v2.14.0", "v2.14.0", "v2.17.0"),
+    },
+    switch=Core.VOLUMES,
+    secret_values=CINDER_VALUES,
+)
