@@ -90,7 +90,8 @@ class Settings:
         cfg.ListOpt,
         [],
         "The addresses from which the management cluster and the conductors reach workload APIs. "
-        "They are added to every API allow-list. While this is empty, allow-lists are refused.",
+        "They are added to every API allow-list. While this is empty, allow-lists are refused, and "
+        "so are the private APIs that Horizon's and Terraform's defaults ask for.",
     )
     ssh_user: str = _option(cfg.StrOpt, "ubuntu", "The account on nodes that gets the SSH key.")
 
@@ -116,12 +117,13 @@ class Settings:
         cfg.StrOpt,
         None,
         "CA bundle with which clusters verify OpenStack's public endpoints. Unset means "
-        "[drivers] openstack_ca_file.",
+        "[drivers] openstack_ca_file, under [drivers] verify_ca. It replaces the public CAs.",
     )
     credential_roles: Sequence[str] = _option(
         cfg.ListOpt,
-        ["member", "load-balancer_member"],
-        "The caller's roles that a cluster's application credential may hold. Never admin.",
+        ["member", "load-balancer_member", "reader"],
+        "The caller's roles that a cluster's application credential may hold. Never admin. "
+        "Keystones up to 2023.1 do not add the implied role reader by themselves.",
     )
     credential_check_interval: int = _option(
         cfg.IntOpt, 3600, "Seconds between tests of each cluster's credential.", min=1

@@ -18,6 +18,7 @@ from magnum_capi.requests import create, delete, groups, resize, rotate, upgrade
 from magnum_capi.spec.bounds import MAX_CONTROL_PLANE
 from magnum_capi.spec.fields import ClusterRow
 from magnum_capi.spec.names import Names
+from magnum_capi.spec.values import DOT
 from magnum_capi.status import reasons
 
 LOG = logs.logger(__name__)
@@ -70,8 +71,8 @@ class Driver(driver.Driver):
     def validate_master_resize(self, node_count: int) -> None:
         self.validate_master_size(node_count)
         if node_count > MAX_CONTROL_PLANE:
-            raise exception.NotSupported(
-                operation=f"A control plane of more than {MAX_CONTROL_PLANE} nodes"
+            raise _refusal(
+                f"master_count cannot be {node_count}. Use an odd number up to {MAX_CONTROL_PLANE}."
             )
 
     def upgrade_cluster(
@@ -153,7 +154,7 @@ class Driver(driver.Driver):
             with contextlib.suppress(DriverError):
                 certificates.delete_all(context, cluster)
             _take_certificates(cluster, stored)
-        raise exception.NotSupported(message="This driver cannot rotate a CA. The old one is kept.")
+        raise _refusal("This driver cannot rotate a CA. The old one is kept. Create a new cluster.")
 
     def create_federation(self, context: Any, federation: Any) -> NoReturn:
         raise exception.NotSupported(operation="Federation")
@@ -206,4 +207,10 @@ def _as_not_supported(context: Any, cluster: Any) -> Iterator[None]:
         with _reported(context, cluster):
             yield
     except DriverError as error:
-        raise exception.NotSupported(message="%(why)s", why=error.tenant_text) from None
+        raise _refusal(error.tenant_text) from None
+
+
+def _refusal(text: str) -> Exception:
+    """The client prints what precedes the first full stop, so those become a look-alike."""
+    refusal: Exception = exception.NotSupported("%(why)s", why=text.rstrip(".").replace(".", DOT))
+    return refusal

@@ -14,6 +14,7 @@ from magnum_capi.cli.checks import (
     options,
     permissions,
     sources,
+    templates,
 )
 from magnum_capi.cli.checks.finding import Code, Finding, failure
 from magnum_capi.conf import Settings
@@ -25,6 +26,7 @@ _OF_MAGNUM: dict[str, Check] = {
     "Drivers": drivers.check,
     "Database": openstack.database,
     "Keystone": openstack.keystone,
+    "Templates": templates.check,
 }
 _OF_MANAGEMENT: dict[str, Check] = {
     "CRDs": api.definitions,

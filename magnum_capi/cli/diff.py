@@ -3,12 +3,9 @@
 import argparse
 import dataclasses
 
-from magnum.common.context import RequestContext
-
 from magnum_capi.cli import config, inventory, output, plans
 from magnum_capi.cloud import server_groups
 from magnum_capi.cloud.catalog import CloudCatalog
-from magnum_capi.cloud.client import Client
 from magnum_capi.cloud.logins import ClusterLogin
 from magnum_capi.engine import observe, preview, probes
 from magnum_capi.engine.preview import Preview
@@ -32,8 +29,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.max_batch_size < 1:
-        raise InvalidInput(f"--max-batch-size cannot be {args.max_batch_size}. Use 1 or more.")
+    if not 1 <= args.max_batch_size <= upgrade.MAX_BATCH_SIZE:
+        raise InvalidInput(
+            f"--max-batch-size cannot be {args.max_batch_size}. Use 1 to {upgrade.MAX_BATCH_SIZE}."
+        )
     config.load(config.or_default(args.config_file))
     with inventory.database():
         planned = _preview(args)
@@ -68,14 +67,11 @@ def _of_upgrade(now: View, template_uuid: str, batch_size: int) -> Preview:
     """The upgrade of the whole cluster, and the plan that follows it."""
     common.check_open(now)
     held = probes.credential(now.names)
-    # Names must resolve as they do for the tenant, who sees less than Magnum's own user.
-    token = Client(ClusterLogin(held)).token()
-    member = RequestContext(
-        auth_token=token.auth_token, project_id=token.project_id, is_admin=False
-    )
+    # Names must resolve as they do for the tenant.
+    catalog = CloudCatalog(ClusterLogin(held))
     view, _ = preview.settled(now, reconcile.preparation)
     master = view.record.control_plane.uuid
-    stored, groups = upgrade.upgraded(view, template_uuid, master, batch_size, CloudCatalog(member))
+    stored, groups = upgrade.upgraded(view, template_uuid, master, batch_size, catalog)
     planned = preview.of(now, *preview.settled(dataclasses.replace(view, stored=stored, tried=())))
     policies = {group.uuid: group.node.server_group_policy for group in groups}
     wanted = (now.names.server_group(uuid, policy) for uuid, policy in policies.items() if policy)
@@ -91,6 +87,8 @@ def _print(planned: Preview) -> None:
     plans.print_changes(planned, "Kept as it is, although the stores disagree")
     if not planned.changes_something:
         print("Nothing would change.")
+    if planned.uninstalls:
+        output.line(f"Releases would be uninstalled: {', '.join(planned.uninstalls)}")
     for removal in planned.removals:
         output.line(f"Nodes would be removed: {removal.nodes} of {removal.group}")
     print("Nodes would be replaced:" if planned.replacements else "No node would be replaced.")

@@ -18,6 +18,9 @@ def identifier(name: str) -> str:
 class ExampleCatalog:
     kube_version: str | None = KUBE_VERSION
     zone_names: tuple[str, ...] = ("nova",)
+    # None: the same as Nova's.
+    volume_zone_names: tuple[str, ...] | None = None
+    providers: tuple[str, ...] = ("amphora", "ovn")
 
     def image(self, reference: str, source: str) -> Image:
         return Image(identifier(reference), reference, self.kube_version)
@@ -49,6 +52,15 @@ class ExampleCatalog:
     def zones(self) -> tuple[str, ...]:
         return self.zone_names
 
+    def volume_zones(self) -> tuple[str, ...]:
+        return self.zone_names if self.volume_zone_names is None else self.volume_zone_names
+
+    def load_balancer_zones(self) -> tuple[str, ...]:
+        return self.zone_names
+
+    def load_balancer_providers(self) -> tuple[str, ...]:
+        return self.providers if self.has_load_balancers() else ()
+
     def volume_type(self, reference: str, source: str) -> str:
         return reference
 
@@ -76,7 +88,9 @@ TEMPLATE = TemplateRow(
 )
 
 
-def rows(labels: Mapping[str, str], node_count: int) -> tuple[ClusterRow, list[GroupRow]]:
+def rows(
+    labels: Mapping[str, str], node_count: int, template: TemplateRow = TEMPLATE
+) -> tuple[ClusterRow, list[GroupRow]]:
     """The rows that Magnum would make for ``openstack coe cluster create``."""
     cluster = ClusterRow(
         uuid=identifier("cluster"),
@@ -84,9 +98,13 @@ def rows(labels: Mapping[str, str], node_count: int) -> tuple[ClusterRow, list[G
         labels=labels,
         project_id=identifier("project").replace("-", ""),
         user_id=identifier("user").replace("-", ""),
-        cluster_template_id=TEMPLATE.uuid,
-        flavor_id=TEMPLATE.flavor_id,
-        master_flavor_id=TEMPLATE.master_flavor_id,
+        cluster_template_id=template.uuid,
+        flavor_id=template.flavor_id,
+        master_flavor_id=template.master_flavor_id,
+        docker_volume_size=template.docker_volume_size,
+        fixed_network=template.fixed_network,
+        fixed_subnet=template.fixed_subnet,
+        floating_ip_enabled=template.floating_ip_enabled,
     )
     groups = [
         GroupRow(
@@ -95,8 +113,8 @@ def rows(labels: Mapping[str, str], node_count: int) -> tuple[ClusterRow, list[G
             labels=labels,
             role=role,
             is_default=True,
-            flavor_id=TEMPLATE.flavor_id,
-            image_id=TEMPLATE.image_id,
+            flavor_id=template.master_flavor_id if role == "master" else template.flavor_id,
+            image_id=template.image_id,
             node_count=count,
         )
         for role, count in (("master", 1), ("worker", node_count))

@@ -1,7 +1,6 @@
 """Magnum's clusters and templates, of every project."""
 
 import contextlib
-import difflib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,8 @@ from oslo_db.sqlalchemy import enginefacade
 from magnum_capi import conf
 from magnum_capi.driver import ENTRY_POINT, Driver
 from magnum_capi.errors import InvalidInput, Misconfigured
+from magnum_capi.spec.causes import nearest
+from magnum_capi.spec.names import Names
 from magnum_capi.spec.reading import shown
 
 
@@ -27,14 +28,22 @@ def templates() -> list[Any]:
     return _all(models.ClusterTemplate)
 
 
+def own_templates() -> list[Any]:
+    return [template for template in templates() if _is_own(template)]
+
+
 def own_clusters() -> list[Any]:
     found = clusters()
-    own = {template.uuid for template in templates() if _is_own(template)}
+    own = {template.uuid for template in own_templates()}
     return [cluster for cluster in found if cluster.cluster_template_id in own]
 
 
 def own_cluster(reference: str) -> Any:
+    """Also by the name of its namespace, or of one of its objects, nodes or servers."""
     own = own_clusters()
+    homes = [each for each in own if Names(each.uuid).is_in(reference.strip().lower())]
+    if len(homes) == 1 and not _matching(clusters(), reference):
+        return homes[0]
     if not _matching(own, reference) and _matching(clusters(), reference):
         raise InvalidInput(f"Cluster {shown(reference)} belongs to another driver.")
     return _one(own, "cluster", reference)
@@ -98,7 +107,7 @@ def _one(rows: Sequence[Any], kind: str, reference: str) -> Any:
             f"More than one {kind} is named {shown(reference)}. Use one of {choices}."
         )
     if not found:
-        nearest = difflib.get_close_matches(reference, [row.name or "" for row in rows], n=1)
-        hint = f" Did you mean {shown(nearest[0])}?" if nearest else ""
+        near = nearest(reference, (row.name or "" for row in rows))
+        hint = f" Did you mean {shown(near)}?" if near else ""
         raise InvalidInput(f"No {kind} has the name or UUID {shown(reference)}.{hint}")
     return found[0]

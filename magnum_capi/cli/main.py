@@ -7,8 +7,8 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from magnum_capi.cli import output
 from magnum_capi.errors import DriverError, InvalidInput
+from magnum_capi.text import printable
 
 # Each is a module of this package with add_arguments(parser) and run(args) -> exit code.
 # Only the chosen one is imported: most load Magnum, which takes seconds.
@@ -49,7 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return int(args.run(args))
     except DriverError as error:
         for text in f"magnum-capi: {error.operator_text}".split("\n"):
-            print(output.printable(text), file=sys.stderr)
+            print(printable(text), file=sys.stderr)
         return 2 if isinstance(error, InvalidInput) else 1
     except KeyboardInterrupt:
         return 130

@@ -14,6 +14,7 @@ from magnum_capi.errors import CredentialRejected, Misconfigured, Unavailable
 from magnum_capi.kinds import Object
 from magnum_capi.kube.client import management
 from magnum_capi.spec import annotations, names
+from magnum_capi.text import printable
 
 T = TypeVar("T")
 
@@ -115,7 +116,7 @@ def _unless_failing(what: str, search: Callable[[], list[T]]) -> list[T] | None:
         return search()
     except (Misconfigured, Unavailable) as error:
         text = f"magnum-capi: {what} were not searched. {error.operator_text}"
-        print(output.printable(text), file=sys.stderr)
+        print(printable(text), file=sys.stderr)
         return None
 
 

@@ -10,6 +10,8 @@ from typing import Any
 
 from prettytable import PrettyTable
 
+from magnum_capi.text import printable
+
 FOUND = 3
 DRY_RUN = "Nothing was written. Add --yes to do this."
 
@@ -26,11 +28,6 @@ def add_exit_code(parser: argparse.ArgumentParser, when: str) -> None:
         "Exit codes: 0 done, 1 a service failed or is misconfigured, 2 bad input, "
         f"{FOUND} see --exit-code. Nothing is changed."
     )
-
-
-def printable(text: object) -> str:
-    """On one line, with nothing that a terminal would act on."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in str(text))
 
 
 def line(text: str = "") -> None:

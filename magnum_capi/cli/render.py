@@ -73,8 +73,9 @@ def preview(
     authorities = dict.fromkeys(("ca", "etcd", "proxy"), KeyPair(MASK, MASK))
     secrets = [credential.secret(renderer, held), *cluster.authorities(renderer, authorities)]
     masked = [{**secret, "data": dict.fromkeys(secret["data"], MASK)} for secret in secrets]
-    namespace, *rest = finished.objects(record, {r.uuid: r for _, r in plan.groups}, settings)
-    return [namespace, *masked, *rest], outcome.notices(record)
+    rows = {each.uuid: each for _, each in plan.groups}
+    namespace, *rest = finished.objects(record, rows, settings)
+    return [namespace, *masked, *rest], outcome.notices(record, rows)
 
 
 def client_labels(options: Sequence[str]) -> dict[str, str]:
@@ -93,13 +94,18 @@ def client_labels(options: Sequence[str]) -> dict[str, str]:
 
 
 def _catalog(raw: Mapping[str, str], settings: Settings) -> example.ExampleCatalog:
-    """A cloud that has the version and the zones that the labels ask for."""
+    """A cloud that has the version, the zones and the providers that the labels ask for."""
     given = reading.read(raw, settings)
-    zones = (given.get(labels.NODE_ZONE) or "nova", *(given.get(labels.CONTROL_PLANE_ZONES) or ()))
-    tag = given.get(labels.KUBE_TAG)
-    if not tag or (tag.patch is None and example.KUBE_VERSION.startswith(f"{tag}.")):
-        return example.ExampleCatalog(zone_names=zones)
-    return example.ExampleCatalog(str(tag._replace(patch=tag.patch or 0)), zones)
+
+    def named(kind: object) -> list[str]:
+        return [text for label, text in given.given.items() if label.value is kind]
+
+    zones = (*named(labels.ZONE), *(given.get(labels.CONTROL_PLANE_ZONES) or ())) or ("nova",)
+    providers = ("amphora", *(name.lower() for name in named(labels.PROVIDER)))
+    version, tag = example.KUBE_VERSION, given.get(labels.KUBE_TAG)
+    if tag and not (tag.patch is None and version.startswith(f"{tag}.")):
+        version = str(tag._replace(patch=tag.patch or 0))
+    return example.ExampleCatalog(version, tuple(dict.fromkeys(zones)), None, providers)
 
 
 class _Dumper(yaml.SafeDumper):

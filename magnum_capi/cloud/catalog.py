@@ -1,10 +1,9 @@
 """Finds cloud resources by name or ID."""
 
-import difflib
+import math
 import reprlib
 from collections.abc import Sequence
 
-from magnum.common.context import RequestContext
 from oslo_utils.uuidutils import is_uuid_like
 
 from magnum_capi.cloud import logins
@@ -12,9 +11,11 @@ from magnum_capi.cloud.client import Client, ExpectedStatus, Query, Record
 from magnum_capi.cloud.endpoints import CINDER, GLANCE, NEUTRON, NOVA, OCTAVIA, Service
 from magnum_capi.errors import InvalidInput
 from magnum_capi.spec.catalog import Flavor, Image, Network, Subnet, VolumeTypes
+from magnum_capi.spec.causes import nearest
 
 _MAX_NAME_LENGTH = 255
 _MAX_IDS_SHOWN = 5
+_OPEN = ("public", "community")
 _ROUTER_PORTS = [
     "network:router_interface",
     "network:router_interface_distributed",
@@ -28,31 +29,37 @@ _QUOTER.maxstring = 100
 class CloudCatalog:
     """Serves one operation, and asks the cloud each question once.
 
-    A reference travels only as a query's value, never in a path. What comes back is compared again
-    here, because a cloud's database may ignore case.
+    A reference travels only as a query's value, never in a path. An admin's lists hold other
+    projects' resources too, which the cluster's credential could not use, so those are left out.
     """
 
-    def __init__(self, context: RequestContext) -> None:
-        self._client = Client(logins.of(context))
+    def __init__(self, login: logins.Login) -> None:
+        self._client = Client(login)
         self._answers: dict[str, list[Record]] = {}
         self._subnet_owners: dict[str, str] = {}
 
     def image(self, reference: str, source: str) -> Image:
-        found = _one(self._images(reference), "image", reference, source)
+        usable = [each for each in self._images(reference) if self._may_boot(each)]
+        found = _one(usable, "image", reference, source)
+        self._answers[f"{GLANCE.name} /images/{found['id']}"] = [found]
+        size = found.get("virtual_size") or found.get("size") or 0
         if found["status"] != "active":
             raise InvalidInput(
-                f"{source}: image {_quoted(reference)} is {found['status']}, so it cannot boot."
+                f"{source}: image {_quoted(reference)} is {found['status']}, so it cannot boot. "
+                "Use another."
             )
         return Image(
             found["id"],
             found.get("name") or found["id"],
             found.get("kube_version") or None,
             found.get("architecture") or found.get("hw_architecture") or None,
+            max(found.get("min_disk") or 0, math.ceil(size / 2**30)),
+            found.get("min_ram") or 0,
         )
 
     def flavor(self, reference: str, source: str) -> Flavor:
-        # Without the filter, an admin would see only the public flavors.
-        flavors = self._list(NOVA, "/flavors/detail", "flavors", {"is_public": "None"})
+        # With no filter, even an admin gets only the public flavors and the project's own.
+        flavors = self._list(NOVA, "/flavors/detail", "flavors")
         found = _one(flavors, "flavor", reference, source)
         sizes = found["vcpus"], found["ram"], found["disk"]
         return Flavor(found["id"], found["name"], *sizes, found.get("extra_specs", {}))
@@ -99,13 +106,27 @@ class CloudCatalog:
         if found["type"] != "ssh":
             raise InvalidInput(
                 f"{source}: keypair {_quoted(keypair)} holds an {found['type']} certificate, "
-                "and nodes need an SSH key."
+                "and nodes need an SSH key. Name another."
             )
         return str(found["public_key"]).strip()
 
     def zones(self) -> tuple[str, ...]:
-        zones = self._list(NOVA, "/os-availability-zone", "availabilityZoneInfo")
-        return tuple(zone["zoneName"] for zone in zones if zone["zoneState"]["available"])
+        return self._zones(NOVA)
+
+    def volume_zones(self) -> tuple[str, ...]:
+        return self._zones(CINDER) if self.has_volumes() else ()
+
+    def load_balancer_providers(self) -> tuple[str, ...]:
+        if not self.has_load_balancers():
+            return ()
+        answers = self._show(OCTAVIA, "/lbaas/providers", absent=403)
+        return tuple(each["name"] for answer in answers for each in answer["providers"])
+
+    def load_balancer_zones(self) -> tuple[str, ...]:
+        if not self.has_load_balancers():
+            return ()
+        zones = self._list(OCTAVIA, "/lbaas/availabilityzones", "availability_zones")
+        return tuple(zone["name"] for zone in zones if zone["enabled"])
 
     def volume_type(self, reference: str, source: str) -> str:
         self._require(CINDER, source)
@@ -124,7 +145,9 @@ class CloudCatalog:
         flavors = self._list(OCTAVIA, "/lbaas/flavors", "flavors")
         found = _one(flavors, "load balancer flavor", reference, source)
         if not found["enabled"]:
-            raise InvalidInput(f"{source}: load balancer flavor {_quoted(reference)} is disabled.")
+            raise InvalidInput(
+                f"{source}: load balancer flavor {_quoted(reference)} is disabled. Name another."
+            )
         return str(found["name"])
 
     def has_load_balancers(self) -> bool:
@@ -135,7 +158,7 @@ class CloudCatalog:
 
     def _require(self, service: Service, source: str) -> None:
         if not self._client.has(service):
-            raise InvalidInput(f"{source}: this cloud has no {service.name}.")
+            raise InvalidInput(f"{source}: this cloud has no {service.name}. Unset it.")
 
     def _images(self, reference: str) -> list[Record]:
         if _is_id(reference) and (found := self._show(GLANCE, f"/images/{reference}")):
@@ -147,12 +170,40 @@ class CloudCatalog:
         listed = self._list(GLANCE, "/images", "images", query)
         return listed or self._list(GLANCE, "/images", "images", query | {"os_hidden": "true"})
 
+    def _may_boot(self, image: Record) -> bool:
+        project_id = self._admins_project()
+        if project_id in (None, image.get("owner")) or image["visibility"] in _OPEN:
+            return True
+        member = f"/images/{image['id']}/members/{project_id}"
+        return image["visibility"] == "shared" and bool(self._show(GLANCE, member))
+
     def _neutron(self, key: str, reference: str) -> list[Record]:
-        if _is_id(reference) and (found := self._list(NEUTRON, f"/{key}", key, {"id": reference})):
-            return found
-        if not _could_be_name(reference):
-            return []
-        return self._list(NEUTRON, f"/{key}", key, {"name": reference})
+        queries: list[Query] = [{"id": reference}] if _is_id(reference) else []
+        # The whole list is the last resort, for a name in another case.
+        queries += [{"name": reference}, {}] if _could_be_name(reference) else []
+        for query in queries:
+            listed = self._list(NEUTRON, f"/{key}", key, query)
+            if found := [each for each in listed if self._may_use(each)]:
+                return found
+        return []
+
+    def _may_use(self, record: Record) -> bool:
+        """Neutron says ``shared`` of a network that is shared with the caller's project."""
+        if self._admins_project() in (None, record["project_id"]):
+            return True
+        if "network_id" not in record:
+            return bool(record.get("shared") or record.get("router:external"))
+        networks = self._list(NEUTRON, "/networks", "networks")
+        return any(self._may_use(each) for each in networks if each["id"] == record["network_id"])
+
+    def _admins_project(self) -> str | None:
+        """None for a caller whose lists hold only what the project may use."""
+        token = self._client.token()
+        return token.project_id if "admin" in map(str.lower, token.role_names or ()) else None
+
+    def _zones(self, service: Service) -> tuple[str, ...]:
+        zones = self._list(service, "/os-availability-zone", "availabilityZoneInfo")
+        return tuple(zone["zoneName"] for zone in zones if zone["zoneState"]["available"])
 
     def _subnet(self, record: Record) -> Subnet:
         self._subnet_owners[record["id"]] = record["project_id"]
@@ -161,9 +212,8 @@ class CloudCatalog:
     def _sees_every_port(self, subnet: Subnet) -> bool:
         if subnet.id not in self._subnet_owners:
             self.subnets(subnet.network_id)
-        token = self._client.token()
-        is_admin = "admin" in (token.role_names or ())
-        return is_admin or self._subnet_owners.get(subnet.id) == token.project_id
+        own = self._subnet_owners.get(subnet.id) == self._client.token().project_id
+        return own or bool(self._admins_project())
 
     def _list(
         self, service: Service, path: str, key: str, query: Query | None = None
@@ -173,21 +223,23 @@ class CloudCatalog:
             self._answers[question] = self._client.list(service, path, key, query)
         return self._answers[question]
 
-    def _show(self, service: Service, path: str) -> list[Record]:
+    def _show(self, service: Service, path: str, absent: int = 404) -> list[Record]:
         """The one record at the path, or none."""
         question = f"{service.name} {path}"
         if question not in self._answers:
             try:
-                self._answers[question] = [self._client.request(service, "GET", path, expect={404})]
+                found = self._client.request(service, "GET", path, expect={absent})
+                self._answers[question] = [found]
             except ExpectedStatus:
                 self._answers[question] = []
         return self._answers[question]
 
 
 def _one(records: Sequence[Record], kind: str, reference: str, source: str) -> Record:
-    """An ID wins over a name."""
+    """An ID wins over a name, and a name over one in another case."""
     by_id = [record for record in records if record["id"] == reference]
-    matches = by_id or [record for record in records if record.get("name") == reference]
+    named = [each for each in records if (each.get("name") or "").lower() == reference.lower()]
+    matches = by_id or [each for each in named if each["name"] == reference] or named
     if len(matches) == 1:
         return matches[0]
     if matches:
@@ -196,14 +248,18 @@ def _one(records: Sequence[Record], kind: str, reference: str, source: str) -> R
             f"{source}: {len(matches)} {kind}s are named {_quoted(reference)}. "
             f"Give the ID of one: {ids}."
         )
-    names = {record["name"].lower(): record["name"] for record in records if record.get("name")}
-    near = difflib.get_close_matches(reference[:_MAX_NAME_LENGTH].lower(), names, n=1)
-    hint = f" Did you mean {_quoted(names[near[0]])}?" if near else " Name one that exists."
+    near = nearest(reference, (record.get("name") or "" for record in records))
+    hint = f" Did you mean {_quoted(near)}?" if near else " Name one that exists."
     raise InvalidInput(f"{source}: no {kind} has the name or ID {_quoted(reference)}.{hint}")
 
 
 def _network(record: Record) -> Network:
-    return Network(record["id"], record["name"], bool(record.get("router:external")))
+    return Network(
+        record["id"],
+        record["name"],
+        bool(record.get("router:external")),
+        record.get("port_security_enabled", True),
+    )
 
 
 def _is_id(reference: str) -> bool:

@@ -1,5 +1,9 @@
 """The certificate authorities that Magnum makes for a cluster."""
 
+import contextlib
+from collections.abc import Iterable
+
+from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from magnum import objects
 from magnum.common import cert_manager
@@ -10,6 +14,7 @@ from magnum_capi.errors import Misconfigured, Unavailable
 from magnum_capi.spec.catalog import KeyPair
 
 _FIELDS = {"ca": "ca_cert_ref", "etcd": "etcd_ca_cert_ref", "proxy": "front_proxy_ca_cert_ref"}
+PURPOSES = tuple(_FIELDS)
 _FORGOTTEN = ("etcd", "proxy")
 
 
@@ -27,7 +32,17 @@ def delete_all(context: RequestContext, cluster: objects.Cluster) -> None:
     _delete(context, cluster, {**_FIELDS, "client": "magnum_cert_ref"})
 
 
+def first_end(certificates: Iterable[bytes]) -> int:
+    """When the first of them ends. 0 if none can be read."""
+    ends = []
+    for pem in certificates:
+        with contextlib.suppress(ValueError):
+            ends.append(int(x509.load_pem_x509_certificate(pem).not_valid_after_utc.timestamp()))
+    return min(ends, default=0)
+
+
 def _delete(context: RequestContext, cluster: objects.Cluster, fields: dict[str, str]) -> None:
+    failures = []
     for purpose, field in fields.items():
         if not (reference := getattr(cluster, field)):
             continue
@@ -36,7 +51,12 @@ def _delete(context: RequestContext, cluster: objects.Cluster, fields: dict[str,
             store.delete_cert(reference, resource_ref=cluster.uuid, context=context)
         except Exception as error:  # each store and release has errors of its own
             if not _is_not_found(error):
-                raise _store_failure("delete", purpose, error) from error
+                failures.append((reference, _store_failure("delete", purpose, error)))
+    if failures:
+        left = " ".join(
+            f"{reference} remains. {each.operator_text}" for reference, each in failures
+        )
+        raise Unavailable(failures[0][1].tenant_text, left)
 
 
 def _read(context: RequestContext, cluster: objects.Cluster, purpose: str) -> KeyPair:

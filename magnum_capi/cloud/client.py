@@ -227,7 +227,7 @@ def _document(service: Service, response: requests.Response) -> Record:
 
 def _next_marker(page: Record) -> str | None:
     """Only the marker is taken from a link: behind a proxy, its host is often wrong."""
-    links = [link for key in page if key.endswith("_links") for link in page[key]]
+    links = [link for key in page if key.endswith("_links") for link in page[key] or ()]
     url = page.get("next") or next((link["href"] for link in links if link["rel"] == "next"), "")
     markers = parse_qs(urlsplit(str(url)).query).get("marker")
     return markers[0] if markers else None

@@ -21,13 +21,17 @@ LOG = logs.logger(__name__)
 # The cloud Secret holds the bundle three times, and a Secret holds 1 MiB.
 MAX_BUNDLE = 300 * 1024
 
-_ADMIN = "admin"
+FEDERATED = (
+    "The cluster's credential is of a single sign-on user. It lapses between logins unless that "
+    "user has a role in the project directly, and not only through a mapped group."
+)
+_ADMIN, _READER = "admin", "reader"
 _DESCRIPTION = "Used by a Kubernetes cluster of Magnum's, which breaks without it."
 OWNED_BY = "Magnum: "
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
 
 
-def create(context: RequestContext, prefix: str) -> Credential:
+def create(context: RequestContext, prefix: str, region: str | None = None) -> Credential:
     """A new credential of the caller's, for the project of the caller's token."""
     if not context.auth_token:
         raise InvalidInput("Only a user's own request can make an application credential.")
@@ -35,7 +39,7 @@ def create(context: RequestContext, prefix: str) -> Credential:
     token = client.token()
     user_id = str(token.user_id)
     # Whatever can fail comes first, so that a refusal leaves no credential behind.
-    region = endpoints.cluster_region(token.service_catalog)
+    region = region or endpoints.cluster_region(token.service_catalog)
     auth_url = endpoints.public_keystone(token.service_catalog, region)
     bundle = ca_bundle()
     fields = {
@@ -44,7 +48,13 @@ def create(context: RequestContext, prefix: str) -> Credential:
         "description": f"{_DESCRIPTION} {OWNED_BY}{owner(auth_url, region)}",
         "roles": [{"id": role_id} for role_id in _role_ids(client, token)],
     }
-    return Credential(_store(client, user_id, fields), user_id, secret, auth_url, region, bundle)
+    stored, federated = _store(client, user_id, fields), bool(token.is_federated)
+    return Credential(stored, user_id, secret, auth_url, region, bundle, verifies(), federated)
+
+
+def verifies() -> bool:
+    """Whether clusters verify the endpoints' certificates."""
+    return bool(CONF.drivers.verify_ca or CONF.magnum_capi.cloud_ca_file)
 
 
 def verify(credential: Credential) -> None:
@@ -103,15 +113,16 @@ def _role_ids(client: Client, token: AccessInfo) -> list[str]:
     # A token lists implied roles too, so only an admin can hold a role that implies admin.
     barred = _roles_that_give_admin(client) if _ADMIN in held else {_ADMIN}
     allowed = sorted({name.lower() for name in CONF.magnum_capi.credential_roles} - barred)
-    if not allowed:
+    acting = [name for name in allowed if name != _READER]
+    if not acting:
         raise Misconfigured(
             "Magnum is set up to give clusters no role. Ask the operator.",
             "[magnum_capi] credential_roles needs a role that is not admin and does not imply it.",
         )
-    if not held.keys() & allowed:
+    if not held.keys() & acting:
         raise InvalidInput(
-            f"A cluster acts with these of your roles in the project: {', '.join(allowed)}. "
-            f"You have none of them, only: {', '.join(sorted(held))}."
+            f"A cluster acts with these of your roles in the project: {', '.join(acting)}. "
+            f"You have none of them, only: {', '.join(sorted(held))}. Ask the operator for one."
         )
     return [held[name] for name in allowed if name in held]
 
@@ -130,9 +141,12 @@ def _roles_that_give_admin(client: Client) -> set[str]:
 def _store(client: Client, user_id: str, fields: Record) -> str:
     """The credential's ID. With the name and secret chosen here, the POST is safe to repeat."""
     path, key = _path(user_id), "application_credential"
+    refusals = {400, 403, 409}
     try:
-        stored = client.request(KEYSTONE, "POST", path, body={key: fields}, expect={403, 409})[key]
+        stored = client.request(KEYSTONE, "POST", path, body={key: fields}, expect=refusals)[key]
     except ExpectedStatus as answer:
+        if answer.status == 400:
+            raise InvalidInput(_why_invalid(answer)) from None
         if answer.status == 403:
             raise InvalidInput(_why_forbidden(client.token(), answer)) from None
         # The name is taken: an earlier attempt landed, and its answer was lost.
@@ -143,12 +157,21 @@ def _store(client: Client, user_id: str, fields: Record) -> str:
     return str(stored["id"])
 
 
+def _why_invalid(answer: ExpectedStatus) -> str:
+    if "role assignment" not in str(answer) and "unassigned role" not in str(answer):
+        return f"A cluster needs an application credential of yours, and was refused one. {answer}"
+    return (
+        "Keystone makes no application credential from roles that come only with single sign-on. "
+        "Ask the operator to assign your role in this project to your user directly."
+    )
+
+
 def _why_forbidden(token: AccessInfo, answer: ExpectedStatus) -> str:
     if "application_credential" in str(answer) or token.trust_scoped:
         return (
             "A cluster needs an application credential of its own, and Keystone lets no restricted "
-            "application credential or trust make one. Log in with a password, single sign-on or "
-            "an unrestricted application credential."
+            "application credential or trust make one. Log in as yourself, or with an "
+            "unrestricted application credential."
         )
     return f"A cluster needs an application credential of yours, and was refused one. {answer}"
 

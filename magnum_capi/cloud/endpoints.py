@@ -38,12 +38,12 @@ OCTAVIA = Service("Octavia", "load-balancer", "v2")
 
 
 def for_magnum(catalog: ServiceCatalog, service: Service, region: str | None) -> str | None:
-    """Where Magnum reaches a service, if the cloud has it. ``region`` overrides the options."""
+    """Where Magnum reaches a service, in the cluster's region: IDs from another would be dead."""
     options = CONF[f"{service.name.lower()}_client"]
     urls = catalog.get_urls(
         service_type=service.type,
         interface=[options.endpoint_type, "public"],
-        region_name=region or options.region_name or _configured_region(),
+        region_name=region or _configured_region() or options.region_name,
     )
     return service.root(str(urls[0])) if urls else None
 

@@ -1,6 +1,7 @@
 """Removes the load balancers that cloud-provider-openstack made for a cluster's Services."""
 
 import re
+from collections.abc import Collection
 
 from magnum_capi import logs
 from magnum_capi.cloud.client import Client, ExpectedStatus, Record
@@ -15,8 +16,13 @@ _SERVICE_PREFIX = "kube_service_"
 _DELETABLE = ("ACTIVE", "ERROR")
 
 
-def sweep(credential: Credential, cluster_uuid: str, project_id: str) -> tuple[str, ...]:
-    """Start to delete them, and describe each that still exists. Empty means done."""
+def sweep(
+    credential: Credential, cluster_uuid: str, project_id: str, keeping: Collection[str] = ()
+) -> tuple[str, ...]:
+    """Start to delete them, and describe each that still exists. Empty means done.
+
+    ``keeping`` names the Services, as namespace/name, whose floating IPs are to stay.
+    """
     client = Client(ClusterLogin(credential))
     if not client.has(OCTAVIA):
         return ()
@@ -29,7 +35,7 @@ def sweep(credential: Credential, cluster_uuid: str, project_id: str) -> tuple[s
         listed = client.list(OCTAVIA, _PATH, "loadbalancers", query)
     balancers = [each for each in listed if _goes_with_cluster(each, cluster_uuid, project_id)]
     if balancers:
-        _release_addresses(client, balancers, cluster_uuid, project_id)
+        _release_addresses(client, balancers, cluster_uuid, project_id, keeping)
     return tuple(_start_deleting(client, balancer) for balancer in balancers)
 
 
@@ -41,7 +47,7 @@ def sweep_security_groups(credential: Credential, cluster_uuid: str, project_id:
     for group in client.list(NEUTRON, "/security-groups", "security_groups", query):
         if group["name"].startswith("lb-sg-") and re.fullmatch(pattern, group["description"] or ""):
             try:
-                client.delete(NEUTRON, f"/security-groups/{group['id']}", expect={409})
+                client.delete(NEUTRON, f"/security-groups/{group['id']}", expect={403, 409})
             except ExpectedStatus as answer:
                 LOG.warning("Security group %s stays: %s", group["id"], answer)
 
@@ -70,7 +76,11 @@ def _goes_with_cluster(balancer: Record, cluster_uuid: str, project_id: str) -> 
 
 
 def _release_addresses(
-    client: Client, balancers: list[Record], cluster_uuid: str, project_id: str
+    client: Client,
+    balancers: list[Record],
+    cluster_uuid: str,
+    project_id: str,
+    keeping: Collection[str],
 ) -> None:
     """Delete the floating IPs that the controller made for these load balancers.
 
@@ -78,17 +88,28 @@ def _release_addresses(
     kept with the keep-floatingip annotation, and those stay.
     """
     ports = {balancer["vip_port_id"] for balancer in balancers} - {None}
-    for address in client.list(NEUTRON, "/floatingips", "floatingips", {"project_id": project_id}):
-        made_here = _service(address.get("description"), cluster_uuid, lead="Floating IP for ")
-        if made_here and address["port_id"] in ports:
-            client.delete(NEUTRON, f"/floatingips/{address['id']}")
+    query = {"project_id": project_id}
+    try:
+        addresses = client.list(NEUTRON, "/floatingips", "floatingips", query, expect={403})
+    except ExpectedStatus as answer:
+        LOG.warning("Cluster %s: its Services' floating IPs stay: %s", cluster_uuid, answer)
+        return
+    for address in addresses:
+        service = _service(address.get("description"), cluster_uuid, lead="Floating IP for ")
+        if service and service not in keeping and address["port_id"] in ports:
+            try:
+                client.delete(NEUTRON, f"/floatingips/{address['id']}", expect={403})
+            except ExpectedStatus as answer:
+                LOG.warning("Floating IP %s stays: %s", address["floating_ip_address"], answer)
 
 
 def _start_deleting(client: Client, balancer: Record) -> str:
     state = balancer["provisioning_status"]
     if state in _DELETABLE:
         try:
-            client.delete(OCTAVIA, f"{_PATH}/{balancer['id']}", {"cascade": "true"}, expect={409})
+            client.delete(
+                OCTAVIA, f"{_PATH}/{balancer['id']}", {"cascade": "true"}, expect={403, 409}
+            )
             state = "PENDING_DELETE" if state == "ACTIVE" else "ERROR, deleting it"
         except ExpectedStatus as answer:
             state = str(answer)

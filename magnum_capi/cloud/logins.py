@@ -39,7 +39,8 @@ class Login(abc.ABC):
 class CallerLogin(Login):
     """The user whose request Magnum is serving."""
 
-    def __init__(self, context: RequestContext) -> None:
+    def __init__(self, context: RequestContext, region: str | None = None) -> None:
+        self.region = region
         self._token: str = context.auth_token
         self._details = context.auth_token_info
 
@@ -105,7 +106,8 @@ class ClusterLogin(Login):
     def rejected(self, answer: str) -> DriverError:
         text = (
             f"Keystone no longer accepts the cluster's application credential "
-            f"{self._credential.id}: it was deleted, or its owner lost access to the project."
+            f"{self._credential.id}: it was deleted, or its owner has no role of their own in the "
+            "project."
         )
         return CredentialRejected(text, f"{text} {answer}")
 
@@ -114,9 +116,9 @@ class ClusterLogin(Login):
         return Misconfigured(text, f"{text} See [magnum_capi] credential_roles.")
 
 
-def of(context: RequestContext) -> Login:
+def of(context: RequestContext, region: str | None = None) -> Login:
     if context.auth_token:
-        return CallerLogin(context)
+        return CallerLogin(context, region)
     if context.is_admin:
-        return MagnumLogin()
+        return MagnumLogin(region)
     raise Misconfigured("Magnum passed on the request without its token.")

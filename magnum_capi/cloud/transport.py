@@ -35,6 +35,9 @@ def _build(_process: int, timeout: float, _settings: str) -> Transport:
     """A fork or new settings miss the cache, since neither may use the old sockets."""
     try:
         session = loading.load_session_from_conf_options(CONF, "keystone_auth", timeout=timeout)
+        if section := CONF.keystone_auth.auth_section:
+            # OpenStack-Ansible points at [keystone_authtoken], which only magnum-api registers.
+            loading.register_auth_conf_options(CONF, section)
         # A new context would take over this thread's log lines.
         serving = oslo_context.get_current()
         context = RequestContext(is_admin=True)

@@ -53,6 +53,8 @@ def _apply(context: Any, view: View, action: Action) -> View:
         case actions.SetCount():
             spec = {"spec": {"replicas": action.replicas}}
             return _patch(view, action.ref, {"annotations": dict(action.annotations)}, spec)
+        case actions.SetRenewal():
+            return _patch(view, action.ref, {}, {"spec": action.spec})
         case actions.Delete():
             return _delete(view, action.ref, action.because)
         case actions.Confirm():

@@ -6,7 +6,7 @@ from typing import Any
 from magnum_capi import logs
 from magnum_capi.cloud import certificates, credentials, load_balancers, server_groups
 from magnum_capi.engine import probes
-from magnum_capi.errors import CredentialRejected, InvalidInput, Misconfigured
+from magnum_capi.errors import CredentialRejected, InvalidInput, Misconfigured, Unavailable
 from magnum_capi.plan import actions
 from magnum_capi.plan.view import View
 
@@ -44,14 +44,23 @@ def apply(context: Any, view: View, call: actions.CloudCall) -> View:
         case actions.SweepLoadBalancers():
             return _sweep_load_balancers(view)
         case actions.DeleteAuthorities():
-            certificates.delete_forgotten(context, row)
+            try:
+                certificates.delete_forgotten(context, row)
+            except Unavailable as error:
+                if not call.last_try:
+                    raise
+                LOG.error("Cluster %s: %s", row.uuid, error.operator_text)
     return view
 
 
 def _sweep_load_balancers(view: View) -> View:
     row, learned = view.row, dataclasses.replace(view.probes, load_balancers=())
     try:
-        left = load_balancers.sweep(probes.credential(view.names), row.uuid, row.project_id)
+        held, keeping = (
+            probes.credential(view.names),
+            view.record.kept_addresses if view.has_record else (),
+        )
+        left = load_balancers.sweep(held, row.uuid, row.project_id, keeping)
         learned = dataclasses.replace(learned, load_balancers=left)
     except _FOR_GOOD as error:
         # A credential that Octavia refuses cannot have made a load balancer either.

@@ -95,7 +95,13 @@ def _poll_status(context: Any, uuid: str, row_version: Hashable) -> Ending:
 def _status(context: Any, before: View) -> tuple[Ending | None, Plan]:
     """No ending: it needs a direct read."""
     planner = reconcile.plan_delete if before.deleting else reconcile.plan
-    view, plan = loop.converge(context, _watched(before), planner)
+
+    def until_ended(view: View) -> Plan:
+        """A failure after the last status is saved would keep Magnum from announcing it."""
+        ended = before.row.in_progress and not view.row.in_progress
+        return Plan(recheck_at=0) if ended else planner(view)
+
+    view, plan = loop.converge(context, _watched(before, may_end=True), until_ended)
     if not plan.is_empty:
         return None, plan
     if plan.gone:
@@ -172,12 +178,13 @@ def _directly(uuid: str, work: Callable[[View], T]) -> T:
     return work(observe.everything(uuid))
 
 
-def _watched(view: View) -> View:
+def _watched(view: View, *, may_end: bool = False) -> View:
     if view.paused:
         sight.lose(view.row.uuid)
     else:
         sight.note(view.row.uuid, view.now)
-    return dataclasses.replace(view, watched_since=sight.since(view.row.uuid, view.now))
+    since = sight.since(view.row.uuid, view.now)
+    return dataclasses.replace(view, watched_since=since, may_end=may_end)
 
 
 def _reported(uuid: str, error: Exception) -> str:

@@ -8,12 +8,14 @@ from typing import Any
 
 from magnum_capi import kinds
 from magnum_capi.engine import loop, probes
+from magnum_capi.errors import DriverError
 from magnum_capi.kinds import Object
 from magnum_capi.kube.client import management
 from magnum_capi.manifests import finished
 from magnum_capi.plan import actions, reconcile
 from magnum_capi.plan.actions import RECORD, Action, Plan
 from magnum_capi.plan.view import View
+from magnum_capi.spec.addons import merged
 from magnum_capi.spec.fields import GroupRow, StatusRow
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.spec.record import Record
@@ -47,6 +49,7 @@ class Preview:
     later: tuple[Change, ...] = ()
     replacements: tuple[Replacement, ...] = ()
     removals: tuple[Removal, ...] = ()
+    uninstalls: tuple[str, ...] = ()
     refused: tuple[str, ...] = ()
     disagreements: tuple[str, ...] = ()
 
@@ -102,6 +105,13 @@ def of(before: View, view: View, plan: Plan) -> Preview:
         later=tuple(change for change in later if (change.kind, change.name) not in done),
         replacements=tuple(_replacements(before, after, plan)),
         removals=tuple(_removals(after, plan)),
+        uninstalls=tuple(
+            dict.fromkeys(
+                change.name
+                for change in (*objects, *later)
+                if (change.action, change.kind) == ("delete", kinds.HELM_RELEASE.name)
+            )
+        ),
         refused=tuple(text for text, is_error in texts.items() if is_error),
         disagreements=tuple(text for text, is_error in texts.items() if not is_error),
     )
@@ -130,12 +140,23 @@ def _written(live: Object | None, action: actions.Write) -> Object | None:
     if isinstance(action, actions.Delete) or not live:
         return None
     if isinstance(action, actions.Replace):
-        return changes.replaced(live, action.obj)
+        return _defaulted(live, action.obj)
+    if isinstance(action, actions.SetRenewal):
+        return {**live, "spec": merged(live["spec"], action.spec)}
     marks = {**live["metadata"].get("annotations", {}), **action.annotations}
     patched = {**live, "metadata": {**live["metadata"], "annotations": marks}}
     if isinstance(action, actions.SetCount):
         patched["spec"] = {**live["spec"], "replicas": action.replicas}
     return patched
+
+
+def _defaulted(live: Object, obj: Object) -> Object:
+    """With what the API server and its webhooks would fill in, which is then no difference."""
+    wanted = changes.replaced(live, obj)
+    try:
+        return management().replace(wanted, dry_run=True)
+    except DriverError:
+        return wanted
 
 
 def _record_change(before: View, after: View) -> Iterator[Change]:
@@ -192,7 +213,13 @@ def _releases(before: View, after: View) -> list[Change]:
         return []
     running = dataclasses.replace(before.record, releases=after.record.releases, next_releases=None)
     old, new = _finished_releases(after, running), _finished_releases(after, after.record)
-    return list(filter(None, (changes.of_object(old.get(k), new.get(k)) for k in {**old, **new})))
+    found = []
+    for key in {**old, **new}:
+        was, now = old.get(key), new.get(key)
+        if was and now and was != now and (live := _live(before, actions.Ref.of(was))):
+            was, now = _defaulted(live, was), _defaulted(live, now)
+        found.append(changes.of_object(was, now))
+    return list(filter(None, found))
 
 
 def _finished_releases(view: View, record: Record) -> dict[tuple[str, str], Object]:

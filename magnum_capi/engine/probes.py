@@ -1,9 +1,10 @@
 """The further reads that a plan may need."""
 
+import base64
 import dataclasses
 
 from magnum_capi import kinds
-from magnum_capi.cloud import credentials
+from magnum_capi.cloud import certificates, credentials
 from magnum_capi.conf import misconfigured
 from magnum_capi.errors import Conflict, CredentialRejected, DriverError, Unavailable
 from magnum_capi.kinds import Object
@@ -18,12 +19,16 @@ from magnum_capi.spec import names
 from magnum_capi.spec.catalog import Credential
 from magnum_capi.spec.names import Names
 from magnum_capi.status.autoscaler_health import SUBJECT as AUTOSCALER
+from magnum_capi.status.raw import dig
 
 
 def answered(view: View, need: Need) -> View:
     probes = view.probes
     if need is Need.RELEASES:
         probes = dataclasses.replace(probes, releases=releases(view.names))
+        return dataclasses.replace(view, probes=probes)
+    if need is Need.AUTHORITIES:
+        probes = dataclasses.replace(probes, authorities_end=_authorities_end(view.names))
         return dataclasses.replace(view, probes=probes)
     try:
         if need is Need.CREDENTIAL:
@@ -75,3 +80,11 @@ def check_target(reference: str) -> None:
             f"management_cluster: Cluster {reference} must exist, and be the only one in its "
             f"namespace with the label {label}. That label is on: {', '.join(found) or 'none'}."
         )
+
+
+def _authorities_end(cluster: Names) -> int:
+    found = (
+        management().get(kinds.SECRET, cluster.namespace, f"{cluster.cluster}-{purpose}")
+        for purpose in certificates.PURPOSES
+    )
+    return certificates.first_end(base64.b64decode(dig(s, "data", "tls.crt") or "") for s in found)

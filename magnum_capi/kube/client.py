@@ -88,9 +88,9 @@ class Client:
         path = _path(kind, metadata.get("namespace")) + _query(_WRITE)
         return self._transport.send(Call("create", path, kind, metadata["name"]), "POST", obj)
 
-    def replace(self, obj: Object) -> Object:
-        metadata = obj["metadata"]
-        call = _on_one("update", Kind.of(obj), metadata.get("namespace"), metadata["name"], _WRITE)
+    def replace(self, obj: Object, *, dry_run: bool = False) -> Object:
+        metadata, query = obj["metadata"], _WRITE | ({"dryRun": "All"} if dry_run else {})
+        call = _on_one("update", Kind.of(obj), metadata.get("namespace"), metadata["name"], query)
         return self._transport.send(call, "PUT", obj)
 
     def patch(self, kind: Kind, namespace: str | None, name: str, merge_patch: Object) -> Object:

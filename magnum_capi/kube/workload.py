@@ -17,7 +17,7 @@ from magnum_capi.spec.names import AUTOSCALER_STATUS, Names
 from magnum_capi.status.autoscaler_report import Reading
 from magnum_capi.status.observed import Snapshot
 
-__all__ = ["SIZE_LIMIT", "Reading", "autoscaler_status", "forget"]
+__all__ = ["SIZE_LIMIT", "Reading", "autoscaler_status", "forget", "services_keeping_addresses"]
 
 LOG = logs.logger(__name__)
 
@@ -104,6 +104,16 @@ def autoscaler_status(names: Names, snapshot: Snapshot, settings: Settings) -> R
         return workload.reading(names, snapshot, settings)
     finally:
         workload.lock.release()
+
+
+def services_keeping_addresses(names: Names, settings: Settings) -> tuple[str, ...] | None:
+    """None if the cluster does not say."""
+    try:
+        access = _fetch_access(names)
+        return workload_api.services_keeping_addresses(access, settings.autoscaler_status_timeout)
+    except ReadFailed as failure:
+        LOG.warning("Cluster %s: no floating IP is known to be kept: %s", names.uuid, failure)
+        return None
 
 
 def forget(names: Names) -> None:

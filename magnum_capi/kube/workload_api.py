@@ -1,4 +1,4 @@
-"""One bounded read from a workload cluster's API. Tenants control all that it answers."""
+"""Bounded reads from a workload cluster's API. Tenants control all that it answers."""
 
 import base64
 import json
@@ -16,6 +16,8 @@ from magnum_capi.kube import cutoff, kubeconfig, tls
 
 SIZE_LIMIT = 256 * 1024
 
+_SERVICES_LIMIT, _MAX_KEPT = 4096 * 1024, 1000
+_KEEP_ADDRESS = "loadbalancer.openstack.org/keep-floatingip"
 _UNUSABLE = "the cluster's kubeconfig is not usable"
 
 
@@ -57,6 +59,28 @@ class Access:
 
 def config_map(access: Access, namespace: str, name: str, timeout: float) -> Object | None:
     """The ConfigMap's data, or None if there is none of that name."""
+    request = {"url": f"configmaps/{name}", "namespace": namespace}
+    if (body := _get(access, request, timeout, SIZE_LIMIT, "its ConfigMap")) is None:
+        return None
+    try:
+        return {**(json.loads(body).get("data") or {})}
+    except (AttributeError, RecursionError, TypeError, ValueError):
+        raise ReadFailed("the cluster's API did not answer with a ConfigMap") from None
+
+
+def services_keeping_addresses(access: Access, timeout: float) -> tuple[str, ...]:
+    """As namespace/name, those whose floating IP the cloud controller would not release."""
+    request = {"url": "services", "params": {"fieldSelector": "spec.type=LoadBalancer"}}
+    body = _get(access, request, timeout, _SERVICES_LIMIT, "its list of Services")
+    try:
+        found = [each["metadata"] for each in json.loads(body or "")["items"] or ()]
+        kept = [m for m in found if (m.get("annotations") or {}).get(_KEEP_ADDRESS) == "true"]
+        return tuple(f"{m['namespace']:.63}/{m['name']:.63}" for m in kept[:_MAX_KEPT])
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
+        raise ReadFailed("the cluster's API did not answer with Services") from None
+
+
+def _get(access: Access, request: Object, timeout: float, most: int, what: str) -> bytes | None:
     import pykube
 
     try:
@@ -73,12 +97,10 @@ def config_map(access: Access, namespace: str, name: str, timeout: float) -> Obj
     limit = cutoff.Cutoff()
     too_slow = f"the cluster's API did not answer within {timeout} seconds"
     try:
-        with api.session, limit.armed(timeout):
-            url = f"configmaps/{name}"
-            with api.get(url=url, namespace=namespace, stream=True) as response:
-                if response.status_code == 404:
-                    return None
-                body = response.raw.read(SIZE_LIMIT + 1, decode_content=False)
+        with api.session, limit.armed(timeout), api.get(**request, stream=True) as response:
+            if response.status_code == 404:
+                return None
+            body = response.raw.read(most + 1, decode_content=False)
     except (urllib3.exceptions.HTTPError, HTTPException, OSError, ValueError) as error:
         slow = isinstance(error, requests.Timeout | urllib3.exceptions.ReadTimeoutError)
         if limit.reached or slow:
@@ -88,12 +110,9 @@ def config_map(access: Access, namespace: str, name: str, timeout: float) -> Obj
         raise ReadFailed("the cluster's API cannot be reached") from None
     if limit.reached:
         raise ReadFailed(too_slow)
-    if len(body) > SIZE_LIMIT:
-        raise ReadFailed(f"its ConfigMap is larger than {SIZE_LIMIT // 1024} KiB")
-    try:
-        return {**(json.loads(body).get("data") or {})}
-    except (AttributeError, RecursionError, TypeError, ValueError):
-        raise ReadFailed("the cluster's API did not answer with a ConfigMap") from None
+    if len(body) > most:
+        raise ReadFailed(f"{what} is larger than {most // 1024} KiB")
+    return bytes(body)
 
 
 class _Adapter(requests.adapters.HTTPAdapter):

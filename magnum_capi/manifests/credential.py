@@ -57,6 +57,7 @@ def from_secret(obj: Object) -> Credential:
             auth_url=cloud["auth"]["auth_url"],
             region=cloud.get("region_name"),
             ca_bundle=files.get(CA_KEY),
+            verify=cloud.get("verify", True),
         )
     except (LookupError, TypeError, AttributeError, ValueError, yaml.YAMLError) as error:
         # Only a missing key's name is safe to repeat: a parser's message quotes the secret.
@@ -89,7 +90,8 @@ def _cloud(credential: Credential) -> dict[str, object]:
         "interface": "public",
         "identity_api_version": "3",
     }
-    return {key: value for key, value in cloud.items() if value}
+    found: dict[str, object] = {key: value for key, value in cloud.items() if value}
+    return found if credential.verify else {**found, "verify": False}
 
 
 def _global_options(credential: Credential) -> dict[str, str]:
@@ -99,6 +101,7 @@ def _global_options(credential: Credential) -> dict[str, str]:
         "application-credential-secret": credential.secret,
         "region": credential.region,
         "os-endpoint-type": "public",
+        "tls-insecure": None if credential.verify else "true",
         # Inline, because the cloud controller's chart can carry no second file.
         "cafilecontents": _certificates(credential.ca_bundle or ""),
     }

@@ -13,6 +13,8 @@ from magnum_capi.spec.model import GroupSpec, Volume
 # The longest that Cluster API allows. kubeadm's own year would end a cluster that nobody upgrades.
 CERTIFICATE_DAYS = 1095
 FIRST_MINOR_WITH_CERTIFICATE_DAYS = 31
+# Cluster API replaces a control plane node this long before its certificates end.
+RENEWAL_DAYS = 60
 
 
 def kind(group: GroupSpec) -> Kind:
@@ -55,9 +57,8 @@ def template(renderer: Renderer, group: GroupSpec, which: Kind) -> Object:
         if volume.zone:
             return {"from": "Name", "name": volume.zone}
         zones = renderer.cluster.endpoint.control_plane_zones
-        return (
-            {"from": "Machine"} if (zones if group.is_control_plane else group.node.zone) else None
-        )
+        placed = zones if group.is_control_plane else group.node.zone
+        return {"from": "Machine"} if placed and group.node.volumes_follow_zone else None
 
     policy = group.node.server_group_policy
     return renderer.object(
@@ -96,6 +97,11 @@ def role_label(group: GroupSpec) -> str:
     return f"node-role.kubernetes.io/{names.label_value(group.role)}"
 
 
+def _machine_name(group: GroupSpec) -> str | None:
+    prefix = group.placement.machine_prefix
+    return prefix and prefix + "-{{ .random }}"
+
+
 def _control_plane(renderer: Renderer, group: GroupSpec, replicas: int) -> Object:
     long_lived = versions.minor(group.node.image.version) >= FIRST_MINOR_WITH_CERTIFICATE_DAYS
     return renderer.object(
@@ -108,6 +114,8 @@ def _control_plane(renderer: Renderer, group: GroupSpec, replicas: int) -> Objec
         setup=node_setup(renderer, group),
         after_kubeadm=after_kubeadm(renderer.cluster.host),
         certificate_days=CERTIFICATE_DAYS if long_lived else None,
+        renewal_days=RENEWAL_DAYS if renderer.cluster.endpoint.load_balancer else None,
+        machine_name=_machine_name(group),
         audit_policy=api_server.AUDIT_POLICY,
         audit_folder=api_server.AUDIT_FOLDER,
     )
@@ -130,6 +138,7 @@ def _deployment(renderer: Renderer, group: GroupSpec, replicas: int) -> Object:
         group=group,
         replicas=replicas,
         selector=selector,
+        machine_name=_machine_name(group),
         machine_labels={**renderer.labels(group), **selector, role_label(group): ""},
         machine_template=templates[kinds.MACHINE_TEMPLATE],
         bootstrap_template=templates[kinds.BOOTSTRAP_TEMPLATE],

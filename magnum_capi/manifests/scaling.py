@@ -53,8 +53,8 @@ def _node_labels(cluster: ClusterSpec, group: GroupSpec) -> dict[str, str]:
     # Names that are no label values become what the cloud controller makes of them.
     name_fits = names.LABEL_VALUE.fullmatch(node.flavor.name)
     labels["node.kubernetes.io/instance-type"] = node.flavor.name if name_fits else node.flavor.id
-    if node.zone:
-        labels["topology.kubernetes.io/zone"] = _NOT_IN_LABEL.sub("-", node.zone).strip("-_.")[:63]
+    if zone := node.zone or group.scaling.only_zone:
+        labels["topology.kubernetes.io/zone"] = _NOT_IN_LABEL.sub("-", zone).strip("-_.")[:63]
         if cluster.storage:
-            labels["topology.cinder.csi.openstack.org/zone"] = node.zone
+            labels["topology.cinder.csi.openstack.org/zone"] = zone
     return labels | dict(node.labels)

@@ -83,6 +83,18 @@ class SetCount:
 
 
 @dataclass(frozen=True, slots=True)
+class SetRenewal:
+    """Has a control plane's nodes replaced so many days before their certificates end."""
+
+    ref: Ref
+    days: int
+
+    @property
+    def spec(self) -> Object:
+        return {"rollout": {"before": {"certificatesExpiryDays": self.days}}}
+
+
+@dataclass(frozen=True, slots=True)
 class Delete:
     ref: Ref
     because: Cause
@@ -159,9 +171,10 @@ class SweepSecurityGroups:
 @dataclass(frozen=True, slots=True)
 class DeleteAuthorities:
     because: Cause
+    last_try: bool = False  # A failure is only logged, as Magnum does for its own certificates.
 
 
-Write = Create | Replace | Patch | SetCount | Delete
+Write = Create | Replace | Patch | SetCount | SetRenewal | Delete
 CloudCall = (
     Revoke
     | RevokeAll
@@ -187,6 +200,7 @@ class Need(enum.Enum):
     """What only a further read can tell."""
 
     CREDENTIAL = "whether the Secret's credential works"
+    AUTHORITIES = "when the cluster's CAs end"
     RELEASES = "the add-ons' releases, whole"
     RESOURCE_SET_TARGET = "whether the option management_cluster names one Cluster"
 

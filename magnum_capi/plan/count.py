@@ -18,7 +18,7 @@ from magnum_capi.plan.actions import (
     Step,
 )
 from magnum_capi.plan.view import View
-from magnum_capi.spec import annotations, bounds, fields, record
+from magnum_capi.spec import annotations, bounds, fields, record, room
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.status import count, progress
@@ -113,6 +113,18 @@ def check_resize(view: View, group: GroupSpec, node_count: int) -> None:
     bounds.check(
         view.record.cluster, group, bounds.with_limits(wanted, group.limits), view.settings
     )
+    if (scalable := view.scalable(group)) and node_count > scalable.desired:
+        check_room(view, group, node_count)
+
+
+def check_room(view: View, group: GroupSpec, node_count: int) -> None:
+    others = (
+        row.node_count
+        for uuid, row in view.groups.items()
+        if uuid != group.uuid and view.record.group(uuid) and not view.group_is_deleted(uuid)
+    )
+    if node_count:
+        room.check(view.record.cluster.network, (node_count, *others))
 
 
 def follows_live(view: View, group: GroupSpec) -> bool:

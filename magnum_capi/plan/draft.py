@@ -62,6 +62,9 @@ class Draft:
         # What has failed, or has not held, is not tried again in the same pass.
         if not changes or changes[0] in self.view.tried:
             return
+        if not self.view.may_end and any(_ends_operation(self.view, each) for each in changes):
+            self.clock.expire_at(self.view.now)  # The status poll must plan for itself.
+            return
         for action in changes:
             if objection := guard.objection(self.view, action):
                 self.errors.setdefault(step.subject or "cluster", InvalidInput(objection))
@@ -72,6 +75,13 @@ class Draft:
         if not targets & self._written:
             self._written |= targets
             self._steps.append(step)
+
+
+def _ends_operation(view: View, action: Action) -> bool:
+    if not (isinstance(action, actions.SaveRow) and action.uuid == view.row.uuid):
+        return False
+    status = action.columns.get("status", view.row.status)
+    return view.row.in_progress and not status.endswith("_IN_PROGRESS")
 
 
 def _target(action: Action) -> Hashable:

@@ -77,6 +77,12 @@ def _has_evidence(view: View, action: Action) -> bool:
             return _may_replace(view, action.ref, action.obj)
         case actions.SetCount():
             return _may_scale(view, action.ref, action.replicas)
+        case actions.SetRenewal():
+            # The one replacement of nodes that needs no request.
+            return (
+                action.ref.kind == kinds.CONTROL_PLANE
+                and view.record.cluster.endpoint.load_balancer
+            )
         case actions.Delete():
             return _may_delete(view, action.ref, action.because)
         case actions.DestroyRow():

@@ -9,13 +9,14 @@ from magnum_capi.plan import autoscaler, credential, guard, writes
 from magnum_capi.plan.actions import Step
 from magnum_capi.plan.view import View
 from magnum_capi.spec import fields, values
-from magnum_capi.status import autoscaler_health, autoscaler_report, health, outcome
+from magnum_capi.status import autoscaler_health, autoscaler_report, certificates, health, outcome
 from magnum_capi.status.autoscaler_health import SUBJECT, Expectation
 from magnum_capi.status.autoscaler_report import Reading
 from magnum_capi.status.clock import Clock, epoch
 from magnum_capi.status.findings import Fault, Findings, Health, group_subject, unknown
 from magnum_capi.status.observed import Release
 from magnum_capi.status.progress import Awaited
+from magnum_capi.status.reasons import fit
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,8 +72,11 @@ def assess(
         if credential_is_dead:
             held = credential.in_secret(view) or view.record.credential
             findings.fault(credential.SUBJECT, credential.dead(held))
-        for notice in outcome.notices(view.record):
-            findings.note("notices", notice)
+        certificates.check(findings, view.record, view.objects, clock)
+        for notice in outcome.notices(view.record, view.groups):
+            # The client prints both reasons, one below the other.
+            if fit(notice) not in (view.row.status_reason or ""):
+                findings.note("notices", notice)
     for fault in faults:
         findings.fault(fault.subject, fault.text)
     return Verdict(findings.health(), clock.next_deadline, mirror)

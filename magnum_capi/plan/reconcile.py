@@ -10,6 +10,7 @@ from magnum_capi.plan import (
     adoption,
     agreement,
     autoscaler,
+    certificates,
     cluster,
     count,
     credential,
@@ -133,6 +134,7 @@ def _converge(draft: Draft) -> None:
     draft.add(credential.adoption(view))
     for each in group.living(view):
         draft.add(group.update_node_group_status(view, each, clock), group_subject(each.name))
+    draft.add(certificates.steps(view))
     draft.add(group.old_templates(view))
     draft.add(group_teardown.steps(view))
     draft.add(addons.steps(view, clock), addons.SUBJECT)
@@ -176,7 +178,7 @@ def _without_record(draft: Draft) -> None:
         # The credential is made first, and so may be all that there is.
         revoke = () if any(view.objects) else (teardown.revoke_all(view, Cause.ABANDONED),)
         failed = status.failure(view, _NEVER_RECORDED)
-        draft.add([Step(None, (*teardown.as_read(view), *failed, *revoke))])
+        draft.add([Step(credential.SUBJECT, (*teardown.as_read(view), *failed, *revoke))])
 
 
 def _create_is_overdue(draft: Draft) -> bool:

@@ -57,11 +57,15 @@ def step(view: View, errors: Mapping[str, DriverError], clock: Clock) -> Step:
     status, reason = outcome.derive(
         view.row,
         rows,
-        outcome.notices(record),
+        outcome.notices(record, view.groups),
         never_made=[r.uuid for r in view.groups.values() if r.failed and not record.group(r.uuid)],
         stalled=[row.uuid for row in rows if _needs_an_upgrade(view, row, clock)],
         recovered=recovered,
     )
+    late = recovered or view.row.status == fields.CREATE_FAILED
+    if late and view.row.failed and status.endswith("_COMPLETE"):
+        # Magnum announces the success only of a cluster that it finds in progress.
+        status = status.replace("_COMPLETE", "_IN_PROGRESS")
     columns = {"status": status, "status_reason": reason}
     if view.cluster and view.cluster.api_address:
         columns["api_address"] = view.cluster.api_address
@@ -131,7 +135,7 @@ def _of_group(
     recovered = bool(row.failed and awaited and awaited.stalled)
     if row.in_progress or row.failed:
         failure_text = None if recovered else outcome.last_failure(row)
-        reason = " ".join(filter(None, [failure_text, *group.notices]))
+        reason = " ".join(filter(None, [failure_text, *outcome.group_notices(view.record, group)]))
         columns |= {"status": f"{row.operation}_COMPLETE", "status_reason": reason or None}
     if annotations.AWAITED not in scalable.annotations or scalable.deleting or error:
         # The row is newer than the object, and may match only a count that has gone since.

@@ -19,6 +19,8 @@ from magnum_capi.status.clock import Clock, epoch
 from magnum_capi.status.observed import Machine, Observed
 from magnum_capi.status.reasons import counted
 
+# Seconds for which a certificate store that fails can hold up a delete.
+CERTIFICATE_STORE_PATIENCE = 600
 FORGET = "If it cannot be cleaned up, the operator runs magnum-capi forget."
 NOT_HERE = (
     "The management cluster does not have this cluster, whose servers may still be running, so "
@@ -95,7 +97,7 @@ def of_delete(view: View, clock: Clock) -> Stage:
     if view.row.status != fields.DELETE_IN_PROGRESS:
         return Stage(Step(None, mark_rows(view)))
     if view.teardown is Teardown.FORGOTTEN:
-        last = actions.DeleteAuthorities(Cause.ASKED)
+        last = _delete_authorities(view)
         return Stage(Step(None, () if last in view.tried else (last,)))
     if why := obstacle(view):
         return _failed(view, why)
@@ -133,6 +135,12 @@ def revoke_all(view: View, because: Cause) -> actions.RevokeAll:
     return actions.RevokeAll(tuple(sorted(owners)), because)
 
 
+def _delete_authorities(view: View) -> actions.DeleteAuthorities:
+    """The row is saved whenever the delete moves, so its age is that of the first failure."""
+    overdue = view.now > epoch(view.row.updated_at) + CERTIFICATE_STORE_PATIENCE
+    return actions.DeleteAuthorities(Cause.ASKED, last_try=overdue)
+
+
 def _failed(view: View, reason: str) -> Stage:
     return Stage(Step(None, (*as_read(view), *status.failure(view, reason))))
 
@@ -148,7 +156,7 @@ def _next(view: View, because: Cause) -> Stage:
         return sweep if unswept else Stage(waiting=" ".join([_cloud_wait(view), *balancers]))
     if not namespace:
         last: tuple[Action, ...] = (revoke_all(view, because),)
-        last += (actions.DeleteAuthorities(because),) if because is Cause.ASKED else ()
+        last += (_delete_authorities(view),) if because is Cause.ASKED else ()
         return Stage(Step(None, tuple(action for action in last if action not in view.tried)))
     if namespace.deleting:
         return Stage(

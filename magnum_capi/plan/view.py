@@ -32,6 +32,7 @@ class Probes:
     # The ID that the Secret held, and whether Keystone took it.
     credential: tuple[str, bool] | None = None
     releases: tuple[Object, ...] | None = None
+    authorities_end: int | None = None
     resource_set_target: bool | None = None
     # A description of each that the last sweep left.
     load_balancers: tuple[str, ...] | None = None
@@ -58,6 +59,8 @@ class View:
     settings: Settings
     now: float
     fresh: bool = True  # read directly, and not from the cache
+    # Only Magnum's status poll sends the notification that ends an operation.
+    may_end: bool = True
     # Since when this process has followed the cluster with no outage or pause.
     watched_since: float = 0
     probes: Probes = Probes()

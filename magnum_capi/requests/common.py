@@ -4,9 +4,10 @@ from collections.abc import Collection
 from typing import Any
 
 from magnum_capi import rows
-from magnum_capi.cloud import server_groups
+from magnum_capi.cloud import logins, server_groups
+from magnum_capi.cloud.catalog import CloudCatalog
 from magnum_capi.engine import loop, probes
-from magnum_capi.errors import InvalidInput
+from magnum_capi.errors import CredentialRejected, InvalidInput
 from magnum_capi.plan import agreement, count, guard, reconcile, writes
 from magnum_capi.plan.view import View
 from magnum_capi.spec import fields
@@ -34,6 +35,23 @@ def prepared(context: Any, view: View) -> View:
     """The view once the record is whole, and what earlier requests left in it has been done."""
     check_open(view)
     return loop.converge(context, view, reconcile.preparation)[0]
+
+
+def catalog(context: Any, view: View) -> CloudCatalog:
+    """Looks things up in the cluster's own region and project, whoever asks."""
+    if context.project_id == view.row.project_id:
+        return CloudCatalog(logins.of(context, region(view)))
+    return CloudCatalog(logins.ClusterLogin(probes.credential(view.names)))
+
+
+def region(view: View) -> str | None:
+    """None if no store says it any more, and the options must."""
+    if view.has_record and view.record.region:
+        return view.record.region
+    try:
+        return probes.credential(view.names).region
+    except CredentialRejected:
+        return None
 
 
 def recorded_group(view: View, uuid: str) -> GroupSpec:

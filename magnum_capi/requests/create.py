@@ -1,13 +1,14 @@
 """Cluster create: parse, resolve, and only then write. The record is the commit."""
 
 import contextlib
+import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
 from magnum.common import exception
 
 from magnum_capi import conf, rows
-from magnum_capi.cloud import certificates, credentials
+from magnum_capi.cloud import certificates, credentials, logins
 from magnum_capi.cloud.catalog import CloudCatalog
 from magnum_capi.engine import loop, observe
 from magnum_capi.errors import Conflict, DriverError
@@ -81,7 +82,7 @@ def _resolve(context: Any, view: View) -> tuple[View, ClusterSpec, tuple[GroupSp
         view.row,
         rows.template(view.row.cluster_template_id),
         list(view.groups.values()),
-        CloudCatalog(context),
+        CloudCatalog(logins.of(context)),
         view.settings,
         conf.magnum_label_defaults(),
     )
@@ -102,13 +103,18 @@ def _commit(
     try:
         authorities = certificates.authorities(context, magnum_cluster)
         held = credentials.create(context, view.names.cloud_prefix)
+        notices = (*cluster.notices, *([credentials.FEDERATED] if held.federated else ()))
         record = Record(
-            cluster,
+            dataclasses.replace(cluster, notices=notices),
             groups,
             CredentialRef(held.id, held.user_id),
             credential_owners=(held.user_id,),
             columns=view.row.columns,
             releases=addon_manifests.rendered(renderer, held.id),
+            region=held.region,
+            authorities_end=certificates.first_end(
+                each.certificate.encode() for each in authorities.values()
+            ),
         )
         for obj in (
             manifests.namespace(renderer, held.owner),

@@ -1,19 +1,19 @@
 """Node group create, update and delete. Each commits, and then does what a poll would do."""
 
+import contextlib
 import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
 from magnum_capi import kinds
-from magnum_capi.cloud.catalog import CloudCatalog
 from magnum_capi.engine import loop, observe
 from magnum_capi.errors import Conflict, InvalidInput, Misconfigured, Unavailable
-from magnum_capi.plan import agreement, group_teardown, outbox, reconcile, writes
+from magnum_capi.plan import agreement, count, group_teardown, outbox, reconcile, writes
 from magnum_capi.plan.actions import SaveRecord, SaveRow
 from magnum_capi.plan.group import machines
 from magnum_capi.plan.view import View
 from magnum_capi.requests import common, create, rollout
-from magnum_capi.spec import bounds, fields, reading, record
+from magnum_capi.spec import bounds, fields, in_force, reading, record
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.group import GroupResolver
 from magnum_capi.spec.model import GroupSpec
@@ -23,8 +23,6 @@ EDITABLE = BOUNDS | {"labels", "node_labels", "node_taints"}
 
 
 def add(context: Any, cluster_uuid: str, uuid: str) -> None:
-    catalog = CloudCatalog(context)
-
     def commit(view: View) -> None:
         if common.yields_to_delete(context, view):
             return
@@ -38,12 +36,7 @@ def add(context: Any, cluster_uuid: str, uuid: str) -> None:
                 f"The cluster has {len(stored.workers)} worker groups, this cloud's limit. "
                 "Delete one."
             )
-        resolver = GroupResolver(stored.cluster, view.row, catalog, view.settings)
-        image = stored.control_plane.node.image
-        if row.image_id not in (None, view.group_row(stored.control_plane.uuid).image_id):
-            own = catalog.image(row.image_id or "", "image_id")
-            image = image if own.id == image.id else resolver.own_image(own)
-        group, row = resolver.new(row, image)
+        group, row = _new(view, row, _resolver(context, view))
         group = rollout.prepared(view, stored.cluster, group)
         if view.group_is_deleted(uuid):
             return
@@ -59,8 +52,6 @@ def add(context: Any, cluster_uuid: str, uuid: str) -> None:
 
 
 def edit(context: Any, cluster_uuid: str, uuid: str, changes: Mapping[str, Any]) -> None:
-    catalog = CloudCatalog(context)
-
     def commit(view: View) -> bool:
         if common.yields_to_delete(context, view) or view.group_row(uuid).operation == "DELETE":
             return False
@@ -72,12 +63,7 @@ def edit(context: Any, cluster_uuid: str, uuid: str, changes: Mapping[str, Any])
         bounds.check_limits(new, view.settings)
         group = before
         if changes.keys() - BOUNDS:
-            group = _resolved(
-                view,
-                before,
-                new,
-                GroupResolver(view.record.cluster, view.row, catalog, view.settings),
-            )
+            group = _resolved(view, before, new, _resolver(context, view))
             common.ensure_server_groups(view.names, [group])
         if changes.keys() & BOUNDS:
             asked_at = record.stamp(view.now, group.limits.asked_at)
@@ -124,11 +110,37 @@ def remove(context: Any, cluster_uuid: str, uuid: str) -> None:
     loop.follow_up(cluster_uuid, write)
 
 
+def _resolver(context: Any, view: View) -> GroupResolver:
+    cluster, catalog = view.record.cluster, common.catalog(context, view)
+    return GroupResolver(cluster, in_force.of(cluster, view.row), catalog, view.settings)
+
+
+def _new(view: View, row: GroupRow, resolver: GroupResolver) -> tuple[GroupSpec, GroupRow]:
+    control_plane = view.record.control_plane
+    image, reference = control_plane.node.image, view.group_row(control_plane.uuid).image_id
+    if row.image_id in (None, reference):
+        image = resolver.living_image(image, reference)
+    elif (own := resolver.catalog.image(row.image_id or "", "image_id")).id != image.id:
+        image = resolver.own_image(own)
+    # Magnum has copied the labels that the cluster's row shows.
+    labels = in_force.follow_labels(row.labels, view.row.labels, resolver.cluster_row.labels)
+    group, actual = resolver.new(dataclasses.replace(row, labels=labels), image)
+    row = dataclasses.replace(actual, labels=row.labels)
+    count.check_room(view, group, row.node_count)
+    return in_force.noted(group, row, actual), row
+
+
 def _resolved(view: View, before: GroupSpec, new: GroupRow, resolver: GroupResolver) -> GroupSpec:
     old = view.group_row(before.uuid)
     agreement.check_columns(view, [before])
     reading.read({k: v for k, v in new.labels.items() if old.labels.get(k) != v}, view.settings)
-    group = resolver.resolve(new, before.node.image, before.node.flavor)
+    was = in_force.of(before, old)
+    actual, machine = in_force.edited(was, old, new), (before.node.image, before.node.flavor)
+    group = in_force.noted(resolver.resolve(actual, *machine, before), new, actual)
+    with contextlib.suppress(InvalidInput):
+        # Only the edit may replace nodes, and not what the cloud or the driver says by now.
+        if resolver.resolve(was, *machine, before).node == group.node:
+            group = dataclasses.replace(group, node=before.node, placements=before.placements)
     return rollout.stamped(before, rollout.edited(view, before, group), view.now)
 
 

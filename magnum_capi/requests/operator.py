@@ -110,7 +110,7 @@ def _in_cloud(view: View) -> list[str]:
     return [
         f"{project}, the servers, ports, networks, routers, security groups, floating IPs and load "
         f"balancer with the tag {own.namespace}",
-        f"{project}, the volumes named {own.cluster}-*",
+        f"{project}, the volumes named {own.cluster}-* or *-{own.machine_mark}-*",
         f"{project}, the load balancers named kube_service_{own.uuid}_*, with their floating IPs",
         f"{project}, the server groups named {own.cloud_prefix}*",
         f"The application credentials named {own.cloud_prefix}*, which magnum-capi orphans lists",

@@ -48,7 +48,6 @@ def stamped(before: GroupSpec, after: GroupSpec, now: float) -> GroupSpec:
         limits = dataclasses.replace(limits, asked_at=record.stamp(now, limits.asked_at))
     return dataclasses.replace(
         after,
-        placements=(dataclasses.replace(after.placement, name=before.placement.name),),
         limits=limits,
         asked_at=record.stamp(now, before.asked_at),
     )

@@ -47,7 +47,7 @@ def _swap(context: Any, view: View) -> None:
     view = _adopt(context, view)
     earlier = [view.secret.asked_at if view.secret else 0]
     earlier += [view.record.credential.asked_at] if view.has_record else []
-    new = credentials.create(context, view.names.cloud_prefix)
+    new = credentials.create(context, view.names.cloud_prefix, common.region(view))
     try:
         credentials.verify(new)
         # A delete takes the Secret away, and then looks for credentials one last time.

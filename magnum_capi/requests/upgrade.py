@@ -4,7 +4,6 @@ import dataclasses
 from typing import Any
 
 from magnum_capi import kinds, rows
-from magnum_capi.cloud.catalog import CloudCatalog
 from magnum_capi.engine import loop
 from magnum_capi.errors import InvalidInput
 from magnum_capi.manifests import addons as addon_manifests
@@ -21,14 +20,15 @@ from magnum_capi.spec.record import Record, Releases
 from magnum_capi.spec.upgrade import plan_group_upgrade, plan_upgrade
 from magnum_capi.status.observed import Machine
 
+MAX_BATCH_SIZE = 5000  # the nodes that a Kubernetes cluster can have
+
 
 def upgrade(context: Any, uuid: str, template_uuid: str, group_uuid: str, batch_size: int) -> None:
-    catalog = CloudCatalog(context)
-
     def commit(view: View) -> list[str]:
         if view.deleting:
             raise InvalidInput("The cluster is being deleted.")
         view = common.prepared(context, view)
+        catalog = common.catalog(context, view)
         stored, changed = upgraded(view, template_uuid, group_uuid, batch_size, catalog)
         common.ensure_server_groups(view.names, changed)
         loop.commit(context, view, SaveRecord(stored))
@@ -43,6 +43,8 @@ def upgraded(
 ) -> tuple[Record, list[GroupSpec]]:
     """The record to commit, and its changed groups. A default group stands for the cluster."""
     before, named = view.record, view.group_row(group_uuid)
+    if not 1 <= batch_size <= MAX_BATCH_SIZE:
+        raise InvalidInput(f"max_batch_size cannot be {batch_size}. Use 1 to {MAX_BATCH_SIZE}.")
     _check_stores_agree(view)
     if named.is_default:
         old, new = rows.template(view.row.cluster_template_id), rows.template(template_uuid)
@@ -53,13 +55,8 @@ def upgraded(
         )
         stored = dataclasses.replace(before, next_releases=_releases(view, resolved.cluster))
     else:
-        moved = dataclasses.replace(
-            named, image_id=view.group_row(before.control_plane.uuid).image_id
-        )
-        resolved, stored = (
-            plan_group_upgrade(before, view.row, moved, catalog, view.settings),
-            before,
-        )
+        image_id, stored = view.group_row(before.control_plane.uuid).image_id, before
+        resolved = plan_group_upgrade(before, view.row, named, image_id, catalog, view.settings)
     return _recorded(view, stored, resolved, batch_size)
 
 

@@ -1,7 +1,8 @@
 """The API server's own settings."""
 
 from magnum_capi.errors import InvalidInput
-from magnum_capi.spec import labels
+from magnum_capi.spec import accepted, labels
+from magnum_capi.spec.causes import check_all
 from magnum_capi.spec.model import ApiServerSpec
 from magnum_capi.spec.reading import Labels
 
@@ -18,15 +19,24 @@ _OIDC = (
 )
 
 
-def resolve(given: Labels) -> ApiServerSpec:
+def resolve(given: Labels, minor: int) -> ApiServerSpec:
+    def plugins() -> list[str]:
+        return accepted.admission_plugins(
+            labels.ADMISSION, given.get(labels.ADMISSION) or (), minor
+        )
+
+    def ciphers() -> list[str]:
+        return accepted.ciphers(labels.API_CIPHERS, given.get(labels.API_CIPHERS) or ())
+
+    check_all(lambda: _oidc(given), plugins, ciphers)
     arguments = _oidc(given)
-    if plugins := given.get(labels.ADMISSION):
+    if plugins():
         # The flag replaces kubeadm's own, which holds NodeRestriction.
         arguments["enable-admission-plugins"] = ",".join(
-            dict.fromkeys(("NodeRestriction", *plugins))
+            dict.fromkeys(("NodeRestriction", *plugins()))
         )
-    if ciphers := given.get(labels.API_CIPHERS):
-        arguments["tls-cipher-suites"] = ",".join(ciphers)
+    if ciphers():
+        arguments["tls-cipher-suites"] = ",".join(ciphers())
     if given[labels.AUDIT_LOG]:
         arguments |= {
             "audit-policy-file": AUDIT_POLICY,

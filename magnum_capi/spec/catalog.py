@@ -11,6 +11,8 @@ class Image:
     name: str
     kube_version: str | None = None
     architecture: str | None = None  # as Glance has it, such as x86_64
+    min_disk_gib: int = 0  # by its property, or by its size
+    min_ram_mib: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +30,7 @@ class Network:
     id: str
     name: str
     external: bool
+    port_security: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +56,8 @@ class Credential:
     auth_url: str
     region: str | None = None
     ca_bundle: str | None = None
+    verify: bool = True  # the endpoints' certificates
+    federated: bool = field(default=False, compare=False)  # known only when it is made
 
     @property
     def owner(self) -> str:
@@ -78,13 +83,22 @@ class Services(Protocol):
 
     def volume_types(self) -> VolumeTypes: ...
 
+    def zones(self) -> tuple[str, ...]:
+        """Nova's availability zones."""
+
+    def volume_zones(self) -> tuple[str, ...]:
+        """Cinder's, which are another list."""
+
+    def load_balancer_providers(self) -> tuple[str, ...]:
+        """None of them if Octavia does not let the caller in."""
+
     def has_load_balancers(self) -> bool: ...
 
     def has_volumes(self) -> bool: ...
 
 
 class Catalog(Services, Protocol):
-    """Finds cloud resources by name or ID, as the caller sees them.
+    """Finds cloud resources by name or ID, as a member of the cluster's project sees them.
 
     A reference that matches nothing, or several things, raises ``InvalidInput``. Its text names
     ``source``, the field or label that held the reference.
@@ -110,8 +124,7 @@ class Catalog(Services, Protocol):
 
     def public_key(self, keypair: str, source: str) -> str: ...
 
-    def zones(self) -> tuple[str, ...]:
-        """Nova's availability zones."""
+    def load_balancer_zones(self) -> tuple[str, ...]: ...
 
     def load_balancer_flavor(self, reference: str, source: str) -> str:
         """The flavor's name, which is what CAPO takes."""

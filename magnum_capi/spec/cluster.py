@@ -1,11 +1,11 @@
 """A cluster's spec, from its row, its template and the operator's settings."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from magnum_capi.conf import Settings
-from magnum_capi.errors import InvalidInput
 from magnum_capi.spec import (
     addons,
     api_server,
@@ -15,10 +15,14 @@ from magnum_capi.spec import (
     labels,
     network,
     node,
+    providers,
     reading,
+    room,
+    storage,
     versions,
 )
-from magnum_capi.spec.catalog import Catalog, Services
+from magnum_capi.spec.catalog import Catalog, Image, Services
+from magnum_capi.spec.causes import check_all, refuse, with_all_causes
 from magnum_capi.spec.fields import ClusterRow, GroupRow, TemplateRow
 from magnum_capi.spec.group import GroupResolver
 from magnum_capi.spec.model import (
@@ -27,8 +31,6 @@ from magnum_capi.spec.model import (
     GroupSpec,
     NetworkSpec,
     Pairs,
-    ServiceLoadBalancerSpec,
-    StorageSpec,
 )
 from magnum_capi.spec.reading import Labels
 from magnum_capi.spec.record import Inherited
@@ -72,29 +74,57 @@ def plan_create(
     magnum_defaults: Mapping[str, str],
 ) -> Resolved:
     site = reading.site_defaults(settings, magnum_defaults)
-    given = reading.read(row.labels, settings).over(reading.read(dict(site), settings))
-    check_template(template)
-    image = catalog.image(template.image_id, "image_id")
-    version = versions.choose(given.get(labels.KUBE_TAG), image)
-    foundation = Foundation(
-        network=network.resolve(row, template, given, catalog),
-        endpoint=endpoint.resolve(row, given, catalog, settings),
-        ssh_user=settings.ssh_user,
-        ssh_keys=host.ssh_keys(catalog.public_key(row.keypair, "keypair")) if row.keypair else (),
-        site_labels=site,
+    given = reading.read_leniently(row.labels, settings).over(reading.read(dict(site), settings))
+
+    def image() -> Image:
+        return catalog.image(template.image_id, "image_id")
+
+    def version() -> str:
+        return versions.choose(given.get(labels.KUBE_TAG), image())
+
+    def keys() -> tuple[str, ...]:
+        return host.ssh_keys(catalog.public_key(row.keypair, "keypair")) if row.keypair else ()
+
+    def check_group(each: GroupRow) -> None:
+        check_all(
+            lambda: node.check_fit(image(), node.flavor_of(each, catalog), given),
+            lambda: node.flavor_of(each, catalog),
+            lambda: node.check(each, given, catalog),
+        )
+
+    def planned() -> Resolved:
+        check_all(given.check, lambda: check_template(template))
+        foundation = Foundation(
+            network=network.resolve(row, template, given, catalog, settings),
+            endpoint=endpoint.resolve(row, given, catalog, settings),
+            ssh_user=settings.ssh_user,
+            ssh_keys=keys(),
+            site_labels=site,
+        )
+        cluster = resolve(row, template, given, version(), foundation, catalog, settings)
+        resolver = GroupResolver(cluster, row, catalog, settings)
+        groups = tuple(resolver.new(each, node.image_of(image(), version())) for each in group_rows)
+        room.check(cluster.network, (each.node_count for _, each in groups))
+        return Resolved(cluster, row, groups)
+
+    return with_all_causes(
+        planned,
+        lambda: network.resolve(row, template, given, catalog, settings),
+        lambda: api_server.resolve(given, versions.minor(version())),
+        lambda: endpoint.resolve(row, given, catalog, settings),
+        keys,
+        lambda: providers.for_services(given, catalog),
+        lambda: storage.resolve(template, given, catalog),
+        *(functools.partial(check_group, each) for each in group_rows),
     )
-    cluster = resolve(row, template, given, version, foundation, catalog, settings)
-    resolver = GroupResolver(cluster, row, catalog, settings)
-    node_image = node.image_of(image, version)
-    return Resolved(cluster, row, tuple(resolver.new(each, node_image) for each in group_rows))
 
 
 def check_template(template: TemplateRow) -> None:
-    for field, (allowed, why) in _FIXED_FIELDS.items():
-        if (value := getattr(template, field)) not in allowed:
-            raise InvalidInput(
-                f"Field {field} cannot be {value!r}: {why}. Use a template that leaves it unset."
-            )
+    refuse(
+        f"Field {field} cannot be {value!r}: {why}. Use a template that leaves it unset."
+        for field, (allowed, why) in _FIXED_FIELDS.items()
+        if (value := getattr(template, field)) not in allowed
+    )
 
 
 def resolve(
@@ -106,7 +136,14 @@ def resolve(
     catalog: Services,
     settings: Settings,
 ) -> ClusterSpec:
-    notices = [*given.notices, *versions.notices(version)]
+    check_all(
+        lambda: api_server.resolve(given, versions.minor(version)),
+        lambda: providers.for_services(given, catalog),
+        lambda: storage.resolve(template, given, catalog),
+    )
+    classes = storage.resolve(template, given, catalog)
+    notices = [*given.notices, *versions.notices(version), *storage.notices(classes, catalog)]
+    notices += [endpoint.PRIVATE] if foundation.endpoint.private else []
     notices += network.notices(foundation.network, given)
     if labels.IMAGE_REGISTRY in given.given and given[labels.AUTO_SCALING]:
         notices.append(
@@ -125,54 +162,14 @@ def resolve(
         version=version,
         network=foundation.network,
         endpoint=foundation.endpoint,
-        api_server=api_server.resolve(given),
+        api_server=api_server.resolve(given, versions.minor(version)),
         host=host.resolve(
             template, given, foundation.network, foundation.ssh_user, foundation.ssh_keys
         ),
-        service_load_balancers=_service_load_balancers(given, catalog),
-        storage=_storage(template, given, catalog),
+        service_load_balancers=providers.for_services(given, catalog),
+        storage=classes,
         autoscaler_flags=autoscaler.flags(given),
         site_labels=foundation.site_labels,
         notices=tuple(notices),
     )
     return dataclasses.replace(cluster, addons=addons.select(cluster, settings))
-
-
-def _service_load_balancers(given: Labels, catalog: Services) -> ServiceLoadBalancerSpec:
-    provider, algorithm = given.get(labels.OCTAVIA_PROVIDER), given.get(labels.OCTAVIA_ALGORITHM)
-    is_ovn = (provider or "").lower() == "ovn"
-    if is_ovn and algorithm not in (None, "SOURCE_IP_PORT"):
-        raise InvalidInput(
-            f"Label {labels.OCTAVIA_ALGORITHM.name} cannot be {algorithm} with the provider ovn. "
-            "Use SOURCE_IP_PORT."
-        )
-    return ServiceLoadBalancerSpec(
-        enabled=catalog.has_load_balancers(),
-        provider=provider,
-        algorithm=algorithm or ("SOURCE_IP_PORT" if is_ovn else "ROUND_ROBIN"),
-        health_monitor=given[labels.OCTAVIA_MONITOR],
-    )
-
-
-def _storage(template: TemplateRow, given: Labels, catalog: Services) -> StorageSpec | None:
-    wanted = given.get(labels.CINDER_CSI)
-    if wanted is False:
-        return None
-    if not catalog.has_volumes():
-        if wanted or template.volume_driver:
-            raise InvalidInput(
-                f"This cloud has no Cinder. Set label {labels.CINDER_CSI.name}=false."
-            )
-        return None
-    types, default = catalog.volume_types(), given.get(labels.CSI_DEFAULT_TYPE)
-    if default:
-        default = catalog.volume_type(default, labels.CSI_DEFAULT_TYPE.name)
-    return StorageSpec(
-        volume_types=tuple(sorted(types.names)),
-        default_type=default or types.default,
-        zone=given.get(labels.CSI_ZONE),
-        reclaim_policy=given[labels.CSI_RECLAIM],
-        binding_mode=given[labels.CSI_BINDING],
-        filesystem=given[labels.CSI_FILESYSTEM],
-        allow_expansion=given[labels.CSI_EXPANSION],
-    )

@@ -1,40 +1,75 @@
 """How the Kubernetes API is reached. A privacy setting is honoured or refused, never dropped."""
 
+import ipaddress
+
 from magnum_capi.conf import Settings, misconfigured
 from magnum_capi.errors import InvalidInput
-from magnum_capi.spec import labels
+from magnum_capi.spec import labels, providers
 from magnum_capi.spec.catalog import Catalog
+from magnum_capi.spec.causes import check_all
 from magnum_capi.spec.fields import ClusterRow
 from magnum_capi.spec.label import Label
 from magnum_capi.spec.model import EndpointSpec
-from magnum_capi.spec.node import check_zone
-from magnum_capi.spec.reading import Labels, parse
+from magnum_capi.spec.reading import Labels, one_of, parse
 from magnum_capi.spec.values import Cidr, ListOf
 
+PRIVATE = (
+    "The API is private: only the cluster's own network and this cloud's controllers may use its "
+    f"floating IP. For a public API, create a cluster with {labels.API_FLOATING_IP.name}=true."
+)
 _NEED_LOAD_BALANCER: tuple[Label[str] | Label[tuple[str, ...]], ...] = (
     labels.API_ALLOWED,
     labels.API_PROVIDER,
     labels.API_FLAVOR,
     labels.API_ZONE,
 )
+_PRIVATE_RANGES = tuple(
+    map(ipaddress.IPv4Network, ("10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16"))
+)
 
 
 def resolve(row: ClusterRow, given: Labels, catalog: Catalog, settings: Settings) -> EndpointSpec:
-    load_balancer = _load_balancer(row, given, catalog, settings)
-    provider = given.get(labels.API_PROVIDER) or given.get(labels.OCTAVIA_PROVIDER)
-    allowed = _allowed_cidrs(given, provider, settings)
-    flavor = given.get(labels.API_FLAVOR)
+    check_all(
+        lambda: _access(row, given, catalog, settings),
+        lambda: _flavor(given, catalog),
+        lambda: _zone(given, catalog),
+        lambda: control_plane_zones(given, catalog),
+    )
+    allowed, provider = _access(row, given, catalog, settings)
+    public = _asks_for_public(row, given)
     return EndpointSpec(
-        load_balancer=load_balancer,
-        floating_ip=_floating_ip(row, given, load_balancer, settings),
+        load_balancer=_load_balancer(row, given, catalog, settings),
+        floating_ip=public or not settings.allow_private_api,
         address=given.get(labels.API_ADDRESS),
         allowed_cidrs=allowed,
-        # The cloud's default provider might be one that drops the allow-list.
-        provider=provider or ("amphora" if allowed else None),
-        flavor=flavor and catalog.load_balancer_flavor(flavor, labels.API_FLAVOR.name),
-        zone=given.get(labels.API_ZONE),
-        control_plane_zones=_control_plane_zones(given, catalog),
+        provider=provider,
+        flavor=_flavor(given, catalog),
+        zone=_zone(given, catalog),
+        control_plane_zones=control_plane_zones(given, catalog),
+        private=not public and not settings.allow_private_api,
     )
+
+
+def has_allow_list(row: ClusterRow, given: Labels, settings: Settings) -> bool:
+    reachable = settings.allow_private_api or _asks_for_public(row, given)
+    return bool(given.get(labels.API_ALLOWED)) or not reachable
+
+
+def control_plane_zones(given: Labels, catalog: Catalog) -> tuple[str, ...]:
+    if zones := given.get(labels.CONTROL_PLANE_ZONES):
+        found = (one_of(labels.CONTROL_PLANE_ZONES, zone, catalog.zones()) for zone in zones)
+        return tuple(dict.fromkeys(found))
+    zone = given.get(labels.NODE_ZONE)
+    return (one_of(labels.NODE_ZONE, zone, catalog.zones()),) if zone else ()
+
+
+def egress_cidrs(settings: Settings) -> tuple[str, ...]:
+    """A wider range would make every allow-list void."""
+    text = ",".join(settings.management_egress_cidrs)
+    try:
+        return parse("management_egress_cidrs", ListOf(Cidr(8)), text) if text else ()
+    except InvalidInput as error:
+        raise misconfigured(str(error)) from None
 
 
 def _load_balancer(row: ClusterRow, given: Labels, catalog: Catalog, settings: Settings) -> bool:
@@ -51,56 +86,75 @@ def _load_balancer(row: ClusterRow, given: Labels, catalog: Catalog, settings: S
     return False
 
 
-def _floating_ip(row: ClusterRow, given: Labels, load_balancer: bool, settings: Settings) -> bool:
+def _asks_for_public(row: ClusterRow, given: Labels) -> bool:
     by_label = given.get(labels.API_FLOATING_IP)
-    if row.floating_ip_enabled if by_label is None else by_label:
-        return True
-    source = (
-        "Field floating_ip_enabled" if by_label is None else f"Label {labels.API_FLOATING_IP.name}"
-    )
-    cure = f"Set label {labels.API_FLOATING_IP.name}=true for a public API"
-    if not settings.allow_private_api:
-        raise InvalidInput(
-            f"{source} asks for an API with no floating IP, which this cloud cannot manage. "
-            f"{cure}, or ask the operator about allow_private_api."
-        )
+    return row.floating_ip_enabled if by_label is None else by_label
+
+
+def _access(
+    row: ClusterRow, given: Labels, catalog: Catalog, settings: Settings
+) -> tuple[tuple[str, ...], str | None]:
+    """The allow-list, and a provider that keeps it."""
+    load_balancer = _load_balancer(row, given, catalog, settings)
+    if not _asks_for_public(row, given):
+        _check_private(given, catalog, settings, load_balancer)
     if not load_balancer:
-        raise InvalidInput(
-            f"{source} asks for an API with no floating IP, which needs a load balancer. "
-            f"{cure}, or set master_lb_enabled."
-        )
-    if labels.API_ADDRESS in given.given:
-        raise InvalidInput(
-            f"{source} asks for no floating IP, yet {labels.API_ADDRESS.name} names one. "
-            f"{cure}, or drop the address."
-        )
-    return False
-
-
-def _allowed_cidrs(given: Labels, provider: str | None, settings: Settings) -> tuple[str, ...]:
-    wanted = given.get(labels.API_ALLOWED)
-    if not wanted:
-        return ()
-    if (provider or "").lower() == "ovn":
-        raise InvalidInput(
-            f"Label {labels.API_ALLOWED.name} cannot be honoured by the provider ovn. "
-            f"Set {labels.API_PROVIDER.name}=amphora."
-        )
+        return (), None
+    if not has_allow_list(row, given, settings):
+        return (), providers.for_api(given, catalog)
     if not settings.management_egress_cidrs:
         raise InvalidInput(
             f"Label {labels.API_ALLOWED.name} would lock out this cloud's own controllers. "
             "Drop it, or ask the operator to set management_egress_cidrs."
         )
-    try:
-        egress = ",".join(settings.management_egress_cidrs)
-        operators = parse("management_egress_cidrs", ListOf(Cidr()), egress)
-    except InvalidInput as error:
-        raise misconfigured(str(error)) from None
-    return tuple(dict.fromkeys((*wanted, *operators)))
+    if not (provider := providers.for_allow_list(given, catalog)):
+        keeping = providers.keeping_allow_lists(catalog)
+        cure = f"Set {labels.API_PROVIDER.name}={keeping[0]}." if keeping else "Drop it."
+        raise InvalidInput(
+            f"Label {labels.API_ALLOWED.name} cannot be honoured by the provider ovn. {cure}"
+        )
+    wanted = given.get(labels.API_ALLOWED) or ()
+    return tuple(dict.fromkeys((*wanted, *egress_cidrs(settings)))), provider
 
 
-def _control_plane_zones(given: Labels, catalog: Catalog) -> tuple[str, ...]:
-    if zones := given.get(labels.CONTROL_PLANE_ZONES):
-        return tuple(check_zone(zone, labels.CONTROL_PLANE_ZONES.name, catalog) for zone in zones)
-    zone = given.get(labels.NODE_ZONE)
-    return (check_zone(zone, labels.NODE_ZONE.name, catalog),) if zone else ()
+def _check_private(given: Labels, catalog: Catalog, settings: Settings, balanced: bool) -> None:
+    """Horizon's form and Terraform's template ask for this unless they are told otherwise."""
+    label = labels.API_FLOATING_IP.name
+    if labels.API_FLOATING_IP in given.given:
+        source = f"Label {label}"
+        cure = "set it to true (in Horizon: Enable Load Balancer, and then Floating IP)"
+    else:
+        source = "Field floating_ip_enabled"
+        cure = "turn it on (in Terraform: floating_ip_enabled = true)"
+
+    def refusal(why: str, or_else: str) -> InvalidInput:
+        return InvalidInput(
+            f"{source} asks for a private API, {why}. For a public one, {cure}. Or else {or_else}."
+        )
+
+    if not balanced:
+        raise refusal("which needs a load balancer", "set master_lb_enabled")
+    if settings.allow_private_api:
+        if labels.API_ADDRESS in given.given:
+            raise refusal(f"yet {labels.API_ADDRESS.name} names a floating IP", "drop that label")
+        return
+    if not settings.management_egress_cidrs:
+        raise refusal(
+            "which this cloud cannot manage",
+            "ask the operator about allow_private_api or management_egress_cidrs",
+        )
+    if not providers.for_allow_list(given, catalog):
+        raise refusal("and the provider ovn cannot keep others out", "ask the operator")
+    for cidr in map(ipaddress.IPv4Network, given.get(labels.API_ALLOWED) or ()):
+        if not any(map(cidr.subnet_of, _PRIVATE_RANGES)):
+            raise refusal(f"yet {labels.API_ALLOWED.name} lets {cidr} in", "drop that range")
+
+
+def _flavor(given: Labels, catalog: Catalog) -> str | None:
+    flavor = given.get(labels.API_FLAVOR)
+    return flavor and catalog.load_balancer_flavor(flavor, labels.API_FLAVOR.name)
+
+
+def _zone(given: Labels, catalog: Catalog) -> str | None:
+    zone = given.get(labels.API_ZONE)
+    return zone and one_of(labels.API_ZONE, zone, catalog.load_balancer_zones())

@@ -7,6 +7,7 @@ from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput
 from magnum_capi.spec import autoscaler, bounds, labels, node, node_metadata, reading, versions
 from magnum_capi.spec.catalog import Catalog, Image
+from magnum_capi.spec.causes import with_all_causes
 from magnum_capi.spec.fields import ClusterRow, GroupRow
 from magnum_capi.spec.label import Scope
 from magnum_capi.spec.model import (
@@ -33,8 +34,18 @@ class GroupResolver:
 
     def new(self, row: GroupRow, image: NodeImage) -> tuple[GroupSpec, GroupRow]:
         """A new group, and its row with the bounds and the count that it starts with."""
-        reading.read(self._own_text(row), self.settings)
-        group = self.resolve(row, image, node.flavor_of(row, self.catalog))
+        own = reading.read_leniently(self._own_text(row), self.settings)
+
+        def resolved() -> GroupSpec:
+            own.check()
+            return self.resolve(row, image, node.flavor_of(row, self.catalog))
+
+        group = with_all_causes(
+            resolved,
+            lambda: node.flavor_of(row, self.catalog),
+            lambda: node.check(row, self._given(own), self.catalog),
+            lambda: bounds.check_limits(row, self.settings),
+        )
         if group.pool and not group.pool.template:
             raise InvalidInput(
                 f"Label {labels.MACHINE_POOL.name} cannot be true: OpenStack's Cluster API "
@@ -44,31 +55,52 @@ class GroupResolver:
         if group.scaling.enabled:
             row = bounds.at_creation(row, self.cluster_row.labels, self._site(), self.settings)
             group = dataclasses.replace(group, limits=bounds.limits_of(row))
+        elif (
+            row.is_default
+            and not row.is_control_plane
+            and labels.MAX_NODES in self._given(own).given
+        ):
+            notice = (
+                f"Label {labels.MAX_NODES.name} has no effect without {labels.AUTO_SCALING.name}."
+            )
+            group = dataclasses.replace(group, notices=(*group.notices, notice))
         bounds.check(self.cluster, group, row, self.settings)
         return group, row
 
-    def resolve(self, row: GroupRow, image: NodeImage, flavor: NodeFlavor) -> GroupSpec:
+    def resolve(
+        self, row: GroupRow, image: NodeImage, flavor: NodeFlavor, before: GroupSpec | None = None
+    ) -> GroupSpec:
         columns, names = row.columns, self.cluster.names
         if not row.docker_volume_size:
             row = dataclasses.replace(row, docker_volume_size=self.cluster_row.docker_volume_size)
         own = reading.read(self._own_text(row), self.settings, limited=False)
-        inherited = reading.read(self.cluster_row.labels, self.settings, limited=False)
-        for_groups = {k: v for k, v in own.given.items() if k.scope is Scope.GROUP}
-        given = Labels(for_groups).over(inherited).over(self._site())
-        scaling = ScalingSpec() if row.is_control_plane else autoscaler.scaling(given, flavor)
+        given, scaling = self._given(own), ScalingSpec()
         notices = [*own.notices, *node_metadata.notices(row)]
         notices += [
             f"Label {label.name} has no effect on a node group: it is the cluster's."
             for label in own.given
-            if label not in for_groups
+            if label.scope is not Scope.GROUP
         ]
+        if not row.is_control_plane:
+            scaling = autoscaler.scaling(given, flavor)
+        if scaling.enabled and len(self.catalog.zones()) == 1:
+            scaling = dataclasses.replace(scaling, only_zone=self.catalog.zones()[0])
+        if scaling.enabled and flavor.other_devices and given.get(labels.GPU_COUNT) is None:
+            notices.append(
+                f"Its flavor asks for {', '.join(flavor.other_devices)}. If that is a GPU, set "
+                f"label {labels.GPU_COUNT.name}, so that the group can grow from zero for it."
+            )
         if (
             autoscaler.STARTUP_OPTION in dict(scaling.options)
             and versions.minor(image.version) < autoscaler.FIRST_MINOR_WITH_STARTUP_OPTION
         ):
             notices.append(f"Label {labels.STARTUP_TIME.name} has no effect before v1.35.")
-        nodes = node.resolve(row, given, image, flavor, self.catalog)
         name = names.control_plane if row.is_control_plane else names.group(row.uuid)
+        zones = self.cluster.endpoint.control_plane_zones
+        used_zones = node.volume_zones(before.node) if before else ()
+        nodes = node.resolve(row, given, image, flavor, self.catalog, zones, used_zones)
+        prefix = names.machine_prefix(self.cluster.name, row.name)
+        placement = before.placement if before else Placement(name, None, flavor, prefix)
         return GroupSpec(
             uuid=row.uuid,
             name=row.name,
@@ -78,7 +110,7 @@ class GroupResolver:
             care=self._care(row, given),
             notices=tuple(notices),
             pool=self._pool(row, given),
-            placements=(Placement(name, nodes.zone, nodes.flavor),),
+            placements=(dataclasses.replace(placement, zone=nodes.zone, flavor=flavor),),
             limits=bounds.limits_of(row),
             columns=columns,
         )
@@ -96,9 +128,20 @@ class GroupResolver:
             )
         return node.image_of(image, str(version or wanted))
 
+    def living_image(self, recorded: NodeImage, reference: str | None) -> NodeImage:
+        """The recorded image, or else the one that the operator has put under its name."""
+        if node.living(recorded, self.catalog):
+            return recorded
+        return self.own_image(self.catalog.image(reference or recorded.id, "image_id"))
+
     def _own_text(self, row: GroupRow) -> dict[str, str]:
         """The group's labels, less those that are the cluster's too."""
         return {k: v for k, v in row.labels.items() if self.cluster_row.labels.get(k) != v}
+
+    def _given(self, own: Labels) -> Labels:
+        inherited = reading.read(self.cluster_row.labels, self.settings, limited=False)
+        for_groups = {k: v for k, v in own.given.items() if k.scope is Scope.GROUP}
+        return Labels(for_groups, refused=own.refused).over(inherited).over(self._site())
 
     def _site(self) -> Labels:
         return reading.read(dict(self.cluster.site_labels), self.settings, limited=False)

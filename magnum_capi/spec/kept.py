@@ -9,7 +9,7 @@ from magnum_capi.addons.network import CALICO_CRDS
 from magnum_capi.addons.table import BUILT_IN
 from magnum_capi.conf import Settings
 from magnum_capi.spec import addons as addon_spec
-from magnum_capi.spec import addons_file, catalog, labels, reading, versions
+from magnum_capi.spec import addons_file, catalog, causes, labels, reading, versions
 from magnum_capi.spec.addons_file import Entry
 from magnum_capi.spec.catalog import VolumeTypes
 from magnum_capi.spec.fields import ClusterRow, TemplateRow
@@ -72,6 +72,17 @@ class Services:
     def has_volumes(self) -> bool:
         return self._offers("Cinder", self._cloud.has_volumes(), bool(self._before.storage))
 
+    def zones(self) -> tuple[str, ...]:
+        return self._cloud.zones()
+
+    def volume_zones(self) -> tuple[str, ...]:
+        used = self._before.storage and self._before.storage.zone
+        return _with(self._cloud.volume_zones(), used or None)
+
+    def load_balancer_providers(self) -> tuple[str, ...]:
+        used = self._before.service_load_balancers.provider
+        return _with(self._cloud.load_balancer_providers(), used)
+
     def volume_type(self, reference: str, source: str) -> str:
         if self._cloud.has_volumes():
             return self._cloud.volume_type(reference, source)
@@ -114,6 +125,11 @@ def control_plane(before: ClusterSpec, cluster: ClusterSpec) -> ClusterSpec:
         )
     host = dataclasses.replace(cluster.host, control_plane_baseline=had)
     return dataclasses.replace(cluster, host=host, notices=(*cluster.notices, *said))
+
+
+def _with(offered: tuple[str, ...], used: str | None) -> tuple[str, ...]:
+    """No upgrade can take a tenant's own label back, so one that is in use is never refused."""
+    return offered if not used or causes.in_any_case(used, offered) else (*offered, used)
 
 
 def addons(record: Record, cluster: ClusterSpec, settings: Settings) -> ClusterSpec:

@@ -12,6 +12,7 @@ from magnum_capi.spec.values import (
     Gigabytes,
     KubeVersion,
     ListOf,
+    LowerCase,
     Switch,
     Text,
 )
@@ -24,7 +25,7 @@ SWITCH = Switch()
 REFERENCE = Text("a name or an ID")
 ZONE = Text("a zone's name")
 PROVIDER = Text("an Octavia provider's name", r"[\w.-]+")
-CIPHERS = ListOf(Text("a Go cipher suite name", r"TLS_[A-Z0-9_]+"))
+CIPHERS = ListOf(Text("a Go cipher suite name", r"(?i)TLS_[A-Z0-9_]+"))
 REGISTRY = Text(
     "a registry and path, with no scheme", r"[A-Za-z0-9.-]+(:[0-9]+)?(/[a-z0-9._-]+)*/?"
 )
@@ -95,7 +96,7 @@ BOOT_SIZE = add("boot_volume_size", VOLUME_SIZE, "0",
     "Boot from a volume of this size. 0 uses the flavor's disk.")
 BOOT_TYPE = add("boot_volume_type", REFERENCE, None, "The boot volume's type.")
 VOLUME_ZONE = add("boot_volume_availability_zone", ZONE, None,
-    "The Cinder zone of the nodes' volumes. Unset, it is the node's zone, if that is set.")
+    "The Cinder zone of the nodes' volumes. Unset, it is the node's zone, if Cinder has that.")
 CONTAINER_VOLUME_TYPE = add("docker_volume_type", REFERENCE, None,
     "The type of the volume that docker_volume_size adds for containerd.")
 EXTRA_NETWORKS = add("extra_network_names", ListOf(REFERENCE), None,
@@ -129,7 +130,7 @@ CILIUM_CIDR = add("cilium_ipv4pool", POD_RANGE, None, "The same, with Cilium onl
 FLANNEL_CIDR = add("flannel_network_cidr", POD_RANGE, None, "The same, with Flannel only.")
 SERVICE_CIDR = add("service_cluster_ip_range", Cidr(12, 28), "10.254.0.0/16",
     "The Services' addresses.")
-DNS_DOMAIN = add("dns_cluster_domain", Text("a DNS name in lower case", DNS_NAME), "cluster.local",
+DNS_DOMAIN = add("dns_cluster_domain", LowerCase("a DNS name", DNS_NAME), "cluster.local",
     "The Services' DNS domain.")
 
 section("API endpoint", Scope.CREATION)
@@ -140,7 +141,8 @@ API_ALLOWED = add("api_master_lb_allowed_cidrs", ListOf(Cidr()), None,
     "Only these addresses, the nodes and the operator's may reach the API.",
     "master_lb_allowed_cidrs")
 API_PROVIDER = add("api_server_lb_provider", PROVIDER, None,
-    "The API load balancer's provider. Unset, it is octavia_provider.")
+    "The API load balancer's provider. Unset, it is octavia_provider, unless that would drop an "
+    "allow-list.")
 API_FLAVOR = add("api_server_lb_flavor", REFERENCE, None, "The API load balancer's flavor.")
 API_ZONE = add("api_server_lb_availability_zone", ZONE, None, "The API load balancer's zone.")
 CONTROL_PLANE_ZONES = add("control_plane_availability_zones", ListOf(ZONE), None,
@@ -157,7 +159,7 @@ CERT_NAMES = add("api_server_cert_sans",
     ListOf(Text("a DNS name or an address", rf"(?i)(\*\.)?{DNS_NAME}|[0-9a-f:]+:[0-9a-f]*")), None,
     "More names in the API server's certificate.")
 API_CIPHERS = add("api_server_tls_cipher_suites", CIPHERS, None, "The API server's TLS ciphers.")
-ADMISSION = add("admission_control_list", ListOf(Text("a plug-in's name", "[A-Z][A-Za-z]+")), None,
+ADMISSION = add("admission_control_list", ListOf(Text("a plug-in's name", "[A-Za-z]+")), None,
     "Admission plug-ins to turn on, besides NodeRestriction.")
 AUDIT_LOG = add("audit_log_enabled", SWITCH, "false",
     "Log each request's metadata to /var/log/kubernetes/audit on the control plane.")
@@ -178,7 +180,7 @@ BLOCK_METADATA = add("block_metadata_service", SWITCH, "true",
 
 section("Service load balancers", Scope.CLUSTER)
 OCTAVIA_PROVIDER = add("octavia_provider", PROVIDER, None,
-    "Unset, Services get amphora, and the API gets the cloud's default provider.")
+    "Unset, Services get amphora if the cloud has it, and the API gets the cloud's default.")
 OCTAVIA_ALGORITHM = add("octavia_lb_algorithm",
     Choice("ROUND_ROBIN", "LEAST_CONNECTIONS", "SOURCE_IP", "SOURCE_IP_PORT"), None,
     "Unset, it is ROUND_ROBIN, or SOURCE_IP_PORT with ovn.")
@@ -190,7 +192,7 @@ CINDER_CSI = add("cinder_csi_enabled", SWITCH, None,
 CSI_DEFAULT_TYPE = add("csi_cinder_default_volume_type", REFERENCE, None,
     "The default StorageClass's volume type. Unset, it is the cloud's default.")
 CSI_ZONE = add("csi_cinder_availability_zone", ZONE, None,
-    "The Cinder zone of new volumes. Unset, it is the pod's node's.")
+    "The Cinder zone of new volumes. Unset, it is the pod's node's, if Cinder has Nova's zones.")
 CSI_RECLAIM = add("csi_cinder_reclaim_policy", Choice("Delete", "Retain"), "Delete",
     "What becomes of a volume when its claim is deleted.")
 CSI_BINDING = add("csi_cinder_volume_binding_mode", Choice("WaitForFirstConsumer", "Immediate"),

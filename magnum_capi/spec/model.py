@@ -48,6 +48,8 @@ class EndpointSpec:
     flavor: str | None = None
     zone: str | None = None
     control_plane_zones: tuple[str, ...] = ()
+    # A private API was asked for. Its floating IP and allow-list only let the controllers in.
+    private: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,6 +138,7 @@ class ClusterSpec(ClusterIdentity):
     autoscaler_flags: Pairs = ()
     site_labels: Pairs = ()
     notices: tuple[str, ...] = ()
+    in_force: str = "{}"  # See ``spec/in_force.py``.
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,6 +170,7 @@ class NodeFlavor:
     memory_mib: int
     disk_gib: int
     gpus: int = 0
+    other_devices: tuple[str, ...] = ()  # custom resource classes that may or may not be GPUs
 
 
 @dataclass(frozen=True, slots=True)
@@ -184,6 +188,8 @@ class NodeSpec:
     labels: Pairs = ()
     taints: tuple[Taint, ...] = ()
     kubelet_arguments: Pairs = ()
+    volumes_follow_zone: bool = True  # False where Cinder lacks the servers' zone
+    without_port_security: tuple[str, ...] = ()  # of the extra networks
 
 
 @dataclass(frozen=True, slots=True)
@@ -193,6 +199,7 @@ class ScalingSpec:
     gpu_resource: str = "nvidia.com/gpu"
     priority: int | None = None
     options: Pairs = ()
+    only_zone: str | None = None  # where nodes land that ask for no zone, if Nova has just one
 
 
 @dataclass(frozen=True, slots=True)
@@ -222,6 +229,7 @@ class Placement:
     name: str
     zone: str | None
     flavor: NodeFlavor
+    machine_prefix: str | None = None  # None: Cluster API names its machines after the object
 
 
 @dataclass(frozen=True, slots=True)
@@ -253,6 +261,7 @@ class GroupSpec:
     asked_at: int = 0
     # JSON: the row's columns that this was resolved from. Empty until format 1 is adopted.
     columns: str = ""
+    in_force: str = "{}"  # See ``spec/in_force.py``.
 
     @property
     def placement(self) -> Placement:

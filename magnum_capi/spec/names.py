@@ -73,5 +73,22 @@ class Names:
     def group(self, group_uuid: str) -> str:
         return f"{self.cluster}-{digest(group_uuid, 10)}"
 
+    @property
+    def machine_mark(self) -> str:
+        return digest(self.uuid, 6)
+
+    def machine_prefix(self, cluster_name: str, group_name: str) -> str:
+        """CAPO finds a server by its name, and two clusters of a project may have the same name."""
+        words = (re.sub("[^a-z0-9]+", "-", each.lower()) for each in (cluster_name, group_name))
+        slugs = (word.strip("-")[:20].rstrip("-") for word in words)
+        return "-".join(filter(None, (*slugs, self.machine_mark)))
+
+    def is_in(self, name: str) -> bool:
+        """Whether this is the name of the cluster's namespace, or of an object or server of it."""
+        machine = rf"(.*-)?{self.machine_mark}-[a-z0-9]{{5}}"
+        return bool(
+            re.fullmatch(rf"({self.namespace}|{self.cluster}(-.*)?|{machine})(\..*)?", name)
+        )
+
     def server_group(self, group_uuid: str, policy: str) -> str:
         return f"{self.cloud_prefix}{group_uuid}-{policy}"

@@ -3,9 +3,11 @@
 import ipaddress
 import itertools
 
+from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput
-from magnum_capi.spec import addons, labels
+from magnum_capi.spec import addons, endpoint, labels
 from magnum_capi.spec.catalog import Catalog, Subnet
+from magnum_capi.spec.causes import check_all, refuse
 from magnum_capi.spec.fields import ClusterRow, TemplateRow
 from magnum_capi.spec.model import FirewallRule, NetworkSpec
 from magnum_capi.spec.reading import Labels, parse
@@ -23,50 +25,28 @@ def driver(template: TemplateRow) -> str:
     return parse("Field network_driver", choice, template.network_driver or "flannel")
 
 
-def resolve(row: ClusterRow, template: TemplateRow, given: Labels, catalog: Catalog) -> NetworkSpec:
-    network_driver = driver(template)
-    pod_label = _POD_LABELS[network_driver]
-    if pod_label not in given.given:
-        pod_label = labels.POD_CIDR
-    dns_servers: tuple[str, ...] = ()
-    if (template.dns_nameserver or "").strip():
-        dns_servers = parse(
-            "Field dns_nameserver", ListOf(Address()), template.dns_nameserver or ""
-        )
-    external_id = _external_network(template, catalog)
-    subnet = _fixed_subnet(row, catalog)
-    if subnet and not catalog.is_routed(subnet, external_id):
-        raise InvalidInput(
-            f"Field fixed_subnet: no router joins subnet {subnet.id} to the external network "
-            f"{external_id}. Add one, or leave fixed_network and fixed_subnet unset."
-        )
-    router_id = None
-    if subnet and given.get(labels.API_ALLOWED):
-        router_id = catalog.router(subnet, external_id)
-        if not router_id:
-            raise InvalidInput(
-                f"Label {labels.API_ALLOWED.name} would lock out the nodes, whose router belongs "
-                "to another project. Drop it, or use a network of your own."
-            )
-    node_cidr = subnet.cidr if subnet else given[labels.NODE_CIDR]
-    _check_apart(
-        {
-            "fixed_subnet" if subnet else labels.NODE_CIDR.name: node_cidr,
-            pod_label.name: given[pod_label],
-            labels.SERVICE_CIDR.name: given[labels.SERVICE_CIDR],
-        }
+def resolve(
+    row: ClusterRow, template: TemplateRow, given: Labels, catalog: Catalog, settings: Settings
+) -> NetworkSpec:
+    check_all(
+        lambda: _dns_servers(template),
+        lambda: _external_network(template, catalog),
+        lambda: _ranges(row, template, given, catalog),
+        lambda: _router(row, template, given, catalog, settings),
     )
+    subnet = _fixed_subnet(row, catalog)
+    node_cidr, pod_cidr, service_cidr = _ranges(row, template, given, catalog)
     return NetworkSpec(
-        driver=network_driver,
-        pod_cidr=given[pod_label],
-        service_cidr=given[labels.SERVICE_CIDR],
+        driver=driver(template),
+        pod_cidr=pod_cidr,
+        service_cidr=service_cidr,
         dns_domain=given[labels.DNS_DOMAIN],
-        external_network_id=external_id,
+        external_network_id=_external_network(template, catalog),
         node_cidr=node_cidr,
-        dns_servers=dns_servers,
+        dns_servers=_dns_servers(template),
         network_id=subnet.network_id if subnet else None,
         subnet_id=subnet.id if subnet else None,
-        router_id=router_id,
+        router_id=_router(row, template, given, catalog, settings),
         # Tunnels, and any pod on a host's network, such as a webhook or an exporter.
         firewall=(FirewallRule("in-cluster", protocol=None),),
     )
@@ -126,7 +106,49 @@ def _fixed_subnet(row: ClusterRow, catalog: Catalog) -> Subnet | None:
     return subnets[0]
 
 
-def _check_apart(ranges: dict[str, str]) -> None:
-    for (one, first), (other, second) in itertools.combinations(ranges.items(), 2):
-        if ipaddress.ip_network(first).overlaps(ipaddress.ip_network(second)):
-            raise InvalidInput(f"{one} {first} overlaps {other} {second}. Change one of them.")
+def _dns_servers(template: TemplateRow) -> tuple[str, ...]:
+    text = (template.dns_nameserver or "").strip()
+    return parse("Field dns_nameserver", ListOf(Address()), text) if text else ()
+
+
+def _router(
+    row: ClusterRow, template: TemplateRow, given: Labels, catalog: Catalog, settings: Settings
+) -> str | None:
+    """Checks a fixed subnet. Gives its router where an allow-list must let that in."""
+    if not (subnet := _fixed_subnet(row, catalog)):
+        return None
+    if not catalog.network(subnet.network_id, "fixed_network").port_security:
+        raise InvalidInput(
+            "Field fixed_network: that network has port security off, and nodes need security "
+            "groups. Turn it on, or use another network."
+        )
+    external_id = _external_network(template, catalog)
+    if not catalog.is_routed(subnet, external_id):
+        raise InvalidInput(
+            f"Field fixed_subnet: no router joins subnet {subnet.id} to the external network "
+            f"{external_id}. Add one, or leave fixed_network and fixed_subnet unset."
+        )
+    if not endpoint.has_allow_list(row, given, settings):
+        return None
+    if not (router_id := catalog.router(subnet, external_id)):
+        raise InvalidInput(
+            "A private API or an allow-list would lock out the nodes, whose router belongs to "
+            "another project. Use a network of your own, or a public API."
+        )
+    return router_id
+
+
+def _ranges(row: ClusterRow, template: TemplateRow, given: Labels, catalog: Catalog) -> list[str]:
+    """Those of the nodes, the pods and the Services."""
+    subnet, pod_label = _fixed_subnet(row, catalog), _POD_LABELS[driver(template)]
+    if not given.get(pod_label):
+        pod_label = labels.POD_CIDR
+    ranges = {"fixed_subnet": subnet.cidr} if subnet else {}
+    for label in (labels.NODE_CIDR, pod_label, labels.SERVICE_CIDR)[len(ranges) :]:
+        ranges[label.name] = given[label]
+    refuse(
+        f"{one} {first} overlaps {other} {second}. Change one of them."
+        for (one, first), (other, second) in itertools.combinations(ranges.items(), 2)
+        if ipaddress.ip_network(first).overlaps(ipaddress.ip_network(second))
+    )
+    return list(ranges.values())

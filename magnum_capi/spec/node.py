@@ -1,19 +1,28 @@
 """What a group's nodes are made of: image, flavor, zone, volumes and ports."""
 
 import re
+from collections.abc import Collection
+from functools import partial
 
 from magnum_capi.errors import InvalidInput
-from magnum_capi.spec import labels, node_metadata
-from magnum_capi.spec.catalog import Catalog, Flavor, Image
+from magnum_capi.spec import accepted, labels, node_metadata
+from magnum_capi.spec.catalog import Catalog, Flavor, Image, Network
+from magnum_capi.spec.causes import check_all, in_any_case, refuse
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.label import Label
 from magnum_capi.spec.model import NodeFlavor, NodeImage, NodeSpec, Pairs, Volume
-from magnum_capi.spec.reading import Labels, shown
+from magnum_capi.spec.reading import Labels, one_of, parse
 
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 _MINIMUM_CONTROL_PLANE = (2, 1700)  # CPUs and MiB, below which kubeadm stops
 # PCI aliases are the operator's own words. These tell a GPU from a NIC or a disk.
 _NOT_A_GPU = re.compile(r"nic|nvme|ssd|eth|sr-?iov|mlx|mellanox|infiniband|fpga|audio|usb", re.I)
+
+
+# Nova gives each type of virtual GPU, MIG slices among them, a resource class of its own.
+_RESOURCE = re.compile(r"resources[-\w]*:([VP]GPU|CUSTOM_\w+)")
+_A_GPU = re.compile(r"GPU|NVIDIA|RADEON|TESLA|_MIG(_|$)")
+_VOLUMES = (labels.BOOT_TYPE, labels.CONTAINER_VOLUME_TYPE, labels.ETCD_TYPE)
 
 
 def image_of(image: Image, version: str) -> NodeImage:
@@ -32,55 +41,144 @@ def flavor_of(row: GroupRow, catalog: Catalog) -> NodeFlavor:
             f"Field {field}: {flavor.name!r} is too small for a control plane. Use a flavor with "
             f"at least {cpus} CPUs and 2 GiB of memory."
         )
-    return NodeFlavor(
-        flavor.id, flavor.name, flavor.vcpus, flavor.ram_mib, flavor.disk_gib, _gpus(flavor)
+    return _described(flavor)
+
+
+def refreshed(recorded: NodeFlavor, row: GroupRow, catalog: Catalog) -> NodeFlavor:
+    """Nova cannot resize a flavor, so operators make it anew under the same name."""
+    try:
+        return _described(catalog.flavor(recorded.id, "flavor_id"))
+    except InvalidInput:
+        return flavor_of(row, catalog)
+
+
+def living(image: NodeImage, catalog: Catalog) -> Image | None:
+    """None once it has been deleted or deactivated."""
+    try:
+        return catalog.image(image.id, "image_id")
+    except InvalidInput:
+        return None
+
+
+def check(row: GroupRow, given: Labels, catalog: Catalog, used_zones: Collection[str] = ()) -> None:
+    """All that needs neither the image nor the flavor."""
+    check_all(
+        lambda: _zone(row, given, catalog),
+        *(partial(_volume, kind, row, given, catalog, used_zones) for kind in _VOLUMES),
+        *(partial(_extra_network, each, catalog) for each in _extra_references(given)),
+        lambda: node_metadata.labels(row),
+        lambda: node_metadata.taints(row),
+        lambda: _kubelet_arguments(given),
     )
 
 
+def check_fit(image: Image | None, flavor: NodeFlavor, given: Labels) -> None:
+    boot_size, faults = given[labels.BOOT_SIZE], []
+    if not flavor.disk_gib and not boot_size:
+        faults.append(f"Flavor {flavor.name!r} has no disk. Set label boot_volume_size.")
+    elif image and image.min_disk_gib > (boot_size or flavor.disk_gib):
+        disk = "the boot volume" if boot_size else f"flavor {flavor.name!r}"
+        faults.append(
+            f"Image {image.name!r} needs {image.min_disk_gib} GiB of disk, and {disk} has "
+            f"{boot_size or flavor.disk_gib}. Set label boot_volume_size to at least that."
+        )
+    if image and image.min_ram_mib > flavor.memory_mib:
+        faults.append(
+            f"Image {image.name!r} needs {image.min_ram_mib} MiB of memory, and flavor "
+            f"{flavor.name!r} has {flavor.memory_mib}. Use a larger flavor."
+        )
+    refuse(faults)
+
+
 def resolve(
-    row: GroupRow, given: Labels, image: NodeImage, flavor: NodeFlavor, catalog: Catalog
+    row: GroupRow,
+    given: Labels,
+    image: NodeImage,
+    flavor: NodeFlavor,
+    catalog: Catalog,
+    control_plane_zones: Collection[str],
+    used_zones: Collection[str],
 ) -> NodeSpec:
-    zone = None if row.is_control_plane else given.get(labels.NODE_ZONE)
-    volume_zone = given.get(labels.VOLUME_ZONE)
-
-    def volume(size: int | None, kind: Label[str], zone: str | None) -> Volume | None:
-        if not size:
-            return None
-        if not catalog.has_volumes():
-            raise InvalidInput(
-                "This cloud has no Cinder. Unset boot_volume_size, etcd_volume_size and "
-                "docker_volume_size."
-            )
-        reference = given.get(kind)
-        return Volume(size, reference and catalog.volume_type(reference, kind.name), zone)
-
-    if not flavor.disk_gib and not given[labels.BOOT_SIZE]:
-        raise InvalidInput(f"Flavor {flavor.name!r} has no disk. Set label boot_volume_size.")
-    etcd_size = given[labels.ETCD_SIZE] if row.is_control_plane else 0
+    """``used_zones`` are those that the group's volumes have, which Cinder may fall back from."""
+    check_all(
+        lambda: check(row, given, catalog, used_zones),
+        lambda: check_fit(living(image, catalog), flavor, given),
+    )
+    zone = _zone(row, given, catalog)
+    boot, container, etcd = (_volume(kind, row, given, catalog, used_zones) for kind in _VOLUMES)
+    zones = set(control_plane_zones if row.is_control_plane else filter(None, [zone]))
+    would_follow = zones and any(each and not each.zone for each in (boot, container, etcd))
+    networks = [_extra_network(each, catalog) for each in _extra_references(given)]
     return NodeSpec(
         image=image,
         flavor=flavor,
-        zone=zone and check_zone(zone, labels.NODE_ZONE.name, catalog),
-        boot_volume=volume(given[labels.BOOT_SIZE], labels.BOOT_TYPE, volume_zone),
-        container_volume=volume(row.docker_volume_size, labels.CONTAINER_VOLUME_TYPE, volume_zone),
-        etcd_volume=volume(etcd_size, labels.ETCD_TYPE, given.get(labels.ETCD_ZONE) or volume_zone),
-        extra_network_ids=tuple(
-            catalog.network(reference, labels.EXTRA_NETWORKS.name).id
-            for reference in given.get(labels.EXTRA_NETWORKS) or ()
-        ),
+        zone=zone,
+        boot_volume=boot,
+        container_volume=container,
+        etcd_volume=etcd,
+        extra_network_ids=tuple(each.id for each in networks),
         server_group_policy=_server_group_policy(row, given),
         labels=node_metadata.labels(row),
         taints=node_metadata.taints(row),
         kubelet_arguments=_kubelet_arguments(given),
+        volumes_follow_zone=not would_follow or zones <= set(catalog.volume_zones()),
+        without_port_security=tuple(each.id for each in networks if not each.port_security),
     )
 
 
-def check_zone(zone: str, label: str, catalog: Catalog) -> str:
-    if zone not in catalog.zones():
-        raise InvalidInput(
-            f"Label {label} cannot be {shown(zone)}. Use one of {', '.join(catalog.zones())}."
+def volume_zones(node: NodeSpec) -> set[str]:
+    volumes = (node.boot_volume, node.container_volume, node.etcd_volume)
+    return {volume.zone for volume in volumes if volume and volume.zone}
+
+
+def _zone(row: GroupRow, given: Labels, catalog: Catalog) -> str | None:
+    zone = None if row.is_control_plane else given.get(labels.NODE_ZONE)
+    return zone and one_of(labels.NODE_ZONE, zone, catalog.zones())
+
+
+def _volume(
+    kind: Label[str], row: GroupRow, given: Labels, catalog: Catalog, used_zones: Collection[str]
+) -> Volume | None:
+    """``kind`` is the label of the volume's type."""
+    zone_label = labels.VOLUME_ZONE
+    if kind is labels.BOOT_TYPE:
+        size = given[labels.BOOT_SIZE]
+    elif kind is labels.ETCD_TYPE:
+        size = given[labels.ETCD_SIZE] if row.is_control_plane else 0
+        zone_label = labels.ETCD_ZONE if given.get(labels.ETCD_ZONE) else zone_label
+    else:
+        size = parse(
+            "Field docker_volume_size", labels.VOLUME_SIZE, str(row.docker_volume_size or 0)
         )
-    return zone
+    if not size:
+        return None
+    if not catalog.has_volumes():
+        raise InvalidInput(
+            "This cloud has no Cinder. Unset boot_volume_size, etcd_volume_size and "
+            "docker_volume_size."
+        )
+
+    def volume_type() -> str | None:
+        reference = given.get(kind)
+        return reference and catalog.volume_type(reference, kind.name)
+
+    def zone() -> str | None:
+        if not (named := given.get(zone_label)):
+            return None
+        offered = catalog.volume_zones()
+        used = named in used_zones and not in_any_case(named, offered)
+        return named if used else one_of(zone_label, named, offered)
+
+    check_all(volume_type, zone)
+    return Volume(size, volume_type(), zone())
+
+
+def _extra_references(given: Labels) -> tuple[str, ...]:
+    return () if labels.EXTRA_NETWORKS in given.refused else given.get(labels.EXTRA_NETWORKS) or ()
+
+
+def _extra_network(reference: str, catalog: Catalog) -> Network:
+    return catalog.network(reference, labels.EXTRA_NETWORKS.name)
 
 
 def _server_group_policy(row: GroupRow, given: Labels) -> str | None:
@@ -92,18 +190,27 @@ def _server_group_policy(row: GroupRow, given: Labels) -> str | None:
 
 
 def _kubelet_arguments(given: Labels) -> Pairs:
+    ciphers = given.get(labels.KUBELET_CIPHERS) or ()
     arguments = {
         "max-pods": str(given.get(labels.MAX_PODS) or ""),
-        "tls-cipher-suites": ",".join(given.get(labels.KUBELET_CIPHERS) or ()),
+        "tls-cipher-suites": ",".join(accepted.ciphers(labels.KUBELET_CIPHERS, ciphers)),
     }
     return tuple((name, value) for name, value in arguments.items() if value)
 
 
-def _gpus(flavor: Flavor) -> int:
-    specs = flavor.extra_specs
-    counts = [value for key, value in specs.items() if re.fullmatch(r"resources\w*:[VP]GPU", key)]
+def _described(flavor: Flavor) -> NodeFlavor:
+    specs, counts, others = flavor.extra_specs, [], []
+    for key, count in specs.items():
+        if not (asked := _RESOURCE.fullmatch(key)) or count.strip() == "0":
+            continue
+        if _A_GPU.search(asked[1]):
+            counts.append(count)
+        elif not _NOT_A_GPU.search(asked[1]):
+            others.append(asked[1])
     for request in specs.get("pci_passthrough:alias", "").split(","):
         alias, _, count = request.partition(":")
         if alias.strip() and not _NOT_A_GPU.search(alias):
             counts.append(count or "1")
-    return sum(int(count) for count in counts if count.strip().isdecimal())
+    gpus = sum(int(count) for count in counts if count.strip().isdecimal())
+    sizes = (flavor.vcpus, flavor.ram_mib, flavor.disk_gib)
+    return NodeFlavor(flavor.id, flavor.name, *sizes, gpus, tuple(others))

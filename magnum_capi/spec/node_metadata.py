@@ -10,7 +10,7 @@ from magnum_capi.spec.reading import shown
 from magnum_capi.spec.values import DNS_NAME, MAX_ITEMS
 
 EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
-_KEY = re.compile(rf"((?=[^/]{{1,253}}/){DNS_NAME}/)?{names.LABEL_VALUE.pattern}")
+KEY = re.compile(rf"((?=[^/]{{1,253}}/){DNS_NAME}/)?{names.LABEL_VALUE.pattern}")
 _RULE = "up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
 
 
@@ -63,7 +63,7 @@ def _check_size(field: str, size: int) -> None:
 
 
 def _check_pair(field: str, key: str, value: str) -> None:
-    if not _KEY.fullmatch(key):
+    if not KEY.fullmatch(key):
         raise InvalidInput(
             f"Field {field}: the key cannot be {shown(key)}. Use {_RULE}, after a DNS name and "
             "a slash if you like."

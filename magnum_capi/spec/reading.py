@@ -1,14 +1,14 @@
 """Reads a set of labels against the table: typed values, and notices for the rest."""
 
-import difflib
 import fnmatch
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from magnum_capi.conf import Settings, misconfigured
 from magnum_capi.errors import InvalidInput
+from magnum_capi.spec import causes
 from magnum_capi.spec import labels as table
 from magnum_capi.spec.label import Label
 from magnum_capi.spec.model import Pairs
@@ -29,6 +29,8 @@ _GLUE = re.compile(r"[,;]\s*([A-Za-z][\w-]*)\s*=")
 class Labels:
     given: Mapping[Label[Any], Any]
     notices: tuple[str, ...] = ()
+    # Why a label is bad. Whatever reads one of these is refused with that cause.
+    refused: Mapping[Label[Any], str] = field(default_factory=dict)
 
     def __getitem__(self, label: Label[T]) -> T:
         """The value of a label that has a default."""
@@ -38,21 +40,34 @@ class Labels:
         return value
 
     def get(self, label: Label[T]) -> T | None:
+        if label in self.refused:
+            raise InvalidInput(self.refused[label])
         if label in self.given:
             value: T = self.given[label]
             return value
         return None if label.default is None else label.value.read(label.default)
 
     def over(self, below: "Labels") -> "Labels":
-        return Labels({**below.given, **self.given}, self.notices)
+        return Labels({**below.given, **self.given}, self.notices, self.refused)
+
+    def check(self) -> None:
+        causes.refuse(self.refused.values())
 
 
 def read(raw: Mapping[str, str], settings: Settings, *, limited: bool = True) -> Labels:
     """``limited=False`` is for labels accepted earlier, which today's limits must not refuse."""
+    found = read_leniently(raw, settings, limited=limited)
+    found.check()
+    return found
+
+
+def read_leniently(raw: Mapping[str, str], settings: Settings, *, limited: bool = True) -> Labels:
+    """Leaves a bad label's refusal for later, so that other causes can be found too."""
     if len(raw) > MAX_LABELS:
         raise InvalidInput(f"There are {len(raw)} labels. Use at most {MAX_LABELS}.")
     ranges = limits(settings.label_limits)
     given: dict[Label[Any], Any] = {}
+    refused: dict[Label[Any], str] = {}
     strangers: dict[str, None] = {}
     for name, text in separated(raw):
         label = _KNOWN.get(name)
@@ -60,16 +75,20 @@ def read(raw: Mapping[str, str], settings: Settings, *, limited: bool = True) ->
             strangers[name] = None
         elif text:
             kind = ranges.get(label, label.value) if limited else _unlimited(label.value)
-            value = parse(f"Label {name}", kind, text)
+            try:
+                value = parse(f"Label {name}", kind, text)
+            except InvalidInput as error:
+                refused[label] = error.tenant_text
+                continue
             if given.setdefault(label, value) != value:
-                raise InvalidInput(
+                refused[label] = (
                     f"Label {' or '.join((label.name, *label.aliases))} is given twice, with "
                     "different values. Give it once."
                 )
     notices = [notice(name) for name in list(strangers)[:MAX_NOTICES]]
     if len(strangers) > MAX_NOTICES:
         notices.append(f"{len(strangers) - MAX_NOTICES} more labels have no effect.")
-    return Labels(given, tuple(notices))
+    return Labels(given, tuple(notices), refused)
 
 
 def parse(source: str, value: Value[T], text: str) -> T:
@@ -134,8 +153,8 @@ def notice(name: str) -> str:
     for pattern, why in table.WITHOUT_EFFECT.items():
         if fnmatch.fnmatchcase(name, pattern):
             return f"Label {shown(name)} has no effect: {why}."
-    nearest = difflib.get_close_matches(name[:100], _KNOWN, n=1, cutoff=0.6)
-    hint = f" Did you mean {nearest[0]}?" if nearest else ""
+    nearest = causes.nearest(name, _KNOWN)
+    hint = f" Did you mean {nearest}?" if nearest else ""
     return f"Label {shown(name)} is unknown and has no effect.{hint}"
 
 
@@ -156,3 +175,11 @@ def limits(entries: Sequence[str]) -> dict[Label[Any], Value[Any]]:
         except ValueError:
             raise misconfigured(f"label_limits: {entry!r} is not name=low..high") from None
     return ranges
+
+
+def one_of(label: Label[Any], text: str, offered: Sequence[str]) -> str:
+    """The name as the cloud writes it."""
+    if found := causes.in_any_case(text, offered):
+        return found
+    cure = f"Use one of {', '.join(offered)}." if offered else "This cloud has none. Drop it."
+    raise InvalidInput(f"Label {label.name} cannot be {shown(text)}. {cure}")

@@ -82,6 +82,11 @@ class Record:
     deleted_groups: tuple[str, ...] = ()
     # The Cluster and its control plane have existed, and so are never made again.
     made: bool = False
+    # The Services, as namespace/name, whose floating IPs are marked to outlive them.
+    kept_addresses: tuple[str, ...] = ()
+    region: str | None = None  # None: only the credential says it
+    # When the first of the cluster's CAs ends. None: not looked up yet. 0: they cannot be read.
+    authorities_end: int | None = None
 
     @property
     def features(self) -> Features:

@@ -6,22 +6,22 @@ not mention.
 """
 
 import dataclasses
-from collections.abc import Collection, Mapping, Sequence
-from typing import TypeVar
+import functools
+from collections.abc import Collection, Sequence
 
 from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput
 from magnum_capi.spec import cluster as cluster_spec
-from magnum_capi.spec import kept, labels, network, node, reading, versions
-from magnum_capi.spec.catalog import Catalog
+from magnum_capi.spec import in_force, kept, labels, network, node, reading, versions
+from magnum_capi.spec.catalog import Catalog, Image
+from magnum_capi.spec.causes import check_all
 from magnum_capi.spec.cluster import Foundation, Resolved
 from magnum_capi.spec.fields import ClusterRow, GroupRow, TemplateRow
 from magnum_capi.spec.group import GroupResolver
+from magnum_capi.spec.in_force import follow
 from magnum_capi.spec.label import Scope
 from magnum_capi.spec.model import ClusterSpec, GroupSpec, NodeImage
 from magnum_capi.spec.record import Record
-
-T = TypeVar("T")
 
 _CREATION_FIELDS = ("external_network_id", "fixed_network", "fixed_subnet", "dns_nameserver")
 
@@ -37,79 +37,105 @@ def plan_upgrade(
     running: Collection[str] = (),
 ) -> Resolved:
     """``running`` holds the nodes' versions. With none, the record's counts."""
-    before = record.cluster
-    cluster_spec.check_template(new)
-    if network.driver(new) != before.network.driver:
-        raise InvalidInput(
-            f"Template {new.name!r} has network_driver {network.driver(new)}. Use one with "
-            f"{before.network.driver}, as the cluster has."
-        )
-    offered = reading.read(new.labels, settings)
-    image = catalog.image(new.image_id, "image_id")
-    tag = offered.get(labels.KUBE_TAG)
-    if not tag and image.id == record.control_plane.node.image.id:
-        tag = versions.parse(before.version)
-    version = versions.choose(tag, image)
-    versions.check_upgrade(running or [before.version], version)
+    before, shown = record.cluster, row
+    offered = reading.read_leniently(new.labels, settings)
 
+    def version_and_image() -> tuple[str, Image]:
+        image, tag = catalog.image(new.image_id, "image_id"), offered.get(labels.KUBE_TAG)
+        if not tag and image.id == record.control_plane.node.image.id:
+            tag = versions.parse(before.version)
+        version = versions.choose(tag, image)
+        versions.check_upgrade(running or [before.version], version)
+        return version, image
+
+    check_all(
+        lambda: cluster_spec.check_template(new),
+        lambda: _check_network_driver(before, new),
+        offered.check,
+        version_and_image,
+    )
+    version, image = version_and_image()
+    row, new_shown = in_force.of(before, shown), in_force.shown_cluster(shown, old, new)
     old = kept.template(old, record.inherited)
     inherited = kept.unmentioned(old, new)
     new = kept.template(new, inherited)
     new_row = _cluster_row(row, old, new, version)
     cluster = _cluster(before, new_row, old, new, version, catalog, settings)
-    notices = (*cluster.notices, *kept.notices(inherited, row))
-    cluster = kept.addons(record, dataclasses.replace(cluster, notices=notices), settings)
+    cluster = dataclasses.replace(
+        cluster,
+        notices=(*cluster.notices, *kept.notices(inherited, row)),
+        in_force=in_force.difference(new_shown, new_row),
+    )
+    cluster = kept.addons(record, cluster, settings)
     cluster = kept.control_plane(before, cluster)
     resolver = GroupResolver(cluster, new_row, catalog, settings)
     replacements = _replacements(offered.get(labels.GROUP_IMAGES) or (), group_rows)
+    clusters_image = next(each.image_id for each in group_rows if each.is_control_plane)
     groups = []
-    for group_row in group_rows:
-        group = record.group(group_row.uuid)
-        if not group or group.deleting or group_row.operation == "DELETE":
-            continue
-        moved = _group_row(group_row, row, new_row)
-        if reference := replacements.get(group_row.uuid):
+
+    def move(group: GroupSpec, shown_row: GroupRow) -> None:
+        actual = in_force.of(group, shown_row)
+        moved = _group_row(actual, row, new_row)
+        same_image = group.node.image.id == record.control_plane.node.image.id
+        if reference := replacements.get(group.uuid):
             node_image = resolver.own_image(catalog.image(reference, labels.GROUP_IMAGES.name))
-        elif group.node.image.id == record.control_plane.node.image.id:
+        elif same_image or (clusters_image and actual.image_id == clusters_image):
             reference, node_image = new.image_id, node.image_of(image, version)
         else:
-            reference, node_image = group_row.image_id, _kept_image(group, version)
+            reference, node_image = actual.image_id, _kept_image(group, actual, resolver)
         moved = dataclasses.replace(moved, image_id=reference)
-        same_flavor = moved.flavor_id == group_row.flavor_id
-        flavor = group.node.flavor if same_flavor else node.flavor_of(moved, catalog)
-        groups.append((resolver.resolve(moved, node_image, flavor), moved))
-    return Resolved(cluster, new_row, tuple(groups), inherited)
+        if moved.flavor_id == actual.flavor_id:
+            flavor = node.refreshed(group.node.flavor, moved, catalog)
+        else:
+            flavor = node.flavor_of(moved, catalog)
+        shown_row = in_force.shown_group(shown_row, moved, shown, new_shown)
+        resolved = resolver.resolve(moved, node_image, flavor, group)
+        groups.append((in_force.noted(resolved, shown_row, moved), shown_row))
+
+    check_all(
+        *(
+            functools.partial(move, group, each)
+            for each in group_rows
+            if (group := record.group(each.uuid)) and not group.deleting
+            if each.operation != "DELETE"
+        )
+    )
+    return Resolved(cluster, new_shown, tuple(groups), inherited)
 
 
 def plan_group_upgrade(
-    record: Record, row: ClusterRow, group_row: GroupRow, catalog: Catalog, settings: Settings
+    record: Record,
+    row: ClusterRow,
+    group_row: GroupRow,
+    image_id: str | None,
+    catalog: Catalog,
+    settings: Settings,
 ) -> Resolved:
-    """Moves one group onto the cluster's image."""
+    """Moves one group onto the cluster's image, which the template calls ``image_id``."""
     group = record.group(group_row.uuid)
     if not group or group.deleting:
         raise InvalidInput(f"Node group {group_row.name!r} has no nodes to upgrade.")
-    resolver = GroupResolver(record.cluster, row, catalog, settings)
-    moved = resolver.resolve(group_row, record.control_plane.node.image, group.node.flavor)
-    return Resolved(record.cluster, row, ((moved, group_row),), record.inherited)
+    resolver = GroupResolver(record.cluster, in_force.of(record.cluster, row), catalog, settings)
+    moved = dataclasses.replace(in_force.of(group, group_row), image_id=image_id)
+    image = resolver.living_image(record.control_plane.node.image, image_id)
+    flavor = node.refreshed(group.node.flavor, moved, catalog)
+    resolved = in_force.noted(resolver.resolve(moved, image, flavor, group), group_row, moved)
+    return Resolved(record.cluster, row, ((resolved, group_row),), record.inherited)
 
 
-def _follow(own: T, old: T, new: T) -> T:
-    """A value that the tenant left as it was inherited follows its source."""
-    return new if own == old else own
-
-
-def _follow_labels(
-    own: Mapping[str, str], old: Mapping[str, str], new: Mapping[str, str]
-) -> dict[str, str]:
-    followed = {key: _follow(own.get(key), old.get(key), new.get(key)) for key in {**own, **new}}
-    return {key: value for key, value in followed.items() if value is not None}
+def _check_network_driver(cluster: ClusterSpec, new: TemplateRow) -> None:
+    if network.driver(new) != cluster.network.driver:
+        raise InvalidInput(
+            f"Template {new.name!r} has network_driver {network.driver(new)}. Use one with "
+            f"{cluster.network.driver}, as the cluster has."
+        )
 
 
 def _cluster_row(row: ClusterRow, old: TemplateRow, new: TemplateRow, version: str) -> ClusterRow:
-    own, was, now = (reading.canonical(each.labels) for each in (row, old, new))
-    merged = _follow_labels(own, was, now)
+    own = reading.canonical(row.labels)
+    merged = reading.canonical(in_force.follow_labels(row.labels, old.labels, new.labels))
     for name, label in labels.TABLE.by_name.items():
-        # What only creation reads stays as it was, so that the labels keep telling the truth.
+        # What only creation reads stays as it was.
         if label.scope is Scope.CREATION or label in (labels.MIN_NODES, labels.MAX_NODES):
             merged.pop(name, None)
             merged.update({name: own[name]} if name in own else {})
@@ -119,10 +145,10 @@ def _cluster_row(row: ClusterRow, old: TemplateRow, new: TemplateRow, version: s
         row,
         cluster_template_id=new.uuid,
         labels=row.labels if merged == own else merged,
-        flavor_id=_follow(row.flavor_id, old.flavor_id, new.flavor_id) or row.flavor_id,
-        master_flavor_id=_follow(row.master_flavor_id, old.master_flavor_id, new.master_flavor_id)
+        flavor_id=follow(row.flavor_id, old.flavor_id, new.flavor_id) or row.flavor_id,
+        master_flavor_id=follow(row.master_flavor_id, old.master_flavor_id, new.master_flavor_id)
         or row.master_flavor_id,
-        docker_volume_size=_follow(
+        docker_volume_size=follow(
             row.docker_volume_size, old.docker_volume_size, new.docker_volume_size
         ),
     )
@@ -134,9 +160,8 @@ def _group_row(row: GroupRow, old: ClusterRow, new: ClusterRow) -> GroupRow:
         row = dataclasses.replace(row, flavor_id=flavor, docker_volume_size=new.docker_volume_size)
         if row.labels == old.labels:
             return dataclasses.replace(row, labels=new.labels)
-    own, was, now = (reading.canonical(each.labels) for each in (row, old, new))
-    followed = _follow_labels(own, was, now)
-    return row if followed == own else dataclasses.replace(row, labels=followed)
+    followed = in_force.follow_labels(row.labels, old.labels, new.labels)
+    return dataclasses.replace(row, labels=followed)
 
 
 def _cluster(
@@ -184,7 +209,8 @@ def _check_privacy(
         by_label = given.get(labels.API_FLOATING_IP)
         return template.floating_ip_enabled if by_label is None else by_label
 
-    hidden = cluster.endpoint.floating_ip and is_public(old, was) and not is_public(new, now)
+    exposed = cluster.endpoint.floating_ip and not cluster.endpoint.private
+    hidden = exposed and is_public(old, was) and not is_public(new, now)
     allowed = now.get(labels.API_ALLOWED)
     if hidden or (allowed and allowed != was.get(labels.API_ALLOWED)):
         setting = "no floating IP" if hidden else f"another {labels.API_ALLOWED.name}"
@@ -205,11 +231,11 @@ def _replacements(entries: Sequence[str], group_rows: Sequence[GroupRow]) -> dic
     }
 
 
-def _kept_image(group: GroupSpec, version: str) -> NodeImage:
-    if versions.minor(group.node.image.version) != versions.minor(version):
+def _kept_image(group: GroupSpec, row: GroupRow, resolver: GroupResolver) -> NodeImage:
+    if versions.minor(group.node.image.version) != versions.minor(resolver.cluster.version):
         raise InvalidInput(
             f"Node group {group.name!r} has its own image, which would stay at "
             f"{group.node.image.version}. Name its new image on the template, in the label "
             f"{labels.GROUP_IMAGES.name}={group.name}:<image>."
         )
-    return group.node.image
+    return resolver.living_image(group.node.image, row.image_id)

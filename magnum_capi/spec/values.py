@@ -19,8 +19,12 @@ _DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 DNS_NAME = rf"{_DNS_LABEL}(\.{_DNS_LABEL})*"
 
 
+# Stands for a full stop in a refusal that Magnum would cut there. People copy from those.
+DOT = "\u2024"
+
+
 def unquote(text: str) -> str:
-    text = text.strip()
+    text = text.strip().replace(DOT, ".")
     while len(text) > 1 and _QUOTES.get(text[0]) == text[-1] and text[-1] not in text[1:-1]:
         text = text[1:-1].strip()
     return text
@@ -181,6 +185,13 @@ class Text(Value[str]):
     def read(self, text: str) -> str:
         parts = {unquote(part) for part in text.split(",")}
         return self.parse(parts.pop() if len(parts) == 1 else text)
+
+
+class LowerCase(Text):
+    """Text in which case means nothing."""
+
+    def parse(self, text: str) -> str:
+        return super().parse(text.lower())
 
 
 class Address(Value[str]):

@@ -11,8 +11,12 @@ from magnum_capi.spec.catalog import Image
 OLDEST_MINOR = 30
 SUPPORTED_MINORS = range(31, 37)
 
-# The suffix is what templates of the Heat era carry.
-_WRITTEN = re.compile(r"v?1\.([0-9]{1,3})(?:\.(?:([0-9]{1,3})|x))?(?:-rancher[0-9]+)?", re.I)
+# Vendors and packagers add their own build, as in v1.34.3+rke2r1. A pre-release is another version.
+_WRITTEN = re.compile(
+    r"(?:(?:k8s|kube|kubernetes)[-_ ]?)?v?1\.([0-9]{1,3})(?:\.(?:([0-9]{1,3})|x))?"
+    r"(?:[-+_~](?!alpha|beta|rc)[-+.~\w]{1,80})?",
+    re.I | re.A,
+)
 
 
 class Version(NamedTuple):

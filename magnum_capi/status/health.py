@@ -4,6 +4,8 @@ Cluster API calls a group unavailable during every scale-up, so the verdict goes
 that is merely starting or leaving is no fault.
 """
 
+import re
+
 from magnum_capi.spec import bounds
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.model import CareSpec, GroupSpec
@@ -12,7 +14,9 @@ from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import Findings, group_subject
 from magnum_capi.status.observed import Cluster, Machine, Pool, Release, Scalable, Snapshot
 
-MACHINES_NAMED = 3
+CAUSES_NAMED = 3
+# Nova's words. They only choose the advice.
+_GONE = re.compile(r"(flavor|image) \S+ could not be found|not find requested image", re.I)
 NO_OBJECT = "It has no object on the management cluster. A resize makes it again"
 # A release that is being installed or upgraded gets this long.
 RELEASE_GRACE = 600
@@ -49,11 +53,22 @@ def check_group(
             subject, scalable.unavailable, fault=row.operation != "CREATE" or not row.in_progress
         )
     machines = progress.machines_of(snapshot, scalable.name)
-    faults = [fault for machine in machines if (fault := _fault(machine, group.care, clock))]
-    for fault in faults[:MACHINES_NAMED]:
-        findings.fault(subject, fault)
-    if len(faults) > MACHINES_NAMED:
-        findings.note(subject, f"{len(faults) - MACHINES_NAMED} more nodes have faults")
+    by_cause: dict[str, list[Machine]] = {}
+    for machine in machines:
+        if cause := _fault(machine, group.care, clock):
+            by_cause.setdefault(cause, []).append(machine)
+    for cause, (first, *others) in list(by_cause.items())[:CAUSES_NAMED]:
+        who = f"Node {first.node}" if first.node else f"Machine {first.name}"
+        findings.fault(subject, f"{who}{f' and {len(others)} more' if others else ''}{cause}")
+    if more := sum(map(len, list(by_cause.values())[CAUSES_NAMED:])):
+        findings.note(subject, f"{more} more nodes have faults")
+    if any(_GONE.search(machine.cloud_error or "") for machine in machines):
+        node = group.node
+        findings.fault(
+            subject,
+            f"Its flavor {node.flavor.id} or its image {node.image.id} is gone. Upgrade the "
+            "cluster to its own template, which looks both up by name again",
+        )
     if isinstance(scalable, Pool):
         machine_pool.check(findings, snapshot, group, scalable, clock)
     if scalable.blocked:
@@ -87,17 +102,17 @@ def _sizing(group: GroupSpec, scalable: Scalable) -> str | None:
 
 
 def _fault(machine: Machine, care: CareSpec, clock: Clock) -> str | None:
+    """What follows the machine's name."""
     if machine.ready and not machine.deleting:
         return None
-    subject = f"Node {machine.node}" if machine.node else f"Machine {machine.name}"
     if machine.cloud_error:
-        return f"{subject}: {machine.cloud_error}"
+        return f": {machine.cloud_error}"
     if machine.deleting:
         limit = care.drain_timeout + care.detach_timeout + care.unhealthy_timeout
         stuck = clock.passed(machine.since + limit)
-        return f"{subject} is stuck in deletion: {machine.detail}" if stuck else None
+        return f" is stuck in deletion: {machine.detail}" if stuck else None
     # A new node is unready for a moment, until its network plug-in runs.
     unready_for_long = machine.node and clock.passed(machine.since + care.unhealthy_timeout)
     if machine.silent or unready_for_long or clock.passed(machine.created + care.startup_timeout):
-        return f"{subject} is not ready: {machine.detail}"
+        return f" is not ready: {machine.detail}"
     return None

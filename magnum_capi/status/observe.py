@@ -48,6 +48,10 @@ METADATA_ONLY = frozenset(
     {kinds.NAMESPACE, kinds.SECRET, kinds.MACHINE_TEMPLATE, kinds.BOOTSTRAP_TEMPLATE}
 )
 
+LIST_DROPPED = (
+    "The API is open to all, since its load balancer's provider keeps no allow-list. Create a "
+    "cluster whose api_server_lb_provider is amphora"
+)
 _KEPT_ANNOTATIONS = (
     *annotations.AUTOSCALER_PREFIXES,
     annotations.MANAGED_BY,
@@ -209,6 +213,9 @@ def _infrastructure(base: Base, obj: Object) -> observed.Observed:
         for name, condition in conditions_of(obj).items()
         if name.endswith(("Ready", "Succeeded")) and condition.get("message")
     ]
+    made = dig(obj, "status", "ready") and dig(obj, "status", "apiServerLoadBalancer")
+    if made and dig(obj, "spec", "apiServerLoadBalancer", "allowedCIDRs"):
+        errors.append("" if made.get("allowedCIDRs") else LIST_DROPPED)
     return observed.Infrastructure(*base, next(filter(None, errors), None))
 
 
@@ -247,6 +254,7 @@ def _scalable(base: Base, obj: Object) -> observed.Scalable:
         rolling=dig(conditions.get("RollingOut"), "status") == "True",
         unavailable=message_of(conditions.get("Available"), "False"),
         blocked=_blocked(conditions),
+        renews=bool(dig(obj, "spec", "rollout", "before", "certificatesExpiryDays")),
     )
 
 
@@ -294,6 +302,7 @@ def _machine(base: Base, obj: Object) -> observed.Observed:
         or message_of(conditions.get("Ready"), "False", "Unknown")
         or "",
         infrastructure=None if infrastructure == metadata["name"] else infrastructure,
+        certificates_end=time_of(dig(obj, "status", "certificatesExpiryDate")),
     )
 
 

@@ -6,7 +6,7 @@ Treat them as frozen.
 
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from magnum_capi.kinds import Kind
@@ -100,6 +100,7 @@ class Scalable(Observed):
     rolling: bool
     unavailable: str | None
     blocked: str | None
+    renews: bool = field(default=False, kw_only=True)  # its certificates, ahead of their end
 
     def stamp(self, annotation: str) -> int:
         return stamp_of(self.annotations, annotation)
@@ -135,6 +136,7 @@ class Machine(Observed):
     detail: str
     infrastructure: str | None = None  # its OpenStackMachine, unless that has the Machine's name
     refused_at: float | None = None  # when the cloud refused its server, for good
+    certificates_end: float = 0  # of a control plane's machine
 
 
 @dataclass(slots=True)

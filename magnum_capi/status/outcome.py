@@ -1,13 +1,20 @@
 """A cluster's status, derived from its node groups'."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from magnum_capi.spec import fields
+from magnum_capi.spec import bounds, fields, room
 from magnum_capi.spec.fields import ClusterRow, GroupRow, StatusRow
+from magnum_capi.spec.model import GroupSpec
 from magnum_capi.spec.record import Record
 from magnum_capi.status.reasons import sentence
 
 _CREATING = (fields.CREATE_IN_PROGRESS, fields.CREATE_FAILED)
+_GROUPS_NAMED = 5
+_NOT_SCALING = (
+    "Autoscaling is off, so the bounds scale nothing. To turn it on, add --merge-labels --labels "
+    "auto_scaling_enabled=true to openstack coe nodegroup create."
+)
+_NO_ZONE = "From zero, it will not grow for a pod that has a volume. Set label availability_zone."
 _STALLED = (
     "The last upgrade or edit has stalled, and is not finished. Mend the cause, or upgrade to a "
     "corrected template or back to the old one."
@@ -57,14 +64,34 @@ def last_failure(row: StatusRow) -> str | None:
     return f"The last request failed: {sentence(row.status_reason)}"
 
 
-def notices(record: Record) -> list[str]:
-    of_groups = [_about(group.name, text) for group in record.workers for text in group.notices]
-    return [*record.cluster.notices, *of_groups]
+def notices(record: Record, rows: Mapping[str, GroupRow]) -> list[str]:
+    of_groups = ((g.name, text) for g in record.workers for text in group_notices(record, g))
+    crowded = room.notices(record.cluster.network, (record.control_plane, *record.workers), rows)
+    return [*record.cluster.notices, *crowded, *_by_text(of_groups)]
 
 
-def _about(group_name: str, text: str) -> str:
-    return f"Node group {group_name}: {sentence(text)}"
+def group_notices(record: Record, group: GroupSpec) -> list[str]:
+    found, limits, scaled = list(group.notices), group.limits, bounds.autoscaled(group)
+    if not group.scaling.enabled and limits.high and limits.low < limits.high:
+        found.append(_NOT_SCALING)
+    unplaced = not (group.node.zone or group.scaling.only_zone)
+    if scaled and not scaled.low and unplaced and record.cluster.storage:
+        found.append(_NO_ZONE)
+    return found
+
+
+def _by_text(texts: Iterable[tuple[str, str]]) -> list[str]:
+    """Each text once, with the groups that it is about."""
+    about: dict[str, list[str]] = {}
+    for name, text in texts:
+        about.setdefault(sentence(text), []).append(name)
+    return [f"{_groups(names)}: {text}" for text, names in about.items()]
+
+
+def _groups(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _GROUPS_NAMED} more" if len(names) > _GROUPS_NAMED else ""
+    return f"Node group{'s' if names[1:] else ''} {', '.join(names[:_GROUPS_NAMED])}{more}"
 
 
 def _reasons(groups: Iterable[GroupRow]) -> str:
-    return " ".join(_about(each.name, each.status_reason or "Request received") for each in groups)
+    return " ".join(_by_text((g.name, g.status_reason or "Request received") for g in groups))

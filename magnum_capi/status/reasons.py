@@ -5,10 +5,14 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from magnum_capi.spec.names import digest
+
 REASON_LIMIT = 4000
 HEALTH_LIMIT = 60_000
+# The lengths to try, of a key or a plain entry and of a fault's.
+_HEALTH_STEPS = ((4000, 4000), (1000, 1000), (300, 1000), (100, 400), (30, 200), (15, 60), (4, 15))
 # Magnum's MySQL tables are three-byte UTF-8.
-_UNSTORABLE = re.compile("[^\x20-\ud7ff\ue000-\uffff]")
+_UNSTORABLE = re.compile("[^\x20-\x7e\xa0-\ud7ff\ue000-\uffff]")
 
 
 def fit(text: str, limit: int = REASON_LIMIT) -> str:
@@ -34,13 +38,23 @@ def fit_columns(columns: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def fit_health(reasons: Mapping[str, str]) -> dict[str, str]:
-    """Shortens every entry alike until the whole fits."""
-    for limit in (REASON_LIMIT, 1000, 300, 100, 30, 15):
-        fitted = {fit(key, limit): fit(text, limit) for key, text in reasons.items()}
+def fit_health(reasons: Mapping[str, str], faults: Mapping[str, str]) -> dict[str, str]:
+    """Shortens the entries until the whole fits. Of one in ``faults``, that cause goes last."""
+    for limit, for_faults in _HEALTH_STEPS:
+        fitted = {
+            _key(key, limit): fit(faults[key], for_faults)
+            if key in faults and len(text) > limit
+            else fit(text, limit)
+            for key, text in reasons.items()
+        }
         if len(json.dumps(fitted)) <= HEALTH_LIMIT:
             break
     return fitted
+
+
+def _key(key: str, limit: int) -> str:
+    """Two keys never become one."""
+    return key if fit(key, limit) == key else f"{fit(key, max(limit, 20))}{digest(key, 8)}"
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,18 +1,26 @@
 """``magnum-capi check`` finds each fault that is planted, and gives its cure."""
 
+import base64
+import configparser
 import contextlib
 import copy
 import socket
+import sqlite3
 from pathlib import Path
 
+import magnum.conf  # noqa: F401  (registers Magnum's own options)
 import pytest
 import yaml
+from keystoneauth1.access.service_catalog import ServiceCatalogV3
 
 from magnum_capi import kinds
-from magnum_capi.sandbox import crds
-from magnum_capi.sandbox.controllers import leases
+from magnum_capi.cli.checks import trust
+from magnum_capi.cloud import credentials
+from magnum_capi.sandbox import accounts, crds
+from magnum_capi.sandbox.controllers import leases, pki
 from magnum_capi.sandbox.kube_client import path_of
 from magnum_capi.spec.names import CLUSTER_NAME_LABEL, SYSTEM_NAMESPACE
+from tests.support.fake_api import FakeAPI
 from tests.support.forked_command import magnum_capi
 from tests.support.logs import AuditLog
 from tests.support.operator_config import (
@@ -96,6 +104,71 @@ def test_the_sandbox_passes_and_says_what_is_simulated(shared_sandbox, tmp_path)
     # A review is a question, which the server does not store.
     reviews = "create /apis/authorization.k8s.io/v1/selfsubjectaccessreviews 201"
     assert set(audit.writes(user)) == {reviews}
+
+
+@pytest.mark.parametrize("installer", ["kolla-ansible", "openstack-ansible"])
+def test_the_configs_that_installers_write(shared_sandbox, kube, tmp_path, installer):
+    """Their sections for Magnum's login and its clients, as their templates have them."""
+    settings, own = shared_sandbox.settings, configparser.ConfigParser(interpolation=None)
+    own.read(shared_sandbox.magnum_conf)
+    login = {
+        "auth_type": "password",
+        "auth_url": settings.keystone_url,
+        "username": accounts.MAGNUM.user,
+        "password": settings.password,
+        "project_name": accounts.MAGNUM.project,
+        **dict.fromkeys(("user_domain_name", "project_domain_name"), "Default"),
+    }
+    client = {"region_name": accounts.REGION, "endpoint_type": "internalURL"}
+    services = ["nova", "glance", "neutron", "cinder"]
+    sections = {"keystone_auth": {"auth_section": "keystone_authtoken"}}
+    if installer == "kolla-ansible":
+        client["ca_file"] = ""
+        services.append("octavia")
+        sections = {
+            "keystone_auth": login | {"cafile": ""},
+            "cinder": {"default_docker_volume_type": ""},
+        }
+    written = config_file(
+        tmp_path,
+        database=own["database"],
+        keystone_authtoken=login | {"region_name": accounts.REGION, "insecure": False},
+        magnum_capi=NO_MANAGEMENT,
+        **{f"{service}_client": client for service in services},
+        **sections,
+    )
+    report = Report(magnum_capi("check", "--format=json", configs=[written]))
+    report.expect("Keystone")
+    assert "Template 'k8s-1.34' can be used" in str(report.checks["Templates"])
+
+
+def test_a_public_template_that_gives_no_cluster(check, shared_sandbox, tmp_path):
+    with (
+        contextlib.closing(
+            sqlite3.connect(shared_sandbox.directory / "magnum/magnum.db")
+        ) as source,
+        contextlib.closing(sqlite3.connect(tmp_path / "copy.db")) as database,
+    ):
+        source.backup(database)
+        database.execute(
+            "UPDATE cluster_template SET labels = ?, master_flavor_id = 'm1.tiny', "
+            "flavor_id = NULL WHERE name = 'k8s-1.33'",
+            ['{"auto_scaling_enabled": "ture"}'],
+        )
+        database.commit()
+    report = check(NO_MANAGEMENT, database={"connection": f"sqlite:///{tmp_path}/copy.db"})
+    report.expect("Templates", "failure: Template 'k8s-1.33'...'ture'...'m1.tiny' is too small")
+
+
+def test_a_bundle_that_does_not_cover_the_public_endpoints(tmp_path, monkeypatch):
+    server = FakeAPI(tmp_path)
+    endpoint = {"interface": "public", "region_id": "r", "url": server.cluster()["server"]}
+    catalog = ServiceCatalogV3([{"type": "identity", "endpoints": [endpoint]}])
+    own = base64.b64decode(server.cluster()["certificate-authority-data"])
+    with server:
+        for bundle, code in ((own, "SUCCESS"), (pki.authority().certificate, "FAILURE")):
+            monkeypatch.setattr(credentials, "ca_bundle", bundle.decode)
+            assert [each.code.name for each in trust.check(catalog, "r", 60)] == [code]
 
 
 def test_a_config_that_cannot_be_loaded(check, tmp_path):

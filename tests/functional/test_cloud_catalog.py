@@ -4,12 +4,11 @@ import uuid
 
 import pytest
 
-from magnum_capi.cloud.catalog import CloudCatalog
 from magnum_capi.errors import InvalidInput
 from magnum_capi.sandbox.cloud.nova import new_public_key
 from magnum_capi.sandbox.controllers import pki
 from magnum_capi.spec.catalog import Network, VolumeTypes
-from tests.support.cloud import Cloud, context_of, poll_context
+from tests.support.cloud import Cloud, catalog_of, context_of, poll_context
 
 pytest_plugins = ["tests.support.cloud"]
 
@@ -19,7 +18,7 @@ FINDERS = (
 )
 AWKWARD = (
     *("", " ", ".", "..", "../flavors", "a/b", "a b", "a?name=private", "a&name=private", "#"),
-    *("%2e", "100%", "%(project_id)s", "in:ubuntu-plain", "gt:1", "detail", "PRIVATE", "é"),
+    *("%2e", "100%", "%(project_id)s", "in:ubuntu-plain", "gt:1", "detail", "é"),
     *("\0", "a\nb", "\ud800", "\N{ROCKET}", "x" * 100_000, str(uuid.UUID(int=1))),
 )
 
@@ -32,11 +31,11 @@ def tenant(module_tenant):
 
 @pytest.fixture
 def catalog(caller):
-    return CloudCatalog(caller)
+    return catalog_of(caller)
 
 
 def test_a_name_and_an_id_find_the_same(catalog, caller):
-    by_id = CloudCatalog(caller)
+    by_id = catalog_of(caller)
     image = catalog.image("ubuntu-k8s-1.34", "image_id")
     assert (image.kube_version, image.architecture) == ("v1.34.3", "x86_64")
     assert by_id.image(image.id, "image_id") == image
@@ -60,6 +59,8 @@ def test_what_the_cloud_offers(catalog, cloud):
     assert catalog.zones() == ("DC2", "az1", "nova")
     types = catalog.volume_types()
     assert (set(types.names), types.default) == ({"__DEFAULT__", "ssd", "Bulk HDD"}, "__DEFAULT__")
+    assert (catalog.volume_zones(), catalog.load_balancer_zones()) == (("nova",), ())
+    assert catalog.load_balancer_providers() == ("amphora",)
     assert catalog.has_volumes()
     assert catalog.has_load_balancers()
     volume_type = cloud.request("block-storage", "GET", "/types")["volume_types"][-1]
@@ -81,6 +82,33 @@ def test_awkward_names_are_found(catalog, cloud):
         made = cloud.create("network", name=name)
         assert catalog.network(name, "fixed_network").id == made["id"]
     assert catalog.image("Ubuntu 24.04: k8s/1.34?", "image_id").kube_version == "v1.34.3"
+
+
+def test_a_name_in_another_case_is_found(catalog, cloud):
+    made = cloud.create("network", name="Backend", port_security_enabled=False)
+    found = catalog.network("backend", "extra_network_names")
+    assert (found.id, found.port_security) == (made["id"], False)
+    assert catalog.volume_type("bulk hdd", "t") == "Bulk HDD"
+
+
+def test_an_admin_finds_only_what_the_project_may_use(sandbox, keystone, catalog, tenant, outsider):
+    theirs = Cloud(outsider).listed("network", "name=private")[0]["id"]
+    boss = keystone.create_account(tenant.account.project, roles=["admin"])
+    admins = catalog_of(context_of(sandbox.session(boss)))
+    assert admins.network("private", "n") == catalog.network("private", "n")
+    assert admins.subnet("private-subnet", "s") == catalog.subnet("private-subnet", "s")
+    assert admins.network("public", "n").external
+    with pytest.raises(InvalidInput, match="no network has"):
+        admins.network(theirs, "n")
+    # On the real cloud, Octavia has a private image and a private flavor of this name.
+    for find in admins.image, admins.flavor:
+        with pytest.raises(InvalidInput, match="has the name or ID 'amphora'"):
+            find("amphora", "x")
+
+
+def test_a_caller_whom_octavia_refuses_has_no_provider(catalog, cloud):
+    cloud.inject(match="/providers", status=403)
+    assert catalog.load_balancer_providers() == ()
 
 
 def test_a_typo_gets_a_hint(catalog):
@@ -112,10 +140,10 @@ def test_each_caller_sees_only_their_own(catalog, cloud, colleague, outsider):
     cloud.request("compute", "POST", "/os-keypairs", {"keypair": keypair})
     assert catalog.public_key("my key", "keypair") == key
     with pytest.raises(InvalidInput, match="no keypair of yours"):
-        CloudCatalog(context_of(colleague.session)).public_key("my key", "keypair")
+        catalog_of(context_of(colleague.session)).public_key("my key", "keypair")
     network_id = catalog.network("private", "n").id
     with pytest.raises(InvalidInput, match="no network"):
-        CloudCatalog(context_of(outsider.session)).network(network_id, "n")
+        catalog_of(context_of(outsider.session)).network(network_id, "n")
 
 
 def test_only_a_router_to_that_network_counts(catalog, cloud):
@@ -140,7 +168,7 @@ def test_a_shared_subnet_whose_router_is_out_of_sight_passes(catalog, cloud, adm
     made = operator.create("subnet", network_id=network["id"], **addresses)
     subnet = catalog.subnet(made["id"], "fixed_subnet")
     assert catalog.is_routed(subnet, cloud.public_id)
-    assert not CloudCatalog(context_of(admin.session)).is_routed(subnet, cloud.public_id)
+    assert not catalog_of(context_of(admin.session)).is_routed(subnet, cloud.public_id)
     operator.request("network", "DELETE", f"/v2.0/networks/{network['id']}")
 
 
@@ -156,7 +184,7 @@ def test_every_page_is_read(catalog, cloud):
 
 
 def test_each_question_is_asked_once_and_keystone_never(catalog, cloud, keystone_front, caller):
-    catalog = CloudCatalog(caller)
+    catalog = catalog_of(caller)
     with cloud.recording() as requests:
         for flavor in "m1.medium", "m1.large":
             catalog.flavor(flavor, "flavor_id")
@@ -177,7 +205,7 @@ def test_a_cloud_without_cinder_and_octavia(caller):
     token = caller.auth_token_info["token"]
     missing = ("block-storage", "load-balancer")
     token["catalog"] = [service for service in token["catalog"] if service["type"] not in missing]
-    catalog = CloudCatalog(caller)
+    catalog = catalog_of(caller)
     assert not catalog.has_volumes()
     assert not catalog.has_load_balancers()
     assert catalog.volume_types() == VolumeTypes((), None)
@@ -187,5 +215,5 @@ def test_a_cloud_without_cinder_and_octavia(caller):
 
 def test_a_context_with_only_a_token_or_with_none(caller):
     caller.auth_token_info = None
-    assert CloudCatalog(caller).network("private", "n").name == "private"
-    assert CloudCatalog(poll_context()).flavor("m1.large", "f").vcpus == 4
+    assert catalog_of(caller).network("private", "n").name == "private"
+    assert catalog_of(poll_context()).flavor("m1.large", "f").vcpus == 4

@@ -1,6 +1,7 @@
 """Application credentials, against the real Keystone."""
 
 import dataclasses
+import json
 import logging
 import uuid
 
@@ -8,7 +9,8 @@ import pytest
 from keystoneauth1.identity import v3
 from keystoneauth1.session import Session
 
-from magnum_capi.cloud import credentials, server_groups
+from magnum_capi.cloud import credentials, logins, server_groups
+from magnum_capi.cloud.client import Client
 from magnum_capi.errors import CredentialRejected, InvalidInput, Misconfigured, Unavailable
 from magnum_capi.sandbox import accounts, loopback
 from tests.support.cloud import context_of, poll_context
@@ -198,3 +200,33 @@ def test_no_secret_reaches_a_debug_log(caller, sandbox, caplog):
     assert "application_credentials: 201" in caplog.text
     for secret in made.secret, caller.auth_token, sandbox.settings.password:
         assert secret not in f"{caplog.text} {error.value.operator_text} {made!r}"
+
+
+def test_a_single_sign_on_user_is_told_the_cure(caller, keystone_front):
+    """Only a real identity provider could cause it, so the proxy gives Keystone's own words."""
+    words = (
+        "Invalid application credential: Could not find role assignment with role: 1, user or "
+        "group: 2, project, domain, or system: 3."
+    )
+    body = json.dumps({"error": {"message": words}})
+    keystone_front.fail("POST .*/application_credentials", status=400, body=body)
+    with pytest.raises(InvalidInput, match=r"single sign-on.*to your user directly"):
+        credentials.create(caller, "p-")
+
+
+def test_reader_is_named_and_is_not_enough(sandbox, keystone, tenant, configure):
+    onlooker = keystone.create_account(tenant.account.project, roles=["reader"])
+    with pytest.raises(InvalidInput, match="You have none of them, only: reader"):
+        credentials.create(context_of(sandbox.session(onlooker)), "p-")
+    client = Client(logins.of(context_of(tenant.session)))
+    token = client.token()
+    named = credentials._role_ids(client, token)
+    assert token.role_ids[token.role_names.index("reader")] in named
+
+
+def test_verify_ca_is_honoured_unless_a_bundle_is_named(caller, configure, tmp_path):
+    configure("drivers", verify_ca=False)
+    assert not credentials.create(caller, "p-").verify
+    (bundle := tmp_path / "ca.pem").write_text(CERTIFICATE.format("QQ=="))
+    configure("magnum_capi", cloud_ca_file=str(bundle))
+    assert credentials.create(caller, "p-").verify

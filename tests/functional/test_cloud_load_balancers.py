@@ -145,3 +145,22 @@ def test_a_region_without_octavia_is_done(credential, tenant, cloud):
     with cloud.recording() as requests:
         assert load_balancers.sweep(elsewhere, OURS, tenant.project_id) == ()
     assert requests == []
+
+
+@pytest.mark.parametrize("method", ["GET", "DELETE"])
+def test_a_floating_ip_that_may_not_go_holds_up_no_load_balancer(sweep, cloud, service, method):
+    cloud.inject(match=f"{method} .*/floatingips", status=403)
+    finish(sweep)
+    cloud.lift()
+    assert (cloud.load_balancers(), len(cloud.listed("floatingip"))) == ([], 1)
+
+
+def test_a_load_balancer_that_may_not_go_is_not_taken_for_gone(sweep, cloud, service):
+    cloud.inject(match="DELETE .*/loadbalancers", status=403)
+    [left] = sweep()
+    assert "Octavia answered 403" in left
+
+
+def test_an_address_that_its_service_keeps_stays(credential, tenant, cloud, service):
+    finish(lambda: load_balancers.sweep(credential, OURS, tenant.project_id, ["default/web"]))
+    assert (cloud.load_balancers(), len(cloud.listed("floatingip"))) == ([], 1)

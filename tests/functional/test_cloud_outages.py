@@ -9,12 +9,14 @@ from email.utils import formatdate
 import psutil
 import pytest
 
-from magnum_capi.cloud import credentials
+from magnum_capi.cloud import credentials, logins
 from magnum_capi.cloud.catalog import CloudCatalog
+from magnum_capi.cloud.client import Client
+from magnum_capi.cloud.endpoints import KEYSTONE
 from magnum_capi.errors import CredentialRejected, InvalidInput, Misconfigured, Unavailable
 from magnum_capi.retries import ATTEMPTS
 from magnum_capi.sandbox.cloud.nova import ZONES
-from tests.support.cloud import poll_context
+from tests.support.cloud import catalog_of, poll_context
 from tests.support.fake_api import FakeAPI, reply
 
 pytest_plugins = ["tests.support.cloud"]
@@ -44,10 +46,10 @@ def endpoints(context, service_type):
 @pytest.mark.parametrize("status", [409, 429, 500, 503])
 def test_a_passing_fault_is_retried_and_a_lasting_one_reported(caller, cloud, pauses, status):
     cloud.inject(status=status, times=ATTEMPTS - 1)
-    assert CloudCatalog(caller).zones() == ZONES
+    assert catalog_of(caller).zones() == ZONES
     cloud.inject(status=status, message="The database\nis gone.")
     with cloud.recording() as requests, pytest.raises(Unavailable) as error:
-        CloudCatalog(caller).zones()
+        catalog_of(caller).zones()
     assert str(error.value) == f"Nova answered {status}: The database is gone."
     assert len(requests) == ATTEMPTS
     assert len(set(pauses)) == len(pauses) == 2 * (ATTEMPTS - 1)
@@ -55,7 +57,7 @@ def test_a_passing_fault_is_retried_and_a_lasting_one_reported(caller, cloud, pa
 
 def test_each_services_own_words_come_through(caller, cloud, pauses):
     cloud.inject(status=500, message="Out of order.")
-    catalog = CloudCatalog(caller)
+    catalog = catalog_of(caller)
     for service, finder in {
         "Glance": catalog.image,
         "Neutron": catalog.network,
@@ -69,14 +71,14 @@ def test_each_services_own_words_come_through(caller, cloud, pauses):
 def test_retry_after_is_honoured(caller, cloud, pauses):
     cloud.inject(status=429, retry_after="7", times=1)
     cloud.inject(status=503, retry_after=formatdate(time.time() + 100, usegmt=True), times=1)
-    assert CloudCatalog(caller).zones() == ZONES
+    assert catalog_of(caller).zones() == ZONES
     assert 7 <= pauses[0] < 8 < pauses[1]
 
 
 def test_a_retry_after_beyond_the_timeout_ends_the_call(caller, cloud, pauses):
     cloud.inject(status=429, retry_after="3600")
     with cloud.recording() as requests, pytest.raises(Unavailable, match="429"):
-        CloudCatalog(caller).zones()
+        catalog_of(caller).zones()
     assert (len(requests), pauses) == (1, [])
 
 
@@ -84,12 +86,12 @@ def test_a_retry_after_beyond_the_timeout_ends_the_call(caller, cloud, pauses):
 def test_a_refusal_is_not_retried(caller, cloud, status, error):
     cloud.inject(status=status)
     with cloud.recording() as requests, pytest.raises(error, match=f"Nova answered {status}"):
-        CloudCatalog(caller).zones()
+        catalog_of(caller).zones()
     assert len(requests) == 1
 
 
 def test_a_failure_is_not_remembered(caller, cloud):
-    catalog = CloudCatalog(caller)
+    catalog = catalog_of(caller)
     cloud.inject(status=401, times=1)
     with pytest.raises(Unavailable):
         catalog.zones()
@@ -100,14 +102,14 @@ def test_a_slow_service_times_out(caller, cloud, configure):
     configure("magnum_capi", cloud_timeout=1)
     cloud.inject(delay=30)
     with pytest.raises(Unavailable, match="Nova did not answer in time"):
-        CloudCatalog(caller).zones()
+        catalog_of(caller).zones()
 
 
 def test_a_service_that_is_down_keeps_its_address_from_the_tenant(caller, dead_url, pauses):
     for endpoint in endpoints(caller, "compute"):
         endpoint["url"] = dead_url
     with pytest.raises(Unavailable) as error:
-        CloudCatalog(caller).zones()
+        catalog_of(caller).zones()
     assert str(error.value) == "Nova cannot be reached."
     assert dead_url in error.value.operator_text
 
@@ -140,7 +142,7 @@ def test_a_login_is_retried(credential, keystone_front, pauses):
 
 def test_polls_share_one_login(keystone_front):
     for _ in range(3):
-        CloudCatalog(poll_context()).zones()
+        catalog_of(poll_context()).zones()
     assert keystone_front.requests.count("POST /v3/auth/tokens") == 1
 
 
@@ -148,7 +150,7 @@ def test_polls_share_one_login(keystone_front):
 def test_a_bad_service_login_names_its_section(configure, options):
     configure("keystone_auth", **options)
     with pytest.raises(Misconfigured) as error:
-        CloudCatalog(poll_context()).zones()
+        catalog_of(poll_context()).zones()
     assert "[keystone_auth]" in error.value.operator_text
 
 
@@ -164,10 +166,15 @@ def test_the_configured_region_and_interface_are_used(caller, configure, dead_ur
     assert "(East, West)" in error.value.operator_text
     listed[-1]["url"] = working["url"]
     configure("nova_client", region_name="West", endpoint_type="internalURL")
-    assert CloudCatalog(caller).zones() == ZONES
+    assert catalog_of(caller).zones() == ZONES
     assert credentials.create(caller, "p-").region == "West"
     configure("magnum_capi", region_name="East")
     assert credentials.create(caller, "p-").region == "East"
+    # Look-ups follow the cluster, whatever [nova_client] says, and so does a rotation.
+    with pytest.raises(Unavailable):
+        catalog_of(caller).zones()
+    assert CloudCatalog(logins.of(caller, "West")).zones() == ZONES
+    assert credentials.create(caller, "p-", "West").region == "West"
 
 
 def test_catalog_urls_in_each_usual_form(caller, tenant):
@@ -178,7 +185,7 @@ def test_catalog_urls_in_each_usual_form(caller, tenant):
     for service_type, path in ("compute", "/"), ("network", "/v2.0/"):
         for endpoint in endpoints(caller, service_type):
             endpoint["url"] = endpoint["url"].removesuffix("/v2.1") + path
-    found = CloudCatalog(caller)
+    found = catalog_of(caller)
     assert found.volume_type("ssd", "t") == "ssd"
     assert found.zones() == ZONES
     assert found.network("public", "n").external
@@ -205,7 +212,7 @@ def test_magnums_tls_settings_apply(credential, configure, tmp_path):
 def test_descriptors_stay_flat(caller, credential):
     def use(times):
         for _ in range(times):
-            CloudCatalog(caller).zones()
+            catalog_of(caller).zones()
             credentials.verify(credential)
         return psutil.Process().num_fds()
 
@@ -215,3 +222,10 @@ def test_descriptors_stay_flat(caller, credential):
         assert use(10) <= before + 1
     finally:
         gc.enable()
+
+
+def test_an_octavia_without_pagination_has_null_for_links(caller, keystone_front):
+    page = '{"loadbalancers": [{"id": "1"}], "loadbalancers_links": null}'
+    keystone_front.fail("GET /v3/loadbalancers", status=200, body=page)
+    listed = Client(logins.of(caller)).list(KEYSTONE, "/loadbalancers", "loadbalancers")
+    assert listed == [{"id": "1"}]

@@ -102,6 +102,21 @@ def fields(changes, kind):
     }
 
 
+def test_a_cluster_is_found_by_any_name_that_it_has(operator, cluster):
+    machine = cluster.objects(kinds.MACHINE)[0]["metadata"]["name"]
+    for name in (machine, cluster.namespace):
+        assert cluster.uuid in operator.run("status", name).out
+
+
+def test_a_diff_shows_no_default_as_a_change_and_sums_up_what_goes(operator, cluster):
+    template = cluster.user.create_template(labels={"cinder_csi_enabled": "false"})
+    shown = operator.run("diff", cluster.uuid, "--template", template).out
+    assert "Releases would be uninstalled: cinder-csi" in shown
+    assert [
+        line for line in shown.splitlines() if line.endswith("-> unset") and "spec." in line
+    ] == []
+
+
 def test_a_settled_cluster(operator, cluster):
     tree = operator.run("status", cluster.show()["name"], "--exit-code")
     assert (tree.code, tree.err) == (0, "")

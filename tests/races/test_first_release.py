@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import time
 from pathlib import Path
 
 import pytest
@@ -43,7 +44,10 @@ def frozen(cluster):
         for kind in (*fixed, kinds.MACHINE_DEPLOYMENT, kinds.HELM_RELEASE)
         for obj in cluster.objects(kind)
     ]
-    return {uid(obj): obj["spec"] for obj in found if name(obj) != names.AUTOSCALER}
+    specs = {uid(obj): dict(obj["spec"]) for obj in found if name(obj) != names.AUTOSCALER}
+    for plane in cluster.objects(kinds.CONTROL_PLANE):
+        specs[uid(plane)].pop("rollout", None)
+    return specs
 
 
 def blocked(cluster):
@@ -102,6 +106,9 @@ def test_nothing_changes_and_every_operation_works(rig):
     assert frozen(cluster) == before
     assert bounds.items() <= annotations(cluster.deployment()).items()
     assert not rig.poll("health")
+    [plane] = cluster.objects(kinds.CONTROL_PLANE)
+    assert plane["spec"]["rollout"] == {"before": {"certificatesExpiryDays": 60}}
+    assert observe.everything(cluster.uuid).record.authorities_end > time.time()
 
     # Neither the template nor the file that made these exists any more.
     delivered = releases(cluster)

@@ -16,7 +16,8 @@ from magnum.conf import CONF
 from werkzeug import Request, Response
 from werkzeug.serving import make_server
 
-from magnum_capi.cloud import credentials
+from magnum_capi.cloud import credentials, logins
+from magnum_capi.cloud.catalog import CloudCatalog
 from magnum_capi.sandbox import accounts, loopback
 from magnum_capi.sandbox.cloud_client import CloudClient
 from tests.support.waiting import eventually
@@ -37,6 +38,10 @@ def context_of(session):
         roles=access.role_names,
         is_admin="admin" in access.role_names,
     )
+
+
+def catalog_of(context):
+    return CloudCatalog(logins.of(context))
 
 
 def poll_context():

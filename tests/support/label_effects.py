@@ -3,7 +3,7 @@
 MD, KCP, HR = "MachineDeployment", "KubeadmControlPlane", "HelmRelease"
 OSC, OSM, KCT = "OpenStackCluster", "OpenStackMachineTemplate", "KubeadmConfigTemplate"
 MHC = "MachineHealthCheck"
-CIPHER = "TLS_AES_128_GCM_SHA256"
+CIPHER = "TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256"
 
 # fmt: off
 EFFECTS = {
@@ -51,7 +51,7 @@ EFFECTS = {
     "api_master_lb_allowed_cidrs": ("198.51.100.0/24,203.0.113.7", OSC, "CIDRs=203.0.113.7/32"),
     "api_server_lb_provider": ("amphorav2", OSC, "provider=amphorav2"),
     "api_server_lb_flavor": ("ha", OSC, "apiServerLoadBalancer.flavor=ha"),
-    "api_server_lb_availability_zone": ("lb1", OSC, "apiServerLoadBalancer.availabilityZone=lb1"),
+    "api_server_lb_availability_zone": ("az1", OSC, "apiServerLoadBalancer.availabilityZone=az1"),
     "control_plane_availability_zones": ("az1;nova", OSC, "controlPlaneAvailabilityZones=az1"),
     "etcd_volume_size": ("10GB", OSM, "etcd.sizeGiB=10"),
     "etcd_volume_type": ("ssd", OSM, "etcd.storage.volume.type=ssd"),

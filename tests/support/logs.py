@@ -52,6 +52,7 @@ class AuditLog(Tail):
         return [
             f"{event['verb']} {event['requestURI']} {event['responseStatus']['code']}"
             for event in self.events(user, namespace, WRITES)
+            if "dryRun=All" not in event["requestURI"]
         ]
 
 

@@ -14,7 +14,11 @@ from magnum_capi.spec.fields import ClusterRow, GroupRow, TemplateRow
 from magnum_capi.spec.group import GroupResolver
 from magnum_capi.spec.record import CredentialRef, Record
 
-CATALOG = example.ExampleCatalog(zone_names=("nova", "az1", "DC2"))
+CATALOG = example.ExampleCatalog(
+    zone_names=("nova", "az1", "DC2"),
+    volume_zone_names=("nova", "az1", "DC2", "vol", "e1", "csi1"),
+    providers=("amphora", "amphorav2", "f5", "ovn"),
+)
 PERMISSIVE = Settings(allow_private_api=True, management_egress_cidrs=["192.0.2.0/28"])
 
 
@@ -61,9 +65,17 @@ def plan(labels=None, count=1, template=None, settings=PERMISSIVE, catalog=CATAL
     planned = plan_create(row, template_row, groups, catalog, settings, {})
     renderer = Renderer(planned.cluster, settings.template_dir)
     specs = tuple(group_manifests.hashed(renderer, group) for group, _ in planned.groups)
-    record = Record(planned.cluster, specs, CredentialRef("credential-id", row.user_id))
+    record = Record(
+        planned.cluster, specs, CredentialRef("credential-id", row.user_id), authorities_end=0
+    )
     rows = {each.uuid: each for _, each in planned.groups}
     return Planned(record, row, rows, template_row, settings, catalog)
+
+
+def cloud(**answers):
+    """The example cloud, with some questions answered otherwise."""
+    methods = {name: lambda *_, answer=answer: answer for name, answer in answers.items()}
+    return type("Cloud", (type(CATALOG),), methods)()
 
 
 def leaves(data, path=""):

@@ -236,6 +236,7 @@ def test_reasons_fit_magnums_columns(text):
     fitted = reasons.fit(text)
     assert len(fitted.encode()) <= 65_535
     assert max(map(ord, fitted)) <= 0xFFFF
-    health = reasons.fit_health({f"nodegroup/{i}{text[:255]}": text for i in range(200)})
+    entries = {f"nodegroup/{text[:255]}{i}": text for i in range(200)}
+    health = reasons.fit_health(entries, faults=entries)
     assert len(health) == 200
     assert len(json.dumps(health)) <= 65_535

@@ -141,7 +141,7 @@ def test_a_pool_without_machines_goes_by_its_counters(status, minutes, state, fa
     assert progress.progress(snapshot, pool, Awaited(2, 0), shared=False).state is state
     [group], clock = planned.record.workers, Clock(3600 + 60 * minutes)
     health.check_group(findings, snapshot, group, planned.worker, pool, clock)
-    assert findings.faulty is faulty
+    assert bool(findings.faults) is faulty
     assert text in findings.health().reasons["nodegroup/default-worker"]
 
 

@@ -159,9 +159,9 @@ def test_only_the_failed_server_is_ever_a_fault(name):
         machines = snapshot.all(kinds.MACHINE, Machine)
         findings, clock = Findings(), Clock(max(each.since for each in machines))
         health.check_api(findings, snapshot, cluster)
-        api_is_down = findings.faulty
+        api_is_down = bool(findings.faults)
         findings = Findings()
         health.check_group(findings, snapshot, group, row, own[0], clock)
         failed = name == "b" and any(QUOTA in each.detail for each in machines)
-        assert findings.faulty == failed, f"line {number}: {findings}"
+        assert bool(findings.faults) == failed, f"line {number}: {findings}"
         assert step == "create" or not api_is_down, f"line {number}"

@@ -7,16 +7,10 @@ import pytest
 from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput, Misconfigured
 from magnum_capi.spec.catalog import Flavor, Image
-from tests.support.planning import CATALOG, PERMISSIVE, plan
+from tests.support.planning import PERMISSIVE, cloud, plan
 
 ON = {"auto_scaling_enabled": "true"}
 ALLOW = {"api_master_lb_allowed_cidrs": "198.51.100.0/24"}
-
-
-def cloud(**answers):
-    """The example cloud, with some questions answered otherwise."""
-    methods = {name: lambda *_, answer=answer: answer for name, answer in answers.items()}
-    return type("Cloud", (type(CATALOG),), methods)()
 
 
 NO_OCTAVIA = cloud(has_load_balancers=False)
@@ -39,14 +33,26 @@ NO_OCTAVIA = cloud(has_load_balancers=False)
         ({"kube_tag": "latest"}, "kube_tag cannot be 'latest'"),
         ({"kube_tag": "v1.33.1"}, "asks for v1.33.1, but image 'example-image' holds v1.34.3"),
         ({"kube_tag": "v1.34.1"}, "asks for v1.34.1, but image"),
-        ({"availability_zone": "dc2"}, "cannot be 'dc2'. Use one of nova, az1, DC2"),
+        ({"availability_zone": "dc3"}, "cannot be 'dc3'. Use one of nova, az1, DC2"),
         ({"api_master_lb_allowed_cidrs": "10.0.0.0/8,oops"}, "allowed_cidrs cannot be"),
         ({"api_master_lb_allowed_cidrs": ","}, "it has no item"),
         ({"api_master_lb_allowed_cidrs": "2001:db8::/32"}, "an IPv4 CIDR"),
         ({"api_master_lb_allowed_cidrs": "10.1.2.3/8"}, "its network is 10.0.0.0/8"),
-        ({**ALLOW, "octavia_provider": "ovn"}, "cannot be honoured by the provider ovn"),
+        ({**ALLOW, "api_server_lb_provider": "OVN"}, "cannot be honoured by the provider ovn"),
         ({"octavia_provider": "ovn", "octavia_lb_algorithm": "ROUND_ROBIN"}, "Use SOURCE_IP_PORT"),
         ({"fixed_subnet_cidr": "10.100.0.0/24"}, "fixed_subnet_cidr 10.100.0.0/24 overlaps pod_"),
+        ({"octavia_provider": "amphorra"}, "cannot be 'amphorra'. Use one of amphora, amphorav2"),
+        ({"api_server_lb_availability_zone": "x"}, "zone cannot be 'x'. Use one of nova"),
+        ({"csi_cinder_availability_zone": "x"}, "zone cannot be 'x'. Use one of nova"),
+        ({"boot_volume_size": "20", "boot_volume_availability_zone": "x"}, "zone cannot be 'x'"),
+        ({"etcd_volume_size": "5", "etcd_volume_availability_zone": "x"}, "zone cannot be 'x'"),
+        ({"admission_control_list": "PodSecurityPolicy"}, "is not in Kubernetes v1.34. Drop it."),
+        ({"admission_control_list": "PodResizeValidator"}, "is not in Kubernetes v1.34"),
+        ({"admission_control_list": "AlwaysPullImage"}, "Did you mean AlwaysPullImages?"),
+        ({"admission_control_list": "EventRateLimit"}, "needs a configuration file"),
+        ({"api_server_tls_cipher_suites": "TLS_DHE_DSS_WITH_SEED"}, "is no cipher suite"),
+        ({"kubelet_tls_cipher_suites": "TLS_AES_128_GCM_SHA256"}, "HTTP/2 needs TLS_ECDHE_RSA"),
+        ({"kube_tag": "v1.34.3-rc.1"}, "kube_tag cannot be"),
         ({"oidc_client_id": "k8s"}, "go together"),
         ({"oidc_groups_claim": "{{ 7*7 }}"}, "as template code"),
         ({"oidc_groups_claim": "a\nb"}, "control character"),
@@ -89,6 +95,19 @@ def test_bad_label(given, expected):
         ({"docker_volume_size": 5, "catalog": cloud(has_volumes=False)}, "has no Cinder"),
         ({"catalog": cloud(image=Image("i", "plain"))}, "The Kubernetes version is unknown"),
         ({"catalog": cloud(image=Image("i", "old", "v1.28.9"))}, "v1.28.9 is too old"),
+        ({"catalog": cloud(image=Image("i", "big", "v1.34.3", None, 50))}, "needs 50 GiB of disk"),
+        ({"catalog": cloud(image=Image("i", "big", "v1.34.3", None, 0, 8192))}, "needs 8192 MiB"),
+        (
+            {
+                "labels": {"boot_volume_size": "8"},
+                "catalog": cloud(image=Image("i", "big", "v1.34.3", None, 20)),
+            },
+            "the boot volume has 8",
+        ),
+        ({"labels": ALLOW, "catalog": cloud(load_balancer_providers=("ovn",))}, "ovn. Drop it."),
+        ({"catalog": cloud(load_balancer_providers=())}, "the role load-balancer_member"),
+        ({"labels": {"pod_network_cidr": "10.100.0.0/22"}, "count": 16}, "10.100.0.0/22 holds 16"),
+        ({"labels": {"fixed_subnet_cidr": "10.0.0.0/29"}, "count": 5}, "10.0.0.0/29 holds 5"),
         ({"catalog": cloud(flavor=Flavor("f", "tiny", 1, 512, 1))}, "too small for a control"),
         ({"catalog": cloud(flavor=Flavor("f", "bare", 2, 4096, 0))}, "Set label boot_volume_size"),
     ],
@@ -109,6 +128,7 @@ def test_what_cannot_be_honoured(arguments, expected):
         ({"role": "control-plane"}, "Field role"),
         ({"image": Image("i", "newer", "v1.35.0")}, "'newer' holds Kubernetes v1.35.0"),
         ({"image": Image("i", "older", "v1.33.9")}, "'older' holds Kubernetes v1.33.9"),
+        ({"docker_volume_size": 10**11}, "Field docker_volume_size cannot be"),
         ({"node_count": 1001}, "above this cloud's limit"),
     ],
 )
@@ -128,6 +148,16 @@ def test_bad_group(fields, expected):
         ("autoscaler_tags", {"latest": "v1"}),
         ("autoscaler_tolerations", ["a:Never"]),
         ("management_egress_cidrs", ["everywhere"]),
+        ("management_egress_cidrs", ["0.0.0.0/0"]),
+        ("autoscaler_image", "mirror.example/ca:v1.34.5"),
+        ("autoscaler_image", "https://mirror.example/ca"),
+        ("autoscaler_requests", {"memory": "2Gi"}),
+        ("autoscaler_requests", {"ram": "1Gi"}),
+        ("autoscaler_limits", {"memory": "512m"}),
+        ("autoscaler_limits", {"memory": "1GB"}),
+        ("autoscaler_node_selector", {"a b": "c"}),
+        ("autoscaler_priority_class", "High Priority"),
+        ("autoscaler_chart_version", "latest"),
     ],
 )
 def test_a_bad_option_is_named_to_the_operator_alone(option, value):
@@ -142,3 +172,34 @@ def test_the_operator_sets_the_range_of_a_label():
     assert plan({"autoscaler_scan_interval": "2m"}, settings=settings)
     with pytest.raises(InvalidInput, match="from 1m to 5m"):
         plan({"autoscaler_scan_interval": "30s"}, settings=settings)
+
+
+def test_every_cause_is_given_at_once_and_only_once():
+    labels = {
+        "auto_scaling_enabled": "ture",
+        "max_pods": "lots",
+        "kube_tag": "latest",
+        "availability_zone": "mars",
+        "octavia_provider": "amphorra",
+        "service_cluster_ip_range": "10.100.0.0/20",
+        "oidc_issuer_url": "http://plain.example",
+        "oidc_client_id": "k8s",
+    }
+    tiny = cloud(flavor=Flavor("f", "tiny", 1, 512, 1))
+    with pytest.raises(InvalidInput) as refusal:
+        plan(labels, template={"tls_disabled": True}, catalog=tiny)
+    named = [*labels.keys() - {"oidc_client_id"}, "tls_disabled", "master_flavor_id"]
+    causes = refusal.value.causes
+    assert [sum(name in cause for cause in causes) for name in named] == [1] * len(causes), causes
+
+
+def test_so_is_every_cause_of_a_group():
+    bad = {"labels": {"gpu_count": "x", "availability_zone": "mars"}, "node_labels": {"a b": "c"}}
+    with pytest.raises(InvalidInput) as refusal:
+        plan().with_group(node_count=1001, **bad)
+    assert len(refusal.value.causes) == 4
+
+
+def test_a_flood_of_causes_is_cut_short():
+    with pytest.raises(InvalidInput, match=r"10 more causes follow once these are mended\.$"):
+        plan({"admission_control_list": " ".join("X" * n for n in range(1, 21))})

@@ -5,9 +5,10 @@ import pytest
 
 from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput
-from magnum_capi.spec.catalog import Image, VolumeTypes
+from magnum_capi.spec import in_force
+from magnum_capi.spec.catalog import Flavor, Image, VolumeTypes
 from magnum_capi.spec.upgrade import plan_upgrade
-from tests.support.planning import CATALOG, plan
+from tests.support.planning import CATALOG, cloud, plan
 
 
 class Cloud(type(CATALOG)):
@@ -15,6 +16,9 @@ class Cloud(type(CATALOG)):
 
     def image(self, reference, source):
         return Image(reference, reference, reference.partition("@")[2] or "v1.34.3")
+
+    def flavor(self, reference, source):
+        return Flavor(reference, reference, 2, 4096, 40)
 
 
 def created(labels=None, template_labels=None, **options):
@@ -36,7 +40,7 @@ def test_the_template_moves_what_the_tenant_did_not_choose():
     planned = created({"boot_volume_size": "99", "mine": "x"}, old).with_group(flavor_id="own")
     new = {"max_pods": "60", "boot_volume_size": "30", "audit_log_enabled": "true"}
     after = upgraded(planned, labels=new, flavor_id="m1.large")
-    assert after.row.labels == {
+    assert in_force.of(after.cluster, after.row).labels == {
         "max_pods": "60",
         "boot_volume_size": "99",
         "gpu_count": "1",
@@ -50,7 +54,8 @@ def test_the_template_moves_what_the_tenant_did_not_choose():
 
 
 def test_the_templates_version_wins_over_the_tenants_kube_tag():
-    assert upgraded(created({"kube_tag": "v1.34.3"})).row.labels == {"kube_tag": "v1.35.0"}
+    after = upgraded(created({"kube_tag": "v1.34.3"}))
+    assert (after.cluster.version, after.row.labels) == ("v1.35.0", {"kube_tag": "v1.34.3"})
 
 
 def test_what_was_set_at_creation_stays_and_the_tenant_is_told():
@@ -78,6 +83,7 @@ def test_what_was_set_at_creation_stays_and_the_tenant_is_told():
         ({"network_driver": "cilium"}, "Use one with calico"),
         ({"floating_ip_enabled": False}, "asks for no floating IP"),
         ({"labels": {"api_master_lb_allowed_cidrs": "10.0.0.0/8"}}, "cannot change who reaches"),
+        ({"labels": {"admission_control_list": "PersistentVolumeLabel"}}, "not in Kubernetes"),
         ({"labels": {"max_pods": "x"}}, "Label max_pods cannot be"),
     ],
 )
@@ -93,7 +99,8 @@ def test_a_groups_own_image_stays_within_a_minor_and_must_be_replaced_across_one
     with pytest.raises(InvalidInput, match="nodegroup_images=gpu:<image>"):
         upgraded(planned)
     group, row = upgraded(planned, labels={"nodegroup_images": "gpu:cuda@v1.35.0"}).groups[-1]
-    assert (group.node.image.version, row.image_id) == ("v1.35.0", "cuda@v1.35.0")
+    assert (group.node.image.version, row.image_id) == ("v1.35.0", "cuda")
+    assert in_force.of(group, row).image_id == "cuda@v1.35.0"
 
 
 def test_a_label_under_another_name_counts_as_mentioned():
@@ -167,3 +174,36 @@ def test_the_operators_settings_stay_until_the_file_says_otherwise(
     calico = after.addons[0]
     assert (calico.source, calico.namespace, calico.version) == ("site", "own", version)
     assert (json.loads(calico.operator_values), bool(after.notices)) == (values, told)
+
+
+class Remade(Cloud):
+    """Has deleted every flavor and the image cuda, and made them anew under their names."""
+
+    def flavor(self, reference, source):
+        if reference == "old-id":
+            raise InvalidInput("gone")
+        return Flavor("new-id", reference, 4, 8192, 40)
+
+    def image(self, reference, source):
+        if reference == "old-id":
+            raise InvalidInput("gone")
+        return dataclasses.replace(super().image(reference, source), id=f"new-{reference}")
+
+
+def test_a_flavor_or_an_image_that_was_made_anew_is_found_by_its_name():
+    before = cloud(flavor=Flavor("old-id", "m1.medium", 2, 4096, 40))
+    planned = plan(catalog=before).with_group("gpu", Image("old-id", "cuda"), image_id="cuda")
+    after = upgraded(dataclasses.replace(planned, catalog=Remade()), "v1.34.3")
+    assert {(g.node.flavor.id, g.node.flavor.cpus) for g, _ in after.groups} == {("new-id", 4)}
+    assert after.groups[-1][0].node.image.id == "new-cuda"
+
+
+def test_a_tenants_own_choice_that_the_cloud_no_longer_lists_blocks_no_upgrade():
+    own = {"octavia_provider": "f5", "boot_volume_size": "20"}
+    own |= dict.fromkeys(("boot_volume_availability_zone", "csi_cinder_availability_zone"), "vol")
+    after = upgraded(dataclasses.replace(plan(own), catalog=Cloud()))
+    assert (after.cluster.service_load_balancers.provider, after.cluster.storage.zone) == (
+        "f5",
+        "vol",
+    )
+    assert after.groups[1][0].node.boot_volume.zone == "vol"

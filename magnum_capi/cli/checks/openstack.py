@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from magnum_capi.cli import inventory
+from magnum_capi.cli.checks import trust
 from magnum_capi.cli.checks.finding import Finding, failure, fine, warning
 from magnum_capi.cloud import endpoints
 from magnum_capi.cloud.client import Client
@@ -34,6 +35,7 @@ def keystone(settings: Settings) -> Iterator[Finding]:
         yield failure(error.operator_text, "Compare with: openstack endpoint list")
         return
     yield fine(f"Clusters will log in at {url}, for region {region}.")
+    yield from trust.check(token.service_catalog, region, settings.cloud_timeout)
     if "admin" not in (role.lower() for role in token.role_names or ()):
         yield warning(
             f"User {token.username} is no admin, so Keystone's stock policy will not let it revoke "

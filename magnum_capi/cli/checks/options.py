@@ -1,7 +1,6 @@
 """The driver's options, and those of Magnum that it relies on."""
 
-import difflib
-import ipaddress
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from importlib import resources
 from pathlib import Path
@@ -15,7 +14,8 @@ from magnum_capi.cloud import credentials
 from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput, Misconfigured
 from magnum_capi.kinds import Kind
-from magnum_capi.spec import addons, labels
+from magnum_capi.spec import addons, endpoint, labels
+from magnum_capi.spec.causes import nearest
 
 MEND = "Correct it in Magnum's config on every host, and restart Magnum."
 # Labels under which a cluster needs as many of the templates and options as it can.
@@ -71,8 +71,7 @@ def _unknown_options(files: Sequence[str]) -> Iterator[Finding]:
 
 
 def _unknown(name: str, known: Sequence[str]) -> Finding:
-    nearest = difflib.get_close_matches(name, known, n=1)
-    cure = f"Did you mean {nearest[0]}?" if nearest else "Remove it."
+    cure = f"Did you mean {near}?" if (near := nearest(name, known)) else "Remove it."
     return warning(f"[{conf.GROUP}] {name} is not an option, and is ignored.", cure)
 
 
@@ -81,19 +80,17 @@ def _values(settings: Settings) -> Iterator[Finding]:
         credentials.ca_bundle()
     except Misconfigured as error:
         yield failure(error.operator_text, "Name a PEM file that Magnum's user may read.")
-    if not {role.lower() for role in settings.credential_roles} - {"admin"}:
+    if not {role.lower() for role in settings.credential_roles} - {"admin", "reader"}:
         yield failure(
             f"[{conf.GROUP}] credential_roles has no role that a cluster may hold.",
             "List the role that lets a project's members make servers, such as member.",
         )
-    for cidr in settings.management_egress_cidrs:
-        try:
-            ipaddress.IPv4Network(cidr)
-        except ValueError as error:
-            yield failure(
-                f"[{conf.GROUP}] management_egress_cidrs: {error}.",
-                "List IPv4 networks, such as 192.0.2.0/24.",
-            )
+    try:
+        endpoint.egress_cidrs(settings)
+    except Misconfigured as error:
+        yield failure(error.operator_text, "List IPv4 networks, such as 192.0.2.0/24.")
+    if not re.fullmatch(r"[a-z_][-\w.]{0,31}", settings.ssh_user or "", re.A):
+        yield failure(f"[{conf.GROUP}] ssh_user: {settings.ssh_user!r} can name no account.", MEND)
     if settings.management_cluster and settings.autoscaler_delivery == "helm_release":
         yield warning(
             f"[{conf.GROUP}] management_cluster is set, and has no effect.",

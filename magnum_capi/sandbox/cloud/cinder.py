@@ -1,4 +1,4 @@
-"""Simulated Cinder: a fixed set of volume types."""
+"""Simulated Cinder: a fixed set of volume types, in one zone."""
 
 from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
@@ -24,6 +24,7 @@ def blueprint() -> Blueprint:
     routes.get("/")(_versions)
     routes.get("/v3/")(_version)
     for root in "/v3", "/v3/<project_id>":
+        routes.get(f"{root}/os-availability-zone")(_list_zones)
         routes.get(f"{root}/types")(_list)
         routes.get(f"{root}/types/<type_id>")(_show)
     return routes
@@ -41,6 +42,11 @@ def _version() -> Record:
 def _check_project(project_id: str | None) -> None:
     if project_id not in (None, api.caller().project_id):
         raise ApiError(400, "Malformed request url")
+
+
+def _list_zones(project_id: str | None = None) -> Record:
+    _check_project(project_id)
+    return {"availabilityZoneInfo": [{"zoneName": "nova", "zoneState": {"available": True}}]}
 
 
 def _list(project_id: str | None = None) -> Record:

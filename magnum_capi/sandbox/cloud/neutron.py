@@ -19,7 +19,13 @@ PROJECT_NETWORKS = {
     "backup-net": ("backup-subnet", "127.13.0.0/24"),
 }
 _DEFAULTS: dict[str, Record] = {
-    "network": {"router:external": False, "shared": False, "status": "ACTIVE", "mtu": 1450},
+    "network": {
+        "router:external": False,
+        "shared": False,
+        "status": "ACTIVE",
+        "mtu": 1450,
+        "port_security_enabled": True,
+    },
     "subnet": {"enable_dhcp": False, "dns_nameservers": [], "allocation_pools": []},
     "router": {"external_gateway_info": None, "status": "ACTIVE"},
     "port": {"device_id": "", "device_owner": "", "fixed_ips": [], "status": "ACTIVE"},

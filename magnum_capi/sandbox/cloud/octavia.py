@@ -29,6 +29,8 @@ class Octavia:
         routes = Blueprint("octavia", __name__, url_prefix="/load-balancer")
         routes.get("/")(self._versions)
         for root in "/v2/lbaas", "/v2.0/lbaas":
+            routes.get(f"{root}/providers")(self._list_providers)
+            routes.get(f"{root}/availabilityzones")(self._list_zones)
             routes.get(f"{root}/flavors")(self._list_flavors)
             routes.get(f"{root}/flavors/<flavor_id>")(self._show_flavor)
             routes.get(f"{root}/loadbalancers")(self._list)
@@ -65,6 +67,12 @@ class Octavia:
             for version, status in (("v2.0", "SUPPORTED"), ("v2.27", "CURRENT"))
         ]
         return {"versions": versions}
+
+    def _list_providers(self) -> Record:
+        return {"providers": [{"name": "amphora", "description": "Amphorae that run nothing"}]}
+
+    def _list_zones(self) -> Record:
+        return api.listing("availability_zones", [])
 
     def _list_flavors(self) -> Record:
         return api.listing("flavors", api.filtered(FLAVORS))

@@ -49,7 +49,9 @@ def template_of_control_plane(plane: Object) -> Object:
 
 
 def create(scope: Scope, cluster_name: str, owner: Object, template: Object) -> None:
-    title, spec = f"{name(owner)}-{suffix()}", template["spec"]
+    naming = owner["spec"].get("machineNaming", {}).get("template")
+    title = naming.replace("{{ .random }}", suffix()) if naming else f"{name(owner)}-{suffix()}"
+    spec = template["spec"]
     metadata = {
         "name": title,
         "labels": labels(template),

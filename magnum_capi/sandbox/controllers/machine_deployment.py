@@ -106,6 +106,8 @@ def _create(scope: Scope, deployment: Object, sets: list[Object], size: int) -> 
         "selector": {"matchLabels": {**selector, **own}},
         "template": {**template, "metadata": machine_metadata},
     }
+    if naming := deployment["spec"].get("machineNaming"):
+        spec["machineNaming"] = naming
     return scope.create(kinds.MACHINE_SET, metadata, spec=spec)
 
 

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from magnum_capi import conf
-from magnum_capi.kinds import CONFIG_MAP, SECRET
+from magnum_capi.kinds import CONFIG_MAP, SECRET, Kind
 from magnum_capi.kube import workload
 from magnum_capi.sandbox.loopback import HOST
 from magnum_capi.sandbox.management import DRIVER_ACCOUNT
@@ -31,6 +31,7 @@ from tests.support.fake_api import (
 )
 from tests.support.logs import AuditLog
 from tests.support.objects import labelled
+from tests.support.operator_config import scratch_account
 from tests.support.waiting import eventually
 
 STATUS = reply(200, {"data": {"status": "Running"}})
@@ -80,6 +81,26 @@ def test_from_a_real_api_server(kube, new_workload):
     admin.create(status)
     assert cluster.read(interval=0).text == "Running"
     admin.delete(status)
+
+
+def test_the_services_that_keep_their_address_are_read_from_a_real_api_server(kube, new_workload):
+    admin = kube.client()
+    everything = [{"apiGroups": [""], "resources": ["services"], "verbs": ["list"]}]
+    with scratch_account(kube, kube.driver_kubeconfig.parent, everything) as (user, _):
+        cluster = new_workload(
+            {"server": kube.url, "certificate-authority-data": encoded(kube.ca_file.read_bytes())},
+            {"token": admin.token_for(SYSTEM_NAMESPACE, user.rpartition(":")[2])},
+        )
+        for name, keep in (("shop", "true"), ("blog", "false")):
+            spec = {"type": "LoadBalancer", "ports": [{"port": 80}]}
+            service = labelled(Kind("v1", "Service"), cluster.names, name, spec=spec)
+            service["metadata"]["annotations"] = {
+                "loadbalancer.openstack.org/keep-floatingip": keep
+            }
+            admin.create(service)
+        settings = conf.Settings(autoscaler_status_timeout=60)
+        found = workload.services_keeping_addresses(cluster.names, settings)
+    assert found == (f"{cluster.names.namespace}/shop",)
 
 
 def test_a_reading_is_reused_until_a_change_or_the_interval(kube, fake, new_workload):

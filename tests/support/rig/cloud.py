@@ -15,6 +15,7 @@ from magnum_capi.cli.example import ExampleCatalog, identifier
 from magnum_capi.cloud import logins, transport
 from magnum_capi.cloud.catalog import CloudCatalog
 from magnum_capi.cloud.client import Client, ExpectedStatus
+from magnum_capi.kube import workload_api
 from magnum_capi.sandbox.controllers import nova
 from magnum_capi.spec.catalog import Catalog, Image
 from tests.support.rig import tasks
@@ -30,6 +31,7 @@ class Cloud:
     credentials: dict = field(default_factory=dict)
     server_groups: dict = field(default_factory=dict)
     faults: dict = field(default_factory=dict)  # of servers in ERROR
+    federated: bool = False
 
     def copy(self):
         return Cloud(dict(self.credentials), dict(self.server_groups), dict(self.faults))
@@ -45,7 +47,11 @@ class Cloud:
         if isinstance(login, logins.ClusterLogin) and login._credential.id not in self.credentials:
             raise login.rejected("Keystone answered 401")
         return SimpleNamespace(
-            user_id=user_id, role_names=["member"], role_ids=["1"], service_catalog=_SERVICES
+            user_id=user_id,
+            role_names=["member"],
+            role_ids=["1"],
+            service_catalog=_SERVICES,
+            is_federated=self.federated,
         )
 
     def serve(self, login, method, path, body):
@@ -81,6 +87,10 @@ class _Catalog(ExampleCatalog):
         """An image is named after its Kubernetes version."""
         return Image(identifier(reference), reference, reference)
 
+    def flavor(self, reference, source):
+        by_id = {identifier(name): name for name in ("m1.medium", "m1.large")}
+        return super().flavor(by_id.get(reference, reference), source)
+
 
 def install(patch, rig):
     def token(client):
@@ -100,6 +110,7 @@ def install(patch, rig):
         return server_id
 
     patch.setattr(nova, "create_failed", create_failed)
+    patch.setattr(workload_api, "services_keeping_addresses", lambda access, timeout: ())
     patch.setattr(transport, "shared", lambda: None)
     patch.setattr(Client, "has", lambda client, service: True)
     patch.setattr(Client, "token", token)

@@ -4,6 +4,7 @@ import json
 
 from magnum_capi import kinds
 from magnum_capi.sandbox.controllers.objects import deleting, name
+from magnum_capi.spec.values import DOT
 from tests.support.rig.cluster import WORKER
 
 
@@ -47,7 +48,7 @@ def done(task):
 
 
 def refusal(task):
-    return str(task.finish().error)
+    return str(task.finish().error).replace(DOT, ".")
 
 
 def turn(cluster, knob, value, obj=None):

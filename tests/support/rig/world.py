@@ -78,7 +78,7 @@ class Rig:
         patch.setattr(Transport, "send", self._send)
         patch.setattr(reader, "cached", lambda home: tasks.current().conductor.store.get(home))
         patch.setattr(periodic.loopingcall, "FixedIntervalLoopingCall", Timer)
-        patch.setattr(conductor_utils, "notify_about_cluster_operation", lambda *details: None)
+        patch.setattr(conductor_utils, "notify_about_cluster_operation", self._notify)
         patch.setattr(rsa, "generate_private_key", _one_key)
         patch.setattr(tenacity.nap, "time", SimpleNamespace(sleep=lambda seconds: None))
         patch.setattr(
@@ -137,7 +137,7 @@ class Rig:
         self.api, self.cloud, self._memories = api, new_cloud, memories
         self.kube = MemoryClient(api)
         self.conductors = [Conductor(api), Conductor(api)]
-        self.tasks, self.log, self._seen = [], [], {}
+        self.tasks, self.log, self._seen, self.notifications = [], [], {}, []
         self.writes, self.crash_after, self._idle_at = 0, None, None
         self.referee = Referee(self, subject or self.cluster)
         self.backups = Backups(self)
@@ -288,6 +288,9 @@ class Rig:
         elif task.kind not in ("status", "health"):
             self.note(f"{task} returns")
         self.referee.ended(task)
+
+    def _notify(self, context, action, outcome, cluster=None):
+        self.notifications.append(f"{action} {outcome}")
 
     def _refuses_credential(self, scope, cluster, condition):
         secret = scope.get(kinds.SECRET, CLOUD_SECRET)

@@ -309,9 +309,9 @@ STATUS = {
     ),
     "stalled": (stalled(599), []),
     "for long enough": (stalled(600), ["Confirm record", "SaveRow cluster status=UPDATE_COMPLETE"]),
-    "completed late": (
+    "completed late, by way of the status poll": (
         BASE.cluster_row(status="CREATE_FAILED"),
-        ["Confirm record", "SaveRow cluster status=CREATE_COMPLETE"],
+        ["Confirm record", "SaveRow cluster status=CREATE_IN_PROGRESS"],
     ),
 }
 TABLES = {

@@ -1,0 +1,47 @@
+"""Whether a tenant could make a cluster from each of the driver's public templates."""
+
+import dataclasses
+from collections.abc import Iterator
+
+from magnum_capi import conf, rows
+from magnum_capi.cli import example, inventory
+from magnum_capi.cli.checks.finding import Finding, failure, fine
+from magnum_capi.cloud.catalog import CloudCatalog
+from magnum_capi.cloud.logins import MagnumLogin
+from magnum_capi.conf import Settings
+from magnum_capi.errors import DriverError, InvalidInput
+from magnum_capi.spec import bounds
+from magnum_capi.spec.catalog import Catalog
+from magnum_capi.spec.cluster import plan_create
+from magnum_capi.spec.fields import TemplateRow
+from magnum_capi.spec.reading import shown
+
+
+def check(settings: Settings) -> Iterator[Finding]:
+    catalog = CloudCatalog(MagnumLogin())
+    try:
+        offered = [each for each in inventory.own_templates() if each.public and not each.hidden]
+        catalog.has_volumes()
+    except DriverError:
+        return  # The database and Keystone have checks of their own.
+    for each in offered:
+        title = f"Template {shown(each.name or each.uuid)}"
+        try:
+            notices = _try(rows.template(each.uuid), each.master_lb_enabled, catalog, settings)
+        except InvalidInput as error:
+            cure = "Publish a corrected template, and hide this one."
+            yield failure(f"{title} gives no cluster. {error.operator_text}", cure)
+        else:
+            yield fine(" ".join([f"{title} can be used.", *notices]))
+
+
+def _try(
+    template: TemplateRow, load_balancer: bool, catalog: Catalog, settings: Settings
+) -> tuple[str, ...]:
+    """As ``openstack coe cluster create`` with no option but a flavor that the template lacks."""
+    row, groups = example.rows(template.labels, 1, template)
+    row = dataclasses.replace(row, master_lb_enabled=bool(load_balancer))
+    flavored = [group for group in groups if group.flavor_id]
+    planned = plan_create(row, template, flavored, catalog, settings, conf.magnum_label_defaults())
+    bounds.check_magnum_can_read(template.labels)
+    return planned.cluster.notices

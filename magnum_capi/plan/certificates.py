@@ -1,0 +1,24 @@
+"""Gives the clusters of earlier releases what new ones have against the end of certificates."""
+
+import dataclasses
+from collections.abc import Iterator
+
+from magnum_capi.manifests.group import RENEWAL_DAYS
+from magnum_capi.plan import agreement
+from magnum_capi.plan.actions import Need, Ref, SaveRecord, SetRenewal, Step
+from magnum_capi.plan.view import View
+from magnum_capi.status.certificates import SUBJECT
+
+
+def steps(view: View) -> Iterator[Step | Need]:
+    record, learned = view.record, view.probes.authorities_end
+    if record.authorities_end is None:
+        noted = dataclasses.replace(record, authorities_end=learned)
+        yield Need.AUTHORITIES if learned is None else Step(None, (SaveRecord(noted),))
+    found = view.scalable(record.control_plane)
+    # Without a load balancer, the API's address would go with the replaced node.
+    wanted = (
+        record.cluster.endpoint.load_balancer and found and not (found.renews or found.deleting)
+    )
+    if wanted and found and not agreement.record_is_behind(view, record.control_plane):
+        yield Step(SUBJECT, (SetRenewal(Ref.to(found), RENEWAL_DAYS),))
