@@ -17,7 +17,15 @@ from benchmarks.conductor import BenchmarkError
 from benchmarks.rig import Rig, say
 from benchmarks.scenario import Scenario
 
-QUICK = {"fleet": 10, "large_fleet": 30, "groups": 6, "polls": 200, "rounds": 2, "idle": 5}
+QUICK = {
+    "fleet": 10,
+    "large_fleet": 30,
+    "huge_fleet": 0,
+    "groups": 6,
+    "polls": 200,
+    "rounds": 2,
+    "idle": 5,
+}
 
 
 def parse():
@@ -33,6 +41,7 @@ def parse():
     option("--profile", type=_path, metavar="DIR", help="save profiles, which distorts the times")
     option("--fleet", type=_at_least(2), default=100)
     option("--large-fleet", type=_at_least(0), default=1000, help="0 skips it")
+    option("--huge-fleet", type=_at_least(0), default=3000, help="beside a tenth of it; 0 skips it")
     option("--groups", type=_at_least(0), default=50, help="in the largest cluster; 0 skips it")
     option("--polls", type=_at_least(0), default=10_000, help="in the leak test; 0 skips it")
     option("--sample", type=_at_least(1), help="clusters polled in a round (default: the fleet)")
@@ -63,11 +72,14 @@ def main():
         for step, wanted in (
             (scenario.operations, True),
             (scenario.health, True),
+            (scenario.several_conductors, True),
             (scenario.status, True),
-            (scenario.large_fleet, options.large_fleet),
-            (scenario.many_groups, options.groups > 1),
             (scenario.hanging, True),
             (scenario.endurance, options.polls),
+            (scenario.tenth_of_huge_fleet, options.huge_fleet),
+            (scenario.large_fleet, options.large_fleet),
+            (scenario.many_groups, options.groups > 1),
+            (scenario.huge_fleet, options.huge_fleet),
         ):
             if wanted:
                 say(step.__name__)

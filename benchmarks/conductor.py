@@ -31,8 +31,22 @@ class BenchmarkError(Exception):
 class Conductor:
     """``call`` reaches the methods of benchmarks.worker.jobs.Jobs."""
 
-    def __init__(self, folder, sandbox, driver, *, python=None, kube=None, rows=None, config=None):
-        """``rows`` is a conductor whose database to start from. ``config`` is section.option."""
+    def __init__(
+        self,
+        folder,
+        sandbox,
+        driver,
+        *,
+        python=None,
+        kube=None,
+        rows=None,
+        config=None,
+        source=None,
+    ):
+        """``rows`` is a conductor whose database to start from. ``config`` is section.option.
+
+        ``source`` is a folder with another version of this driver's package.
+        """
         self.name = folder.name
         self.kube = kube or sandbox.management
         self.log = folder / "log"
@@ -66,7 +80,7 @@ class Conductor:
             "HOME": str(folder),
             "XDG_CACHE_HOME": str(folder / "cache"),
             "TMPDIR": str(folder / "tmp"),
-            "PYTHONPATH": os.pathsep.join(filter(None, [str(folder), inherited])),
+            "PYTHONPATH": os.pathsep.join(filter(None, [str(folder), source, inherited])),
         }
         command = [python or sys.executable, "-m", "benchmarks.worker", driver]
         with self.log.open("w") as log:

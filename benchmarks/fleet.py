@@ -64,9 +64,15 @@ class Fleet:
         return [renaming[seed] for renaming in renamings]
 
     def touch(self, cluster):
-        """Changes a machine, in a way that calls for no action."""
+        """Changes a machine, in a field that the driver does not read."""
         machine = self._admin.list(kinds.MACHINE, Names(cluster).namespace)[0]
         self._admin.patch(machine, {"metadata": {"annotations": {"touched": str(uuid.uuid4())}}})
+
+    def nudge(self, cluster):
+        """Changes a field of a machine that the driver reads, in a way that calls for no write."""
+        machine = self._admin.list(kinds.MACHINE, Names(cluster).namespace)[0]
+        status = {"nodeRef": {"name": f"node-{uuid.uuid4().hex[:8]}"}}
+        self._admin.patch(machine, {"status": status}, "status")
 
     def _health(self, cluster):
         self._conductor.poll("health", [cluster])
@@ -108,6 +114,7 @@ def _renaming(names, groups):
     """Longer names first, since they contain the shorter."""
     copy, new = Names(str(uuid.uuid4())), {group: str(uuid.uuid4()) for group in groups}
     objects = {names.group(old): copy.group(group) for old, group in new.items()}
+    objects[f"-{names.machine_mark}-"] = f"-{copy.machine_mark}-"
     return {**objects, names.cluster: copy.cluster, names.uuid: copy.uuid, **new}
 
 

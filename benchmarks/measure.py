@@ -1,6 +1,7 @@
 """Runs jobs on several conductors in turns, and checks each answer."""
 
 import contextlib
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from benchmarks.conductor import Conductor
 
 # Few enough that every case meets the same load from whatever else the machine does.
 BATCH = 10
+PASSES_END_WITHIN = 2
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,7 @@ class Case:
     conductor: Conductor
     clusters: list[str]
     job: str = "health"
+    # Changes each cluster before its job. What the conductor then does unasked counts too.
     prepare: Callable[[str], object] | None = None
 
     def run(self, clusters):
@@ -35,14 +38,15 @@ def interleaved(cases, rounds):
     totals = {name: [] for name in cases}
     longest = max(len(case.clusters) for case in cases.values())
     for _ in range(rounds):
-        for case in cases.values():
-            for cluster in case.clusters if case.prepare else ():
-                case.prepare(cluster)
         with contextlib.ExitStack() as meters:
             for case in cases.values():
                 case.conductor.call("tick", case.clusters)
             for name, case in cases.items():
                 totals[name].append(meters.enter_context(case.conductor.metered()))
+            for case in (each for each in cases.values() if each.prepare):
+                for cluster in case.clusters:
+                    case.prepare(cluster)
+                time.sleep(PASSES_END_WITHIN)
             for start in range(0, longest, BATCH):
                 for case in cases.values():
                     if batch := case.clusters[start : start + BATCH]:

@@ -14,6 +14,7 @@ COLUMNS = (
     "workload",
     "cloud",
 )
+HEALTH_INTERVAL = 60
 SHARES = (("read off", 1.3, 0.65), ("read on", 1.8, 0.85))
 
 
@@ -28,6 +29,11 @@ def targets(results):
         yield f"Health, {name}: workload requests", ours["workload"], 1
         yield f"Health, {name}: CPU / empty monitor's", _ratio(health, name, "empty"), to_empty
         yield f"Health, {name}: CPU / faster peer's", _to_peer(health, name), to_peer
+    yield "Health, reading: CPU / empty monitor's", _ratio(health, "reading", "empty"), 1.5
+    changed = _to_peer(results["changed"], "ours")
+    yield "A change with no write, pass and poll: CPU / faster peer's", changed, 0.9
+    writes = results["writes_for_a_change"]
+    yield "Four conductors: write requests / one's", writes["4"] / writes["1"], 1.5
     yield "Status: writes and saves", status["ours"]["writes"] + status["ours"]["saves"], 0
     yield "Status: CPU / faster peer's", _to_peer(status, "ours"), 0.5
     yield "Create: requests", create["ours"]["requests"], 25
@@ -47,6 +53,23 @@ def targets(results):
         yield "Large fleet: the cache's RSS after polls, MB", fill["rss_mb_after_polls"], 60
         yield "Large fleet: seconds until warm", fill["seconds"], 30
         yield "Large fleet: fills", fill["lists"] / len(observe.KINDS), 1
+        yield (
+            "Large fleet: the fill's CPU / first release's",
+            _ratio(results, "fill", "first_release_fill"),
+            0.4,
+        )
+        yield "Large fleet, idle: requests other than watches", fill["idle_requests"], 0
+        reaction = results["reaction"]
+        yield "Large fleet: seconds to act, 99th percentile", reaction["p99"], HEALTH_INTERVAL / 30
+        at_once = f"{reaction['groups_at_once']} groups scale at once: seconds to the last count"
+        yield at_once, reaction["at_once"], HEALTH_INTERVAL / 4
+    if "huge" in results:
+        cpu, memory = (
+            [_ratio(results[size], "read off", "empty") for size in ("tenth", "huge")],
+            [_per_cluster(results[f"{size}_fill"]) for size in ("tenth", "huge")],
+        )
+        yield "Huge fleet: CPU per poll / a tenth's", cpu[1] / cpu[0], 1.1
+        yield "Huge fleet: memory per cluster / a tenth's", memory[1] / memory[0], 1.1
     if endurance := results.get("endurance"):
         # Connections and threads come and go with the watches. A leak would add thousands.
         for key, limit in (
@@ -64,7 +87,7 @@ def targets(results):
 
 def text(results):
     rows = [["Job", "Case", *COLUMNS]]
-    for job in (*COSTS, "groups", "large_fleet"):
+    for job in (*COSTS, "groups", "tenth", "large_fleet", "huge"):
         for name, cost in results.get(job, {}).items():
             rows.append([job, name, *(_number(cost[column]) for column in COLUMNS)])
     verdicts = [["Target", "Measured", "At most", ""]]
@@ -78,6 +101,10 @@ def text(results):
 def _idle_mix(between, reading):
     """With the default intervals, at most every third poll of an idle cluster reads."""
     return {key: (2 * between[key] + reading[key]) / 3 for key in COLUMNS}
+
+
+def _per_cluster(fill):
+    return fill["rss_mb_after_polls"] / fill["clusters"]
 
 
 def _ratio(costs, name, other):

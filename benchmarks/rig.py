@@ -1,15 +1,18 @@
 """Starts the servers and the conductors, and ends them whatever happens."""
 
 import contextlib
+import subprocess
 import sys
 import time
 
 from benchmarks import peers
-from benchmarks.conductor import Conductor
+from benchmarks.conductor import ROOT, BenchmarkError, Conductor
 from magnum_capi.sandbox import config_files, crds, folder
 from magnum_capi.sandbox.management import ManagementCluster
 from magnum_capi.sandbox.services import start_all
 from magnum_capi.sandbox.stack import Sandbox
+
+FIRST_RELEASE = "9274942"
 
 
 def say(text):
@@ -40,6 +43,17 @@ class Rig(contextlib.ExitStack):
     def start_peers_kube(self):
         self.callback(self.peers_kube.stop)
         self.peers_kube.start(list(peers.definitions()))
+
+    def first_release(self):
+        """A folder with the package as it was first released."""
+        folder = self.directory / "first-release"
+        command = ["git", "-C", ROOT, "archive", FIRST_RELEASE, "magnum_capi"]
+        archive = subprocess.run(command, capture_output=True)
+        if archive.returncode:
+            raise BenchmarkError(f"The clone needs commit {FIRST_RELEASE}: git fetch --unshallow")
+        folder.mkdir()
+        subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+        return str(folder)
 
     def conductor(self, name, driver, **options):
         conductor = Conductor(self.directory / name, self.sandbox, driver, **options)

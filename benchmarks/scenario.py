@@ -1,5 +1,6 @@
 """What is measured, in the order in which the fleet grows."""
 
+import contextlib
 import re
 import statistics
 import time
@@ -7,7 +8,8 @@ import time
 from benchmarks import peers
 from benchmarks.conductor import EMPTY, OURS, BenchmarkError
 from benchmarks.fleet import Fleet
-from benchmarks.measure import Case, interleaved, mean
+from benchmarks.measure import PASSES_END_WITHIN, Case, interleaved, mean
+from benchmarks.reaction import Reaction
 from benchmarks.rig import say
 from magnum_capi.spec.names import Names
 
@@ -16,7 +18,10 @@ MODES = {
     "between reads": {"magnum_capi.autoscaler_status_interval": 86400},
     "reading": {"magnum_capi.autoscaler_status_interval": 0},
 }
+# For the conductor that makes the fleet, so that a request's cost is the request's alone.
+POLLS_ONLY = {"magnum_capi.watch_workers": 0}
 CHANGED = 20
+BURST = 200
 EXTRA_GROUPS = ("pool-1", "pool-2")
 HANGING = 50
 HANG_SECONDS = 15
@@ -26,10 +31,11 @@ class Scenario:
     def __init__(self, rig, options):
         self.results = {}
         self._rig, self._options = rig, options
-        self._main = rig.conductor("main", OURS)
+        self._main = rig.conductor("main", OURS, config=POLLS_ONLY)
         self._fleet = Fleet(rig.sandbox, self._main, rig.directory / "controllers")
         self._peers = {}
         self._seeds = {}
+        self._further = []
 
     def operations(self):
         """The first of each is not counted: it pays for imports and connections."""
@@ -67,14 +73,41 @@ class Scenario:
         ours = {"empty": self._copy("empty", EMPTY), **ours}
         some = self._sample(self._steady)
         cases = {name: Case(conductor, some) for name, conductor in ours.items()}
-        self._measure("health", cases | self._peer_cases("health"))
+        theirs = self._peer_cases("health")
+        self._measure("health", cases | theirs)
         if self.results["health"]["reading"]["workload"] < 0.9:
             raise BenchmarkError("The driver did not read the workload APIs.")
         some = some[:CHANGED]
-        changed = Case(ours["between reads"], some, prepare=self._fleet.touch)
-        self._measure("changed", {"empty": Case(ours["empty"], some), "ours": changed}, warm=False)
+        ours["read off"].stop()
+        ours["reading"].stop()
+        cases = {
+            "empty": Case(ours["empty"], some),
+            "ours": Case(ours["between reads"], some, prepare=self._fleet.nudge),
+            **{name: Case(c.conductor, c.clusters[:CHANGED]) for name, c in theirs.items()},
+        }
+        self._measure("changed", cases, warm=False)
         for conductor in ours.values():
             conductor.stop()
+
+    def several_conductors(self):
+        """The write requests for each change, with one process and with four on one database."""
+        some, writes = self._steady[:CHANGED], {}
+        with contextlib.ExitStack() as running:
+            first = running.enter_context(self._copy("conductor-1", config=MODES["read off"]))
+            shared = {"database.connection": f"sqlite:///{first.database}?timeout=60"}
+            conductors = [first]
+            for count in (1, 4):
+                while len(conductors) < count:
+                    name, config = f"conductor-{len(conductors) + 1}", MODES["read off"] | shared
+                    conductors.append(running.enter_context(self._copy(name, config=config)))
+                for each in conductors:
+                    Case(each, some).warm_up(1)
+                with contextlib.ExitStack() as meters:
+                    costs = [meters.enter_context(each.metered()) for each in conductors]
+                    changes = len(Reaction(first).one_by_one(some))
+                    time.sleep(PASSES_END_WITHIN)
+                writes[f"{count}"] = sum(cost["writes"] for cost in costs) / changes
+        self.results["writes_for_a_change"] = writes
 
     def status(self):
         seed = self._seeds["ours"][1]
@@ -110,23 +143,55 @@ class Scenario:
             case.conductor.stop()
 
     def large_fleet(self):
-        options, seed = self._options, self._seeds["ours"][0]
-        present = len(self._steady) + len(self._waiting)
-        steady = self._steady + self._fleet.copy(seed, max(1, options.large_fleet - present))
-        namespaces = [Names(each).namespace for each in (*steady, *self._waiting)]
-        fills = []
+        options, (steady, namespaces) = self._options, self._grow(self._options.large_fleet)
+        fills, earlier, source = [], [], self._rig.first_release()
         for number in range(options.rounds):
+            with self._rig.conductor(f"first-release-{number}", EMPTY, source=source) as old:
+                earlier.append(self._fill(old, namespaces)[1])
             with self._copy(f"large-{number}", config=MODES["read off"]) as ours:
                 cold, fill = self._fill(ours, namespaces)
                 fills.append(fill)
                 if len(fills) == options.rounds:
-                    in_use = self._poll_large_fleet(ours, steady, cold)
+                    in_use = self._poll_fleet("large_fleet", ours, steady, cold) | self._idle(ours)
+                    self._react(ours, steady)
         seconds = [fill["seconds"] for fill in fills]
+        self.results["first_release_fill"] = _medians(earlier)
         self.results["fill"] = {
             **_medians(fills),
             **in_use,
             "seconds_low": min(seconds),
             "seconds_high": max(seconds),
+        }
+
+    def tenth_of_huge_fleet(self):
+        self._at_size("tenth", self._options.huge_fleet // 10)
+
+    def huge_fleet(self):
+        self._at_size("huge", self._options.huge_fleet)
+
+    def _at_size(self, name, size):
+        steady, namespaces = self._grow(size)
+        with self._copy(name, config=MODES["read off"]) as ours:
+            cold, fill = self._fill(ours, namespaces)
+            self.results[f"{name}_fill"] = fill | self._poll_fleet(name, ours, steady, cold)
+
+    def _grow(self, size):
+        """Returns the settled clusters, and the namespaces of all."""
+        missing = size - len(self._steady) - len(self._waiting) - len(self._further)
+        self._further += self._fleet.copy(self._seeds["ours"][0], max(1, missing))
+        steady = self._steady + self._further
+        return steady, [Names(each).namespace for each in (*steady, *self._waiting)]
+
+    def _react(self, ours, clusters):
+        say("  measuring reactions")
+        reaction = Reaction(ours)
+        seconds = reaction.one_by_one(self._sample(clusters))
+        self.results["reaction"] = {
+            "changes": len(seconds),
+            "median": statistics.median(seconds),
+            "p99": statistics.quantiles(seconds, n=100, method="inclusive")[-1],
+            "groups_at_once": len(clusters[:BURST]),
+            "at_once": max(reaction.at_once(clusters[:BURST])),
         }
 
     def _fill(self, ours, namespaces):
@@ -144,16 +209,19 @@ class Scenario:
             "rss_mb": ours.call("held")["rss_mb"] - cold,
         }
 
-    def _poll_large_fleet(self, ours, clusters, cold):
+    def _poll_fleet(self, name, ours, clusters, cold):
         Case(ours, clusters, "monitor").warm_up(1)
         polled, some = ours.call("held")["rss_mb"], self._sample(clusters)
-        with self._copy("large-empty", EMPTY) as empty:
-            self._measure("large_fleet", {"empty": Case(empty, some), "read off": Case(ours, some)})
+        with self._copy(f"{name}-empty", EMPTY) as empty:
+            self._measure(name, {"empty": Case(empty, some), "read off": Case(ours, some)})
+        return {"rss_mb_after_polls": polled - cold}
+
+    def _idle(self, ours):
         with ours.metered() as idle:
             time.sleep(self._options.idle)
         return {
-            "rss_mb_after_polls": polled - cold,
             "idle_cpu_ms_a_minute": idle["cpu_ms"] * 60 / self._options.idle,
+            "idle_requests": idle["requests"] + idle["cloud"],
         }
 
     def endurance(self):
@@ -164,7 +232,7 @@ class Scenario:
             before = conductor.call("held")
             rounds = -(-self._options.polls // len(self._steady))
             for number in range(rounds):
-                self._fleet.touch(self._steady[number % len(self._steady)])
+                self._fleet.nudge(self._steady[number % len(self._steady)])
                 case.run(self._steady)
             after = conductor.call("held")
         polls = rounds * len(self._steady)

@@ -37,6 +37,14 @@ class Settings:
         "Serve polls from one list-and-watch cache per process. Off, each poll lists its "
         "cluster's objects.",
     )
+    watch_workers: int = _option(
+        cfg.IntOpt,
+        4,
+        "Threads in each conductor that act on a change as soon as the watch cache sees it. With "
+        "0, or with watch_cache off, a change waits for Magnum's next poll.",
+        min=0,
+        max=32,
+    )
     template_dir: str | None = _option(
         cfg.StrOpt, None, "Folder whose files replace the driver's templates of the same name."
     )
@@ -211,12 +219,19 @@ OPTIONS = [
 CONF.register_opts(OPTIONS, GROUP)
 
 
+_last: tuple[object, Settings] | None = None
+
+
 def settings() -> Settings:
-    group = CONF[GROUP]
-    try:
-        return Settings(**{option.dest: group[option.dest] for option in OPTIONS})
-    except cfg.ConfigFileValueError as error:
-        raise misconfigured(str(error)) from error
+    """oslo.config gives the same object for a group until any value may have changed."""
+    global _last
+    group, last = CONF[GROUP], _last
+    if not last or last[0] is not group:
+        try:
+            last = _last = group, Settings(**{each.dest: group[each.dest] for each in OPTIONS})
+        except cfg.ConfigFileValueError as error:
+            raise misconfigured(str(error)) from error
+    return last[1]
 
 
 def misconfigured(detail: str) -> Misconfigured:

@@ -48,6 +48,13 @@ def cluster(uuid: str) -> ClusterRow | None:
     return next(iter(_select(ClusterRow, "uuid", uuid)), None)
 
 
+def cluster_and_groups(uuid: str) -> tuple[ClusterRow | None, list[GroupRow]]:
+    """On one connection, since getting one costs more than a query."""
+    with _reading() as connection:
+        found = _rows(connection, ClusterRow, "uuid", uuid)
+        return next(iter(found), None), _rows(connection, GroupRow, "cluster_id", uuid)
+
+
 def clusters() -> list[ClusterRow]:
     return _select(ClusterRow)
 
@@ -72,7 +79,7 @@ def groups_version(cluster_uuid: str) -> Hashable:
 
 
 def deletion_begun(cluster_uuid: str, group_uuid: str | None = None) -> bool:
-    row, members = cluster(cluster_uuid), groups(cluster_uuid)
+    row, members = cluster_and_groups(cluster_uuid)
     if not row or is_being_deleted(row, members):
         return True
     return bool(group_uuid) and not any(
@@ -140,10 +147,14 @@ def _reading() -> Iterator[sa.Connection]:
 
 def _select(shape: type[R], column: str | None = None, value: str | None = None) -> list[R]:
     with _reading() as connection:
-        found = (
-            connection.execute(_query(cast(type, shape), column), {"value": value}).mappings().all()
-        )
-    return [shape(**_decoded(each)) for each in found]
+        return _rows(connection, shape, column, value)
+
+
+def _rows(
+    connection: sa.Connection, shape: type[R], column: str | None, value: str | None
+) -> list[R]:
+    found = connection.execute(_query(cast(type, shape), column), {"value": value}).mappings()
+    return [shape(**_decoded(each)) for each in found.all()]
 
 
 def _decoded(stored: sa.RowMapping) -> dict[str, Any]:

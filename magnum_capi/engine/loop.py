@@ -6,13 +6,14 @@ from typing import Any, TypeVar
 
 import tenacity
 
-from magnum_capi import logs
+from magnum_capi import kinds, logs
 from magnum_capi.engine import apply, observe, probes
 from magnum_capi.engine.observe import Observer
 from magnum_capi.errors import Conflict, DriverError, InvalidInput
 from magnum_capi.plan import guard
-from magnum_capi.plan.actions import Action, Plan, SaveRow, Step
+from magnum_capi.plan.actions import Action, Confirm, Patch, Plan, Ref, SaveRow, Step
 from magnum_capi.plan.view import View
+from magnum_capi.spec import annotations
 
 LOG = logs.logger(__name__)
 T = TypeVar("T")
@@ -23,14 +24,22 @@ Planner = Callable[[View], Plan]
 MAX_ROUNDS = 40
 # The cache lags. These only describe, so a stale one is merely put right by the next poll.
 _DESCRIPTIVE = {"status_reason", "node_addresses", "version", "api_address", "coe_version"}
+_OF_THE_COUNT = (*annotations.AUTOSCALER_PREFIXES, annotations.AGREED_COUNT)
+# Past this many groups, reading each costs more than reading all.
+_MOST_REREAD = 12
 
 
 def converge(context: Any, view: View, planner: Planner) -> tuple[View, Plan]:
     """Gives the last view and its plan, which is empty unless it needs a direct read."""
     plan = planner(view)
     for _ in range(MAX_ROUNDS):
-        if plan.is_empty or not (view.fresh or _may_rest_on_cache(plan)):
+        rests_on = frozenset() if view.fresh else _rests_on(plan)
+        if plan.is_empty or rests_on is None:
             break
+        if not rests_on <= view.reread:
+            view = observe.again(view, rests_on | view.reread)
+            plan = planner(view)
+            continue
         view = apply.steps(context, view, plan.steps)
         for need in plan.needs:
             view = probes.answered(view, need)
@@ -75,8 +84,23 @@ def left_to_polls(uuid: str) -> Iterator[None]:
         LOG.warning("Cluster %s: left to the next poll: %s", uuid, error.operator_text)
 
 
-def _may_rest_on_cache(plan: Plan) -> bool:
-    return not plan.needs and all(
-        isinstance(action, SaveRow) and action.columns and action.columns.keys() <= _DESCRIPTIVE
-        for action in plan.actions
-    )
+def _rests_on(plan: Plan) -> frozenset[Ref] | None:
+    """The objects to read again before a plan from the cache is applied. None: all of them.
+
+    Copying a count back and mending bounds go by the group's own object, the record and the row.
+    Those are by far the most frequent writes, and they destroy nothing.
+    """
+    refs = set()
+    for action in plan.actions:
+        if isinstance(action, Patch | Confirm) and action.ref.kind == kinds.MACHINE_DEPLOYMENT:
+            marks = action.annotations if isinstance(action, Patch) else ()
+            if not all(key.startswith(_OF_THE_COUNT) for key in marks):
+                return None
+            refs.add(action.ref)
+        elif not (isinstance(action, SaveRow) and action.columns):
+            return None
+        else:
+            counted = {"node_count"} if any(ref.group == action.uuid for ref in refs) else set()
+            if not action.columns.keys() <= _DESCRIPTIVE | counted:
+                return None
+    return None if plan.needs or len(refs) > _MOST_REREAD else frozenset(refs)

@@ -5,7 +5,9 @@ no lock is needed: whoever loses a race gets a Conflict and starts again.
 """
 
 import dataclasses
+import functools
 import time
+import zlib
 from collections.abc import Callable
 
 from magnum_capi import conf, kinds, rows
@@ -14,6 +16,7 @@ from magnum_capi.errors import DamagedRecord, InvalidInput
 from magnum_capi.kinds import Kind
 from magnum_capi.kube import reader
 from magnum_capi.kube.client import management
+from magnum_capi.plan.actions import RECORD, Ref
 from magnum_capi.plan.view import Probes, View
 from magnum_capi.spec import names, record
 from magnum_capi.spec.names import Names
@@ -62,11 +65,25 @@ def objects_again(view: View) -> View:
     return dataclasses.replace(view, objects=objects, stored=_record(objects), tried=())
 
 
+def again(view: View, refs: frozenset[Ref]) -> View:
+    """The view with these objects, the Cluster, the record and the rows as they are now."""
+    objects = view.objects
+    for ref in (Ref(kinds.CLUSTER, view.names.cluster), *sorted(refs, key=str), RECORD):
+        obj = management().get(ref.kind, view.names.namespace, ref.name)
+        found = observe.observe(ref.kind, obj) if obj else None
+        objects = objects.changed(ref.kind.name, ref.name, found)
+    now = of(view.row.uuid, objects)
+    return dataclasses.replace(
+        view, objects=now.objects, stored=now.stored, row=now.row, groups=now.groups, reread=refs
+    )
+
+
 def of(uuid: str, objects: Snapshot, *, fresh: bool = True) -> View:
     stored = _record(objects)
-    if not (row := rows.cluster(uuid)):
+    row, members = rows.cluster_and_groups(uuid)
+    if not row:
         raise ClusterGone("The cluster has been deleted.")
-    groups = {group.uuid: group for group in rows.groups(uuid)}
+    groups = {group.uuid: group for group in members}
     now = time.time()
     causes, expire_at = server_causes.find(Names(uuid), objects, now)
     objects = servers.explained(objects, causes)
@@ -86,6 +103,12 @@ def _record(objects: Snapshot) -> Record | DamagedRecord | None:
     """A damaged record does not stop a delete or a repair. A newer one stops everything."""
     stored = objects.get(kinds.CONFIG_MAP, names.RECORD, StoredRecord)
     try:
-        return record.loads(stored.text) if stored else None
+        return _decoded(stored.packed) if stored else None
     except DamagedRecord as damage:
         return damage
+
+
+@functools.lru_cache(maxsize=32)
+def _decoded(packed: bytes) -> Record:
+    """A cluster that changes is observed several times in a row."""
+    return record.loads(zlib.decompress(packed).decode())

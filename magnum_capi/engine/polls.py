@@ -4,13 +4,13 @@ import contextlib
 import dataclasses
 import math
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, TypeVar
 
 from magnum_capi import logs, rows
-from magnum_capi.engine import credential_watch, loop, memo, observe, overlap, sight
-from magnum_capi.engine.memo import Memo
+from magnum_capi.engine import credential_watch, loop, memo, observe, overlap, sight, watch
 from magnum_capi.engine.observe import ClusterGone
 from magnum_capi.errors import Conflict, DriverError
 from magnum_capi.kube import reader, workload
@@ -20,10 +20,12 @@ from magnum_capi.plan.view import View
 from magnum_capi.spec import fields
 from magnum_capi.spec.fields import Teardown
 from magnum_capi.spec.names import Names
+from magnum_capi.status.autoscaler_report import Reading
 from magnum_capi.status.findings import UNHEALTHY, Fault, Health, unknown
 
 LOG = logs.logger(__name__)
 T = TypeVar("T")
+RowVersion = tuple[str, datetime | None]  # the status and updated_at, as Magnum has listed them
 
 # Seconds for which a running poll keeps others of its kind away. Of two health polls at once, the
 # older could end last, and Magnum would save its verdict.
@@ -39,7 +41,7 @@ class Ending:
     reason: str | None = None
 
 
-def poll_status(context: Any, uuid: str, row_version: Hashable, stack_id: str | None) -> Ending:
+def poll_status(context: Any, uuid: str, row_version: RowVersion, stack_id: str | None) -> Ending:
     try:
         with overlap.limited((uuid, "status"), PATIENCE):
             if Teardown.of(stack_id) is Teardown.FORGOTTEN:
@@ -59,7 +61,7 @@ def poll_status(context: Any, uuid: str, row_version: Hashable, stack_id: str | 
     return Ending()
 
 
-def poll_health(context: Any, uuid: str, row_version: Hashable) -> Health | None:
+def poll_health(context: Any, uuid: str, row_version: RowVersion) -> Health | None:
     try:
         with overlap.limited((uuid, "health"), PATIENCE):
             return _poll_health(context, uuid, row_version)
@@ -71,12 +73,13 @@ def poll_health(context: Any, uuid: str, row_version: Hashable) -> Health | None
 
 
 def poll_now(context: Any, uuid: str) -> None:
-    loop.attempt(uuid, lambda view: loop.converge(context, _watched(view), reconcile.plan))
+    loop.attempt(uuid, lambda view: loop.converge(context, sight.watched(view), reconcile.plan))
 
 
-def _poll_status(context: Any, uuid: str, row_version: Hashable) -> Ending:
+def _poll_status(context: Any, uuid: str, row_version: RowVersion) -> Ending:
+    watch.start()
     if (cached := reader.cached(Names(uuid).namespace)) is not None:
-        version = (uuid, row_version, rows.groups_version(uuid))
+        version = memo.version(uuid, *row_version, rows.groups_version(uuid))
         if memo.recall(cached, version):
             sight.note(uuid, time.time())
             return Ending()
@@ -84,10 +87,7 @@ def _poll_status(context: Any, uuid: str, row_version: Hashable) -> Ending:
             view = observe.of(uuid, cached, fresh=False)
             ending, plan = _status(context, view)
             if ending:
-                if not (view.deleting or view.paused):
-                    memo.remember(
-                        cached, Memo(version, view.settings, plan.faults, plan.recheck_at)
-                    )
+                memo.remember(cached, view, memo.of(version, view, plan))
                 return ending
     return _directly(uuid, lambda view: _status(context, view)[0]) or Ending()
 
@@ -101,9 +101,10 @@ def _status(context: Any, before: View) -> tuple[Ending | None, Plan]:
         ended = before.row.in_progress and not view.row.in_progress
         return Plan(recheck_at=0) if ended else planner(view)
 
-    view, plan = loop.converge(context, _watched(before, may_end=True), until_ended)
+    view, plan = loop.converge(context, sight.watched(before, may_end=True), until_ended)
     if not plan.is_empty:
         return None, plan
+    watch.wake_at(view.row.uuid, plan.recheck_at)
     if plan.gone:
         workload.forget(view.names)
         return Ending(fields.DELETE_COMPLETE), plan
@@ -112,40 +113,45 @@ def _status(context: Any, before: View) -> tuple[Ending | None, Plan]:
     return Ending(view.row.status, view.row.status_reason), plan
 
 
-def _poll_health(context: Any, uuid: str, row_version: Hashable) -> Health | None:
+def _poll_health(context: Any, uuid: str, row_version: RowVersion) -> Health | None:
+    watch.start()
     if (cached := reader.cached(Names(uuid).namespace)) is not None:
-        version = (uuid, row_version, rows.groups_version(uuid))
+        version = memo.version(uuid, *row_version, rows.groups_version(uuid))
         known = memo.recall(cached, version)
+        reading = None
         if known and known.health and time.time() < known.health_until:
-            sight.note(uuid, time.time())
-            return known.health
+            if known.repetition:
+                reading = workload.autoscaler_status(Names(uuid), cached, known.settings)
+            if not (known.repetition and reading) or known.repetition.fits(reading):
+                sight.note(uuid, time.time())
+                return known.health
         with contextlib.suppress(Conflict):
-            view = _watched(observe.of(uuid, cached, fresh=False))
+            view = sight.watched(observe.of(uuid, cached, fresh=False))
             if not known:
                 view, plan = loop.converge(context, view, reconcile.plan)
-                known = (
-                    Memo(version, view.settings, plan.faults, plan.recheck_at)
-                    if plan.is_empty
-                    else None
-                )
-            verdict = known and _verdict(view, known.faults)
+                known = memo.of(version, view, plan) if plan.is_empty else None
+                watch.wake_at(uuid, plan.recheck_at)
+            verdict = known and _verdict(view, known.faults, reading)
             if known and verdict and not _needs_direct_read(view, verdict):
-                if not (view.deleting or view.paused):
-                    judged = dataclasses.replace(
-                        known, health=verdict.health, health_until=verdict.recheck_at
-                    )
-                    memo.remember(cached, judged)
+                judged = dataclasses.replace(
+                    known,
+                    health=verdict.health,
+                    health_until=verdict.recheck_at,
+                    repetition=verdict.repetition,
+                )
+                memo.remember(cached, view, judged)
                 return verdict.health
     try:
         return _directly(uuid, lambda view: _health(context, view))
     except Conflict:
         # Whoever keeps winning is doing the work, but the verdict must not freeze meanwhile.
-        view = _watched(observe.everything(uuid))
+        view = sight.watched(observe.everything(uuid))
         return _verdict(view, reconcile.plan(view).faults).health
 
 
 def _health(context: Any, view: View) -> Health:
-    view, plan = loop.converge(context, _watched(view), reconcile.plan)
+    view, plan = loop.converge(context, sight.watched(view), reconcile.plan)
+    watch.wake_at(view.row.uuid, plan.recheck_at)
     verdict = _verdict(view, plan.faults)
     _, mirrored = loop.converge(context, view, lambda now: reconcile.single(now, verdict.mirror))
     if set(mirrored.faults) - set(plan.faults):
@@ -153,9 +159,11 @@ def _health(context: Any, view: View) -> Health:
     return verdict.health
 
 
-def _verdict(view: View, faults: tuple[Fault, ...]) -> health.Verdict:
-    reading, dead, due = None, False, math.inf
-    if health.wants_reading(view):
+def _verdict(
+    view: View, faults: tuple[Fault, ...], reading: Reading | None = None
+) -> health.Verdict:
+    dead, due = False, math.inf
+    if not reading and health.wants_reading(view):
         reading = workload.autoscaler_status(view.names, view.objects, view.settings)
     if health.is_running(view):
         tested = credential_watch.check(view)
@@ -176,15 +184,6 @@ def _directly(uuid: str, work: Callable[[View], T]) -> T:
         with contextlib.suppress(Conflict):
             return work(observe.everything(uuid))
     return work(observe.everything(uuid))
-
-
-def _watched(view: View, *, may_end: bool = False) -> View:
-    if view.paused:
-        sight.lose(view.row.uuid)
-    else:
-        sight.note(view.row.uuid, view.now)
-    since = sight.since(view.row.uuid, view.now)
-    return dataclasses.replace(view, watched_since=since, may_end=may_end)
 
 
 def _reported(uuid: str, error: Exception) -> str:

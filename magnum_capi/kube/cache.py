@@ -1,12 +1,14 @@
 """A list-and-watch cache of every cluster's objects, which knows when it cannot be trusted."""
 
+import collections
+import contextlib
 import enum
 import json
 import os
 import random
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from magnum_capi import kinds, logs
 from magnum_capi.errors import DriverError
@@ -17,6 +19,7 @@ from magnum_capi.kube.cutoff import Cutoff
 from magnum_capi.kube.store import Store
 from magnum_capi.retries import Transient
 from magnum_capi.spec import names
+from magnum_capi.status import slim
 from magnum_capi.status.observe import METADATA_ONLY
 from magnum_capi.status.observed import Snapshot
 
@@ -28,7 +31,7 @@ WATCH_SECONDS = 60
 FILL_WAIT = 45
 MAX_PAUSE = 10
 # Enough to decode one page while the server prepares another. Each more costs a page of memory.
-LISTS_AT_ONCE = 3
+LISTS_AT_ONCE = 2
 
 
 class _State(enum.Enum):
@@ -46,7 +49,10 @@ class Cache:
         watched: Sequence[Kind],
         watch_seconds: int = WATCH_SECONDS,
         fill_wait: float = FILL_WAIT,
+        on_change: Callable[[str], None] = lambda namespace: None,
     ) -> None:
+        """``on_change`` hears of each namespace that changes after its kind's first list."""
+        self._on_change, self._listed = on_change, set[Kind]()
         self.client = client
         self.kinds = watched
         self._watch_seconds = watch_seconds
@@ -59,9 +65,9 @@ class Cache:
         self._states = dict.fromkeys(watched, _State.FILLING)
         self._state = _State.FILLING
         self._cutoffs = {kind: Cutoff() for kind in watched}
-        for kind in watched:
-            name = f"magnum-capi-watch-{kind.plural}"
-            threading.Thread(target=self._follow, args=[kind], name=name, daemon=True).start()
+        unlisted = collections.deque(watched)
+        for _ in range(LISTS_AT_ONCE):
+            _start("list", self._fill, unlisted)
 
     def snapshot(self, namespace: str) -> Snapshot | None:
         """Waits for a fill that is under way, since a direct read for each poll costs far more."""
@@ -80,12 +86,27 @@ class Cache:
         # Green threads live on in a forked child.
         return os.getpid() != self._pid or self._stopped.is_set()
 
-    def _follow(self, kind: Kind) -> None:
+    def _fill(self, unlisted: collections.deque[Kind]) -> None:
+        """On a few threads, since each thread keeps the memory that its largest page took."""
+        with contextlib.suppress(IndexError):
+            while not self._is_over():
+                kind, listed = unlisted.popleft(), None
+                # After a failure, the kinds' own threads try again, and say why.
+                if self._state is not _State.FAILED:
+                    try:
+                        listed = self.client.server, self._list(kind)
+                    except Exception:
+                        self._report(kind, _State.FAILED)
+                _start(f"watch-{kind.plural}", self._follow, kind, listed)
+
+    def _follow(self, kind: Kind, listed: tuple[str, str] | None) -> None:
+        """``listed`` holds the server and the version of a list that has just been made."""
         setbacks, complaint = 0, ""
         while not self._is_over():
             began = time.monotonic()
             try:
-                self._list_and_watch(kind)
+                start, listed = listed or (self.client.server, self._list(kind)), None
+                self._keep_watching(kind, *start)
             except Exception as error:  # Whatever it is, this thread must go on.
                 if self._is_over():
                     return
@@ -103,9 +124,7 @@ class Cache:
                     random.uniform(0.5, 1) * min(2 ** min(setbacks, 9) / 4, MAX_PAUSE)
                 )
 
-    def _list_and_watch(self, kind: Kind) -> None:
-        server = self.client.server
-        version = self._list(kind)
+    def _keep_watching(self, kind: Kind, server: str, version: str) -> None:
         hasty = 0
         while not self._is_over() and self.client.server == server:
             began = time.monotonic()
@@ -123,14 +142,19 @@ class Cache:
 
         def objects() -> Iterator[Object]:
             nonlocal version
-            for page in self.client.pages(kind, None, _selector(kind), kind in METADATA_ONLY):
+            pages = self.client.pages(
+                kind, None, _selector(kind), kind in METADATA_ONLY, slim.page_decoder(kind)
+            )
+            for page in pages:
                 if self._states[kind] is _State.FAILED:
                     self._report(kind, _State.FILLING)
                 version = page["metadata"]["resourceVersion"]
                 yield from page.pop("items") or ()
 
         with self._listing:
-            self._store.replace(kind, objects())
+            changed = self._store.replace(kind, objects())
+        self._announce(changed if kind in self._listed else ())
+        self._listed.add(kind)
         return version
 
     def _watch(self, kind: Kind, version: str) -> str:
@@ -154,7 +178,7 @@ class Cache:
                     heard = 0
                     raise failures.error_for(_watch_of(kind), code, json.dumps(obj).encode())
                 if event["type"] != "BOOKMARK":
-                    self._store.apply(kind, obj, gone=event["type"] == "DELETED")
+                    self._announce(self._store.apply(kind, obj, gone=event["type"] == "DELETED"))
                 version = obj["metadata"]["resourceVersion"]
         except Transient:
             # A watch that was dropped can go on where it was. One that was refused, or that fell
@@ -165,6 +189,10 @@ class Cache:
             events.close()
         return version
 
+    def _announce(self, namespaces: Iterable[str]) -> None:
+        for namespace in namespaces:
+            self._on_change(namespace)
+
     def _report(self, kind: Kind, state: _State) -> None:
         with self._changed:
             self._states[kind] = _State.FAILED if self._stopped.is_set() else state
@@ -172,6 +200,10 @@ class Cache:
             self._state = next(each for each in worst if each in self._states.values())
             if self._state is not _State.FILLING:
                 self._changed.notify_all()
+
+
+def _start(name: str, work: Callable[..., None], *arguments: object) -> None:
+    threading.Thread(target=work, args=arguments, name=f"magnum-capi-{name}", daemon=True).start()
 
 
 def _watch_of(kind: Kind) -> failures.Call:

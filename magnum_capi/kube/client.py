@@ -6,14 +6,16 @@ import threading
 from collections.abc import Generator, Iterator
 from urllib.parse import quote, urlencode
 
+import msgspec
+
 from magnum_capi import conf
 from magnum_capi.kinds import Kind, Object
 from magnum_capi.kube.cutoff import Cutoff
 from magnum_capi.kube.failures import Call, Missing, NotServed
-from magnum_capi.kube.transport import JSON, Transport
+from magnum_capi.kube.transport import JSON, Decoder, Transport
 
-# A decoded page takes five times its size, and the process keeps that peak.
-PAGE_SIZE = 100
+# The process keeps the memory that its largest pages took.
+PAGE_SIZE = 250
 
 _WRITE = {"fieldManager": "magnum-capi", "fieldValidation": "Strict"}
 _METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
@@ -49,13 +51,18 @@ class Client:
         return [obj | identity for page in pages for obj in page["items"] or ()]
 
     def pages(
-        self, kind: Kind, namespace: str | None, selector: str | None, metadata_only: bool
+        self,
+        kind: Kind,
+        namespace: str | None,
+        selector: str | None,
+        metadata_only: bool,
+        decode: Decoder = msgspec.json.decode,
     ) -> Iterator[Object]:
         query = {"labelSelector": selector, "limit": PAGE_SIZE}
         while True:
             call = Call("list", _path(kind, namespace) + _query(query), kind)
             page = self._transport.send(
-                call, "GET", None, _METADATA_LIST if metadata_only else JSON
+                call, "GET", None, _METADATA_LIST if metadata_only else JSON, decode
             )
             query["continue"] = page["metadata"].get("continue")
             yield page

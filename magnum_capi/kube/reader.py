@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections.abc import Callable
 
 from magnum_capi import conf, kinds
 from magnum_capi.kinds import Kind
@@ -9,11 +10,12 @@ from magnum_capi.kube.cache import Cache
 from magnum_capi.kube.client import management
 from magnum_capi.spec import names
 from magnum_capi.spec.features import Features
-from magnum_capi.status import observe
+from magnum_capi.status import observe, slim
 from magnum_capi.status.observed import Observed, Snapshot, StoredRecord
 
 _lock = threading.Lock()
 _cache: Cache | None = None
+_subscriber: Callable[[str], None] | None = None
 
 
 def kinds_read() -> tuple[Kind, ...]:
@@ -41,7 +43,9 @@ def _read(namespace: str, features: Features) -> Snapshot:
     found = []
     for kind in observe.kinds_for(features):
         if kind != kinds.NAMESPACE:
-            objects = client.list(kind, namespace, metadata_only=kind in observe.METADATA_ONLY)
+            only = kind in observe.METADATA_ONLY
+            pages = client.pages(kind, namespace, None, only, slim.page_decoder(kind))
+            objects = [obj for page in pages for obj in page["items"] or ()]
         elif itself := client.get(kind, None, namespace):
             objects = [itself]
         else:
@@ -82,10 +86,21 @@ def cached(namespace: str) -> Snapshot | None:
         if not _cache or _cache.client is not client or _cache.kinds != watched:
             if _cache:
                 _cache.stop()
-            _cache = Cache(client, watched)
+            _cache = Cache(client, watched, on_change=_announce)
         cache = _cache
     snapshot = cache.snapshot(namespace)
     return snapshot if snapshot is not None and _needed(snapshot, features) == features else None
+
+
+def subscribe(subscriber: Callable[[str], None]) -> None:
+    """It is called with each namespace that changes in the cache, and must not block."""
+    global _subscriber
+    _subscriber = subscriber
+
+
+def _announce(namespace: str) -> None:
+    if _subscriber:
+        _subscriber(namespace)
 
 
 def stop() -> None:

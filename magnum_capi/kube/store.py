@@ -31,28 +31,32 @@ class Store:
         snapshot = self._snapshots.get(namespace, EMPTY)
         return None if namespace in self._spoiled else snapshot
 
-    def apply(self, kind: Kind, obj: Object, gone: bool) -> None:
+    def apply(self, kind: Kind, obj: Object, gone: bool) -> list[str]:
+        """Gives the namespaces in which this has changed something, as ``replace`` does."""
         if not (namespace := _namespace(kind, obj)):
-            return
+            return []
         name, seen = intern(obj["metadata"]["name"]), None if gone else _observe(kind, obj)
         with self._writing:
             snapshot = self._snapshots.get(namespace, EMPTY)
-            if snapshot.find(kind, name) != seen:
-                self._put(namespace, snapshot.changed(kind.name, name, seen), [seen])
+            if snapshot.find(kind, name) == seen:
+                return []
+            self._put(namespace, snapshot.changed(kind.name, name, seen), [seen])
+        return [namespace]
 
-    def replace(self, kind: Kind, objects: Iterable[Object]) -> None:
+    def replace(self, kind: Kind, objects: Iterable[Object]) -> list[str]:
         """These are now all the objects of the kind."""
-        listed: dict[str, list[Observed]] = {}
+        listed: dict[str, dict[str, Observed]] = {}
         for obj in objects:
             if (namespace := _namespace(kind, obj)) and (seen := _observe(kind, obj)):
-                listed.setdefault(namespace, []).append(seen)
+                listed.setdefault(namespace, {})[seen.name] = seen
+        changed = []
         with self._writing:
             for namespace in {*self._snapshots, *listed}:
-                snapshot = self._snapshots.get(namespace, EMPTY)
-                new = sorted(listed.get(namespace, ()), key=lambda seen: seen.name)
-                if new != snapshot.all(kind, Observed):
-                    others = (seen for seen in snapshot if seen.kind != kind.name)
-                    self._put(namespace, Snapshot([*others, *new]), new)
+                snapshot, named = self._snapshots.get(namespace, EMPTY), listed.get(namespace, {})
+                if not snapshot.has_only(kind.name, named):
+                    self._put(namespace, snapshot.with_kind(kind.name, named), named.values())
+                    changed.append(namespace)
+        return changed
 
     def _put(self, namespace: str, snapshot: Snapshot, new: Iterable[Observed | None]) -> None:
         suspects = snapshot if namespace in self._spoiled else new

@@ -3,10 +3,11 @@
 import contextlib
 import json
 import threading
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from http.client import HTTPException
 from typing import Any
 
+import msgspec
 import urllib3
 
 from magnum_capi import logs, retries
@@ -18,6 +19,7 @@ from magnum_capi.kube.failures import Call
 
 LOG = logs.logger(__name__)
 
+Decoder = Callable[[bytes], Any]
 JSON = "application/json"
 # Magnum starts a thread per cluster at each tick. They queue here, not at the API server.
 REQUESTS_AT_ONCE = 32
@@ -35,10 +37,15 @@ class Transport:
         self._turns = threading.BoundedSemaphore(REQUESTS_AT_ONCE)
 
     def send(
-        self, call: Call, method: str, body: Object | None = None, accept: str = JSON
+        self,
+        call: Call,
+        method: str,
+        body: Object | None = None,
+        accept: str = JSON,
+        decode: Decoder = msgspec.json.decode,
     ) -> Object:
         return retries.retried(
-            lambda: self._send_once(call, method, body, accept), within=2 * self.timeout
+            lambda: self._send_once(call, method, body, accept, decode), within=2 * self.timeout
         )
 
     def stream(
@@ -55,7 +62,7 @@ class Transport:
                 rest = b""
                 for chunk in response.stream(2**16):
                     *lines, rest = (rest + chunk).split(b"\n")
-                    yield from map(json.loads, filter(None, lines))
+                    yield from map(msgspec.json.decode, filter(None, lines))
             finally:
                 response.close()
                 response.release_conn()
@@ -75,7 +82,9 @@ class Transport:
                     self._complaint = error.operator_text
             return self._endpoint
 
-    def _send_once(self, call: Call, method: str, body: Object | None, accept: str) -> Object:
+    def _send_once(
+        self, call: Call, method: str, body: Object | None, accept: str, decode: Decoder
+    ) -> Object:
         self.endpoint()  # The first load imports a large library: keep that off the clock.
         if not self._turns.acquire(timeout=self.timeout):
             raise failures.unreachable(call, f"{REQUESTS_AT_ONCE} earlier requests are waiting")
@@ -85,7 +94,7 @@ class Transport:
                 with cutoff.armed(self.timeout):
                     response = self._open(call, method, body, accept, urllib3.Timeout(self.timeout))
                     data = response.data
-                return dict(json.loads(data))
+                return dict(decode(data))
         finally:
             self._turns.release()
 
@@ -93,6 +102,9 @@ class Transport:
         self, call: Call, method: str, body: Object | None, accept: str, timeout: urllib3.Timeout
     ) -> Any:
         headers = {"Accept": accept, "User-Agent": "magnum-capi"}
+        if call.verb == "list":
+            # The server sends a page in small chunks, which cost more to read than to unpack.
+            headers["Accept-Encoding"] = "gzip"
         if body is not None:
             headers["Content-Type"] = "application/merge-patch+json" if method == "PATCH" else JSON
         endpoint = self.endpoint()

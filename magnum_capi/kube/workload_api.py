@@ -30,9 +30,8 @@ class Access:
     """All that is taken from a workload kubeconfig: no plug-in, proxy or reference to a file."""
 
     server: str
-    ca: bytes
-    certificate: bytes = field(repr=False)
-    key: bytes = field(repr=False)
+    # Kept for later reads: loading an RSA key and first signing with it cost as much as the rest.
+    context: ssl.SSLContext
     token: str = field(repr=False)
 
     @classmethod
@@ -43,17 +42,23 @@ class Access:
                 raise ReadFailed(_UNUSABLE)
             document = yaml.safe_load(text)
             cluster, user = (kubeconfig.current(document, part) for part in ("cluster", "user"))
-            access = cls(
-                cluster["server"].rstrip("/"),
-                base64.b64decode(cluster["certificate-authority-data"]),
-                base64.b64decode(user.get("client-certificate-data", "")),
-                base64.b64decode(user.get("client-key-data", "")),
-                user.get("token", "").strip(),
-            )
-        except (AttributeError, LookupError, RecursionError, TypeError, ValueError, yaml.YAMLError):
+            server, token = cluster["server"].rstrip("/"), user.get("token", "").strip()
+            ca = base64.b64decode(cluster["certificate-authority-data"])
+            pair = [
+                base64.b64decode(user.get(f"client-{p}-data", "")) for p in ("certificate", "key")
+            ]
+            if server.startswith("https://") and ca and (pair[1] or token):
+                return cls(server, tls.context(ca, *pair), token)
+        except (
+            AttributeError,
+            LookupError,
+            RecursionError,
+            TypeError,
+            ValueError,
+            yaml.YAMLError,
+            ssl.SSLError,
+        ):
             raise ReadFailed(_UNUSABLE) from None
-        if access.server.startswith("https://") and access.ca and (access.key or access.token):
-            return access
         raise ReadFailed(_UNUSABLE)
 
 
@@ -83,10 +88,7 @@ def services_keeping_addresses(access: Access, timeout: float) -> tuple[str, ...
 def _get(access: Access, request: Object, timeout: float, most: int, what: str) -> bytes | None:
     import pykube
 
-    try:
-        adapter = _Adapter(tls.context(access.ca, access.certificate, access.key))
-    except (ssl.SSLError, ValueError):
-        raise ReadFailed(_UNUSABLE) from None
+    adapter = _Adapter(access.context)
     api = pykube.HTTPClient(
         pykube.KubeConfig.from_url(access.server), timeout, http_adapter=adapter
     )

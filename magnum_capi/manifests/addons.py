@@ -60,10 +60,13 @@ def rendered(renderer: Renderer, credential_id: str) -> Releases:
 def thawed(stored: Releases, credential_id: str) -> list[Object]:
     """The releases as they were delivered. Only the credential's ID follows a rotation."""
     marks = {annotations.ASKED_AT: str(stored.asked_at)}
-    return [
-        annotated(_with_credential(json.loads(each.text), credential_id), marks)
-        for each in stored.manifests
-    ]
+
+    def follow(mapping: Object) -> Object:
+        if annotations.CREDENTIAL_ID in mapping:
+            mapping[annotations.CREDENTIAL_ID] = credential_id
+        return mapping
+
+    return [annotated(json.loads(m.text, object_hook=follow), marks) for m in stored.manifests]
 
 
 def storage_class_name(volume_type: str | None) -> str:
@@ -112,14 +115,3 @@ def _storage_classes(renderer: Renderer, storage: StorageSpec) -> str:
     ]
     text = "".join(f"---\n{json.dumps(each, ensure_ascii=False)}\n" for each in classes)
     return _UNSAFE_IN_CHART.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
-
-
-def _with_credential(data: Any, credential_id: str) -> Any:
-    if isinstance(data, list):
-        return [_with_credential(item, credential_id) for item in data]
-    if not isinstance(data, dict):
-        return data
-    found = {key: _with_credential(value, credential_id) for key, value in data.items()}
-    if annotations.CREDENTIAL_ID in found:
-        found[annotations.CREDENTIAL_ID] = credential_id
-    return found

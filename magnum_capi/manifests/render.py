@@ -140,9 +140,9 @@ def without_unset(data: Any) -> Any:
     return {key: value for key, value in pruned.items() if value not in (None, [], {})}
 
 
-@functools.lru_cache(maxsize=32)
+@functools.lru_cache(maxsize=2048)
 def _loaded(text: str) -> bytes:
-    """Each round of a pass renders the same text, and unpickling is far faster than parsing."""
+    """Each pass of a cluster renders the same texts, and unpickling is far faster than parsing."""
     return pickle.dumps(yaml.load(text, _LOADER))
 
 

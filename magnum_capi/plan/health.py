@@ -11,7 +11,7 @@ from magnum_capi.plan.view import View
 from magnum_capi.spec import fields, values
 from magnum_capi.status import autoscaler_health, autoscaler_report, certificates, health, outcome
 from magnum_capi.status.autoscaler_health import SUBJECT, Expectation
-from magnum_capi.status.autoscaler_report import Reading
+from magnum_capi.status.autoscaler_report import Reading, Repetition
 from magnum_capi.status.clock import Clock, epoch
 from magnum_capi.status.findings import Fault, Findings, Health, group_subject, unknown
 from magnum_capi.status.observed import Release
@@ -24,6 +24,8 @@ class Verdict:
     health: Health
     recheck_at: float = math.inf
     mirror: Step = Step(SUBJECT, ())  # Copies the autoscaler's report for the operator.
+    # With this, ``recheck_at`` leaves out the next reading: one that fits gives the same verdict.
+    repetition: Repetition | None = None
 
 
 def why_unknown(view: View) -> str | None:
@@ -57,7 +59,7 @@ def assess(
 ) -> Verdict:
     if why := why_unknown(view):
         return Verdict(unknown(why))
-    findings, clock, mirror = Findings(), Clock(view.now), Step(SUBJECT, ())
+    findings, clock, mirror, repetition = Findings(), Clock(view.now), Step(SUBJECT, ()), None
     if view.cluster and is_running(view):
         health.check_api(findings, view.objects, view.cluster)
         _check_groups(view, findings, clock)
@@ -67,7 +69,8 @@ def assess(
             installed = autoscaler.release(view)
             health.check_release(findings, SUBJECT, installed, clock)
             if installed and reading:
-                mirror = _check_autoscaler(view, findings, installed, reading)
+                mirror, repetition = _check_autoscaler(view, findings, installed, reading)
+            if installed and reading and not repetition:
                 clock.expire_at(reading.at + view.settings.autoscaler_status_interval)
         if credential_is_dead:
             held = credential.in_secret(view) or view.record.credential
@@ -79,7 +82,7 @@ def assess(
                 findings.note("notices", notice)
     for fault in faults:
         findings.fault(fault.subject, fault.text)
-    return Verdict(findings.health(), clock.next_deadline, mirror)
+    return Verdict(findings.health(), clock.next_deadline, mirror, repetition)
 
 
 def _check_groups(view: View, findings: Findings, clock: Clock) -> None:
@@ -94,10 +97,12 @@ def _check_groups(view: View, findings: Findings, clock: Clock) -> None:
             findings.fault(group_subject(group.name), "Its rollout has stalled")
 
 
-def _check_autoscaler(view: View, findings: Findings, installed: Release, reading: Reading) -> Step:
+def _check_autoscaler(
+    view: View, findings: Findings, installed: Release, reading: Reading
+) -> tuple[Step, Repetition | None]:
     if reading.error:
         findings.note(SUBJECT, f"Its status cannot be read from here: {reading.error}")
-        return Step(SUBJECT, ())
+        return Step(SUBJECT, ()), None
     expected = {
         group.placement.name: Expectation(group.name, epoch(row.updated_at or row.created_at))
         for group in autoscaler.autoscaled_groups(view)
@@ -105,16 +110,22 @@ def _check_autoscaler(view: View, findings: Findings, installed: Release, readin
     }
     report = autoscaler_report.parse(reading.text, expected) if reading.text else None
     scan = dict(view.record.cluster.autoscaler_flags).get("scan-interval")
+    grace = view.settings.autoscaler_grace + (2 * values.seconds(scan) if scan else 0)
     autoscaler_health.check_report(
         findings,
         report,
         expected,
         read_at=reading.at,
         installed_at=installed.since,
-        grace=view.settings.autoscaler_grace + (2 * values.seconds(scan) if scan else 0),
+        grace=grace,
     )
     # An older reading could undo what another conductor has mirrored since.
     if not (report and reading.fresh) or view.row.status == fields.CREATE_FAILED:
-        return Step(SUBJECT, ())
+        return Step(SUBJECT, ()), None
     mirror = autoscaler_manifests.status_mirror(view.renderer, report.meaning())
-    return Step(SUBJECT, writes.keep(view, mirror))
+    repetition = Repetition.of(reading.text or "", grace)
+    # What is said of any other report changes with time alone.
+    steady = report.state == "Running" and report.groups.keys() == expected.keys()
+    return Step(SUBJECT, writes.keep(view, mirror)), repetition if steady and repetition.fits(
+        reading
+    ) else None

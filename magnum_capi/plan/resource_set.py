@@ -89,7 +89,7 @@ def release(view: View) -> Release | None:
         False: "cannot apply it. Ask the operator to read Cluster API's log",
     }[resource_set.applied]
     return Release(
-        *(kinds.DEPLOYMENT.name, names.AUTOSCALER, "", "", False, None, DEPLOYMENT_COMPONENT, ""),
+        *(kinds.DEPLOYMENT.name, names.AUTOSCALER, "", "", False, None, DEPLOYMENT_COMPONENT, 0),
         ready=False,
         failed=resource_set.applied is not None,
         message=f"it is missing, and {resource_set.kind} {resource_set.name} {outcome}",

@@ -135,7 +135,9 @@ def _of_group(
     recovered = bool(row.failed and awaited and awaited.stalled)
     if row.in_progress or row.failed:
         failure_text = None if recovered else outcome.last_failure(row)
-        reason = " ".join(filter(None, [failure_text, *outcome.group_notices(view.record, group)]))
+        reason = " ".join(
+            filter(None, [failure_text, *outcome.group_notices(view.record, group, row)])
+        )
         columns |= {"status": f"{row.operation}_COMPLETE", "status_reason": reason or None}
     if annotations.AWAITED not in scalable.annotations or scalable.deleting or error:
         # The row is newer than the object, and may match only a count that has gone since.

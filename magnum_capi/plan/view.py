@@ -11,7 +11,7 @@ from magnum_capi.kinds import Object
 from magnum_capi.manifests import addons as addon_manifests
 from magnum_capi.manifests import group as group_manifests
 from magnum_capi.manifests.render import BareRenderer, Renderer
-from magnum_capi.plan.actions import Action
+from magnum_capi.plan.actions import Action, Ref
 from magnum_capi.spec import fields, names
 from magnum_capi.spec.fields import ClusterRow, GroupRow, Teardown
 from magnum_capi.spec.model import ClusterIdentity, GroupSpec
@@ -59,6 +59,9 @@ class View:
     settings: Settings
     now: float
     fresh: bool = True  # read directly, and not from the cache
+    # Of a view from the cache: the groups' objects that were read again, along with the Cluster,
+    # the record and the rows.
+    reread: frozenset[Ref] = frozenset()
     # Only Magnum's status poll sends the notification that ends an operation.
     may_end: bool = True
     # Since when this process has followed the cluster with no outage or pause.

@@ -176,7 +176,8 @@ def _loads(text: str, shape: type[T]) -> T:
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
         raise _damaged(error) from error
     # msgspec passes over them, and the next save would drop them.
-    if key := next(_unknown_keys(data, value), None):
+    whole = msgspec.json.encode(value) == msgspec.json.encode(data)
+    if not whole and (key := next(_unknown_keys(data, value), None)):
         raise _newer(f"has the key {key[:80]!r}, which this conductor does not know")
     return value
 

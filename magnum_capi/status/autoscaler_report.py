@@ -1,5 +1,6 @@
 """Parses the autoscaler's status ConfigMap. Tenants can write it, so nothing in it is trusted."""
 
+import contextlib
 import dataclasses
 import re
 from collections.abc import Collection
@@ -12,6 +13,8 @@ import yaml
 _PARSER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 _MAX_DEPTH = 12
+_TIMES = re.compile(r"(?:\Atime|\ntime|lastProbeTime): .*")
+_WRITTEN = re.compile(r"^time: [\"']?(.{0,80})", re.M)
 _GO_TIME = re.compile(r"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)(?:\.\d+)? ([-+]\d{4})\b.*")
 
 
@@ -49,20 +52,37 @@ class Report:
         return yaml.dump(data, Dumper=_DUMPER)
 
 
+@dataclass(frozen=True, slots=True)
+class Repetition:
+    """Tells, without parsing it, that a later status says the same and is as recent."""
+
+    gist: int
+    grace: float
+
+    @classmethod
+    def of(cls, text: str, grace: float) -> "Repetition":
+        return cls(hash(_TIMES.sub("", text)), grace)
+
+    def fits(self, reading: Reading) -> bool:
+        if not reading.text or self != self.of(reading.text, self.grace):
+            return False
+        line = _WRITTEN.search(reading.text)
+        with contextlib.suppress(ValueError):
+            return reading.at <= _time(line[1] if line else "") + self.grace
+        return False
+
+
 def parse(text: str, known_groups: Collection[str]) -> Report | None:
     """None if the text is no status."""
     try:
         data = _plain(text)
-        time = _GO_TIME.fullmatch(_word(data, "time"))
-        written_at = datetime.strptime(
-            " ".join(time.groups() if time else ()), "%Y-%m-%d %H:%M:%S %z"
-        )
+        written_at = _time(_word(data, "time"))
     except (yaml.YAMLError, TypeError, ValueError):
         return None
     listed = _dig(data, "nodeGroups")
     return Report(
         state=_word(data, "autoscalerStatus")[:30],
-        written_at=written_at.timestamp(),
+        written_at=written_at,
         healthy=_word(data, "clusterWide", "health", "status") != "Unhealthy",
         groups={
             name: _group(entry)
@@ -70,6 +90,11 @@ def parse(text: str, known_groups: Collection[str]) -> Report | None:
             if (name := _word(entry, "name").rpartition("/")[2]) in known_groups
         },
     )
+
+
+def _time(text: str) -> float:
+    time = _GO_TIME.fullmatch(text)
+    return datetime.fromisoformat("".join(time.groups() if time else ())).timestamp()
 
 
 def _plain(text: str) -> Any:

@@ -5,6 +5,8 @@ import zlib
 from collections.abc import Callable
 from sys import intern
 
+import msgspec
+
 from magnum_capi import kinds
 from magnum_capi.kinds import Kind, Object
 from magnum_capi.spec import annotations, names, record
@@ -52,6 +54,8 @@ LIST_DROPPED = (
     "The API is open to all, since its load balancer's provider keeps no allow-list. Create a "
     "cluster whose api_server_lb_provider is amphora"
 )
+_OWNER_LABELS = [f"cluster.x-k8s.io/{k}-name" for k in ("deployment", "control-plane", "pool")]
+_SORTED = msgspec.json.Encoder(order="sorted")
 _KEPT_ANNOTATIONS = (
     *annotations.AUTOSCALER_PREFIXES,
     annotations.MANAGED_BY,
@@ -87,8 +91,11 @@ def kinds_for(features: Features) -> tuple[Kind, ...]:
 def home(kind: Kind, obj: Object) -> str:
     """The namespace of the cluster that the object belongs to."""
     metadata = obj["metadata"]
-    own: str = metadata["namespace" if kind.namespaced else "name"]
-    return dig(metadata, "annotations", annotations.HOME) or own
+    marks = metadata.get("annotations")
+    found: str = (marks and marks.get(annotations.HOME)) or metadata[
+        "namespace" if kind.namespaced else "name"
+    ]
+    return found
 
 
 def observe(kind: Kind, obj: Object) -> observed.Observed | None:
@@ -105,17 +112,17 @@ def observe(kind: Kind, obj: Object) -> observed.Observed | None:
         group and intern(group),
         component and intern(component),
     )
-    return _READERS.get(kind, _plain if kind in METADATA_ONLY else _managed)(base, obj)
+    return _READERS.get(kind.name, _managed)(base, obj)
 
 
-def fingerprint(obj: Object) -> str:
+def fingerprint(obj: Object) -> int:
     """Equal for the object that the driver wrote and the one read back, unless it was edited.
 
     The annotation covers the whole object as written. The rest is what people edit by hand and
     no API server fills in.
     """
     spec = obj.get("spec") or {}
-    return names.digest(
+    encoded = _SORTED.encode(
         [
             dig(obj, "metadata", "annotations", annotations.DIGEST),
             [obj.get(key) for key in ("data", "rules", "subjects")],
@@ -128,6 +135,7 @@ def fingerprint(obj: Object) -> str:
             ],
         ]
     )
+    return hash(encoded)  # It never leaves the process.
 
 
 def _is_observed(obj: Object) -> bool:
@@ -146,8 +154,8 @@ def _managed(base: Base, obj: Object) -> observed.Observed:
 
 def _config_map(base: Base, obj: Object) -> observed.Observed:
     if obj["metadata"]["name"] == names.RECORD:
-        marks = obj["metadata"].get("annotations")
-        features = Features.annotated(marks) if marks else None
+        found = Features.annotated(obj["metadata"].get("annotations") or {})
+        features = None if found == Features() else found
         text = dig(obj, "data", record.KEY) or ""
         return observed.StoredRecord(*base, zlib.compress(text.encode(), 1), features)
     return _managed(base, obj)
@@ -261,8 +269,7 @@ def _scalable(base: Base, obj: Object) -> observed.Scalable:
 def _owner(obj: Object) -> str:
     """The name of the control plane, deployment or pool that this belongs to."""
     labels = obj["metadata"].get("labels") or {}
-    keys = (f"cluster.x-k8s.io/{kind}-name" for kind in ("deployment", "control-plane", "pool"))
-    return intern(next((labels[key] for key in keys if key in labels), ""))
+    return intern(next(filter(None, map(labels.get, _OWNER_LABELS)), ""))
 
 
 def _machine_set(base: Base, obj: Object) -> observed.Observed:
@@ -281,32 +288,32 @@ def _cloud_error(obj: Object, condition: Object | None) -> str | None:
 
 def _machine(base: Base, obj: Object) -> observed.Observed:
     conditions, metadata = conditions_of(obj), obj["metadata"]
-    node = dig(obj, "status", "nodeRef", "name")
-    addresses = {a["type"]: a["address"] for a in reversed(dig(obj, "status", "addresses") or ())}
-    changed = dig(conditions.get("Ready"), "lastTransitionTime")
-    infrastructure = dig(obj, "spec", "infrastructureRef", "name")
+    spec, status, ready = obj["spec"], obj.get("status") or {}, conditions.get("Ready") or {}
+    node, infrastructure = dig(status, "nodeRef", "name"), dig(spec, "infrastructureRef", "name")
+    addresses = {a["type"]: a["address"] for a in reversed(status.get("addresses") or ())}
     return observed.Machine(
         *base,
         owner=_owner(obj),
-        version=intern(obj["spec"].get("version", "")),
+        version=intern(spec.get("version", "")),
         created=time_of(metadata.get("creationTimestamp")),
-        ready=dig(conditions.get("Ready"), "status") == "True",
-        since=time_of(metadata.get("deletionTimestamp") or changed),
-        outdated=dig(conditions.get("UpToDate"), "status") == "False",
+        ready=ready.get("status") == "True",
+        since=time_of(metadata.get("deletionTimestamp") or ready.get("lastTransitionTime")),
+        outdated=dig(conditions, "UpToDate", "status") == "False",
         node=node and intern(node),
-        server_id=(obj["spec"].get("providerID") or "").rpartition("/")[2] or None,
+        server_id=(spec.get("providerID") or "").rpartition("/")[2] or None,
         address=addresses.get("InternalIP") or addresses.get("ExternalIP"),
-        silent=bool(node) and dig(conditions.get("NodeReady"), "reason") == "NodeReadyUnknown",
+        silent=bool(node) and dig(conditions, "NodeReady", "reason") == "NodeReadyUnknown",
         cloud_error=_cloud_error(obj, conditions.get("InfrastructureReady")),
         detail=message_of(conditions.get("Deleting"), "True")
-        or message_of(conditions.get("Ready"), "False", "Unknown")
+        or message_of(ready, "False", "Unknown")
         or "",
         infrastructure=None if infrastructure == metadata["name"] else infrastructure,
-        certificates_end=time_of(dig(obj, "status", "certificatesExpiryDate")),
+        certificates_end=time_of(status.get("certificatesExpiryDate")),
     )
 
 
-_READERS: dict[Kind, Callable[[Base, Object], observed.Observed | None]] = {
+_BY_KIND: dict[Kind, Callable[[Base, Object], observed.Observed | None]] = {
+    **dict.fromkeys(METADATA_ONLY, _plain),
     kinds.CONFIG_MAP: _config_map,
     kinds.SECRET: _secret,
     kinds.HELM_RELEASE: _release,
@@ -320,3 +327,4 @@ _READERS: dict[Kind, Callable[[Base, Object], observed.Observed | None]] = {
     kinds.MACHINE: _machine,
     kinds.OPENSTACK_SERVER: servers.reduced,
 }
+_READERS = {kind.name: reader for kind, reader in _BY_KIND.items()}

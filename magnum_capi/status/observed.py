@@ -4,7 +4,6 @@ A conductor holds tens of thousands of these, so they have slots and share their
 Treat them as frozen.
 """
 
-import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -19,7 +18,8 @@ class Observed:
     kind: str
     name: str
     uid: str
-    resource_version: str
+    # A new version of which no field here has changed is no change.
+    resource_version: str = field(compare=False)
     deleting: bool
     group: str | None  # the node group's UUID
     component: str | None
@@ -29,7 +29,7 @@ class Observed:
 class Managed(Observed):
     """An object that the driver puts right when it drifts."""
 
-    fingerprint: str
+    fingerprint: int
 
 
 @dataclass(slots=True)
@@ -60,13 +60,10 @@ class StoredRecord(Observed):
     packed: bytes  # the largest thing in the cache, and seldom read
     features: Features | None = None
 
-    @property
-    def text(self) -> str:
-        return zlib.decompress(self.packed).decode()
-
 
 @dataclass(slots=True)
 class Secret(Observed):
+    resource_version: str = field()  # All that tells of a new kubeconfig.
     credential: str | None  # as <ID>/<user ID>
     asked_at: int = 0
 
@@ -184,6 +181,13 @@ class Snapshot:
             named[name] = seen
         else:
             named.pop(name, None)
+        return self.with_kind(kind, named)
+
+    def has_only(self, kind: str, named: Mapping[str, Observed]) -> bool:
+        return named == self._kinds.get(kind, {})
+
+    def with_kind(self, kind: str, named: dict[str, Observed]) -> "Snapshot":
+        """A copy in which these are all the objects of a kind."""
         copy = Snapshot()
         copy._kinds = {**self._kinds, kind: named}
         return copy

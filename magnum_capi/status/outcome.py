@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from magnum_capi.spec import bounds, fields, room
+from magnum_capi.spec import bounds, fields, labels, room
 from magnum_capi.spec.fields import ClusterRow, GroupRow, StatusRow
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.spec.record import Record
@@ -10,10 +10,7 @@ from magnum_capi.status.reasons import sentence
 
 _CREATING = (fields.CREATE_IN_PROGRESS, fields.CREATE_FAILED)
 _GROUPS_NAMED = 5
-_NOT_SCALING = (
-    "Autoscaling is off, so the bounds scale nothing. To turn it on, add --merge-labels --labels "
-    "auto_scaling_enabled=true to openstack coe nodegroup create."
-)
+_NOT_SCALING = "Autoscaling is off, so the bounds scale nothing. To turn it on,"
 _NO_ZONE = "From zero, it will not grow for a pod that has a volume. Set label availability_zone."
 _STALLED = (
     "The last upgrade or edit has stalled, and is not finished. Mend the cause, or upgrade to a "
@@ -65,15 +62,22 @@ def last_failure(row: StatusRow) -> str | None:
 
 
 def notices(record: Record, rows: Mapping[str, GroupRow]) -> list[str]:
-    of_groups = ((g.name, text) for g in record.workers for text in group_notices(record, g))
+    of_groups = (
+        (g.name, t) for g in record.workers for t in group_notices(record, g, rows.get(g.uuid))
+    )
     crowded = room.notices(record.cluster.network, (record.control_plane, *record.workers), rows)
     return [*record.cluster.notices, *crowded, *_by_text(of_groups)]
 
 
-def group_notices(record: Record, group: GroupSpec) -> list[str]:
+def group_notices(record: Record, group: GroupSpec, row: GroupRow | None) -> list[str]:
     found, limits, scaled = list(group.notices), group.limits, bounds.autoscaled(group)
-    if not group.scaling.enabled and limits.high and limits.low < limits.high:
-        found.append(_NOT_SCALING)
+    if row and not group.scaling.enabled and limits.high and limits.low < limits.high:
+        switch = labels.AUTO_SCALING.name
+        if not row.is_default:
+            command = f"openstack coe nodegroup create --merge-labels --labels {switch}=true"
+            found.append(f"{_NOT_SCALING} make the group again with {command}.")
+        elif switch not in row.labels:
+            found.append(f"{_NOT_SCALING} upgrade to a template with the label {switch}=true.")
     unplaced = not (group.node.zone or group.scaling.only_zone)
     if scaled and not scaled.low and unplaced and record.cluster.storage:
         found.append(_NO_ZONE)

@@ -18,7 +18,9 @@ Base = tuple[str, str, str, str, bool, str | None, str | None]
 
 def dig(data: Any, *path: str) -> Any:
     for key in path:
-        data = data.get(key) if data else None
+        if not data:
+            return None
+        data = data.get(key)
     return data
 
 

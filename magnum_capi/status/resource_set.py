@@ -8,7 +8,7 @@ from magnum_capi.status.observed import Release, ResourceSetPart
 from magnum_capi.status.raw import Base, conditions_of, dig, message_of, time_of
 
 
-def part(base: Base, obj: Object, fingerprint: str) -> ResourceSetPart:
+def part(base: Base, obj: Object, fingerprint: int) -> ResourceSetPart:
     metadata = obj["metadata"]
     requested_at = metadata["annotations"].get(annotations.REQUESTED_AT, "")
     applied = conditions_of(obj).get("ResourcesApplied")
@@ -22,7 +22,7 @@ def part(base: Base, obj: Object, fingerprint: str) -> ResourceSetPart:
     )
 
 
-def deployment(base: Base, obj: Object, fingerprint: str) -> Release:
+def deployment(base: Base, obj: Object, fingerprint: int) -> Release:
     conditions = conditions_of(obj)
     ready = bool(dig(obj, "status", "availableReplicas"))
     failure = message_of(conditions.get("ReplicaFailure"), "True")

@@ -8,6 +8,7 @@ from benchmarks.conductor import OURS
 from benchmarks.fleet import Fleet
 from benchmarks.measure import Case, interleaved
 from benchmarks.rig import Rig
+from benchmarks.scenario import POLLS_ONLY
 from tests.support.waiting import eventually
 
 NOTHING = {"requests": 0, "cloud": 0, "workload": 0, "saves": 0}
@@ -22,7 +23,7 @@ def site(tmp_path_factory):
     """A cluster with three worker groups, and three copies of it."""
     with Rig(tmp_path_factory.mktemp("costs")) as rig:
         rig.start(None)
-        conductor = rig.conductor("ours", OURS)
+        conductor = rig.conductor("ours", OURS, config=POLLS_ONLY)
         fleet = Fleet(rig.sandbox, conductor, rig.directory / "controllers")
         seed, create = conductor.create_cluster()
         additions = []
@@ -64,8 +65,12 @@ def test_reading_the_autoscalers_status_is_one_workload_request(site):
     assert counts(site, site.copies, interval=0) == NOTHING | MAGNUMS_OWN_SAVE | {"workload": 1}
 
 
+def test_a_change_that_the_driver_does_not_read_costs_nothing(site):
+    assert counts(site, site.copies, prepare=site.fleet.touch) == NOTHING | MAGNUMS_OWN_SAVE
+
+
 def test_a_change_that_needs_no_action_sends_nothing_to_the_management_cluster(site):
-    cost = counts(site, site.copies, prepare=site.fleet.touch)
+    cost = counts(site, site.copies, prepare=site.fleet.nudge)
     assert cost.pop("workload") <= 1
     assert cost == {"requests": 0, "cloud": 0} | MAGNUMS_OWN_SAVE
 
@@ -81,7 +86,7 @@ def test_polls_leave_nothing_behind(site):
     case.warm_up(10)
     before = site.conductor.call("held")
     for _ in range(rounds):
-        site.fleet.touch(site.copies[0])
+        site.fleet.nudge(site.copies[0])
         case.run(site.copies)
 
     def flat():

@@ -1,5 +1,6 @@
-"""Uses the cache before and after a fork, on native or green threads, as a conductor does."""
+"""Uses the cache and its queue before and after a fork, on native or green threads."""
 
+import math
 import os
 import sys
 
@@ -11,6 +12,7 @@ def main(threads, kubeconfig, slow_kubeconfig, uuid):
         eventlet.monkey_patch()
 
     from magnum_capi import conf
+    from magnum_capi.engine import watch
     from magnum_capi.errors import Unavailable
     from magnum_capi.kinds import CONFIG_MAP
     from magnum_capi.kube import client, reader, workload  # noqa: F401
@@ -22,10 +24,16 @@ def main(threads, kubeconfig, slow_kubeconfig, uuid):
     conf.CONF.set_override("kubeconfig", kubeconfig, conf.GROUP)
     names = Names(uuid)
 
+    passes = []
+    watch.run_pass = lambda context, cluster: passes.append((os.getpid(), cluster)) or math.inf
+
     def write_and_see(who, name):
+        watch.start()
         eventually(lambda: reader.cached(names.namespace))
+        passes.clear()
         client.management().create(labelled(CONFIG_MAP, names, name))
         eventually(lambda: (seen := reader.cached(names.namespace)) and seen.find(CONFIG_MAP, name))
+        eventually(lambda: (os.getpid(), uuid) in passes)
         print(who, flush=True)
 
     write_and_see("parent", "before")

@@ -3,6 +3,7 @@ import sys
 
 import pytest
 from magnum.common import exception
+from oslo_config import cfg
 
 from magnum_capi import conf, driver
 
@@ -34,3 +35,16 @@ def test_loading_it_imports_no_kubernetes_client():
         "print(sorted({'kubernetes', 'pykube'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"
+
+
+def test_the_settings_follow_an_override_and_a_reload(tmp_path, monkeypatch):
+    monkeypatch.setattr(conf, "CONF", options := cfg.ConfigOpts())
+    options.register_opts(conf.OPTIONS, conf.GROUP)
+    (file := tmp_path / "magnum.conf").write_text("[magnum_capi]\nkube_timeout = 1\n")
+    options([], default_config_files=[str(file)], default_config_dirs=[])
+    seen = [conf.settings().kube_timeout]
+    file.write_text("[magnum_capi]\nkube_timeout = 2\n")
+    options.reload_config_files()
+    seen.append(conf.settings().kube_timeout)
+    options.set_override("kube_timeout", 3, conf.GROUP)
+    assert [*seen, conf.settings().kube_timeout] == [1, 2, 3]

@@ -190,7 +190,7 @@ class Cluster:
         return self.rig.task(self, kind, {}, lambda: function(admin, self.uuid, write=True))
 
     def poll(self, which, on=0):
-        """``status`` or ``health``, on one of the two conductors."""
+        """``status``, ``health`` or a ``watch`` pass, on one of the two conductors."""
         return self.rig.task(self, which, {}, lambda: conductor.poll(which), on)
 
     def read(self, group=None):

@@ -7,6 +7,8 @@ from magnum.common import context
 from magnum.service import periodic
 from oslo_service import loopingcall
 
+from magnum_capi.engine import watch
+from magnum_capi.errors import DriverError
 from magnum_capi.kinds import Kind
 from magnum_capi.kube import cache, reader
 from magnum_capi.kube.store import Store
@@ -53,6 +55,13 @@ class Timer:
 
 
 def poll(which):
+    if which == "watch":
+        # Its worker would take a failure for a reason to try again later.
+        with contextlib.suppress(DriverError):
+            watch.run_pass(
+                context.make_admin_context(all_tenants=True), tasks.current().cluster.uuid
+            )
+        return
     getattr(periodic.MagnumPeriodicTasks, POLLS[which])(None, None)
 
 

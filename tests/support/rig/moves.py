@@ -78,6 +78,7 @@ class Moves:
         self.rig.conductors[on].catch_up([kind for kind in watched if self._dice.random() < share])
         waiting = (self.cluster.row or {}).get("status", "").endswith("_IN_PROGRESS")
         which = "status" if waiting and self._dice.random() < 0.7 else "health"
+        which = "watch" if self._dice.random() < 0.35 else which
         self._run(self.cluster.poll(which, on), steps)
 
     def take_turns(self):

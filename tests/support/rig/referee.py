@@ -21,7 +21,7 @@ from tests.support.rig.cluster import column
 from tests.support.rig.losses import RESIZES, SCALABLE, Losses
 from tests.support.rig.story import Limit, Story
 
-POLLS = ("status", "health")
+POLLS = ("status", "health", "watch")
 
 
 class Referee:

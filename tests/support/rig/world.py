@@ -43,7 +43,7 @@ from tests.support.rig.cluster import Cluster, create_templates
 from tests.support.rig.conductor import Conductor, Timer
 from tests.support.rig.controllers import Controllers
 from tests.support.rig.database import Database
-from tests.support.rig.referee import Referee
+from tests.support.rig.referee import POLLS, Referee
 
 # How many histories the state machine tries. When it is set, the other tests skip no point either.
 LONG_RUN = int(os.environ.get("MAGNUM_CAPI_RACES", 0))
@@ -52,6 +52,8 @@ MAX_ROUNDS = 20
 OPTIONS = {
     ("certificates", "cert_manager_type"): "x509keypair",
     ("x509", "rsa_key_size"): 1024,
+    # Here each pass is a task, like a poll.
+    ("magnum_capi", "watch_workers"): 0,
     ("magnum_capi", "read_autoscaler_status"): False,
 }
 UNTOLD = ("updated_at", "health_status", "health_status_reason")
@@ -152,7 +154,7 @@ class Rig:
         task = tasks.Task(title, work, self.conductors[on], self._ended)
         task.cluster, task.kind, task.facts = cluster, kind, facts
         self.tasks.append(task)
-        if kind not in ("status", "health"):
+        if kind not in POLLS:
             self.note(f"{title} is sent: {facts}")
         self.referee.began(task)
         return task
@@ -285,7 +287,7 @@ class Rig:
     def _ended(self, task):
         if task.crashed or task.error:
             self.note(f"{task} {'crashes' if task.crashed else f'raises {task.error!r}'}")
-        elif task.kind not in ("status", "health"):
+        elif task.kind not in POLLS:
             self.note(f"{task} returns")
         self.referee.ended(task)
 
@@ -298,7 +300,7 @@ class Rig:
             return None
         return Condition(condition, False, "OpenStackAuthenticationFailed", "Authentication failed")
 
-    def _send(self, call, method, body=None, accept=None):
+    def _send(self, call, method, body=None, accept=None, decode=None):
         tasks.boundary("kube", write=method != "GET")
         try:
             return dict(self.api.serve(method, call.path, body))

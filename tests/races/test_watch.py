@@ -1,0 +1,109 @@
+"""Passes that the watch starts. The random histories interleave them with all the rest."""
+
+import time
+
+import pytest
+from magnum.common.context import make_admin_context
+
+from magnum_capi import kinds
+from magnum_capi.engine import watch
+from magnum_capi.kube import reader
+from magnum_capi.sandbox.controllers.knobs import Knob
+from magnum_capi.spec.annotations import AGREED_COUNT, MAX_SIZE
+from tests.support.rig.cluster import WORKER
+from tests.support.rig.looks import nodes, replicas, turn
+from tests.support.rig.scenes import CREATED, GROUPS, NOTHING
+
+
+def marks(cluster):
+    return cluster.deployment()["metadata"]["annotations"]
+
+
+def damage(cluster):
+    cluster.rig.kube.patch(cluster.deployment(), {"metadata": {"annotations": {MAX_SIZE: None}}})
+
+
+def test_a_count_and_a_bound_need_only_three_reads(rig, monkeypatch):
+    cluster, calls = rig.start(*GROUPS), []
+    serve = rig.api.serve
+    rig.scale(cluster.deployment(), 4)
+    damage(cluster)
+    rig.conductors[0].catch_up()
+    monkeypatch.setattr(reader, "read", None)
+    task = cluster.poll("watch")
+    monkeypatch.setattr(rig.api, "serve", lambda *call: calls.append(call[0]) or serve(*call))
+    monkeypatch.setattr(rig.referee, "changed", lambda *_: None)
+    assert not task.finish().error
+    assert calls[:5] == ["GET"] * 3 + ["PATCH"] * 2
+    found = (
+        cluster.groups[WORKER]["node_count"],
+        marks(cluster)[MAX_SIZE],
+        marks(cluster)[AGREED_COUNT],
+    )
+    assert found == (4, "5", "4")
+
+
+@pytest.mark.parametrize("since", ["pause", "bounds", "resize"])
+def test_a_cache_that_lags_writes_nothing_that_is_out_of_date(rig, since):
+    cluster = rig.start(*CREATED)
+    rig.scale(cluster.deployment(), 4)
+    damage(cluster)
+    rig.conductors[0].catch_up()
+    if since == "pause":
+        rig.pause()
+    else:
+        request = cluster.resize(3) if since == "resize" else cluster.update_group(max_node_count=9)
+        assert not request.finish().error
+    before = len(rig.log)
+    cluster.poll("watch").finish()
+    assert [
+        line for line in rig.log[before:] if "MachineDeployment" in line or "count" in line
+    ] == []
+    assert replicas(cluster) == (3 if since == "resize" else 4)
+
+
+def test_a_pass_does_all_but_end_an_operation(rig):
+    cluster = rig.start(*NOTHING)
+    cluster.create(1).finish()
+    for _ in range(3):
+        rig.step_controllers()
+        rig.poll("watch")
+    assert (len(cluster.objects(kinds.HELM_RELEASE)), cluster.row["status"]) == (
+        3,
+        "CREATE_IN_PROGRESS",
+    )
+    rig.poll("status")
+    assert rig.notifications == ["create pending", "create success"]
+
+
+def test_a_pass_asks_to_be_woken_when_a_refused_server_is_due(rig):
+    cluster, wakes = rig.start(*CREATED), []
+    turn(cluster, Knob.SERVER_ERROR, "Quota exceeded")
+    rig.scale(cluster.deployment(), 3)
+    rig.step_controllers()
+    refused = nodes(cluster)
+    rig.poll("watch")
+    rig.conductors[0].catch_up()
+    admin = make_admin_context(all_tenants=True)
+    rig.task(
+        cluster, "watch", {}, lambda: wakes.append(watch.run_pass(admin, cluster.uuid))
+    ).finish()
+    assert (wakes, nodes(cluster)) == ([time.time() + 10], refused)
+    rig.wait(10)
+    rig.poll("watch")
+    assert len(refused - nodes(cluster)) == 1
+
+
+def test_an_event_that_changes_nothing_that_is_read_is_no_change(rig):
+    cluster = rig.start(*CREATED)
+    store = rig.conductors[0].store
+    for kind in reader.kinds_read()[1:]:
+        for obj in cluster.objects(kind):
+            touched = rig.kube.patch(obj, {"metadata": {"annotations": {"touched": "yes"}}})
+            # Of a Secret, only the version tells that its content has changed.
+            if kind != kinds.SECRET and store.get(cluster.names.namespace).find(
+                kind, obj["metadata"]["name"]
+            ):
+                assert store.apply(kind, touched, gone=False) == [], kind
+    scaled = rig.kube.patch(cluster.deployment(), {"spec": {"replicas": 3}})
+    assert store.apply(kinds.MACHINE_DEPLOYMENT, scaled, gone=False) == [cluster.names.namespace]
