@@ -174,7 +174,7 @@ def test_the_cache_works_after_each_fork(deployment, fleet):
     fleet.wait_until(lambda: fleet.groups()[scaled][group.name].node_count == group.node_count + 1)
     _wait_for_health_polls(fleet, SURVIVOR)
     lists = [event["requestURI"] for event in audit.events(verbs=["list"])]
-    assert lists
+    assert audit.events(namespace=scaled, verbs=["patch"])
     assert [uri for uri in lists if scaled not in uri] == []
     watched = {event["objectRef"]["resource"] for event in audit.events(verbs=["watch"])}
     assert watched == {kind.plural for kind in observe.KINDS}
