@@ -1,6 +1,7 @@
 """Runs the polls' own loop for a cluster as soon as the watch sees a change of it."""
 
 import atexit
+import dataclasses
 import math
 import os
 import random
@@ -16,6 +17,7 @@ from magnum_capi.engine.queue import Outcome, Queue
 from magnum_capi.errors import Conflict, DriverError
 from magnum_capi.kube import reader
 from magnum_capi.plan import reconcile
+from magnum_capi.plan.view import View
 from magnum_capi.spec.names import NAMESPACE_PREFIX, Names
 
 LOG = logs.logger(__name__)
@@ -61,14 +63,18 @@ def run_pass(context: Any, uuid: str) -> float:
     if (cached := reader.cached(Names(uuid).namespace)) is None:
         return math.inf
     groups_version = rows.groups_version(uuid)
-    first = sight.watched(observe.of(uuid, cached, fresh=False))
+    first = _for_pass(observe.of(uuid, cached, fresh=False))
     view, plan = loop.converge(context, first, reconcile.plan)
     if plan.is_empty:
         version = memo.version(uuid, first.row.status, first.row.updated_at, groups_version)
         memo.remember(cached, view, memo.of(version, view, plan))
     else:
-        _, plan = loop.converge(context, sight.watched(observe.everything(uuid)), reconcile.plan)
+        _, plan = loop.converge(context, _for_pass(observe.everything(uuid)), reconcile.plan)
     return plan.recheck_at
+
+
+def _for_pass(view: View) -> View:
+    return dataclasses.replace(sight.watched(view), may_clear_failure=False)
 
 
 def _changed(namespace: str) -> None:

@@ -51,6 +51,8 @@ def plan(view: View) -> Plan:
     elif view.paused:
         draft.add([Step(None, status.explanation(view, guard.PAUSED))])
     elif view.row.status == fields.CREATE_FAILED and not (view.made or view.in_cloud):
+        # Magnum makes the groups' rows after the cluster's, which a poll may have failed by then.
+        draft.add([Step(None, status.failure(view, view.row.status_reason or ""))])
         draft.add([teardown.of_failed_create(view)] if any(view.objects) else [])
     elif view.stored is None:
         _without_record(draft)
@@ -141,7 +143,9 @@ def _converge(draft: Draft) -> None:
     draft.add(autoscaler.steps(view, clock), AUTOSCALER)
     if draft.is_empty and not (addons.pending(view) or addons.SUBJECT in draft.errors):
         draft.add(credential.revocation(view))
-    if draft.is_empty:
+    if view.row.failed and not view.may_clear_failure:
+        clock.expire_at(view.now)  # The health poll must plan for itself.
+    elif draft.is_empty:
         draft.add([status.step(view, draft.errors, clock)])
 
 

@@ -64,6 +64,8 @@ class View:
     reread: frozenset[Ref] = frozenset()
     # Only Magnum's status poll sends the notification that ends an operation.
     may_end: bool = True
+    # A pass comes at once, and would take a failure away before any client has seen it.
+    may_clear_failure: bool = True
     # Since when this process has followed the cluster with no outage or pause.
     watched_since: float = 0
     probes: Probes = Probes()

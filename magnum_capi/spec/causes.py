@@ -47,7 +47,7 @@ def refuse(causes: Iterable[str]) -> None:
 def nearest(word: str, known: Iterable[str]) -> str | None:
     """The known word that this one is a slip of the fingers away from."""
     folded = {each.lower(): each for each in known}
-    matches = difflib.get_close_matches(word[:255].lower(), folded, n=1, cutoff=0.8)
+    matches = difflib.get_close_matches(word[:255].lower(), folded, n=1, cutoff=0.75)
     return folded[matches[0]] if matches else None
 
 

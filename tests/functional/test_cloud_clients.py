@@ -13,7 +13,7 @@ EGRESS = "192.0.2.0/28"
 HORIZON = {
     "discovery_url": "",
     "create_timeout": "60",
-    "keypair": "",
+    "keypair": "default",
     "master_lb_enabled": "False",
     "master_count": "1",
     "node_count": "1",

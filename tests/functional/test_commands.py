@@ -109,7 +109,8 @@ def test_a_cluster_is_found_by_any_name_that_it_has(operator, cluster):
 
 
 def test_a_diff_shows_no_default_as_a_change_and_sums_up_what_goes(operator, cluster):
-    template = cluster.user.create_template(labels={"cinder_csi_enabled": "false"})
+    [[newer]] = operator.sql("SELECT uuid FROM cluster_template WHERE name = 'k8s-1.34'")
+    template = operator.twin("cluster_template", newer, labels='{"cinder_csi_enabled": "false"}')
     shown = operator.run("diff", cluster.uuid, "--template", template).out
     assert "Releases would be uninstalled: cinder-csi" in shown
     assert [

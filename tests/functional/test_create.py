@@ -75,7 +75,7 @@ def test_a_stall_shows_the_clouds_error_and_ends_at_the_timeout(tenant, from_the
 
     row = wait_for_reason(saved, QUOTA)
     assert row["status"] == "CREATE_IN_PROGRESS"
-    assert "Machine k-" in wait_for_reason(saved, QUOTA, "default-master")["status_reason"]
+    assert "Machine stall-" in wait_for_reason(saved, QUOTA, "default-master")["status_reason"]
     assert release(saved, "calico") is None
     lift()
     saved.wait_for("CREATE_COMPLETE")

@@ -76,6 +76,15 @@ def test_a_pass_does_all_but_end_an_operation(rig):
     assert rig.notifications == ["create pending", "create success"]
 
 
+def test_a_pass_leaves_a_refusal_for_clients_to_see(rig):
+    cluster = rig.start(*CREATED)
+    cluster.resize(1, remove=["nobody"]).finish()
+    rig.poll("watch")
+    assert cluster.row["status"] == "UPDATE_FAILED"
+    rig.poll("health")
+    assert cluster.row["status"] == "UPDATE_COMPLETE"
+
+
 def test_a_pass_asks_to_be_woken_when_a_refused_server_is_due(rig):
     cluster, wakes = rig.start(*CREATED), []
     turn(cluster, Knob.SERVER_ERROR, "Quota exceeded")
