@@ -83,11 +83,16 @@ def test_a_status_poll_that_waits_sends_and_saves_nothing(site):
 def test_polls_leave_nothing_behind(site):
     site.conductor.call("configure", "autoscaler_status_interval", 0)
     case, rounds = Case(site.conductor, site.copies, "monitor"), 100
-    case.warm_up(10)
+
+    def poll(times):
+        for _ in range(times):
+            site.fleet.nudge(site.copies[0])
+            case.run(site.copies)
+
+    case.warm_up(2)
+    poll(10)
     before = site.conductor.call("held")
-    for _ in range(rounds):
-        site.fleet.nudge(site.copies[0])
-        case.run(site.copies)
+    poll(rounds)
 
     def flat():
         growth = {key: value - before[key] for key, value in site.conductor.call("held").items()}

@@ -59,7 +59,9 @@ def test_the_whole_cluster_moves_to_the_next_minor(tenant):
     new = tenant.magnum.request("GET", "/clustertemplates/k8s-1.34")
     assert (row["coe_version"], row["cluster_template_id"]) == ("v1.34.3", new["uuid"])
     assert (row["labels"]["max_pods"], row["node_count"]) == ("77", 4)
-    assert cluster.nodegroup("fixed")["image_id"] == new["image_id"]
+    assert (
+        cluster.nodegroup()["image_id"] == new["image_id"] != cluster.nodegroup("fixed")["image_id"]
+    )
     assert release(cluster)["spec"]["values"]["image"]["tag"].startswith("v1.34.")
     assert release(cluster, "cloud-controller")["spec"]["chart"] != old_charts
     assert cluster.objects(kinds.OPENSTACK_CLUSTER)[0]["spec"] == infrastructure["spec"]
@@ -77,7 +79,8 @@ def test_a_new_image_or_flavor_at_the_same_version_rolls_what_it_touches(tenant)
     assert machine_names(cluster) == nodes
 
     cluster.upgrade(tenant.create_template(flavor_id="m1.large"), max_batch_size=1)
-    assert cluster.wait_for("UPDATE_COMPLETE")["flavor_id"] == "m1.large"
+    assert cluster.wait_for("UPDATE_COMPLETE")["flavor_id"] == "m1.medium"
+    assert cluster.nodegroup()["flavor_id"] == "m1.large"
     assert nodes - machine_names(cluster) == workers
 
     nodes, patched = machine_names(cluster), tenant.create_template("ubuntu-k8s-1.34-patched")
