@@ -64,11 +64,17 @@ def held():
     pages = int(Path("/proc/self/statm").read_text().split()[1])
     return {
         "rss_mb": pages * resource.getpagesize() / 1e6,
-        "objects": len(gc.get_objects()),
+        "objects": sum(not _is_green_timer(each) for each in gc.get_objects()),
         "descriptors": len(os.listdir("/proc/self/fd")),
         "threads": len(os.listdir("/proc/self/task")),
         "temporary_files": len(os.listdir(tempfile.gettempdir())),
     }
+
+
+def _is_green_timer(obj):
+    """eventlet keeps up to a thousand cancelled ones, each in a tuple with its time."""
+    last = obj[-1] if type(obj) is tuple and obj else obj
+    return type(last).__module__ == "eventlet.hubs.timer"
 
 
 def _counted_save(save):
