@@ -42,8 +42,8 @@ to keep the inherited ones. A bad value fails the request before anything is mad
 says what is allowed. An unknown label is reported and has no effect.
 
 This page has the built-in defaults and ranges. An operator can change them with ``default_labels``
-and ``label_limits`` (:doc:`options`), and ``magnum-capi labels --config-file FILE`` shows the
-result.
+and ``label_limits`` (:doc:`/operators/options`), and ``magnum-capi labels --config-file FILE``
+shows the result.
 
 Writing values
 --------------
@@ -75,9 +75,9 @@ Limits
 
 def files() -> dict[Path, str]:
     return {
-        ROOT / "docs" / "labels.rst": _page(_labels()),
-        ROOT / "docs" / "options.rst": _page(_options()),
-        ROOT / "docs" / "addon-versions.inc": _page(_addon_versions()),
+        ROOT / "docs" / "tenants" / "labels.rst": _page(_labels()),
+        ROOT / "docs" / "operators" / "options.rst": _page(_options()),
+        ROOT / "docs" / "operators" / "addon-versions.inc": _page(_addon_versions()),
         ROOT / "etc" / "magnum-capi.conf.sample": _sample(),
         MANAGEMENT: _with_sources(MANAGEMENT.read_text("utf-8")),
     }

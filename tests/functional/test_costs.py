@@ -1,4 +1,4 @@
-"""The counts that docs/performance.rst promises, on the benchmark's rig. Never a time."""
+"""The counts that docs/operators/performance.rst promises, on the benchmark's rig. Never a time."""
 
 from types import SimpleNamespace
 

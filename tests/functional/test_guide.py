@@ -11,7 +11,7 @@ from tests.support.logs import MagnumLog
 from tests.support.steps import bounds, replicas
 from tests.support.waiting import eventually
 
-GUIDE = Path(__file__).parents[2] / "docs" / "autoscaling.rst"
+GUIDE = Path(__file__).parents[2] / "docs" / "tenants" / "autoscaling.rst"
 
 
 @pytest.mark.skipif("node_taints" not in NodeGroup.fields, reason="the guide is for Magnum 23")

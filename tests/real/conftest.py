@@ -1,4 +1,4 @@
-"""One sandbox with upstream's own controllers, and one cluster in it. See docs/real-controllers."""
+"""One sandbox with the controllers of docs/contributors/real-controllers.rst, and one cluster."""
 
 import os
 from pathlib import Path

@@ -13,7 +13,7 @@ def test_each_text_that_the_page_explains_is_one_that_the_driver_says():
         for node in ast.walk(ast.parse(file.read_text()))
         if isinstance(node, ast.Constant) and isinstance(node.value, str)
     ]
-    page = (ROOT / "docs" / "troubleshooting.rst").read_text()
+    page = (ROOT / "docs" / "tenants" / "troubleshooting.rst").read_text()
     terms = re.findall(r"^(``.*)\n  ", page, re.M)
     quoted = [
         part
