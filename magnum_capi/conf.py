@@ -66,7 +66,8 @@ class Settings:
         cfg.ListOpt,
         None,
         "The image os_distro values that this driver serves. Unset means ubuntu-magnum-capi, "
-        "and ubuntu as well while no other Magnum driver is installed.",
+        "debian-magnum-capi and rockylinux-magnum-capi, and ubuntu as well while no other Magnum "
+        "driver is installed.",
     )
     default_labels: Sequence[str] = _option(
         cfg.MultiStrOpt,
@@ -100,6 +101,19 @@ class Settings:
         "The addresses from which the management cluster and the conductors reach workload APIs. "
         "They are added to every API allow-list. While this is empty, allow-lists are refused, and "
         "so are the private APIs that Horizon's and Terraform's defaults ask for.",
+    )
+    allow_keystone_auth: bool = _option(
+        cfg.BoolOpt,
+        False,
+        "Allow the label keystone_auth_enabled. Whoever can name a Keystone group system:masters "
+        "is an admin of every such cluster, so turn this on only if you control all groups.",
+    )
+    registry_mirrors: Sequence[str] = _option(
+        cfg.MultiStrOpt,
+        [],
+        "The mirror from which nodes pull one registry's images, as registry=URL. Repeat the "
+        "option for more. A cluster takes it up when it is created or upgraded. Example: "
+        "docker.io=https://mirror.example/v2/docker",
     )
     ssh_user: str = _option(cfg.StrOpt, "ubuntu", "The account on nodes that gets the SSH key.")
 

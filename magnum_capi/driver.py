@@ -25,6 +25,7 @@ LOG = logs.logger(__name__)
 
 ENTRY_POINT = "k8s_magnum_capi_v1"
 OWN_DISTRO = "ubuntu-magnum-capi"
+OWN_DISTROS = (OWN_DISTRO, "debian-magnum-capi", "rockylinux-magnum-capi")
 _CERTIFICATE_REFS = (
     "ca_cert_ref",
     "magnum_cert_ref",
@@ -39,7 +40,7 @@ class Driver(driver.Driver):
         distros = conf.CONF[conf.GROUP].os_distros
         if distros is None:
             # Of two drivers with one distro, Magnum picks either, for existing clusters too.
-            distros = [OWN_DISTRO] if other_drivers() else [OWN_DISTRO, "ubuntu"]
+            distros = OWN_DISTROS if other_drivers() else [*OWN_DISTROS, "ubuntu"]
         return [{"server_type": "vm", "os": distro, "coe": "kubernetes"} for distro in distros]
 
     def create_cluster(self, context: Any, cluster: Any, cluster_create_timeout: int) -> None:

@@ -35,6 +35,9 @@ def pytest_addoption(parser):
     )
     for name in ("controllers", "chart", "charts", "webhooks"):
         group.addoption(f"--{name}", type=Path, metavar="DIR", help="for tests/real or charts")
+    group.addoption(
+        "--keystone-auth", type=Path, metavar="FILE", help="k8s-keystone-auth, for tests/charts"
+    )
 
 
 def pytest_configure(config):

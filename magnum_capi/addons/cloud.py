@@ -1,6 +1,14 @@
 """The add-ons that call OpenStack."""
 
-from magnum_capi.addons.declaration import Core, Declaration, Source, by_minor
+from magnum_capi.addons.declaration import (
+    Core,
+    Declaration,
+    Need,
+    Rewritten,
+    Source,
+    Switch,
+    by_minor,
+)
 
 _SOURCE = Source(
     "cloud-provider-openstack", "https://kubernetes.github.io/cloud-provider-openstack"
@@ -40,4 +48,78 @@ CINDER_CSI = Declaration(
     },
     switch=Core.VOLUMES,
     secret_values=CINDER_VALUES,
+)
+
+# A chart that holds whatever objects its values list.
+_RAW = Source("dysnix", "https://dysnix.github.io/charts")
+_RAW_VERSIONS = by_minor("v0.3.2")
+
+KEYSTONE_AUTH = Declaration(
+    name="keystone-auth",
+    chart="raw",
+    source=_RAW,
+    namespace="kube-system",
+    versions=_RAW_VERSIONS,
+    images={f"{_PROVIDER}/k8s-keystone-auth": _RELEASES},
+    switch=Switch(
+        "keystone_auth_enabled",
+        "Let the project's members log in with Keystone tokens, where the operator allows it. A "
+        "change replaces the control plane's nodes.",
+        needs=Need.KEYSTONE_ALLOWED,
+        replaces_nodes=True,
+    ),
+    secret_values=CLOUD_CONFIG_VALUES,
+)
+
+_MANILA = Switch(
+    "manila_csi_enabled",
+    "Install Manila CSI, for ReadWriteMany volumes over NFS.",
+    needs=Need.MANILA,
+)
+MANILA_CSI = Declaration(
+    name="manila-csi",
+    chart="openstack-manila-csi",
+    source=_SOURCE,
+    namespace="kube-system",
+    versions=by_minor("2.31.5", "2.32.1", "2.33.1", "2.34.1", "2.35.0", "2.36.0"),
+    images={
+        f"{_PROVIDER}/manila-csi-plugin": {**_RELEASES, 31: "v1.31.4", 32: "v1.32.1"},
+        f"{_CSI}/csi-node-driver-registrar": by_minor("v2.4.0", "v2.12.0", "v2.12.0", "v2.15.0"),
+        f"{_CSI}/csi-provisioner": by_minor("v3.0.0", "v5.1.0", "v5.1.0", "v5.3.0"),
+        f"{_CSI}/csi-resizer": by_minor("v1.8.0", "v1.12.0", "v1.12.0", "v1.14.0"),
+        f"{_CSI}/csi-snapshotter": by_minor("v5.0.1", "v8.1.0", "v8.1.0", "v8.3.0", "v8.4.0"),
+    },
+    switch=_MANILA,
+    # The chart gives its aggregated roles an empty list of rules.
+    rewritten=(Rewritten("/rules", {"kind": "ClusterRole", "name": ".*plugin"}),),
+)
+
+# Manila's plug-in leaves the mounting to this one.
+MANILA_NFS = Declaration(
+    name="manila-nfs",
+    chart="csi-driver-nfs",
+    source=Source(
+        "csi-driver-nfs",
+        "https://raw.githubusercontent.com/kubernetes-csi/csi-driver-nfs/master/charts",
+    ),
+    namespace="kube-system",
+    versions=by_minor("4.13.4"),
+    images={
+        f"{_CSI}/nfsplugin": by_minor("v4.13.4"),
+        f"{_CSI}/csi-node-driver-registrar": by_minor("v2.17.0"),
+        f"{_CSI}/livenessprobe": by_minor("v2.19.0"),
+    },
+    switch=_MANILA,
+)
+
+# Manila's chart can carry neither storage classes nor their Secret.
+MANILA_CLASSES = Declaration(
+    name="manila-classes",
+    chart="raw",
+    source=_RAW,
+    namespace="kube-system",
+    versions=_RAW_VERSIONS,
+    images={},
+    switch=_MANILA,
+    secret_values=CLOUD_CONFIG_VALUES,
 )

@@ -34,6 +34,35 @@ class Core(enum.Enum):
     VOLUMES = enum.auto()
 
 
+class Need(enum.Enum):
+    """What a switch is refused without."""
+
+    OCTAVIA = enum.auto()
+    MANILA = enum.auto()
+    KEYSTONE_ALLOWED = enum.auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Switch:
+    """The cluster label that turns an add-on on or off. ``spec/labels.py`` takes it from here."""
+
+    label: str
+    help: str
+    default: bool = False  # for new clusters only
+    needs: Need | None = None
+    replaces_nodes: bool = False
+    word: str | None = None  # what turns it on, if not true
+    words_without_effect: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Rewritten:
+    """A field of the chart's that a controller changes. Flux is not to take that for drift."""
+
+    path: str
+    target: Mapping[str, str]  # as Flux selects objects
+
+
 @dataclass(frozen=True, slots=True)
 class Declaration:
     name: str
@@ -43,9 +72,16 @@ class Declaration:
     versions: ByMinor
     # Each repository with its tags. An empty tag means that this minor does not use it.
     images: Mapping[str, ByMinor]
-    switch: Core
+    switch: Core | Switch
     # The key of the cloud Secret whose values it takes. A rotation waits for it.
     secret_values: str | None = None
+    ports: tuple[int, ...] = ()  # TCP, on the nodes' own addresses
+    rewritten: tuple[Rewritten, ...] = ()
+
+    @property
+    def awaited(self) -> bool:
+        """Whether a create or an upgrade waits for it."""
+        return isinstance(self.switch, Core)
 
     def images_of(self, version: str, minor: int) -> list[str] | None:
         """None for a version that the driver does not pin."""

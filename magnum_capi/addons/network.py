@@ -1,6 +1,6 @@
 """The CNIs. Each moves by at most one of its minors at a time, since Cilium can skip none."""
 
-from magnum_capi.addons.declaration import Core, Declaration, Source, by_minor
+from magnum_capi.addons.declaration import Core, Declaration, Rewritten, Source, by_minor
 
 # From 3.32 on, Calico's CRDs are a chart of their own, at the same version and source.
 CALICO_CRDS, CALICO_CRDS_CHART = "calico-crds", "crd.projectcalico.org.v1"
@@ -25,6 +25,8 @@ CALICO = Declaration(
         "quay.io/calico/node-driver-registrar": by_minor("v3.30.7", ""),
     },
     switch=Core.NETWORK_DRIVER,
+    # The operator writes its defaults into the lists there.
+    rewritten=(Rewritten("/spec", {"group": "operator.tigera.io"}),),
 )
 
 _CILIUM = by_minor("v1.18.12", *["v1.19.6"] * 4, "v1.20.0")

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from magnum_capi.spec.catalog import Flavor, Image, Network, Subnet, VolumeTypes
+from magnum_capi.spec.catalog import Flavor, Image, Network, ShareType, Subnet, VolumeTypes
 from magnum_capi.spec.fields import ClusterRow, GroupRow, TemplateRow
 
 KUBE_VERSION = "v1.34.3"
@@ -69,6 +69,12 @@ class ExampleCatalog:
 
     def load_balancer_flavor(self, reference: str, source: str) -> str:
         return reference
+
+    def share_types(self) -> tuple[ShareType, ...] | None:
+        return (ShareType("default", False), ShareType("isolated", True))
+
+    def share_network(self, reference: str, source: str) -> str:
+        return identifier(reference)
 
     def has_load_balancers(self) -> bool:
         return True

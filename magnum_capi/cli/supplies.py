@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from magnum_capi.addons.network import CALICO_CRDS
-from magnum_capi.addons.table import BUILT_IN
+from magnum_capi.addons.table import BUILT_IN, declaration_of
 from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput
 from magnum_capi.spec import addons, addons_file, autoscaler, names
@@ -46,7 +46,7 @@ def addon_images(
     """None where the operator has chosen the chart or its version, whose images are not known."""
     found: dict[Addon, list[str] | None] = {}
     for addon in _offered(minor, network_drivers, settings):
-        known = BUILT_IN.get(addon.name)
+        known = declaration_of(addon.name, addon.awaited)
         if addon.name != CALICO_CRDS:
             same_chart = known and known.chart == addon.chart
             found[addon] = known.images_of(addon.version, minor) if known and same_chart else None

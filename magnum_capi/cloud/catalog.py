@@ -4,13 +4,14 @@ import math
 import reprlib
 from collections.abc import Sequence
 
+from oslo_utils.strutils import bool_from_string
 from oslo_utils.uuidutils import is_uuid_like
 
 from magnum_capi.cloud import logins
 from magnum_capi.cloud.client import Client, ExpectedStatus, Query, Record
-from magnum_capi.cloud.endpoints import CINDER, GLANCE, NEUTRON, NOVA, OCTAVIA, Service
+from magnum_capi.cloud.endpoints import CINDER, GLANCE, MANILA, NEUTRON, NOVA, OCTAVIA, Service
 from magnum_capi.errors import InvalidInput
-from magnum_capi.spec.catalog import Flavor, Image, Network, Subnet, VolumeTypes
+from magnum_capi.spec.catalog import Flavor, Image, Network, ShareType, Subnet, VolumeTypes
 from magnum_capi.spec.causes import nearest
 
 _MAX_NAME_LENGTH = 255
@@ -149,6 +150,19 @@ class CloudCatalog:
                 f"{source}: load balancer flavor {_quoted(reference)} is disabled. Name another."
             )
         return str(found["name"])
+
+    def share_types(self) -> tuple[ShareType, ...] | None:
+        if not self._client.has(MANILA):
+            return None
+        key = "driver_handles_share_servers"
+        return tuple(
+            ShareType(each["name"], bool_from_string(each["extra_specs"].get(key)))
+            for each in self._list(MANILA, "/types", "share_types")
+        )
+
+    def share_network(self, reference: str, source: str) -> str:
+        networks = self._list(MANILA, "/share-networks", "share_networks")
+        return str(_one(networks, "share network", reference, source)["id"])
 
     def has_load_balancers(self) -> bool:
         return self._client.has(OCTAVIA)

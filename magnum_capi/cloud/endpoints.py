@@ -35,11 +35,14 @@ GLANCE = Service("Glance", "image", "v2")
 NEUTRON = Service("Neutron", "network", "v2.0")
 CINDER = Service("Cinder", "block-storage", "v3")
 OCTAVIA = Service("Octavia", "load-balancer", "v2")
+# Its microversions start at 2.0, which lists all that the driver reads.
+MANILA = Service("Manila", "shared-file-system", "v2")
 
 
 def for_magnum(catalog: ServiceCatalog, service: Service, region: str | None) -> str | None:
     """Where Magnum reaches a service, in the cluster's region: IDs from another would be dead."""
-    options = CONF[f"{service.name.lower()}_client"]
+    # Magnum has no options for Manila.
+    options = CONF[f"{(CINDER if service is MANILA else service).name.lower()}_client"]
     urls = catalog.get_urls(
         service_type=service.type,
         interface=[options.endpoint_type, "public"],

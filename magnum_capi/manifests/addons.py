@@ -4,17 +4,17 @@ import json
 import re
 from typing import Any
 
-from magnum_capi.addons.table import BUILT_IN
+from magnum_capi.addons.declaration import mirror_path, nearest
+from magnum_capi.addons.table import declaration_of
 from magnum_capi.kinds import Object
 from magnum_capi.manifests.render import Renderer, annotated
-from magnum_capi.spec import annotations, names
+from magnum_capi.spec import annotations, names, versions
 from magnum_capi.spec.addons import merged
-from magnum_capi.spec.model import Addon, StorageSpec
+from magnum_capi.spec.model import Addon, HostSpec, StorageSpec
 from magnum_capi.spec.record import Manifest, Releases
 
 COMPONENT = "addon"
 
-_CLASS_PREFIX = "cinder"
 # Never with the ending of a hashed name, so the two kinds of name cannot meet.
 _USABLE_TYPE_NAME = re.compile(r"(?!(.*-)?[0-9a-f]{12}$)[a-z0-9]([-a-z0-9]{0,54}[a-z0-9])?")
 # Helm deletes "<no value>" from what it renders, and YAML refuses or folds the others.
@@ -33,6 +33,8 @@ def releases(renderer: Renderer, credential_id: str) -> list[Object]:
             source=addon.source,
             source_namespace=addon.source_namespace,
             workload_namespace=addon.namespace,
+            drift_ignored=_drift_ignored(addon),
+            optional=not addon.awaited,
             values_from=_values_from(addon),
             values=merged(
                 _own_values(renderer, addon, credential_id), json.loads(addon.operator_values)
@@ -69,27 +71,46 @@ def thawed(stored: Releases, credential_id: str) -> list[Object]:
     return [annotated(json.loads(m.text, object_hook=follow), marks) for m in stored.manifests]
 
 
-def storage_class_name(volume_type: str | None) -> str:
+def storage_class_name(volume_type: str | None, prefix: str = "cinder") -> str:
     """Depends on this type alone, so a class keeps its name as other types come and go."""
     if volume_type is None:
-        return _CLASS_PREFIX
+        return prefix
     if _USABLE_TYPE_NAME.fullmatch(volume_type):
-        return f"{_CLASS_PREFIX}-{volume_type}"
+        return f"{prefix}-{volume_type}"
     slug = re.sub(r"[^a-z0-9]+", "-", volume_type.lower())[:40].strip("-")
-    return "-".join(part for part in (_CLASS_PREFIX, slug, names.digest(volume_type)) if part)
+    return "-".join(part for part in (prefix, slug, names.digest(volume_type)) if part)
 
 
 def _values_from(addon: Addon) -> list[dict[str, str]]:
-    key = BUILT_IN[addon.name].secret_values if addon.name in BUILT_IN else None
+    declared = declaration_of(addon.name, addon.awaited)
+    key = declared and declared.secret_values
     return [{"kind": "Secret", "name": names.CLOUD_SECRET, "valuesKey": key}] if key else []
 
 
+def _drift_ignored(addon: Addon) -> list[dict[str, Any]]:
+    declared = declaration_of(addon.name, addon.awaited)
+    fields = declared.rewritten if declared else ()
+    return [{"paths": [each.path], "target": dict(each.target)} for each in fields]
+
+
 def _own_values(renderer: Renderer, addon: Addon, credential_id: str) -> Any:
-    if addon.name not in BUILT_IN:
+    if not (declared := declaration_of(addon.name, addon.awaited)):
         return {}
     host, storage = renderer.cluster.host, renderer.cluster.storage
+    minor = versions.minor(renderer.cluster.version)
+    open_ports = {rule.port for rule in renderer.cluster.network.firewall if rule.protocol == "tcp"}
+    all_open = any(rule.protocol is None for rule in renderer.cluster.network.firewall)
     return renderer.data(
         f"addons/{addon.name}",
+        namespace=addon.namespace,
+        pods=renderer.data("addons/pods"),
+        images={
+            repository.rpartition("/")[2]: _mirrored(f"{repository}:{nearest(tags, minor)}", host)
+            for repository, tags in declared.images.items()
+        },
+        # A cluster's firewall is set at its creation.
+        ports_open=all_open or open_ports.issuperset(declared.ports),
+        class_name=storage_class_name,
         mirror=host.image_registry,
         # A rotation changes this, and so restarts the pods that read the credential.
         pod_annotations={annotations.CREDENTIAL_ID: credential_id},
@@ -100,6 +121,10 @@ def _own_values(renderer: Renderer, addon: Addon, credential_id: str) -> Any:
         ],
         storage_classes=_storage_classes(renderer, storage) if storage else "",
     )
+
+
+def _mirrored(image: str, host: HostSpec) -> str:
+    return f"{host.image_registry}/{mirror_path(image)}" if host.image_registry else image
 
 
 def _storage_classes(renderer: Renderer, storage: StorageSpec) -> str:

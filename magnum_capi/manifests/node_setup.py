@@ -4,10 +4,11 @@ import base64
 import json
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import urlsplit
 
 from magnum_capi.manifests.render import Renderer
-from magnum_capi.spec import api_server
-from magnum_capi.spec.model import GroupSpec, HostSpec, NodeSpec, Volume
+from magnum_capi.spec import api_server, keystone, versions
+from magnum_capi.spec.model import Baseline, GroupSpec, HostSpec, NodeSpec, Volume
 
 SCRIPTS = "/usr/local/sbin"
 MOUNT_SCRIPT = f"{SCRIPTS}/mount-volume"
@@ -38,7 +39,8 @@ def disks(node: NodeSpec) -> list[Disk]:
 
 def node_setup(renderer: Renderer, group: GroupSpec) -> Any:
     node, host = group.node, renderer.cluster.host
-    files = _containerd_files(host)
+    baseline = host.control_plane_baseline if group.is_control_plane else host.worker_baseline
+    files = [*_containerd_files(host), *_mirror_files(baseline, host)]
     commands = [f"{MOUNT_SCRIPT} {disk.name} {disk.folder}" for disk in disks(node)]
     if commands:
         files.append(File(MOUNT_SCRIPT, renderer.text("mount-volume.sh"), "0755"))
@@ -49,14 +51,19 @@ def node_setup(renderer: Renderer, group: GroupSpec) -> Any:
             "systemctl daemon-reload",
             "systemctl start containerd",
         ]
-    baseline = host.control_plane_baseline if group.is_control_plane else host.worker_baseline
     if baseline.block_metadata:
         files += [_script(renderer, "block-metadata"), _unit(renderer, "block-metadata.service")]
         commands.append("systemctl enable --now block-metadata.service")
     if baseline.dns_budget:
         files.append(_script(renderer, "dns-budget"))
+    if baseline.defragment_etcd:
+        files.append(_script(renderer, "etcd-defrag"))
+        files += [_unit(renderer, f"etcd-defrag.{kind}") for kind in ("service", "timer")]
+        commands.append("systemctl enable --now etcd-defrag.timer")
     if group.is_control_plane and renderer.cluster.api_server.audit_log:
         files.append(File(api_server.AUDIT_POLICY, json.dumps(renderer.data("audit-policy"))))
+    if group.is_control_plane and renderer.cluster.api_server.keystone:
+        files += _keystone_files(renderer)
     node_labels = ",".join(f"{key}={value}" for key, value in node.labels)
     return renderer.mapping(
         "node-setup",
@@ -80,6 +87,31 @@ def _script(renderer: Renderer, name: str) -> File:
 
 def _unit(renderer: Renderer, name: str) -> File:
     return File(f"/etc/systemd/system/{name}", renderer.text(f"node/{name}"))
+
+
+def _keystone_files(renderer: Renderer) -> list[File]:
+    paths = {
+        "authentication": keystone.AUTHENTICATION,
+        "authorization": keystone.AUTHORIZATION,
+        "refusal": keystone.REFUSAL,
+    }
+    minor = versions.minor(renderer.cluster.version)
+    found = renderer.mapping("node/keystone", *paths, minor=minor, refusal_path=keystone.REFUSAL)
+    return [File(path, json.dumps(found[key])) for key, path in paths.items()]
+
+
+def _mirror_files(baseline: Baseline, host: HostSpec) -> list[File]:
+    files = []
+    for registry, url in baseline.registry_mirrors:
+        settings = (
+            'capabilities = ["pull", "resolve"]\n'
+            f"override_path = {json.dumps(urlsplit(url).path.startswith('/v2'))}\n"
+        )
+        # containerd 1 ignores a file with no host, and falls back from the hosts to the server.
+        hosts = f'server = "{url}"\n{settings}\n[host."{url}"]\n{settings}'
+        if registry != host.insecure_registry:
+            files.append(File(f"/etc/containerd/certs.d/{registry}/hosts.toml", hosts))
+    return files
 
 
 def _containerd_files(host: HostSpec) -> list[File]:

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterator
 
+from magnum_capi.addons.table import BUILT_IN
 from magnum_capi.manifests import addons as manifests
 from magnum_capi.plan import credential, retry_interval, writes
 from magnum_capi.plan.actions import Cause, SaveRecord, Step
@@ -22,8 +23,14 @@ def steps(view: View, clock: Clock) -> Iterator[Step]:
         releases = record.next_releases
         moved = dataclasses.replace(record, releases=releases, next_releases=None)
         yield Step(None, (SaveRecord(moved),))
+    optional, existing = _optional(view), {release.name for release in view.addons}
+    ready = {release.name for release in view.addons if release.ready}
+    core_runs = all(each.name in ready or each.name in optional for each in releases.manifests)
     for obj in manifests.thawed(releases, record.credential.id):
-        yield Step(SUBJECT, writes.keep(view, retry_interval.paced(view, obj, clock)))
+        # Its pods could not start yet, and it would hold a worker of Flux's that the CNI needs.
+        too_early = not core_runs and obj["metadata"]["name"] in optional - existing
+        if not too_early:
+            yield Step(SUBJECT, writes.keep(view, retry_interval.paced(view, obj, clock)))
     for release in view.addons:
         if release.name in releases.removed:
             yield Step(SUBJECT, writes.delete([release], Cause.ASKED))
@@ -33,11 +40,22 @@ def pending(view: View) -> str | None:
     """What is still to come, once nothing is left to write."""
     if not _control_plane_runs(view):
         return "The add-ons wait for the control plane"
-    if unready := [release for release in view.addons if not release.ready]:
+    optional = _optional(view)
+    if unready := [each for each in view.addons if not each.ready and each.name not in optional]:
         return health.not_ready(max(unready, key=lambda release: release.failed))
     if view.record.next_releases:
         return "The add-ons wait for the control plane's upgrade"
     return "The add-ons wait for the cloud credential" if credential.is_rotating(view) else None
+
+
+def may_hold_old_credential(view: View) -> bool:
+    """A rotation also waits for those optional add-ons that take the credential."""
+    holders = {name for name, each in BUILT_IN.items() if each.secret_values}
+    return bool(pending(view)) or any(not r.ready and r.name in holders for r in view.addons)
+
+
+def _optional(view: View) -> set[str]:
+    return {addon.name for addon in view.record.cluster.addons if not addon.awaited}
 
 
 def _control_plane_runs(view: View) -> bool:

@@ -141,7 +141,9 @@ def _converge(draft: Draft) -> None:
     draft.add(group_teardown.steps(view))
     draft.add(addons.steps(view, clock), addons.SUBJECT)
     draft.add(autoscaler.steps(view, clock), AUTOSCALER)
-    if draft.is_empty and not (addons.pending(view) or addons.SUBJECT in draft.errors):
+    if draft.is_empty and not (
+        addons.may_hold_old_credential(view) or addons.SUBJECT in draft.errors
+    ):
         draft.add(credential.revocation(view))
     if view.row.failed and not view.may_clear_failure:
         clock.expire_at(view.now)  # The health poll must plan for itself.

@@ -12,7 +12,7 @@ from magnum_capi.plan import agreement, count, group_teardown, outbox, reconcile
 from magnum_capi.plan.actions import SaveRecord, SaveRow
 from magnum_capi.plan.group import machines
 from magnum_capi.plan.view import View
-from magnum_capi.requests import common, create, rollout
+from magnum_capi.requests import common, create, rollout, switches
 from magnum_capi.spec import bounds, fields, in_force, reading, record
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.group import GroupResolver
@@ -61,15 +61,17 @@ def edit(context: Any, cluster_uuid: str, uuid: str, changes: Mapping[str, Any])
             bounds.with_limits(old, before.limits), **changes, **fields.UPDATE_BEGUN
         )
         bounds.check_limits(new, view.settings)
-        group = before
+        group, stored = before, view.record
         if changes.keys() - BOUNDS:
-            group = _resolved(view, before, new, _resolver(context, view))
+            resolver = _resolver(context, view)
+            group = _resolved(view, before, new, resolver)
+            stored = switches.applied(view, old, new, resolver.catalog)
             common.ensure_server_groups(view.names, [group])
         if changes.keys() & BOUNDS:
             asked_at = record.stamp(view.now, group.limits.asked_at)
             group = dataclasses.replace(group, limits=bounds.limits_of(new, asked_at))
         loop.commit(
-            context, view, SaveRecord(outbox.with_changes(view.record.with_group(group), old, new))
+            context, view, SaveRecord(outbox.with_changes(stored.with_group(group), old, new))
         )
         return True
 

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import re
+from collections.abc import Collection
 from typing import Any
 
 from magnum_capi.addons import network
@@ -21,19 +22,25 @@ NETWORK_DRIVERS = tuple(
 _PLAIN = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.:/]*[A-Za-z0-9])?")
 
 
-def select(cluster: ClusterSpec, settings: Settings) -> tuple[Addon, ...]:
-    """The CNI, the cloud controller, Cinder CSI if wanted, and the operator's own releases."""
+def select(
+    cluster: ClusterSpec, settings: Settings, chosen: Collection[str] = ()
+) -> tuple[Addon, ...]:
+    """Those that the cluster cannot do without, the operator's own, and the chosen ones."""
     _check_plain(cluster)
     entries = addons_file.read(settings.addons_file)
-    wanted = [name for name, each in BUILT_IN.items() if _is_wanted(each, cluster)]
-    wanted += [name for name in entries if name not in BUILT_IN and entries[name].enabled]
+    wanted = [name for name, each in BUILT_IN.items() if name in chosen or _is_core(each, cluster)]
+    wanted += [
+        name
+        for name, entry in entries.items()
+        if entry.own and (name in chosen or not entry.optional)
+    ]
     minor = versions.minor(cluster.version)
     addons = [addon(name, entries.get(name, Entry()), minor, settings) for name in wanted]
     return (*crds_for(addons[0]), *addons)
 
 
 def addon(name: str, entry: Entry, minor: int, settings: Settings) -> Addon:
-    known = BUILT_IN.get(name)
+    known = None if entry.own else BUILT_IN.get(name)
     return Addon(
         name=name,
         chart=entry.chart or (known.chart if known else name),
@@ -42,21 +49,20 @@ def addon(name: str, entry: Entry, minor: int, settings: Settings) -> Addon:
         source_namespace=entry.source_namespace or settings.source_namespace,
         namespace=entry.namespace or (known.namespace if known else name),
         operator_values=json.dumps(entry.values, sort_keys=True),
+        awaited=known.awaited if known else not entry.optional,
     )
 
 
-def _is_wanted(declared: Declaration, cluster: ClusterSpec) -> bool:
-    return {
-        Core.ALWAYS: True,
-        Core.NETWORK_DRIVER: declared.name == cluster.network.driver,
-        Core.VOLUMES: bool(cluster.storage),
-    }[declared.switch]
+def _is_core(declared: Declaration, cluster: ClusterSpec) -> bool:
+    if declared.switch is Core.NETWORK_DRIVER:
+        return declared.name == cluster.network.driver
+    return bool(cluster.storage) if declared.switch is Core.VOLUMES else declared.awaited
 
 
 def _version(name: str, entry: Entry, minor: int) -> str:
     if entry.version and minor not in entry.versions:
         return entry.version
-    built_in = BUILT_IN[name].versions if name in BUILT_IN else {}
+    built_in = BUILT_IN[name].versions if name in BUILT_IN and not entry.own else {}
     return nearest({**built_in, **entry.versions}, minor)
 
 

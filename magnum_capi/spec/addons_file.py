@@ -32,7 +32,7 @@ _TEXTS = {
         "an exact chart version such as 1.2.3",
     ),
 }
-_KEYS = (*_TEXTS, "versions", "values", "enabled")
+_KEYS = (*_TEXTS, "versions", "values", "enabled", "optional")
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +47,8 @@ class Entry:
     versions: Mapping[int, str] = field(default_factory=dict)
     values: Mapping[str, Any] = field(default_factory=dict)
     enabled: bool = True
+    optional: bool = False
+    own: bool = False  # a release of the operator's, and no change to a built-in one
 
 
 class _Fault(Exception):
@@ -115,11 +117,13 @@ def _entry(name: str, body: Any) -> Entry:
     for key in given:
         if key not in _KEYS:
             raise _Fault(f"{name}.{key} is unknown. Use {', '.join(_KEYS)}.{_nearest(key, _KEYS)}")
-    enabled = given.get("enabled", True)
-    if not isinstance(enabled, bool):
-        raise _Fault(f"{name}.enabled is not valid. Set it to true or false, without quotes.")
-    if not enabled:
-        if name in BUILT_IN:
+    for key in ("enabled", "optional"):
+        if not isinstance(given.get(key, True), bool):
+            raise _Fault(f"{name}.{key} is not valid. Set it to true or false, without quotes.")
+    if "optional" in given and name in BUILT_IN and BUILT_IN[name].awaited:
+        raise _Fault(f"{name} is chosen by each cluster's template. Remove {name}.optional.")
+    if not given.get("enabled", True):
+        if name in BUILT_IN and BUILT_IN[name].awaited:
             raise _Fault(f"{name} is chosen by each cluster's template. Remove {name}.enabled.")
         return Entry(enabled=False)
     entry = Entry(
@@ -127,6 +131,8 @@ def _entry(name: str, body: Any) -> Entry:
         versions=_versions(given.get("versions"), f"{name}.versions"),
         values=_mapping(given.get("values"), f"{name}.values"),
         enabled=True,
+        optional=given.get("optional", False),
+        own=name not in BUILT_IN or _replaces(name, given),
     )
     if name not in BUILT_IN and not (entry.source and (entry.version or entry.versions)):
         raise _Fault(
@@ -134,6 +140,12 @@ def _entry(name: str, body: Any) -> Entry:
             f"version.{_nearest(name, BUILT_IN)}"
         )
     return entry
+
+
+def _replaces(name: str, given: Mapping[str, Any]) -> bool:
+    """A whole release stays the operator's, even under the name of an optional add-on."""
+    whole = "source" in given and ("version" in given or "versions" in given)
+    return whole and not (BUILT_IN[name].awaited or given.get("optional"))
 
 
 def _versions(given: Any, where: str) -> dict[int, str]:

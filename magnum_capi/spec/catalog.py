@@ -47,6 +47,12 @@ class VolumeTypes:
 
 
 @dataclass(frozen=True, slots=True)
+class ShareType:
+    name: str
+    needs_network: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Credential:
     """An application credential, with all that its holder needs to log in."""
 
@@ -91,6 +97,12 @@ class Services(Protocol):
 
     def load_balancer_providers(self) -> tuple[str, ...]:
         """None of them if Octavia does not let the caller in."""
+
+    def share_types(self) -> tuple[ShareType, ...] | None:
+        """None if the cloud has no Manila."""
+
+    def share_network(self, reference: str, source: str) -> str:
+        """Its ID."""
 
     def has_load_balancers(self) -> bool: ...
 

@@ -1,13 +1,11 @@
 """A cluster's spec, from its row, its template and the operator's settings."""
 
-import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from magnum_capi.conf import Settings
 from magnum_capi.spec import (
-    addons,
     api_server,
     autoscaler,
     endpoint,
@@ -15,6 +13,7 @@ from magnum_capi.spec import (
     labels,
     network,
     node,
+    optional_addons,
     providers,
     reading,
     room,
@@ -33,7 +32,7 @@ from magnum_capi.spec.model import (
     Pairs,
 )
 from magnum_capi.spec.reading import Labels
-from magnum_capi.spec.record import Inherited
+from magnum_capi.spec.record import Inherited, Record
 
 _FIXED_FIELDS = {
     "tls_disabled": ((False,), "the API always uses TLS"),
@@ -135,6 +134,7 @@ def resolve(
     foundation: Foundation,
     catalog: Services,
     settings: Settings,
+    before: Record | None = None,
 ) -> ClusterSpec:
     check_all(
         lambda: api_server.resolve(given, versions.minor(version)),
@@ -164,7 +164,7 @@ def resolve(
         endpoint=foundation.endpoint,
         api_server=api_server.resolve(given, versions.minor(version)),
         host=host.resolve(
-            template, given, foundation.network, foundation.ssh_user, foundation.ssh_keys
+            template, given, foundation.network, foundation.ssh_user, foundation.ssh_keys, settings
         ),
         service_load_balancers=providers.for_services(given, catalog),
         storage=classes,
@@ -172,4 +172,4 @@ def resolve(
         site_labels=foundation.site_labels,
         notices=tuple(notices),
     )
-    return dataclasses.replace(cluster, addons=addons.select(cluster, settings))
+    return optional_addons.resolve(cluster, given, catalog, settings, before)

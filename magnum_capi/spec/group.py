@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput
-from magnum_capi.spec import autoscaler, bounds, labels, node, node_metadata, reading, versions
+from magnum_capi.spec import autoscaler, bounds, gpu, labels, node, node_metadata, reading, versions
 from magnum_capi.spec.catalog import Catalog, Image
 from magnum_capi.spec.causes import with_all_causes
 from magnum_capi.spec.fields import ClusterRow, GroupRow
@@ -99,6 +99,8 @@ class GroupResolver:
         zones = self.cluster.endpoint.control_plane_zones
         used_zones = node.volume_zones(before.node) if before else ()
         nodes = node.resolve(row, given, image, flavor, self.catalog, zones, used_zones)
+        nodes = gpu.labelled(nodes, scaling, self.cluster)
+        notices += gpu.notices(scaling, self.cluster)
         prefix = names.machine_prefix(self.cluster.name, row.name)
         placement = before.placement if before else Placement(name, None, flavor, prefix)
         return GroupSpec(

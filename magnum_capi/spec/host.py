@@ -3,6 +3,7 @@
 import dataclasses
 import re
 
+from magnum_capi.conf import Settings, misconfigured
 from magnum_capi.errors import InvalidInput
 from magnum_capi.spec import labels
 from magnum_capi.spec.fields import TemplateRow
@@ -15,6 +16,7 @@ _HOST = r"(\[[0-9A-Fa-f:]+\]|[A-Za-z0-9][A-Za-z0-9_.-]*)(:[0-9]{1,5})?"
 _PROXY = Text("a URL with no user name or password", rf"((https?|socks5)://)?{_HOST}/?")
 _NO_PROXY = ListOf(Text("a host, domain or CIDR", r"[A-Za-z0-9_.*:/\[\]-]+"))
 _REGISTRY = Text("host[:port]", rf"(https?://)?{_HOST}/?")
+_MIRROR = re.compile(rf"(?P<registry>{_HOST}) *= *(?P<url>https?://{_HOST}(/[\w.-]+)*)/?", re.A)
 # The comment is left off: Cluster API writes the key into user data unquoted.
 _SSH_KEY = re.compile(r"^\s*((?:ssh|ecdsa|sk)-[\w@.-]+) +([A-Za-z0-9+/]+=*)(?:\s|$)", re.M | re.A)
 
@@ -29,13 +31,20 @@ def ssh_keys(public_key: str) -> tuple[str, ...]:
 
 
 def resolve(
-    template: TemplateRow, given: Labels, network: NetworkSpec, user: str, keys: tuple[str, ...]
+    template: TemplateRow,
+    given: Labels,
+    network: NetworkSpec,
+    user: str,
+    keys: tuple[str, ...],
+    settings: Settings,
 ) -> HostSpec:
     insecure = _unless_off(template.insecure_registry)
     if insecure:
         insecure = parse("Field insecure_registry", _REGISTRY, insecure)
     registry = given.get(labels.IMAGE_REGISTRY)
-    baseline = Baseline(block_metadata=given[labels.BLOCK_METADATA])
+    baseline = Baseline(
+        block_metadata=given[labels.BLOCK_METADATA], registry_mirrors=_mirrors(settings)
+    )
     return HostSpec(
         ssh_user=user,
         ssh_keys=keys,
@@ -43,8 +52,22 @@ def resolve(
         insecure_registry=insecure.rpartition("://")[2].rstrip("/") if insecure else None,
         image_registry=registry and registry.rstrip("/"),
         worker_baseline=baseline,
-        control_plane_baseline=dataclasses.replace(baseline, dns_budget=True),
+        control_plane_baseline=dataclasses.replace(baseline, dns_budget=True, defragment_etcd=True),
     )
+
+
+def _mirrors(settings: Settings) -> Pairs:
+    found: dict[str, str] = {}
+    for number, entry in enumerate(filter(None, settings.registry_mirrors), start=1):
+        # The entry is not repeated, since it may hold a password.
+        if not (match := _MIRROR.fullmatch(entry.strip())):
+            raise misconfigured(
+                f"registry_mirrors: entry {number} is not like docker.io=https://mirror.example. "
+                "A URL cannot hold a password, which would land in user data."
+            )
+        if found.setdefault(match["registry"].lower(), match["url"]) != match["url"]:
+            raise misconfigured(f"registry_mirrors: {match['registry']} has two mirrors.")
+    return tuple(sorted(found.items()))
 
 
 def _unless_off(text: str | None) -> str | None:

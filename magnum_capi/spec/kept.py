@@ -4,14 +4,13 @@ import dataclasses
 import json
 from typing import Any
 
-from magnum_capi.addons.cloud import CINDER_CSI
 from magnum_capi.addons.network import CALICO_CRDS
-from magnum_capi.addons.table import BUILT_IN
+from magnum_capi.addons.table import BUILT_IN, declaration_of
 from magnum_capi.conf import Settings
 from magnum_capi.spec import addons as addon_spec
 from magnum_capi.spec import addons_file, catalog, causes, labels, reading, versions
 from magnum_capi.spec.addons_file import Entry
-from magnum_capi.spec.catalog import VolumeTypes
+from magnum_capi.spec.catalog import ShareType, VolumeTypes
 from magnum_capi.spec.fields import ClusterRow, TemplateRow
 from magnum_capi.spec.label import Scope
 from magnum_capi.spec.model import Addon, ClusterSpec
@@ -83,6 +82,14 @@ class Services:
         used = self._before.service_load_balancers.provider
         return _with(self._cloud.load_balancer_providers(), used)
 
+    def share_types(self) -> tuple[ShareType, ...] | None:
+        listed = self._cloud.share_types()
+        self._offers("Manila", listed is not None, bool(self._before.shares))
+        return listed
+
+    def share_network(self, reference: str, source: str) -> str:
+        return self._cloud.share_network(reference, source)
+
     def volume_type(self, reference: str, source: str) -> str:
         if self._cloud.has_volumes():
             return self._cloud.volume_type(reference, source)
@@ -123,6 +130,8 @@ def control_plane(before: ClusterSpec, cluster: ClusterSpec) -> ClusterSpec:
             "Pods on the control plane's node can still read the cluster's CA keys from the "
             "metadata service, since that node cannot be replaced. Keep untrusted pods off it."
         )
+    if wanted.registry_mirrors != had.registry_mirrors:
+        said.append("The control plane's node keeps the registry mirrors that it was made with.")
     host = dataclasses.replace(cluster.host, control_plane_baseline=had)
     return dataclasses.replace(cluster, host=host, notices=(*cluster.notices, *said))
 
@@ -152,7 +161,9 @@ def addons(record: Record, cluster: ClusterSpec, settings: Settings) -> ClusterS
     left = [
         addon
         for name, addon in before.items()
-        if name not in found and name != CINDER_CSI.name and entries.get(name, Entry()).enabled
+        # A label has turned the others off.
+        if name not in found and addon.awaited and not declaration_of(name, addon.awaited)
+        if entries.get(name, Entry()).enabled
     ]
     said = []
     if kept:
@@ -175,8 +186,8 @@ def _over(earlier: Addon, addon: Addon, entry: Entry, old_minor: int) -> Addon:
     source = entry.source or earlier.source
     # The driver's own sources follow the option source_namespace.
     follows_option = entry.source_namespace or source == addon.source
-    return Addon(
-        name=addon.name,
+    return dataclasses.replace(
+        addon,
         chart=entry.chart or earlier.chart,
         version=earlier.version if _is_pinned(earlier, addon, entry, old_minor) else addon.version,
         source=source,

@@ -1,6 +1,10 @@
 """Every label that the driver knows. The docs and ``magnum-capi labels`` come from this table."""
 
-from magnum_capi.spec.label import Scope, Table
+from typing import Any
+
+from magnum_capi.addons import declaration
+from magnum_capi.addons.table import SWITCHES
+from magnum_capi.spec.label import Label, Scope, Table
 from magnum_capi.spec.values import (
     DNS_NAME,
     Address,
@@ -199,6 +203,20 @@ CSI_BINDING = add("csi_cinder_volume_binding_mode", Choice("WaitForFirstConsumer
     "WaitForFirstConsumer", "When a claim gets its volume.")
 CSI_FILESYSTEM = add("csi_cinder_fstype", Choice("ext4", "xfs"), "ext4", "The volumes' filesystem.")
 CSI_EXPANSION = add("csi_cinder_allow_volume_expansion", SWITCH, "true", "Let claims grow.")
+SHARE_NETWORK = add("manila_csi_share_network_id", REFERENCE, None,
+    "The share network for those of Manila's share types that need one.")
+SHARE_CLIENTS = add("manila_csi_share_client_cidr", Cidr(8, 32), None,
+    "The addresses that may mount a share, as Manila sees them. Unset, it is the nodes' subnet.")
+
+section("Add-ons", Scope.CLUSTER)
+NONE = "none"
+ADDON_SWITCHES: dict[declaration.Switch, Label[Any]] = {
+    each: add(each.label, Choice(each.word, NONE, *each.words_without_effect), None, each.help)
+    if each.word else add(each.label, SWITCH, None, each.help)
+    for each in SWITCHES
+}
+ADDONS = add("addons", ListOf(Text("a release's name", "[A-Za-z0-9-]+")), None,
+    "The operator's optional add-ons to install, or none.")
 # fmt: on
 
 _OPERATOR = "the operator chooses what runs on the management cluster"
@@ -211,12 +229,7 @@ WITHOUT_EFFECT = {
     "capi_helm_chart_version": _OPERATOR,
     "*_tag": _BY_MINOR,
     "cilium_hubble_ui_enabled": _NOT_INSTALLED,
-    "ingress_controller": _NOT_INSTALLED,
-    "keystone_auth_enabled": _NOT_INSTALLED,
     "kube_dashboard_enabled": _NOT_INSTALLED,
-    "manila_csi_*": _NOT_INSTALLED,
-    "metrics_server_enabled": _NOT_INSTALLED,
-    "monitoring_enabled": _NOT_INSTALLED,
     "cloud_provider_enabled": "the cloud controller is always installed",
     "container_runtime": "the image decides the container runtime",
 }

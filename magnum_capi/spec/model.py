@@ -57,6 +57,7 @@ class ApiServerSpec:
     arguments: Pairs = ()
     certificate_names: tuple[str, ...] = ()
     audit_log: bool = False
+    keystone: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +66,8 @@ class Baseline:
 
     block_metadata: bool = False
     dns_budget: bool = False
+    defragment_etcd: bool = False
+    registry_mirrors: Pairs = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +103,14 @@ class StorageSpec:
 
 
 @dataclass(frozen=True, slots=True)
+class SharesSpec:
+    types: tuple[str, ...]
+    networked_types: tuple[str, ...]  # those that take the share network
+    network_id: str | None
+    clients: str  # the CIDR that may mount
+
+
+@dataclass(frozen=True, slots=True)
 class Addon:
     """A chart that Flux installs into the workload cluster."""
 
@@ -110,6 +121,7 @@ class Addon:
     source_namespace: str
     namespace: str
     operator_values: str = "{}"  # JSON, merged over the driver's own values
+    awaited: bool = True  # by a create or an upgrade
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,6 +147,10 @@ class ClusterSpec(ClusterIdentity):
     service_load_balancers: ServiceLoadBalancerSpec
     storage: StorageSpec | None  # None: no Cinder CSI
     addons: tuple[Addon, ...] = ()
+    shares: SharesSpec | None = None  # None: no Manila CSI
+    # Add-on labels that are on and install nothing. None: the record is older than these labels.
+    dormant_labels: tuple[str, ...] | None = None
+    addon_choices: Pairs = ()  # labels edited on the control plane's group, over the cluster's
     autoscaler_flags: Pairs = ()
     site_labels: Pairs = ()
     notices: tuple[str, ...] = ()

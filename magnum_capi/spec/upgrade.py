@@ -60,7 +60,7 @@ def plan_upgrade(
     inherited = kept.unmentioned(old, new)
     new = kept.template(new, inherited)
     new_row = _cluster_row(row, old, new, version)
-    cluster = _cluster(before, new_row, old, new, version, catalog, settings)
+    cluster = _cluster(record, new_row, old, new, version, catalog, settings)
     cluster = dataclasses.replace(
         cluster,
         notices=(*cluster.notices, *kept.notices(inherited, row)),
@@ -165,7 +165,7 @@ def _group_row(row: GroupRow, old: ClusterRow, new: ClusterRow) -> GroupRow:
 
 
 def _cluster(
-    before: ClusterSpec,
+    record: Record,
     row: ClusterRow,
     old: TemplateRow,
     new: TemplateRow,
@@ -173,6 +173,7 @@ def _cluster(
     catalog: Catalog,
     settings: Settings,
 ) -> ClusterSpec:
+    before = record.cluster
     site = reading.read(dict(before.site_labels), settings, limited=False)
     given = reading.read(row.labels, settings, limited=False).over(site)
     foundation = Foundation(
@@ -185,7 +186,7 @@ def _cluster(
     was, now = (reading.read(each.labels, settings, limited=False) for each in (old, new))
     _check_privacy(before, old, new, was, now)
     cloud = kept.Services(catalog, before)
-    cluster = cluster_spec.resolve(row, new, given, version, foundation, cloud, settings)
+    cluster = cluster_spec.resolve(row, new, given, version, foundation, cloud, settings, record)
     notices = list(cloud.notices)
     fixed = [field for field in _CREATION_FIELDS if getattr(old, field) != getattr(new, field)]
     fixed += [

@@ -8,13 +8,14 @@ from pathlib import Path
 import pytest
 
 from magnum_capi import kinds
+from magnum_capi.cli import shipped
 from magnum_capi.engine import observe, preview
 from magnum_capi.sandbox.controllers.objects import annotations, name, uid
 from magnum_capi.spec import names, record
 from tests.support.rig.api import Api
 from tests.support.rig.backups import Store
 from tests.support.rig.cloud import Cloud
-from tests.support.rig.cluster import MASTER, OWNER, VERSIONS, WORKER
+from tests.support.rig.cluster import MASTER, OWNER, VERSIONS, WORKER, create_template
 from tests.support.rig.looks import assert_fault, credentials, done, nodes, releases, replicas
 from tests.support.rig.scenes import NOTHING
 
@@ -24,7 +25,8 @@ STORED = gzip.decompress((Path(__file__).parents[1] / "data/release-0.1.0.json.g
 def opened(rig, state, edit=lambda obj: None):
     data = json.loads(STORED)[state]
     rig.start(*NOTHING)
-    for table, rows in data["rows"].items():
+    # The stored rows take the bystander's place too, and their certificates were not kept.
+    for table, rows in {"x509keypair": [], **data["rows"]}.items():
         rig.database.replace(table, rows)
     api = Api(version=data["version"])
     for obj in data["objects"]:
@@ -92,6 +94,20 @@ def test_a_control_plane_that_cannot_be_replaced_stays_open_and_says_so(rig):
         assert cluster.objects(kinds.CONTROL_PLANE)[0]["spec"]["kubeadmConfigSpec"] == before
         assert blocked(cluster) == {MASTER: False, WORKER: True, "a": True, "b": True}
         assert "can still read the cluster's CA keys" in cluster.row["status_reason"]
+
+
+def test_it_gets_no_add_on_until_it_asks(rig):
+    cluster = opened(rig, "settled")
+    before = releases(cluster).keys()
+    done(cluster.upgrade(VERSIONS[1]))
+    assert releases(cluster).keys() == before
+
+    # The operator applies the new management.yaml.
+    sources = shipped.objects(kinds.HELM_REPOSITORY.name)
+    rig.kube.create(next(each for each in sources if name(each) == "metrics-server"))
+    asking = create_template("asking", VERSIONS[1], labels={"metrics_server_enabled": "true"})
+    done(cluster.upgrade(asking))
+    assert releases(cluster).keys() - before == {"metrics-server"}
 
 
 def test_nothing_changes_and_every_operation_works(rig):

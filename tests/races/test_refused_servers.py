@@ -70,4 +70,4 @@ def test_flux_retries_a_stuck_release_ever_less_often(rig):
     turn(cluster, Knob.RELEASE_ERROR, None)
     rig.settle()
     assert (interval(), cluster.row["status"]) == ("1m", "CREATE_COMPLETE")
-    assert {uid(each) for each in cluster.objects(kinds.HELM_RELEASE)} == made
+    assert {uid(each) for each in cluster.objects(kinds.HELM_RELEASE)} > made

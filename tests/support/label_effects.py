@@ -73,6 +73,14 @@ EFFECTS = {
     "octavia_lb_algorithm": ("source-ip", HR, "lb-method=SOURCE_IP"),
     "octavia_lb_healthcheck": ("false", HR, "create-monitor=False"),
     "cinder_csi_enabled": ("true", HR, "chart=openstack-cinder-csi"),
+    "manila_csi_enabled": ("true", HR, "chart=openstack-manila-csi"),
+    "manila_csi_share_network_id": ("shares", HR, "parameters.type=isolated"),
+    "manila_csi_share_client_cidr": ("172.30.0.0/24", HR, "nfs-shareClient=172.30.0.0/24"),
+    "keystone_auth_enabled": ("true", KCP, "authentication-token-webhook-version.value=v1beta1"),
+    "metrics_server_enabled": ("true", HR, "chart=metrics-server"),
+    "gpu_operator_enabled": ("true", HR, "chart=gpu-operator"),
+    "ingress_controller": ("Traefik", HR, "chart=traefik"),
+    "monitoring_enabled": ("true", HR, "chart=kube-prometheus-stack"),
 }
 # What each of these does to the StorageClasses, which the chart takes as text.
 STORAGE_EFFECTS = {

@@ -19,7 +19,9 @@ CATALOG = example.ExampleCatalog(
     volume_zone_names=("nova", "az1", "DC2", "vol", "e1", "csi1"),
     providers=("amphora", "amphorav2", "f5", "ovn"),
 )
-PERMISSIVE = Settings(allow_private_api=True, management_egress_cidrs=["192.0.2.0/28"])
+PERMISSIVE = Settings(
+    allow_private_api=True, allow_keystone_auth=True, management_egress_cidrs=["192.0.2.0/28"]
+)
 
 
 @dataclass

@@ -86,9 +86,13 @@ def test_text_that_a_chart_would_not_quote_is_refused(text):
 
 def test_the_sample_overrides_and_adds():
     spec = cluster(minor=35, file=SAMPLE)
-    calico, own = by_name(spec)["calico"], by_name(spec)["metrics-server"]
+    calico, own = by_name(spec)["calico"], by_name(spec)["node-problem-detector"]
     assert (calico.source, calico.version) == ("site-charts", "v3.31.7")
-    assert (own.chart, own.version, own.namespace) == ("metrics-server", "3.13.0", "kube-system")
+    assert (own.chart, own.version, own.namespace) == (
+        "node-problem-detector",
+        "2.3.22",
+        "kube-system",
+    )
     balancer = values(spec)["cloud-controller"]["cloudConfig"]["loadBalancer"]
     assert (balancer["max-shared-lb"], balancer["floating-network-id"]) == (1, "public-id")
     assert "calico" not in by_name(cluster("cilium", file=SAMPLE))
@@ -155,6 +159,8 @@ ALIAS_BOMB = "cilium:\n values:\n  a0: &a0 [x]\n" + "".join(
         ("calico: {versions: {1.34.2: v3.31.0}}", "calico.versions has the key '1.34.2'"),
         ("calico: {versions: {1.34: latest}}", "calico.versions.1.34 is not valid"),
         ("calico: {versions: {1.34: 1.0.0, v1.34: 2.0.0}}", "calico.versions names 1.34 twice"),
+        ("calico: {optional: true}", "Remove calico.optional"),
+        ("a: {source: b, version: 1.0.0, optional: 'yes'}", "a.optional is not valid"),
         ("calico: {values: [a]}", "calico.values is not a mapping"),
         ("calico: {values: {a: .inf}}", "calico.values cannot be written as JSON"),
         ("calico: {values: &a {b: *a}}", "calico.values cannot be written as JSON"),

@@ -74,6 +74,8 @@ def test_images_follows_the_config(run, tmp_path):
     assert upstream.keys() == {
         *("cluster-autoscaler", "crd.projectcalico.org.v1", "tigera-operator"),
         *("openstack-cinder-csi", "openstack-cloud-controller-manager"),
+        *("metrics-server", "gpu-operator", "traefik", "kube-prometheus-stack"),
+        *("openstack-manila-csi", "csi-driver-nfs", "raw"),
     }
 
 
@@ -125,6 +127,13 @@ def test_check_parses_what_only_a_cluster_would(option, value, result, text):
     [finding] = options.check(conf.Settings(**{option: value}), files=[])
     assert (finding.code.name, bool(finding.cure)) == (result, True)
     assert text in finding.text
+
+
+def test_check_renders_the_optional_add_ons_templates(tmp_path):
+    (tmp_path / "addons").mkdir()
+    (tmp_path / "addons" / "traefik.yaml.j2").write_text("a: {{ missing }}")
+    [finding] = options.check(conf.Settings(template_dir=str(tmp_path)), files=[])
+    assert "traefik.yaml.j2 cannot be rendered" in finding.text
 
 
 def test_the_driver_may_read_exactly_the_leases_that_check_reads():

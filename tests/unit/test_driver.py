@@ -16,9 +16,10 @@ def distros():
 
 def test_it_claims_ubuntu_only_while_it_is_alone(distros, monkeypatch):
     monkeypatch.setattr(driver, "other_drivers", list)
-    assert distros() == ["ubuntu-magnum-capi", "ubuntu"]
+    own = ["ubuntu-magnum-capi", "debian-magnum-capi", "rockylinux-magnum-capi"]
+    assert distros() == [*own, "ubuntu"]
     monkeypatch.setattr(driver, "other_drivers", lambda: ["k8s_capi_helm_v1"])
-    assert distros() == ["ubuntu-magnum-capi"]
+    assert distros() == own
     conf.CONF.set_override("os_distros", ["debian"], conf.GROUP)
     assert distros() == ["debian"]
 

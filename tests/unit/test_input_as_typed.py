@@ -87,7 +87,7 @@ def test_free_text_may_look_like_a_label():
         ("auto_scaling_enable", "Did you mean auto_scaling_enabled?"),
         ("autoscaler_tag", "the operator chooses what runs on the management cluster"),
         ("calico_tag", "add-on versions follow the Kubernetes version"),
-        ("monitoring_enabled", "does not install that"),
+        ("kube_dashboard_enabled", "does not install that"),
     ],
 )
 def test_other_labels_are_reported_and_tolerated(name, notice):

@@ -31,13 +31,15 @@ APART = {
     "csi_cinder_default_volume_type",
     "nodegroup_images",
     "machine_pool",
+    "addons",
     "block_metadata_service",
 }
 
 
 @functools.cache
 def objects(everything):
-    given = EVERY_LABEL if everything else {"auto_healing_enabled": "0", "cinder_csi_enabled": "0"}
+    off = ("auto_healing_enabled", "cinder_csi_enabled", "metrics_server_enabled")
+    given = EVERY_LABEL if everything else dict.fromkeys(off, "0")
     catalog = dataclasses.replace(CATALOG, kube_version="v1.35.1")
     return plan(given, catalog=catalog, **EVERY_CLUSTER_FIELD).objects()
 

@@ -144,7 +144,11 @@ def test_what_the_catalog_has_lost_stays(cloud, told):
 
 def test_a_template_can_turn_cinder_off():
     after = upgraded(created(), labels={"cinder_csi_enabled": "false"}).cluster
-    assert [addon.name for addon in after.addons] == ["calico", "cloud-controller"]
+    assert [addon.name for addon in after.addons] == [
+        "calico",
+        "cloud-controller",
+        "metrics-server",
+    ]
 
 
 PINNED = "calico: {source: site, namespace: own, version: v3.31.9, values: {a: {b: 1, c: 2}}}"

@@ -8,6 +8,7 @@ from pathlib import Path
 from oslo_config import cfg
 
 from magnum_capi import conf, kinds
+from magnum_capi.addons.table import SWITCHES
 from magnum_capi.cli import render
 from magnum_capi.cli.checks.finding import Finding, failure, fine, warning
 from magnum_capi.cloud import credentials
@@ -127,6 +128,7 @@ def _example_clusters(settings: Settings) -> Iterator[Finding]:
         )
     elif settings.machine_pool_template:
         cases.append(({**_EVERYTHING, labels.MACHINE_POOL.name: "true"}, cases[0][1]))
+    cases += [({s.label: s.word or "true"}, cni) for s in SWITCHES for _, cni in cases[:1]]
     for given, driver in cases:
         try:
             render.preview(given, 1, settings, driver)

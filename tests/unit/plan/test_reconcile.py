@@ -214,7 +214,7 @@ ADDONS = {
     ),
     "not in the record": (
         BASE.record(releases=dataclasses.replace(NEXT, asked_at=0, removed=())),
-        ["Fault addon/cinder-csi"],
+        ["Fault addon/cinder-csi", "Fault addon/metrics-server"],
     ),
     "newer than the record": (
         BASE.object(kinds.HELM_RELEASE, "calico", asked_at=5, fingerprint="x"),

@@ -39,7 +39,13 @@ CASES = {
     "with a dead credential": (WAITING.probed(load_balancers=(), credential=("", False)), FAILS),
     "the Cluster has gone": (
         EMPTIED,
-        ["Delete Secret", "Delete calico", "Delete cinder-csi", "Delete cloud-controller"],
+        [
+            "Delete Secret",
+            "Delete calico",
+            "Delete cinder-csi",
+            "Delete cloud-controller",
+            "Delete metrics-server",
+        ],
     ),
     "a load balancer is left": (RELEASED.probed(load_balancers=("one",)), ["SaveRow cluster"]),
     "none is": (
