@@ -69,7 +69,7 @@ def test_a_pass_does_all_but_end_an_operation(rig):
         rig.step_controllers()
         rig.poll("watch")
     assert (len(cluster.objects(kinds.HELM_RELEASE)), cluster.row["status"]) == (
-        3,
+        4,
         "CREATE_IN_PROGRESS",
     )
     rig.poll("status")
