@@ -17,9 +17,10 @@ kind: ClusterRole
 metadata:
   name: magnum-capi
 rules:
+  # After clusterctl move, a namespace needs its labels back.
   - apiGroups: [""]
     resources: [namespaces]
-    verbs: [get, list, watch, create, delete]
+    verbs: [get, list, watch, create, update, delete]
   - apiGroups: [""]
     resources: [configmaps, secrets, serviceaccounts]
     verbs: [get, list, watch, create, update, delete]

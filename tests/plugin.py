@@ -3,6 +3,7 @@
 Not a conftest.py: pytest would take the folder after ``--crds`` for the tests, and look there.
 """
 
+import shutil
 import signal
 from pathlib import Path
 
@@ -35,6 +36,20 @@ def pytest_addoption(parser):
     )
     for name in ("controllers", "chart", "charts", "webhooks"):
         group.addoption(f"--{name}", type=Path, metavar="DIR", help="for tests/real or charts")
+    group.addoption(
+        "--fleet-size",
+        type=int,
+        default=2,
+        metavar="N",
+        help="clusters in test_fleet.py (default 2)",
+    )
+    for name, tests in (("clusterctl", "moves"), ("promtool", "alerts")):
+        group.addoption(
+            f"--{name}",
+            default=shutil.which(name),
+            metavar="FILE",
+            help=f"for the tests of {tests}, which skip without (default: the one on PATH)",
+        )
     group.addoption(
         "--keystone-auth", type=Path, metavar="FILE", help="k8s-keystone-auth, for tests/charts"
     )

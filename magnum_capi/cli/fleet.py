@@ -5,21 +5,25 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from magnum_capi import rows
+from magnum_capi.cli import inventory
 from magnum_capi.engine import observe, preview
 from magnum_capi.errors import DriverError
 from magnum_capi.kube import reader
 from magnum_capi.kube.client import management
-from magnum_capi.plan import autoscaler, guard, reconcile
+from magnum_capi.plan import autoscaler, guard, reconcile, trial
 from magnum_capi.plan.actions import Plan
 from magnum_capi.plan.view import MISSING_RECORD, View
-from magnum_capi.spec import annotations, bounds
+from magnum_capi.requests import refresh
+from magnum_capi.spec import annotations, bounds, in_force
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.names import Names
-from magnum_capi.status import count, health, progress
+from magnum_capi.spec.refresh import Wishes
+from magnum_capi.status import blame, count, health, progress
 from magnum_capi.status.autoscaler_health import SUBJECT
+from magnum_capi.status.blame import Trouble
 from magnum_capi.status.changes import Change
 from magnum_capi.status.findings import UNKNOWN, group_subject
-from magnum_capi.status.observed import Release, Snapshot
+from magnum_capi.status.observed import Release
 
 # The driver notes these down in the course of any scaling.
 _BOOKKEEPING = {
@@ -44,6 +48,8 @@ class GroupState:
     ready: int | None = None
     version: str | None = None
     blocked: str | None = None
+    image: str | None = None  # as the template or the tenant named it
+    image_id: str | None = None
 
 
 @dataclass(slots=True)
@@ -60,9 +66,18 @@ class ClusterState:
     health: str
     health_reasons: Mapping[str, str]
     groups: list[GroupState]
+    template: str | None = None
+    template_uuid: str | None = None
+    image: str | None = None  # the control plane's
     autoscaler: str | None = None  # off, missing, pending, failed or ready
     autoscaler_detail: str | None = None
     addons: dict[str, str] = field(default_factory=dict)
+    addon_versions: dict[str, str] = field(default_factory=dict)
+    behind: dict[str, str] | None = None  # what a refresh would change, by add-on
+    behind_error: str | None = None  # why that is not known
+    trials: list[str] = field(default_factory=list)  # the commands that have yet to see it healthy
+    paused: bool | None = None
+    troubles: list[Trouble] = field(default_factory=list)
     drift: list[str] | None = None
     disagreements: list[str] = field(default_factory=list)
     error: str | None = None
@@ -79,7 +94,8 @@ class ClusterState:
 
 def gather(clusters: list[Any]) -> tuple[list[ClusterState], DriverError | None]:
     """Also gives the error if the management cluster is out of reach. The rows are still there."""
-    states = [_from_rows(cluster) for cluster in clusters]
+    templates = {each.uuid: each.name for each in inventory.templates()}
+    states = [_from_rows(cluster, templates) for cluster in clusters]
     try:
         management().request("GET", "/api")
     except DriverError as outage:
@@ -89,9 +105,7 @@ def gather(clusters: list[Any]) -> tuple[list[ClusterState], DriverError | None]
     try:
         for state in states:
             try:
-                # One list of each kind serves a whole fleet.
-                cached = reader.cached(state.namespace) if len(states) > 1 else None
-                _add_live(state, _observed(state.uuid, cached))
+                _add_live(state, observed(state.uuid, many=len(states) > 1))
             except DriverError as error:
                 state.error = error.operator_text
     finally:
@@ -99,8 +113,12 @@ def gather(clusters: list[Any]) -> tuple[list[ClusterState], DriverError | None]
     return states, None
 
 
-def _observed(uuid: str, cached: Snapshot | None) -> View:
-    """As in a poll, only a cluster that seems to need something is read again."""
+def observed(uuid: str, *, many: bool) -> View:
+    """As in a poll, only a cluster that seems to need something is read again.
+
+    With ``many``, one list of each kind serves them all, until ``reader.stop``.
+    """
+    cached = reader.cached(Names(uuid).namespace) if many else None
     if cached is not None:
         view = observe.of(uuid, cached, fresh=False)
         if (plan := reconcile.plan(view)).is_empty and not plan.faults:
@@ -108,8 +126,9 @@ def _observed(uuid: str, cached: Snapshot | None) -> View:
     return observe.everything(uuid)
 
 
-def _from_rows(cluster: Any) -> ClusterState:
+def _from_rows(cluster: Any, templates: Mapping[str, str]) -> ClusterState:
     reasons = cluster.health_status_reason or {}
+    failed = (cluster.status or "").endswith("_FAILED")
     groups = [
         GroupState(
             name=row.name,
@@ -121,6 +140,7 @@ def _from_rows(cluster: Any) -> ClusterState:
             node_count=row.node_count,
             min_node_count=row.min_node_count,
             max_node_count=row.max_node_count,
+            image=row.image_id,
         )
         for row in rows.groups(cluster.uuid)
     ]
@@ -135,6 +155,10 @@ def _from_rows(cluster: Any) -> ClusterState:
         health=cluster.health_status or UNKNOWN,
         health_reasons=reasons,
         groups=groups,
+        template=templates.get(cluster.cluster_template_id),
+        template_uuid=cluster.cluster_template_id,
+        image=next((group.image for group in groups if group.role == "master"), None),
+        troubles=[blame.of_failure(cluster.status_reason or "")] if failed else [],
     )
 
 
@@ -164,12 +188,25 @@ def _add_live(state: ClusterState, view: View) -> None:
     drifted = [str(change) for change in planned.objects if not _is_bookkeeping(change)]
     state.drift = [*drifted, *(f"refused: {text}" for text in planned.refused)]
     state.disagreements = list(planned.disagreements)
+    state.paused, state.trials = view.paused, [each.command for each in view.record.trials]
+    state.addon_versions = refresh.chart_versions(view.record.releases)
+    optional = [addon.name for addon in view.record.cluster.addons if not addon.awaited]
+    faults = trial.faults(view, state.health_reasons)
+    troubles = (blame.of_fault(fault, optional) for fault in faults)
+    state.troubles = sorted({*state.troubles, *troubles})
+    if view.record.releases and not view.deleting:
+        try:
+            state.behind = {lag.name: lag.summary for lag in refresh.planned(view, Wishes()).lags}
+        except DriverError as error:
+            # A typo in the operator's files harms no running cluster, and must hide none.
+            state.behind_error = error.operator_text
 
 
 def _add_group(state: GroupState, row: GroupRow, view: View) -> None:
     group = view.record.group(row.uuid)
     if not group:
         return
+    state.image, state.image_id = in_force.of(group, row).image_id, group.node.image.id
     scalable = view.scalable(group)
     state.managed_by = count.owner(scalable)
     state.autoscaled = bool(bounds.autoscaled(group)) and not state.managed_by

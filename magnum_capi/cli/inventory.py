@@ -49,10 +49,22 @@ def own_cluster(reference: str) -> Any:
     return _one(own, "cluster", reference)
 
 
-def own_template(reference: str, project_id: str) -> Any:
-    """One that the project may use."""
-    usable = [each for each in templates() if each.public or each.project_id == project_id]
-    template = _one(usable, "template of the cluster's project", reference)
+def of_project(chosen: list[Any], project_id: str | None) -> list[Any]:
+    if project_id is None:
+        return chosen
+    wanted = project_id.strip()
+    if not any(each.project_id == wanted for each in clusters()):
+        raise InvalidInput(
+            f"No cluster is in project {shown(project_id)}. Give the project's ID, not its name."
+        )
+    return [each for each in chosen if each.project_id == wanted]
+
+
+def own_template(reference: str, project_id: str | None = None) -> Any:
+    """With a project, one that it may use."""
+    usable = [t for t in templates() if t.public or project_id in (None, t.project_id)]
+    kind = "template of the cluster's project" if project_id else "template"
+    template = _one(usable, kind, reference)
     if not _is_own(template):
         raise InvalidInput(
             f"Template {shown(reference)} is another driver's. "

@@ -16,15 +16,28 @@ COMMANDS = {
     "check": "test the config and the management cluster, and name each fault's cure",
     "status": "show every cluster, or one in detail",
     "diff": "show what a reconcile or an upgrade would change",
+    "refresh": "give running clusters the current add-ons and CA bundle",
+    "rollout": "upgrade all clusters of one template to another",
     "orphans": "list namespaces and credentials that have no cluster in Magnum",
     "repair": "bring a cluster's rows and record back in line with what runs",
     "forget": "let Magnum's delete finish for a cluster that cannot be cleaned up",
+    "manifests": "print what the driver needs on the management cluster",
+    "kubeconfig": "write the driver's kubeconfig for the management cluster",
+    "alerts": "print the Prometheus rules for the gauges of status",
     "labels": "list the labels that tenants can set",
     "images": "list the charts and images to mirror",
     "render": "print every object of a cluster, offline",
     "sandbox": "start or stop a local Magnum with a simulated cloud",
     "demo": "walk through a cluster's life in a sandbox",
 }
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"magnum-capi {version('magnum-capi')} (Magnum {version('magnum')})")
+        parser.exit()
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -35,6 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="magnum-capi", description="Tools for the magnum-capi Magnum driver."
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="print the version and exit")
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         subparser = subparsers.add_parser(

@@ -1,5 +1,6 @@
 """The fleet's state in Prometheus's text format."""
 
+import time
 from collections.abc import Iterator, Sequence
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
@@ -15,6 +16,7 @@ def text(states: Sequence[ClusterState], management_up: bool) -> str:
     samples: list[_Sample] = [
         ("management_up", "Whether the management cluster answered.", {}, management_up),
         ("clusters", "Clusters of this driver.", {}, len(states)),
+        ("status_timestamp_seconds", "When these gauges were written.", {}, int(time.time())),
         *(sample for state in states for sample in (*_of_cluster(state), *_of_groups(state))),
     ]
     registry, gauges = CollectorRegistry(), dict[str, Gauge]()
@@ -45,6 +47,22 @@ def _of_cluster(state: ClusterState) -> Iterator[_Sample]:
     yield "autoscaler_ready", "Whether its autoscaler is installed and ready.", own, ready
     for name, addon in state.addons.items():
         yield "addon_ready", "Whether the add-on is ready.", own | {"addon": name}, addon == "ready"
+    template = {"template": state.template or "", "template_uuid": state.template_uuid or ""}
+    yield "cluster_template_info", "Its template.", own | template, 1
+    for name, version in state.addon_versions.items():
+        chart = {"addon": name, "version": version}
+        yield "addon_info", "The version of the add-on's chart.", own | chart, 1
+    behind = None if state.behind is None else len(state.behind)
+    yield "cluster_behind", "Add-ons and CA bundles that a refresh would change.", own, behind
+    for name in state.behind or ():
+        yield "addon_behind", "A refresh would change this.", own | {"addon": name}, 1
+    yield "cluster_paused", "Whether it is paused, as for a move.", own, state.paused
+    for command in state.trials:
+        text = "A refresh or rollout has begun, and has not seen it healthy since."
+        yield "cluster_on_trial", text, own | {"command": command}, 1
+    for trouble in state.troubles:
+        whose = {"owner": trouble.owner.value, "cause": trouble.cause}
+        yield "cluster_trouble", "A fault or a failure, and who can mend it.", own | whose, 1
 
 
 def _of_groups(state: ClusterState) -> Iterator[_Sample]:
@@ -52,6 +70,10 @@ def _of_groups(state: ClusterState) -> Iterator[_Sample]:
         own = _identity(state) | {"nodegroup_uuid": group.uuid, "nodegroup": group.name}
         info = {"status": group.status, "role": group.role}
         yield "nodegroup_info", "Magnum's status and role.", own | info, 1
+        if group.image_id:
+            image = {"image": group.image or "", "image_id": group.image_id}
+            image["version"] = group.version or ""
+            yield "nodegroup_image_info", "Its image and Kubernetes version.", own | image, 1
         for name, description, value in (
             ("autoscaled", "Whether the autoscaler manages the group.", group.autoscaled),
             ("node_count", "The count in Magnum.", group.node_count),

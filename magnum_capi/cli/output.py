@@ -5,7 +5,7 @@ import dataclasses
 import json
 import shutil
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from prettytable import PrettyTable
@@ -34,30 +34,36 @@ def line(text: str = "") -> None:
     print(printable(text))
 
 
-def paragraph(text: str, first: str = "", rest: str | None = None) -> None:
+def paragraph(
+    text: str, first: str = "", rest: str | None = None, paint: Callable[[str], str] = str
+) -> None:
     """Wrapped to the terminal. Words stay whole, so that a name can be copied."""
     print(
-        textwrap.fill(
-            printable(text),
-            shutil.get_terminal_size((100, 0)).columns,
-            initial_indent=first,
-            subsequent_indent=" " * len(first) if rest is None else rest,
-            break_long_words=False,
-            break_on_hyphens=False,
+        paint(
+            textwrap.fill(
+                printable(text),
+                shutil.get_terminal_size((100, 0)).columns,
+                initial_indent=first,
+                subsequent_indent=" " * len(first) if rest is None else rest,
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
         )
     )
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def table(
+    headings: Sequence[str], rows: Iterable[Sequence[object]], paint: Callable[[str], str] = str
+) -> None:
     grid = PrettyTable(headings, border=False, align="l", padding_width=0, right_padding_width=2)
     grid.add_rows([["-" if cell is None else printable(cell) for cell in row] for row in rows])
     for text in grid.get_string().splitlines():
-        print(text.rstrip())
+        print(paint(text.rstrip()))
 
 
 def as_json(data: Any) -> None:
-    print(json.dumps(data, indent=2, default=_plain))
+    print(json.dumps(data, indent=2, default=plain))
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     return dataclasses.asdict(value) if dataclasses.is_dataclass(type(value)) else str(value)

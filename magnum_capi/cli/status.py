@@ -1,12 +1,16 @@
 """magnum-capi status: the fleet as a table, or one cluster as a tree."""
 
 import argparse
+import sys
 from collections.abc import Iterator, Sequence
 
-from magnum_capi.cli import config, fleet, inventory, metrics, output
+from magnum_capi.cli import colour, config, filters, fleet, inventory, metrics, output
+from magnum_capi.cli.colour import Painter
 from magnum_capi.cli.fleet import ClusterState, GroupState
+from magnum_capi.errors import InvalidInput
 from magnum_capi.status.autoscaler_health import SUBJECT
 from magnum_capi.status.findings import group_subject
+from magnum_capi.text import printable
 
 _REASON_WIDTH = 70
 
@@ -18,6 +22,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "cluster", nargs="?", metavar="CLUSTER", help="a name or UUID (default: every cluster)"
     )
+    parser.add_argument(
+        "--wide", action="store_true", help="add each cluster's project, image and add-on versions"
+    )
+    filters.add_arguments(parser)
+    colour.add_argument(parser)
     config.add_argument(parser)
     output.add_format(parser, "prometheus")
     output.add_exit_code(parser, "a cluster has failed, is unhealthy or has drifted")
@@ -25,41 +34,59 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     config.load(config.or_default(args.config_file))
-    one = args.cluster is not None
+    one, narrowing = args.cluster is not None, filters.given(args)
+    if one and narrowing:
+        raise InvalidInput(f"{narrowing[0]} narrows the whole fleet. Leave out the cluster's name.")
+    paint = colour.painter(args.color)
     with inventory.database():
         chosen = [inventory.own_cluster(args.cluster)] if one else inventory.own_clusters()
-        states, outage = fleet.gather(chosen)
+        states, outage = fleet.gather(filters.of_rows(args, chosen))
+    states = [state for state in states if filters.admit(args, state)]
     if args.format == "prometheus":
         print(metrics.text(states, management_up=not outage), end="")
     elif args.format == "json":
         output.as_json(states[0] if one else states)
     elif one:
         output.line(f"{states[0].name} ({states[0].uuid})")
-        _print_tree(list(_branches(states[0])))
+        _print_tree(list(_branches(states[0])), paint)
+    elif states:
+        _print_fleet(states, paint, wide=args.wide)
     else:
-        _print_fleet(states)
+        print("No cluster matches." if chosen else "This driver has no clusters.")
+    for error in dict.fromkeys(state.behind_error for state in states if state.behind_error):
+        print(printable(f"magnum-capi: What is behind is not known. {error}"), file=sys.stderr)
     if outage:
         raise outage
     return output.FOUND if args.exit_code and any(s.needs_attention for s in states) else 0
 
 
-def _print_fleet(states: Sequence[ClusterState]) -> None:
-    if not states:
-        print("This driver has no clusters.")
-        return
+def _print_fleet(states: Sequence[ClusterState], paint: Painter, *, wide: bool) -> None:
     output.table(
-        ("NAME", "UUID", "VERSION", "STATUS", "HEALTH", "READY", "AUTOSCALER", "DRIFT", "REASON"),
+        (
+            *("NAME", "UUID", "VERSION", "STATUS", "HEALTH", "READY", "AUTOSCALER", "DRIFT"),
+            *("TEMPLATE", "BEHIND", *(("PROJECT", "IMAGE", "ADD-ONS") if wide else ()), "REASON"),
+        ),
         (
             (
                 *(state.name, state.uuid, state.version, state.status, state.health),
                 _ready(state.groups),
                 state.autoscaler,
                 None if state.drift is None else len(state.drift),
+                state.template or state.template_uuid,
+                None if state.behind is None else ",".join(state.behind) or "nothing",
+                *(_more_columns(state) if wide else ()),
                 _shortened(_blocking_reason(state)),
             )
             for state in states
         ),
+        paint,
     )
+
+
+def _more_columns(state: ClusterState) -> tuple[str | None, ...]:
+    images = dict.fromkeys(filter(None, (state.image, *(group.image for group in state.groups))))
+    addons = (f"{name}={version}" for name, version in state.addon_versions.items())
+    return state.project_id, ",".join(images) or None, ",".join(addons) or None
 
 
 def _ready(groups: Sequence[GroupState]) -> str | None:
@@ -80,6 +107,7 @@ def _shortened(text: str | None) -> str | None:
 
 def _branches(state: ClusterState) -> Iterator[_Branch]:
     yield f"project {state.project_id}, namespace {state.namespace}", ()
+    yield f"template: {state.template or 'unnamed'} ({state.template_uuid})", ()
     yield f"status: {state.status}", _leaves(state.reason)
     shown_below = {SUBJECT, *(group_subject(group.name) for group in state.groups)}
     notes = [
@@ -93,7 +121,17 @@ def _branches(state: ClusterState) -> Iterator[_Branch]:
     if state.autoscaler:
         yield f"autoscaler: {state.autoscaler}", _leaves(state.autoscaler_detail)
     if state.addons:
-        yield "add-ons: " + ", ".join(f"{k} {v}" for k, v in state.addons.items()), ()
+        yield (
+            "add-ons: " + ", ".join(f"{k} {v}" for k, v in state.addons.items()),
+            _leaves(
+                ", ".join(f"{name} {version}" for name, version in state.addon_versions.items())
+            ),
+        )
+    if state.behind is not None:
+        lags = (f"{name}: {summary}" for name, summary in state.behind.items())
+        yield f"behind the current settings: {len(state.behind) or 'nothing'}", _leaves(*lags)
+    for command in state.trials:
+        yield f"a {command} has begun, and has not seen the cluster healthy since", ()
     if state.drift is not None:
         yield f"drift: {len(state.drift) or 'none'}", _leaves(*state.drift)
     if state.disagreements:
@@ -111,6 +149,7 @@ def _group(group: GroupState) -> list[_Branch]:
         sizing = f", managed by {group.managed_by}"
     return _leaves(
         f"nodes: {counts}",
+        group.image and f"image: {group.image}{f' ({group.image_id})' if group.image_id else ''}",
         f"bounds: {group.min_node_count} to {group.max_node_count or 'no maximum'}{sizing}",
         group.reason and f"reason: {group.reason}",
         group.blocked and f"blocked: {group.blocked}",
@@ -122,8 +161,8 @@ def _leaves(*texts: str | None) -> list[_Branch]:
     return [(text, ()) for text in texts if text]
 
 
-def _print_tree(branches: Sequence[_Branch], indent: str = "") -> None:
+def _print_tree(branches: Sequence[_Branch], paint: Painter, indent: str = "") -> None:
     for number, (text, children) in enumerate(branches, start=1):
         joint, below = ("`- ", "   ") if number == len(branches) else ("|- ", "|  ")
-        output.paragraph(text, indent + joint, indent + below)
-        _print_tree(children, indent + below)
+        output.paragraph(text, indent + joint, indent + below, paint)
+        _print_tree(children, paint, indent + below)

@@ -37,6 +37,8 @@ CINDER = Service("Cinder", "block-storage", "v3")
 OCTAVIA = Service("Octavia", "load-balancer", "v2")
 # Its microversions start at 2.0, which lists all that the driver reads.
 MANILA = Service("Manila", "shared-file-system", "v2")
+# Upgrades came with 1.8.
+MAGNUM = Service("Magnum", "container-infra", "v1", microversion="1.8")
 
 
 def for_magnum(catalog: ServiceCatalog, service: Service, region: str | None) -> str | None:

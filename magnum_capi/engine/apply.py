@@ -50,6 +50,10 @@ def _apply(context: Any, view: View, action: Action) -> View:
             return _replace(view, action.obj)
         case actions.Patch():
             return _patch(view, action.ref, {"annotations": dict(action.annotations)}, {})
+        case actions.Label():
+            live = _unchanged(view, action.ref)
+            assert live
+            return _wrote(view, "Labelled", management().replace(action.onto(live)))
         case actions.SetCount():
             spec = {"spec": {"replicas": action.replicas}}
             return _patch(view, action.ref, {"annotations": dict(action.annotations)}, spec)

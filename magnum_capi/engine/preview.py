@@ -141,6 +141,8 @@ def _written(live: Object | None, action: actions.Write) -> Object | None:
         return None
     if isinstance(action, actions.Replace):
         return _defaulted(live, action.obj)
+    if isinstance(action, actions.Label):
+        return action.onto(live)
     if isinstance(action, actions.SetRenewal):
         return {**live, "spec": merged(live["spec"], action.spec)}
     marks = {**live["metadata"].get("annotations", {}), **action.annotations}

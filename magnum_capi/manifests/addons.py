@@ -59,13 +59,14 @@ def rendered(renderer: Renderer, credential_id: str) -> Releases:
     return Releases(tuple(map(frozen, releases(renderer, credential_id))))
 
 
-def thawed(stored: Releases, credential_id: str) -> list[Object]:
-    """The releases as they were delivered. Only the credential's ID follows a rotation."""
+def thawed(stored: Releases, credential_id: str, bundle_at: int = 0) -> list[Object]:
+    """The releases as they were delivered. Only what restarts the credential's readers follows."""
     marks = {annotations.ASKED_AT: str(stored.asked_at)}
 
     def follow(mapping: Object) -> Object:
         if annotations.CREDENTIAL_ID in mapping:
             mapping[annotations.CREDENTIAL_ID] = credential_id
+            mapping |= {annotations.BUNDLE_AT: str(bundle_at)} if bundle_at else {}
         return mapping
 
     return [annotated(json.loads(m.text, object_hook=follow), marks) for m in stored.manifests]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from magnum_capi.errors import InvalidInput
 from magnum_capi.kinds import Object
-from magnum_capi.manifests.render import BareRenderer, Renderer, annotated
+from magnum_capi.manifests.render import BareRenderer, Renderer, annotated, movable
 from magnum_capi.spec import annotations, names, record
 from magnum_capi.spec.catalog import KeyPair
 from magnum_capi.spec.record import Record
@@ -26,7 +26,7 @@ def stored_record(renderer: BareRenderer, content: Record) -> Object:
         raise InvalidInput(
             "The cluster's settings would exceed 1 MB. Use fewer groups, node labels or taints."
         )
-    stored = renderer.object("config-map", names.RECORD, data={record.KEY: text})
+    stored = movable(renderer.object("config-map", names.RECORD, data={record.KEY: text}))
     features = content.features.annotations()
     return annotated(stored, features) if features else stored
 

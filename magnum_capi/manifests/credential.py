@@ -9,7 +9,7 @@ import yaml
 from magnum_capi.addons.cloud import CINDER_VALUES, CLOUD_CONFIG_VALUES
 from magnum_capi.errors import CredentialRejected
 from magnum_capi.kinds import Object
-from magnum_capi.manifests.render import BareRenderer, annotated
+from magnum_capi.manifests.render import BareRenderer, annotated, movable
 from magnum_capi.spec import annotations, names
 from magnum_capi.spec.catalog import Credential
 
@@ -41,7 +41,7 @@ def secret(renderer: BareRenderer, credential: Credential, asked_at: int = 0) ->
         annotations={annotations.CREDENTIAL: f"{credential.id}/{credential.user_id}"},
         data={key: base64.b64encode(text.encode()).decode() for key, text in files.items()},
     )
-    return annotated(obj, {annotations.ASKED_AT: str(asked_at)}) if asked_at else obj
+    return movable(annotated(obj, {annotations.ASKED_AT: str(asked_at)}) if asked_at else obj)
 
 
 def from_secret(obj: Object) -> Credential:

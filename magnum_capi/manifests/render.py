@@ -125,6 +125,12 @@ def annotated(obj: Object, extra: Mapping[str, str]) -> Object:
     return {**obj, "metadata": {**obj["metadata"], "annotations": merged}}
 
 
+def movable(obj: Object) -> Object:
+    """An owner would do too, but would take the object along when the Cluster is deleted."""
+    labels = {**obj["metadata"]["labels"], names.MOVE_LABEL: ""}
+    return {**obj, "metadata": {**obj["metadata"], "labels": labels}}
+
+
 def stamped(obj: Object) -> Object:
     """The object with a hash of itself, by which a poll sees that it is out of date."""
     return annotated(obj, {annotations.DIGEST: names.digest(obj)})

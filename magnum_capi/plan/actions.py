@@ -76,6 +76,21 @@ class Patch:
 
 
 @dataclass(frozen=True, slots=True)
+class Label:
+    """Adds to the metadata of an object that the driver has no right to patch."""
+
+    ref: Ref
+    labels: Mapping[str, str]
+    annotations: Mapping[str, str] = field(default_factory=dict)
+
+    def onto(self, live: Object) -> Object:
+        metadata = dict(live["metadata"])
+        for key, added in (("labels", self.labels), ("annotations", self.annotations)):
+            metadata[key] = {**metadata.get(key, {}), **added}
+        return {**live, "metadata": metadata}
+
+
+@dataclass(frozen=True, slots=True)
 class SetCount:
     ref: Ref
     annotations: Mapping[str, str | None]
@@ -174,7 +189,7 @@ class DeleteAuthorities:
     last_try: bool = False  # A failure is only logged, as Magnum does for its own certificates.
 
 
-Write = Create | Replace | Patch | SetCount | SetRenewal | Delete
+Write = Create | Replace | Patch | Label | SetCount | SetRenewal | Delete
 CloudCall = (
     Revoke
     | RevokeAll

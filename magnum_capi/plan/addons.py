@@ -26,7 +26,7 @@ def steps(view: View, clock: Clock) -> Iterator[Step]:
     optional, existing = _optional(view), {release.name for release in view.addons}
     ready = {release.name for release in view.addons if release.ready}
     core_runs = all(each.name in ready or each.name in optional for each in releases.manifests)
-    for obj in manifests.thawed(releases, record.credential.id):
+    for obj in manifests.thawed(releases, record.credential.id, record.bundle_at):
         # Its pods could not start yet, and it would hold a worker of Flux's that the CNI needs.
         too_early = not core_runs and obj["metadata"]["name"] in optional - existing
         if not too_early:

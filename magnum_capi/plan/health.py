@@ -26,6 +26,7 @@ class Verdict:
     mirror: Step = Step(SUBJECT, ())  # Copies the autoscaler's report for the operator.
     # With this, ``recheck_at`` leaves out the next reading: one that fits gives the same verdict.
     repetition: Repetition | None = None
+    faults: tuple[Fault, ...] = ()
 
 
 def why_unknown(view: View) -> str | None:
@@ -82,7 +83,8 @@ def assess(
                 findings.note("notices", notice)
     for fault in faults:
         findings.fault(fault.subject, fault.text)
-    return Verdict(findings.health(), clock.next_deadline, mirror, repetition)
+    found = tuple(Fault(about, text) for about, texts in findings.faults.items() for text in texts)
+    return Verdict(findings.health(), clock.next_deadline, mirror, repetition, found)
 
 
 def _check_groups(view: View, findings: Findings, clock: Clock) -> None:

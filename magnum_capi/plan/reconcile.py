@@ -17,6 +17,7 @@ from magnum_capi.plan import (
     group,
     group_teardown,
     guard,
+    move,
     outbox,
     status,
     teardown,
@@ -132,6 +133,7 @@ def _converge(draft: Draft) -> None:
         if draft.is_empty:
             _without_cluster(draft)
         return
+    draft.add(move.steps(view), move.SUBJECT)
     draft.add(agreement.faults(view))
     draft.add(credential.adoption(view))
     for each in group.living(view):

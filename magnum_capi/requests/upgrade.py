@@ -53,7 +53,7 @@ def upgraded(
         resolved = plan_upgrade(
             before, view.row, list(view.groups.values()), old, new, catalog, view.settings, running
         )
-        stored = dataclasses.replace(before, next_releases=_releases(view, resolved.cluster))
+        stored = dataclasses.replace(before, next_releases=releases(view, resolved.cluster))
     else:
         image_id, stored = view.group_row(before.control_plane.uuid).image_id, before
         resolved = plan_group_upgrade(before, view.row, named, image_id, catalog, view.settings)
@@ -87,7 +87,7 @@ def _recorded(
     return outbox.with_changes(stored, view.row, begun_row), changed
 
 
-def _releases(view: View, cluster: ClusterSpec) -> Releases:
+def releases(view: View, cluster: ClusterSpec) -> Releases:
     """Only what the record's add-ons have lost has been turned off: see ``spec/kept.py``."""
     before = view.record
     earlier = [each for each in (before.releases, before.next_releases) if each]

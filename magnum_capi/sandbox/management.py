@@ -178,7 +178,9 @@ class ManagementCluster:
         command = _command(
             "kube-controller-manager",
             kubeconfig=self.kubeconfig("kube-controller-manager"),
-            controllers="garbagecollector,namespace,serviceaccount",
+            controllers="garbagecollector,namespace,serviceaccount,serviceaccount-token",
+            service_account_private_key_file=self._private / "service-account.key",
+            root_ca_file=self.ca_file,
             secure_port=0,
             leader_elect="false",
             kube_api_qps=200,

@@ -22,6 +22,8 @@ SERVER_RETRIES = "magnum.openstack.org/server-retries"
 CREDENTIAL = "magnum.openstack.org/credential"
 # On the pods of the add-ons that use the credential.
 CREDENTIAL_ID = "magnum.openstack.org/credential-id"
+# On those pods and on the cloud Secret: the stamp of the last refresh that changed the CA bundle.
+BUNDLE_AT = "magnum.openstack.org/ca-bundle-at"
 # On the record: the optional features that the cluster uses.
 MACHINE_POOLS = "magnum.openstack.org/machine-pools"
 MANAGEMENT_CLUSTER = "magnum.openstack.org/management-cluster"

@@ -22,6 +22,8 @@ _FIELDS = (
 )
 # These describe one template's images, and say nothing of the next one's.
 _PER_TEMPLATE = (labels.KUBE_TAG.name, labels.GROUP_IMAGES.name)
+# How the notices of ``addons`` start.
+OF_ADDONS = ("The cluster keeps settings of the add-ons", "The cluster keeps the add-ons")
 
 
 def unmentioned(old: TemplateRow, new: TemplateRow) -> Inherited:

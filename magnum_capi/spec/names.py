@@ -12,6 +12,8 @@ CLUSTER_UUID_LABEL = "magnum.openstack.org/cluster-uuid"
 GROUP_UUID_LABEL = "magnum.openstack.org/nodegroup-uuid"
 COMPONENT_LABEL = "magnum.openstack.org/component"
 CLUSTER_NAME_LABEL = "cluster.x-k8s.io/cluster-name"
+# clusterctl move carries a Secret or ConfigMap that no Cluster owns only if it has this label.
+MOVE_LABEL = "clusterctl.cluster.x-k8s.io/move"
 NODE_GROUP_LABEL = "magnum.openstack.org/nodegroup"
 NODE_ROLE_LABEL = "magnum.openstack.org/role"
 

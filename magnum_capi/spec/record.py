@@ -62,6 +62,15 @@ class Inherited:
 
 
 @dataclass(frozen=True, slots=True)
+class Trial:
+    """A change to the whole fleet that this cluster has yet to prove healthy with."""
+
+    command: str
+    target: str = ""  # of a rollout: the template's UUID
+    tolerated: tuple[str, ...] = ()  # the subjects of the faults that it had before
+
+
+@dataclass(frozen=True, slots=True)
 class Record:
     cluster: ClusterSpec
     groups: tuple[GroupSpec, ...]
@@ -87,6 +96,8 @@ class Record:
     region: str | None = None  # None: only the credential says it
     # When the first of the cluster's CAs ends. None: not looked up yet. 0: they cannot be read.
     authorities_end: int | None = None
+    bundle_at: int = 0  # when a refresh last changed the CA bundle
+    trials: tuple[Trial, ...] = ()
 
     @property
     def features(self) -> Features:
@@ -106,6 +117,16 @@ class Record:
     def with_group(self, group: GroupSpec) -> "Record":
         groups = {each.uuid: each for each in (*self.groups, group)}
         return dataclasses.replace(self, groups=tuple(groups.values()))
+
+    def trial(self, command: str) -> Trial | None:
+        return next((each for each in self.trials if each.command == command), None)
+
+    def with_trial(self, trial: Trial) -> "Record":
+        return dataclasses.replace(self, trials=(*self.without_trial(trial.command).trials, trial))
+
+    def without_trial(self, command: str) -> "Record":
+        others = tuple(each for each in self.trials if each.command != command)
+        return dataclasses.replace(self, trials=others)
 
     def without_group(self, uuid: str) -> "Record":
         return dataclasses.replace(self, groups=tuple(g for g in self.groups if g.uuid != uuid))

@@ -166,7 +166,13 @@ def _secret(base: Base, obj: Object) -> observed.Observed | None:
     if name != names.CLOUD_SECRET and not name.endswith("-kubeconfig"):
         return None
     credential = dig(obj, "metadata", "annotations", annotations.CREDENTIAL)
-    return observed.Secret(*base, credential, _asked_at(obj))
+    moves = names.MOVE_LABEL in (obj["metadata"].get("labels") or ())
+    return observed.Secret(*base, credential, _asked_at(obj), moves)
+
+
+def _namespace(base: Base, obj: Object) -> observed.Observed:
+    labels = obj["metadata"].get("labels") or ()
+    return observed.Namespace(*base, names.CLUSTER_UUID_LABEL in labels)
 
 
 def _asked_at(obj: Object) -> int:
@@ -316,6 +322,7 @@ _BY_KIND: dict[Kind, Callable[[Base, Object], observed.Observed | None]] = {
     **dict.fromkeys(METADATA_ONLY, _plain),
     kinds.CONFIG_MAP: _config_map,
     kinds.SECRET: _secret,
+    kinds.NAMESPACE: _namespace,
     kinds.HELM_RELEASE: _release,
     kinds.CLUSTER: _cluster,
     kinds.OPENSTACK_CLUSTER: _infrastructure,

@@ -66,6 +66,12 @@ class Secret(Observed):
     resource_version: str = field()  # All that tells of a new kubeconfig.
     credential: str | None  # as <ID>/<user ID>
     asked_at: int = 0
+    moves: bool = False  # It has the label for clusterctl move.
+
+
+@dataclass(slots=True)
+class Namespace(Observed):
+    labelled: bool
 
 
 @dataclass(slots=True)

@@ -35,9 +35,11 @@ def one_line(message: str) -> str:
 
 def error_message(error: object) -> str | None:
     """Octavia and Glance put it at the top of their answer. The others wrap it, each in its way."""
+    if isinstance(error, list):  # Magnum's
+        return next(filter(None, map(error_message, error)), None)
     if not isinstance(error, dict):
         return None
-    own = error.get("message") or error.get("faultstring")
+    own = error.get("message") or error.get("faultstring") or error.get("detail")
     return str(own) if own else next(filter(None, map(error_message, error.values())), None)
 
 

@@ -177,6 +177,8 @@ def test_the_fleet(operator, cluster):
         "2/2",
         "ready",
         "0",
+        "k8s-1.33",
+        "nothing",
         "-",
     ]
     assert "has no record of this cluster" in lines[lost]
@@ -193,6 +195,49 @@ def test_the_fleet(operator, cluster):
         refused = operator.run(*args)
         assert (refused.code, refused.out) == (2, "")
         assert complaint in refused.err
+
+
+def test_a_diff_of_all_sums_up(operator, cluster):
+    lost = operator.twin("cluster", cluster.uuid, name="lost")
+    assert operator.run("diff", "--all", "--exit-code").code == 0
+    newer = {"autoscaler_chart_version": "9.99.0"}
+    summed = operator.run("diff", "--all", "--exit-code", magnum_capi=newer)
+    assert summed.code == 3
+    for text in (
+        "update HelmRelease cluster-autoscaler: spec.chart.spec.version",
+        "1 of 2 clusters would change.\n0 nodes would be replaced",
+        "has no record of this cluster",
+    ):
+        assert text in summed.out
+    found = operator.run("diff", "--all", "--format=json", magnum_capi=newer).json
+    assert [(each["uuid"], len(each["objects"])) for each in found] == [
+        (cluster.uuid, 1),
+        (lost, 0),
+    ]
+
+
+def test_bad_input_stops_a_fleets_command_before_any_write(operator, cluster):
+    (typo := operator.folder / "addons.yaml").write_text("calico: {versoin: v3.31.9}")
+    own = operator.twin(
+        "cluster_template", cluster.show()["cluster_template_id"], name="own", public=0
+    )
+    rollout = ("rollout", "--yes", "--from=k8s-1.33", "--to")
+    for args, code, complaint in (
+        (("refresh", "--yes"), 2, "Name the clusters to refresh, or give --all"),
+        (("refresh", "--all", "--remove=calico"), 2, "calico cannot be removed"),
+        (("refresh", "--all", "--reset=calco"), 2, "Did you mean calico?"),
+        (("refresh", "--all", "--batch=0"), 2, "'0' is not a number from 1 to 1000"),
+        (("refresh", "--all", "--project=demo"), 2, "Give the project's ID"),
+        (("status", cluster.uuid, "--behind"), 2, "--behind narrows the whole fleet"),
+        ((*rollout, "k8s-1.33"), 2, "the same template"),
+        ((*rollout, own, "--canary", cluster.uuid), 2, "private to another project"),
+    ):
+        done = operator.run(*args)
+        assert (done.code, done.out, complaint in done.err) == (code, "", True), done
+    refused = operator.run("refresh", "--all", "--yes", magnum_capi={"addons_file": typo})
+    assert (refused.code, "calico.versoin is unknown" in refused.err) == (1, True)
+    shown = operator.run("status", "--behind", "--exit-code", magnum_capi={"addons_file": typo})
+    assert (shown.code, cluster.uuid in shown.out, "versoin" in shown.err) == (0, True, True)
 
 
 def test_tenants_text_is_escaped(operator, cluster):

@@ -18,7 +18,10 @@ _FORKS.set_forkserver_preload(
     [
         *(
             f"magnum_capi.cli.{name}"
-            for name in ("main", "check", "status", "diff", "orphans", "repair", "forget")
+            for name in (
+                *("main", "check", "status", "diff", "orphans", "kubeconfig"),
+                *("repair", "forget", "refresh", "rollout"),
+            )
         ),
         *("kubernetes.client.rest", "kubernetes.config.kube_config", "magnum.db.sqlalchemy.api"),
         *("concurrent.futures.process", "pytest", "sqlalchemy.dialects.sqlite"),

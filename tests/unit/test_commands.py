@@ -2,13 +2,13 @@
 
 import itertools
 import json
-from importlib import resources
+from importlib import metadata, resources
 from pathlib import Path
 
 import pytest
 
 from magnum_capi import conf, kinds
-from magnum_capi.cli import output, render, shipped
+from magnum_capi.cli import colour, output, render, shipped
 from magnum_capi.cli.checks import controllers, options
 from magnum_capi.cli.main import COMMANDS, main
 from magnum_capi.conf import Settings
@@ -190,3 +190,21 @@ def test_check_names_each_template_that_is_empty_or_lacks_a_part(tmp_path):
         with pytest.raises(Misconfigured) as error:
             render.preview(options._EVERYTHING, 1, settings)
         assert file in error.value.operator_text
+
+
+def test_the_version(capsys):
+    with pytest.raises(SystemExit) as stop:
+        main(["--version"])
+    wanted = f"magnum-capi {metadata.version('magnum-capi')} (Magnum {metadata.version('magnum')})"
+    assert (stop.value.code, capsys.readouterr().out) == (0, f"{wanted}\n")
+
+
+@pytest.mark.parametrize(
+    ("terminal", "refusal", "painted"), [(True, "", True), (True, "1", False), (False, "", False)]
+)
+def test_colour_is_for_a_terminal_that_wants_it(monkeypatch, terminal, refusal, painted):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: terminal)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("NO_COLOR", refusal)
+    line = colour.painter("auto")("not-failed  UNHEALTHY")
+    assert line == ("not-failed  \x1b[31mUNHEALTHY\x1b[0m" if painted else "not-failed  UNHEALTHY")

@@ -10,11 +10,8 @@ from magnum_capi.cli.checks.finding import Finding, failure, fine, warning
 from magnum_capi.conf import Settings
 from magnum_capi.kinds import Kind
 from magnum_capi.kube.client import management
-from magnum_capi.spec.features import BY_RESOURCE_SET
 
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
-# In machine-pools.yaml, it stands for the operator's provider.
-_PLACEHOLDER = "examplemachinepools"
 
 
 class Right(NamedTuple):
@@ -29,13 +26,8 @@ class Right(NamedTuple):
 
 
 def check(settings: Settings) -> Iterator[Finding]:
-    files = [shipped.MANAGEMENT]
-    if settings.machine_pool_template:
-        files.append("machine-pools.yaml")
-    if settings.autoscaler_delivery == BY_RESOURCE_SET:
-        files.append("resource-set.yaml")
     provider = options.pool_provider(settings)
-    for file in files:
+    for file in shipped.needed(settings):
         rights = list(_granted_by(file, provider))
         lacking: dict[str, dict[str, None]] = {}
         for right in rights:
@@ -62,7 +54,7 @@ def _granted_by(file: str, provider: Kind | None) -> Iterator[Right]:
     rules = [rule for role in shipped.objects("ClusterRole", file=file) for rule in role["rules"]]
     for rule in rules:
         targets = [(group, each) for group in rule["apiGroups"] for each in rule["resources"]]
-        if _PLACEHOLDER in rule["resources"]:
+        if shipped.POOL_PLACEHOLDER in rule["resources"]:
             targets = [(provider.group, provider.plural)] if provider else []
         for group, resource in targets:
             for name in rule.get("resourceNames", [""]):

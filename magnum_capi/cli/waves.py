@@ -1,0 +1,260 @@
+"""Takes one change through many clusters: a canary, then batches, each watched until healthy."""
+
+import abc
+import dataclasses
+import enum
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from magnum_capi.cli import fleet
+from magnum_capi.engine import loop, observe, preview
+from magnum_capi.engine.observe import ClusterGone
+from magnum_capi.errors import Conflict, DriverError, InvalidInput, Unavailable
+from magnum_capi.kube import reader
+from magnum_capi.plan import health, reconcile, trial
+from magnum_capi.plan.actions import SaveRecord
+from magnum_capi.plan.trial import Standing, State
+from magnum_capi.plan.view import View
+from magnum_capi.requests import common
+from magnum_capi.requests.refresh import Lag
+from magnum_capi.spec.record import Trial
+
+# The seconds between two looks at a batch.
+_QUICKEST, _SLOWEST = 1, 5
+
+
+class Stage(enum.StrEnum):
+    CURRENT = "current"
+    SKIPPED = "skipped"
+    DUE = "due"
+    UNDER_WAY = "under way"
+    DONE = "done"
+    FAILED = "failed"
+
+
+@dataclass(slots=True)
+class Member:
+    name: str
+    uuid: str
+    project_id: str
+    stage: Stage = Stage.CURRENT
+    reason: str = ""
+    nodes: int = 0
+    changes: tuple[Lag, ...] = ()
+    notes: tuple[str, ...] = ()
+    retry: bool = False  # An earlier run's change has not proven healthy on it.
+
+
+class Job(abc.ABC):
+    """The change that a command brings."""
+
+    command: str
+    target = ""
+
+    def __init__(self, context: Any) -> None:
+        self.context = context
+
+    @abc.abstractmethod
+    def changes(self, view: View) -> tuple[tuple[Lag, ...], tuple[str, ...]]:
+        """What the cluster lacks, and notes on it. Raises if it cannot have the change."""
+
+    @abc.abstractmethod
+    def begin(self, view: View, planned: tuple[Lag, ...]) -> None:
+        """Records a trial, and makes the request."""
+
+    @abc.abstractmethod
+    def standing(self, view: View, running: Trial) -> Standing: ...
+
+    def concerns(self, view: View) -> bool:
+        return True
+
+    def mends_own_failure(self) -> bool:
+        """Whether a cluster that an earlier run has left unhealthy gets the next try."""
+        return False
+
+    def trial_of(self, view: View) -> Trial | None:
+        found = view.record.trial(self.command) if view.has_record else None
+        return found if found and found.target == self.target else None
+
+
+@dataclass(frozen=True, slots=True)
+class Pace:
+    batch: int
+    settle: int
+    timeout: int
+    include_unhealthy: bool = False
+    canary: str | None = None
+    skip: frozenset[str] = frozenset()
+
+
+@dataclass(slots=True)
+class _Watch:
+    member: Member
+    deadline: float
+    state: State | None = None
+    since: float = 0
+    said: str = ""
+
+
+@dataclass(slots=True)
+class Run:
+    job: Job
+    pace: Pace
+    say: Callable[[Member, str], None]
+    members: list[Member] = field(default_factory=list)
+
+    def survey(self, clusters: Sequence[Any]) -> None:
+        """Finds each cluster's stage, and puts those that are due in their order."""
+        try:
+            for row in clusters:
+                member = Member(row.name or "", row.uuid, row.project_id)
+                if self._examine(member, many=len(clusters) > 1):
+                    self.members.append(member)
+        finally:
+            reader.stop()
+        self.members.sort(key=lambda m: (m.uuid != self.pace.canary, not m.retry, m.nodes))
+
+    def at(self, *stages: Stage) -> list[Member]:
+        return [member for member in self.members if member.stage in stages]
+
+    def waves(self) -> Iterator[tuple[str, list[Member]]]:
+        """As they will be if nothing changes meanwhile."""
+        due, size = self.at(Stage.DUE), self.pace.batch
+        if begun := self.at(Stage.UNDER_WAY):
+            yield Stage.UNDER_WAY, begun
+        if due:
+            yield "canary", due[:1]
+        for number, start in enumerate(range(1, len(due), size), start=1):
+            yield f"batch {number}", due[start : start + size]
+
+    def carry_out(self) -> None:
+        """Returns at the first failure. Whatever has been asked for by then goes on."""
+        self._watch(self.at(Stage.UNDER_WAY))
+        proven = False
+        while (due := self.at(Stage.DUE)) and not self.at(Stage.FAILED):
+            wave = due[: self.pace.batch if proven else 1]
+            for member in wave:
+                self._begin(member, "begins" if proven else "begins, as the canary")
+                if member.stage is Stage.FAILED:
+                    return
+            self._watch([member for member in wave if member.stage is Stage.UNDER_WAY])
+            # A canary that was skipped or deleted has proven nothing.
+            proven |= any(member.stage is Stage.DONE for member in wave)
+
+    def _examine(self, member: Member, *, many: bool) -> bool:
+        """False if the job has nothing to do with the cluster."""
+        try:
+            view = fleet.observed(member.uuid, many=many)
+            if not self.job.concerns(view):
+                return False
+            if member.uuid in self.pace.skip:
+                raise InvalidInput("--skip names it.")
+            view = _whole(view)
+            member.nodes = sum(row.node_count for row in view.groups.values())
+            member.retry = bool(self.job.trial_of(view))
+            member.changes, member.notes = self.job.changes(view)
+            if member.changes:
+                self._check_fit(view)
+                member.stage = Stage.DUE
+            elif member.retry:
+                member.stage = Stage.UNDER_WAY
+        except ClusterGone:
+            return False
+        except Unavailable:
+            raise  # An outage says nothing of this cluster.
+        except DriverError as error:
+            member.stage, member.reason = Stage.SKIPPED, error.operator_text
+        return True
+
+    def _check_fit(self, view: View) -> None:
+        mending = self.job.mends_own_failure() and self.job.trial_of(view)
+        why = trial.why_busy(view)
+        if not (why or mending or self.pace.include_unhealthy):
+            why = trial.why_unhealthy(view)
+        if why:
+            raise Unfit(why)
+
+    def _begin(self, member: Member, text: str) -> None:
+        def work(view: View) -> None:
+            try:
+                self._check_fit(_whole(view))
+            except InvalidInput as error:
+                raise Unfit(error.operator_text) from None
+            self.job.begin(common.prepared(self.job.context, view), member.changes)
+
+        # From here on an interrupt may find the request made.
+        member.stage = Stage.UNDER_WAY
+        try:
+            loop.attempt(member.uuid, work)
+        except (Unfit, ClusterGone) as error:
+            self._end(member, Stage.SKIPPED, error.operator_text)
+        except DriverError as error:
+            self._end(member, Stage.FAILED, error.operator_text)
+        else:
+            self.say(member, text)
+
+    def _watch(self, members: Sequence[Member]) -> None:
+        watches = [_Watch(member, time.monotonic() + self.pace.timeout) for member in members]
+        while True:
+            for watch in watches:
+                self._look(watch)
+            watches = [each for each in watches if each.member.stage is Stage.UNDER_WAY]
+            if not watches or self.at(Stage.FAILED):
+                return
+            time.sleep(min(_SLOWEST, max(_QUICKEST, self.pace.settle / 4)))
+
+    def _look(self, watch: _Watch) -> None:
+        member, now = watch.member, time.monotonic()
+        try:
+            view = observe.everything(member.uuid)
+            if view.deleting:
+                raise ClusterGone("It is being deleted.")
+            running = self.job.trial_of(view) or Trial(self.job.command, self.job.target)
+            standing = self.job.standing(view, running)
+            if standing.state is not watch.state:
+                watch.state, watch.since = standing.state, now
+            settled = now - watch.since >= self.pace.settle
+            if standing.state is State.HEALTHY and settled:
+                passed = SaveRecord(view.record.without_trial(self.job.command))
+                loop.commit(self.job.context, view, passed)
+                self._end(member, Stage.DONE, "")
+                return
+        except ClusterGone as error:
+            self._end(member, Stage.SKIPPED, error.operator_text)
+            return
+        except Conflict:
+            return
+        except DriverError as error:
+            watch.state, settled = None, False
+            standing = Standing(State.WORKING, error.operator_text)
+        if standing.state is State.FAILED or (standing.state is State.FAULTY and settled):
+            self._end(member, Stage.FAILED, standing.reason)
+        elif now > watch.deadline and standing.state is not State.HEALTHY:
+            self._end(member, Stage.FAILED, f"--timeout has passed. {standing.reason}")
+        elif (text := self._progress(standing)) != watch.said:
+            watch.said = text
+            self.say(member, text)
+
+    def _progress(self, standing: Standing) -> str:
+        if standing.state is State.HEALTHY:
+            return f"healthy, and must stay so for {self.pace.settle} s"
+        return f"{standing.state.value}: {standing.reason}"
+
+    def _end(self, member: Member, stage: Stage, reason: str) -> None:
+        member.stage, member.reason = stage, reason
+        self.say(member, f"{stage}: {reason}" if reason else stage)
+
+
+class Unfit(DriverError):
+    """The cluster is left out, and nothing was asked of it."""
+
+
+def _whole(view: View) -> View:
+    """With the record as the next request would find it."""
+    if why := health.why_unknown(view):
+        raise InvalidInput(why)
+    common.check_open(view)
+    whole = preview.settled(view, reconcile.preparation)[0]
+    return dataclasses.replace(whole, tried=())

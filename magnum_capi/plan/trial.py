@@ -1,0 +1,118 @@
+"""Whether a cluster can take a change that goes to the whole fleet, and how it fares with one.
+
+The record notes the trial before the change, and loses it once the cluster has stayed healthy. So
+the next run knows whom to wait for, wherever it runs and however the last one ended.
+"""
+
+import enum
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from magnum_capi.plan import addons, credential, health, reconcile
+from magnum_capi.plan.view import View
+from magnum_capi.spec.record import Trial
+from magnum_capi.status import health as object_health
+from magnum_capi.status.autoscaler_health import SUBJECT as AUTOSCALER
+from magnum_capi.status.clock import Clock
+from magnum_capi.status.findings import HEALTHY, UNHEALTHY, Fault
+
+
+class State(enum.Enum):
+    WORKING = "working"
+    HEALTHY = "healthy"
+    FAULTY = "unhealthy"  # It may yet heal.
+    FAILED = "failed"
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    state: State
+    reason: str = ""
+
+
+def live_faults(view: View) -> tuple[Fault, ...]:
+    """Magnum's verdict may be a minute old, and so older than the change that is being judged."""
+    found = reconcile.plan(view).faults
+    return health.assess(view, found, None, credential_is_dead=False).faults
+
+
+def faults(view: View, reasons: Mapping[str, str] | None = None) -> tuple[Fault, ...]:
+    """With those that only a conductor sees, by asking Keystone and the cluster's own API.
+
+    ``reasons`` are those of its last health poll, which no view holds.
+    """
+    found = live_faults(view)
+    if view.row.health_status != UNHEALTHY or health.why_unknown(view):
+        return found
+    if reasons is None:
+        return found or (Fault("health poll", "magnum-capi status shows what it found."),)
+    if credential.SUBJECT in reasons:
+        return tuple({*found, Fault(credential.SUBJECT, reasons[credential.SUBJECT])})
+    return found or (Fault(AUTOSCALER, reasons.get(AUTOSCALER, "")),)
+
+
+def why_busy(view: View) -> str | None:
+    if why := health.why_unknown(view):
+        return why
+    if view.row.in_progress or view.deleting:
+        return f"It is {view.row.status}."
+    if busy := [row for row in view.groups.values() if row.in_progress]:
+        return f"Node group {busy[0].name} is {busy[0].status}."
+    if credential.is_rotating(view):
+        return "Its credential is being rotated."
+    return "Its add-ons are being changed." if view.record.next_releases else None
+
+
+def why_unhealthy(view: View) -> str | None:
+    if view.row.failed:
+        return _status(view)
+    if found := faults(view):
+        return f"It is unhealthy. {_text(found)}"
+    return None if view.row.health_status == HEALTHY else "Magnum does not know its health yet."
+
+
+def begun(view: View, command: str, target: str, changed: Collection[str] = ()) -> Trial:
+    """The faults that a cluster has beforehand are not held against the change."""
+    earlier = view.record.trial(command)
+    had = earlier.tolerated if earlier else {fault.subject for fault in faults(view)}
+    return Trial(command, target, tuple(sorted(set(had) - {f"addon/{name}" for name in changed})))
+
+
+def of_upgrade(view: View, trial: Trial) -> Standing:
+    if view.row.failed:
+        return Standing(State.FAILED, _status(view))
+    if view.row.in_progress:
+        return Standing(State.WORKING, view.row.status_reason or view.row.status)
+    return of_addons(view, trial)
+
+
+def of_addons(view: View, trial: Trial) -> Standing:
+    if why := health.why_unknown(view):
+        return Standing(State.WORKING, why)
+    delivered = view.record.releases
+    # Flux shows a release's last failure until it has tried the new settings.
+    retried = {
+        f"addon/{each.name}"
+        for each in view.addons
+        if delivered and 0 < each.failing_since < delivered.asked_at // 1000
+    }
+    unwritten = any(step.actions for step in addons.steps(view, Clock(view.now)))
+    if unwritten or view.record.next_releases:
+        return Standing(State.WORKING, "No conductor has written its add-ons yet.")
+    ignored = {*trial.tolerated, *retried}
+    if found := [fault for fault in live_faults(view) if fault.subject not in ignored]:
+        return Standing(State.FAULTY, _text(found))
+    for release in view.addons:
+        if not release.ready and f"addon/{release.name}" not in trial.tolerated:
+            return Standing(State.WORKING, object_health.not_ready(release))
+    if view.row.health_status != HEALTHY and not trial.tolerated:
+        return Standing(State.WORKING, f"Magnum's last health poll said {view.row.health_status}.")
+    return Standing(State.HEALTHY)
+
+
+def _status(view: View) -> str:
+    return f"It is {view.row.status}. {view.row.status_reason or ''}".strip()
+
+
+def _text(found: Collection[Fault]) -> str:
+    return " ".join(sorted(f"{fault.subject}: {fault.text}" for fault in found))

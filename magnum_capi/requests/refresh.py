@@ -1,0 +1,117 @@
+"""Delivers the operator's current add-ons and CA bundle to a running cluster. No node changes."""
+
+import dataclasses
+from dataclasses import dataclass, field
+from typing import Any
+
+from magnum_capi import kinds
+from magnum_capi.cloud import credentials
+from magnum_capi.engine import loop
+from magnum_capi.kinds import Object
+from magnum_capi.kube.client import management
+from magnum_capi.manifests import addons as addon_manifests
+from magnum_capi.manifests import credential as credential_manifests
+from magnum_capi.manifests.render import annotated
+from magnum_capi.plan.actions import SaveRecord, SwapCredential
+from magnum_capi.plan.view import View
+from magnum_capi.requests import upgrade
+from magnum_capi.spec import annotations, names, record, refresh
+from magnum_capi.spec.record import Record, Releases, Trial
+from magnum_capi.spec.refresh import CA_BUNDLE, Wishes
+from magnum_capi.status import changes
+from magnum_capi.status.changes import Field
+from magnum_capi.status.raw import dig, stamp_of
+
+
+@dataclass(frozen=True, slots=True)
+class Lag:
+    """How one add-on, or the CA bundle, differs from the operator's current settings."""
+
+    name: str
+    summary: str
+    fields: tuple[Field, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.summary}"
+
+
+@dataclass(frozen=True, slots=True)
+class Refresh:
+    lags: tuple[Lag, ...]
+    notes: tuple[str, ...]
+    record: Record
+    secret: Object | None = field(repr=False)  # None: it stays as it is
+
+
+def planned(view: View, wishes: Wishes) -> Refresh:
+    """For a view whose record is whole. Nothing is written."""
+    before = view.record
+    cluster, notes = refresh.resolve(before, view.settings, wishes)
+    releases = upgrade.releases(view, cluster)
+    lags = _of_releases(before, releases)
+    secret, bundle_at, kept = _bundle(view, reset=CA_BUNDLE in wishes.reset)
+    if bundle_at != before.bundle_at:
+        lags.append(Lag(CA_BUNDLE, "changed"))
+    after = dataclasses.replace(
+        before, cluster=cluster, next_releases=releases, bundle_at=bundle_at
+    )
+    return Refresh(tuple(lags), (*notes, *kept), after, secret)
+
+
+def commit(context: Any, view: View, plan: Refresh, trial: Trial) -> None:
+    """The conductors do the rest. The Secret comes first, or pods would restart into the old."""
+    marked = plan.record.with_trial(trial)
+    swap = (SwapCredential(plan.secret),) if plan.secret else ()
+    loop.commit(context, view, *swap, SaveRecord(marked))
+
+
+def chart_versions(releases: Releases | None) -> dict[str, str]:
+    found = addon_manifests.thawed(releases, "") if releases else []
+    return {obj["metadata"]["name"]: _version(obj) for obj in found}
+
+
+def _version(release: Object) -> str:
+    return str(dig(release, "spec", "chart", "spec", "version"))
+
+
+def _of_releases(stored: Record, wanted: Releases) -> list[Lag]:
+    running = stored.next_releases or stored.releases
+    assert running
+    old, new = (
+        {obj["metadata"]["name"]: obj for obj in addon_manifests.thawed(each, "")}
+        for each in (running, dataclasses.replace(wanted, asked_at=running.asked_at))
+    )
+    lags = []
+    for name in old | new:
+        if name not in new:
+            lags.append(Lag(name, "uninstall"))
+        elif name not in old:
+            lags.append(Lag(name, f"install {_version(new[name])}"))
+        elif differing := changes.fields(old[name], new[name]):
+            was, now = _version(old[name]), _version(new[name])
+            lags.append(Lag(name, "settings" if was == now else f"{was} -> {now}", differing))
+    return lags
+
+
+def _bundle(view: View, *, reset: bool) -> tuple[Object | None, int, tuple[str, ...]]:
+    """The Secret to write, the stamp that its readers are to restart for, and notes."""
+    recorded = view.record.bundle_at
+    live = management().get(kinds.SECRET, view.names.namespace, names.CLOUD_SECRET)
+    if not live:
+        return None, recorded, ()
+    held, marks = credential_manifests.from_secret(live), live["metadata"]["annotations"]
+    # Higher than the record's if a refresh was ended between its two writes.
+    written = max(recorded, stamp_of(marks, annotations.BUNDLE_AT))
+    wanted = dataclasses.replace(
+        held, ca_bundle=credentials.ca_bundle(), verify=credentials.verifies()
+    )
+    if wanted == held:
+        return None, written, ()
+    if not (wanted.ca_bundle or reset) and (held.ca_bundle or not wanted.verify):
+        note = "It keeps verifying the cloud as before, although no option asks for that."
+        return None, written, (f"{note} --reset {CA_BUNDLE} follows the options.",)
+    stamp = record.stamp(view.now, written)
+    secret = credential_manifests.secret(
+        view.renderer, wanted, stamp_of(marks, annotations.ASKED_AT)
+    )
+    return annotated(secret, {annotations.BUNDLE_AT: str(stamp)}), stamp, ()

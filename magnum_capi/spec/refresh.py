@@ -1,0 +1,71 @@
+"""The add-ons that a running cluster would have under the operator's current settings."""
+
+import dataclasses
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from magnum_capi.addons.network import CALICO_CRDS
+from magnum_capi.addons.table import BUILT_IN
+from magnum_capi.conf import Settings
+from magnum_capi.errors import InvalidInput
+from magnum_capi.spec import addons, addons_file, kept
+from magnum_capi.spec.addons_file import Entry
+from magnum_capi.spec.model import ClusterSpec
+from magnum_capi.spec.record import Record
+
+CA_BUNDLE = "ca-bundle"
+
+
+@dataclass(frozen=True, slots=True)
+class Wishes:
+    """What a refresh takes away. Silence in the operator's files takes nothing away."""
+
+    remove: frozenset[str] = frozenset()
+    # These lose the pins and values that the operator's files no longer mention.
+    reset: frozenset[str] = frozenset()
+
+
+def check_removable(wishes: Wishes, entries: Mapping[str, Entry]) -> None:
+    """For what the operator's file alone decides, whatever the cluster."""
+    core = (name for name, each in BUILT_IN.items() if each.awaited)
+    offered = (name for name, entry in entries.items() if entry.enabled)
+    _refuse_removal(wishes.remove & {CA_BUNDLE, CALICO_CRDS, *core, *offered})
+
+
+def _refuse_removal(names: Collection[str]) -> None:
+    if names:
+        raise InvalidInput(
+            f"{', '.join(sorted(names))} cannot be removed while clusters are meant to have it. "
+            "First take the release out of addons_file, or give it 'enabled: false' there."
+        )
+
+
+def resolve(record: Record, settings: Settings, wishes: Wishes) -> tuple[ClusterSpec, list[str]]:
+    """The cluster, and a note on all that it keeps although a new cluster would not get it."""
+    before, entries = record.cluster, addons_file.read(settings.addons_file)
+    chosen = {
+        addon.name
+        for addon in before.addons
+        if not addon.awaited and entries.get(addon.name, Entry()).enabled
+    }
+    offered = {addon.name: addon for addon in addons.select(before, settings, chosen)}
+    _refuse_removal(wishes.remove & offered.keys())
+    remembered = tuple(addon for addon in before.addons if addon.name not in wishes.reset)
+    merged = kept.addons(
+        dataclasses.replace(record, cluster=dataclasses.replace(before, addons=remembered)),
+        dataclasses.replace(before, addons=tuple(offered.values())),
+        settings,
+    )
+    found = {addon.name: addon for addon in merged.addons}
+    found |= {addon.name: addon for addon in before.addons if addon.name not in found}
+    found = {name: addon for name, addon in found.items() if name not in wishes.remove}
+    notes = [
+        f"{name} keeps settings that addons_file does not mention. --reset {name} drops them."
+        if name in offered
+        else f"{name} stays, although new clusters do not get it. --remove {name} uninstalls it."
+        for name, addon in found.items()
+        if addon != offered.get(name) and name != CALICO_CRDS
+    ]
+    # An upgrade may have told the tenant of what is now gone.
+    notices = [text for text in before.notices if notes or not text.startswith(kept.OF_ADDONS)]
+    return dataclasses.replace(before, addons=tuple(found.values()), notices=tuple(notices)), notes

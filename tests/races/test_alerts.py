@@ -1,0 +1,162 @@
+"""The shipped alert rules, on the gauges that ``status`` prints for clusters in real trouble."""
+
+import dataclasses
+import json
+import subprocess
+from types import SimpleNamespace
+
+import pytest
+import yaml
+from prometheus_client.parser import text_string_to_metric_families
+
+from magnum_capi import kinds
+from magnum_capi.cli import fleet, inventory, metrics, shipped
+from magnum_capi.engine import loop, observe
+from magnum_capi.errors import Unavailable
+from magnum_capi.plan.actions import SaveRecord
+from magnum_capi.sandbox.controllers.knobs import Knob
+from magnum_capi.spec import names
+from magnum_capi.spec.record import Trial
+from tests.support.rig.backups import Store
+from tests.support.rig.looks import credentials, run_for, turn
+from tests.support.rig.scenes import CREATED
+
+
+def grows_into(knob, text):
+    def cause(rig, tmp_path):
+        turn(rig.cluster, knob, text)
+        rig.scale(rig.cluster.deployment(), 3)
+
+    return cause
+
+
+def failing(chart):
+    knob = SimpleNamespace(key=Knob.RELEASE_ERROR.narrowed(chart))
+    return lambda rig, tmp_path: turn(rig.cluster, knob, "it broke")
+
+
+def revoked(rig, tmp_path):
+    rig.poll("health")
+    for each in credentials(rig.cluster):
+        del rig.cloud.credentials[each]
+    rig.wait(7200)
+
+
+def restored(rig, tmp_path):
+    moment = rig.backups.take()
+    rig.cluster.update_group(max_node_count=4).finish()
+    rig.settle()
+    rig.backups.restore(moment, Store.RECORD)
+
+
+def behind(rig, tmp_path):
+    (file := tmp_path / "addons.yaml").write_text("calico: {version: v3.31.99}")
+    rig.configure(addons_file=file)
+
+
+QUOTA = "Quota exceeded for cores: Requested 2, but already used 20 of 20 cores"
+# What happens, and the alerts with their owners and causes.
+CASES = {
+    "nothing": (lambda rig, tmp_path: None, []),
+    "quota": (grows_into(Knob.SERVER_ERROR, QUOTA), ["TenantTrouble tenant quota"]),
+    "no host": (
+        grows_into(Knob.SERVER_ERROR, "No valid host was found."),
+        ["ClusterFault operator capacity"],
+    ),
+    "calico": (failing("tigera-operator"), ["ClusterFault operator addon"]),
+    "an optional add-on": (failing("metrics-server"), ["TenantTrouble tenant addon"]),
+    "credential": (revoked, ["TenantTrouble tenant credential"]),
+    "restore": (restored, ["ClusterFault operator disagreement"]),
+    "pause": (lambda rig, tmp_path: rig.pause(), ["ClusterLeftPaused operator"]),
+    "maximum": (
+        lambda rig, tmp_path: rig.scale(rig.cluster.deployment(), 5),
+        ["GroupAtMaximum tenant"],
+    ),
+    "behind": (behind, ["FleetBehind operator"]),
+}
+
+
+@pytest.fixture
+def gauges(rig, monkeypatch):
+    """Gives the samples that the command would print now."""
+
+    def samples(copies=1, outage=False):
+        def probe(*call):
+            if outage:
+                raise Unavailable("The management cluster did not answer.")
+
+        # The stand-in API server has no discovery, and the database is no file.
+        monkeypatch.setattr(fleet, "management", lambda: SimpleNamespace(request=probe))
+        monkeypatch.setattr(inventory, "templates", list)
+        [state], _ = fleet.gather([rig.cluster.read()[0]])
+        states = [dataclasses.replace(state, uuid=f"{state.uuid}-{n}") for n in range(copies)]
+        printed = metrics.text(states, management_up=not outage)
+        return [s for family in text_string_to_metric_families(printed) for s in family.samples]
+
+    rig.start(*CREATED)
+    rig.referee.damaged = True
+    return samples
+
+
+@pytest.fixture
+def firing(pytestconfig, tmp_path):
+    """Has promtool confirm which alerts fire, once the samples have stood for so many hours."""
+
+    def check(samples, expected, *, written=True, hours=2):
+        program = pytestconfig.getoption("--promtool") or pytest.skip("needs --promtool FILE")
+        series = []
+        for each in samples:
+            pairs = ",".join(f"{k}={json.dumps(v)}" for k, v in each.labels.items())
+            # promtool's clock starts at 0.
+            stamp = f"0+{240 * written}" if "timestamp" in each.name else f"{each.value}+0"
+            series.append({"series": f"{each.name}{{{pairs}}}", "values": f"{stamp}x{15 * hours}"})
+        wanted = [
+            dict(zip(("alertname", "owner", "cause"), f"MagnumCapi{e}".split(), strict=False))
+            for e in expected
+        ]
+        query = {
+            "expr": 'group by (alertname, owner, cause) (ALERTS{alertstate="firing"})',
+            "eval_time": f"{hours}h",
+            "exp_samples": [
+                {"labels": "{" + ",".join(f'{k}="{v}"' for k, v in w.items()) + "}", "value": 1}
+                for w in wanted
+            ],
+        }
+        test = {"interval": "4m", "input_series": series, "promql_expr_test": [query]}
+        files = {"rule_files": [shipped.path("alerts.yaml")], "evaluation_interval": "4m"}
+        (file := tmp_path / "test.yaml").write_text(yaml.safe_dump(files | {"tests": [test]}))
+        done = subprocess.run([program, "test", "rules", file], capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+
+    return check
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_each_trouble_reaches_whoever_can_mend_it(rig, gauges, firing, tmp_path, case):
+    cause, expected = CASES[case]
+    cause(rig, tmp_path)
+    run_for(rig, 20, 10)
+    samples = gauges()
+    troubles = [s.labels for s in samples if s.name == "magnum_capi_cluster_trouble"]
+    assert [[t["owner"], t["cause"]] for t in troubles] == [
+        each.split()[1:] for each in expected if len(each.split()) == 3
+    ]
+    firing(samples, expected, hours=73 if case == "behind" else 2)
+
+
+def test_an_outage_is_one_alert_and_a_common_fault_is_a_further_one(rig, gauges, firing, tmp_path):
+    firing(gauges(3, outage=True), ["ManagementDown operator"])
+    failing("tigera-operator")(rig, tmp_path)
+    run_for(rig, 20, 10)
+    firing(gauges(3), ["ClusterFault operator addon", "ManyClustersFaulty operator addon"])
+
+
+def test_what_no_conductor_or_command_finishes(rig, gauges, firing):
+    firing(gauges(), ["MetricsMissing operator"], written=False)
+    firing([], ["MetricsMissing operator"])
+    view = observe.everything(rig.cluster.uuid)
+    loop.commit(None, view, SaveRecord(view.record.with_trial(Trial("refresh"))))
+    rig.configure(autoscaler_chart_version="9.99.0")
+    firing(gauges(), ["ChangeUnfinished operator", "DriftLasts operator"], hours=13)
+    rig.kube.delete(rig.kube.get(kinds.CONFIG_MAP, view.names.namespace, names.RECORD))
+    firing(gauges(), ["ClusterUnreadable operator"])

@@ -1,0 +1,263 @@
+"""What a refresh delivers and what it keeps, and how a run goes through a fleet."""
+
+import base64
+import json
+import time
+from types import SimpleNamespace
+
+import pytest
+import yaml
+from magnum.common.context import make_admin_context
+
+from magnum_capi import kinds
+from magnum_capi.cli import fleet, waves
+from magnum_capi.cli.refresh import RefreshJob
+from magnum_capi.cli.waves import Pace, Run, Stage
+from magnum_capi.engine import observe
+from magnum_capi.requests import refresh
+from magnum_capi.sandbox.controllers.knobs import Knob
+from magnum_capi.spec import annotations, names
+from magnum_capi.spec.refresh import Wishes
+from tests.support.rig.backups import Store
+from tests.support.rig.cluster import VERSIONS, Cluster
+from tests.support.rig.looks import assert_healthy, done, nodes, releases, turn
+from tests.support.rig.scenes import CREATED
+
+NEW = {"calico": {"version": "v3.31.99"}}
+OWN = {"agent": {"source": "calico", "version": "1.0.0"}}
+BUNDLE = "-----BEGIN CERTIFICATE-----\nbmV3\n-----END CERTIFICATE-----\n"
+
+
+def five_clusters(rig):
+    for number in range(3):
+        extra = Cluster(rig, f"extra-{number}")
+        rig.adopt(time.time(), rig.api.copy(), rig.cloud, rig._memories, extra)
+        extra.create(3 + number).finish()
+        rig.settle(extra)
+
+
+class Operator:
+    """While a run waits, the controllers and the conductors take their turns."""
+
+    def __init__(self, rig, folder, monkeypatch):
+        self.rig, self.file, self.clusters = rig, folder / "addons.yaml", [rig.cluster]
+        self.said, self.meanwhile = [], lambda: None
+        monkeypatch.setattr(fleet, "observed", lambda uuid, many: observe.everything(uuid))
+        monkeypatch.setattr(waves, "time", SimpleNamespace(monotonic=time.time, sleep=self.wait))
+
+    def start(self, *scene):
+        self.rig.start(*scene)
+        self.rig.referee.losses.asked_elsewhere = {*releases(self.rig.cluster), *OWN}
+        self.rig.referee.damaged = True
+        self.offer({})
+        return self.rig.cluster
+
+    def offer(self, addons):
+        self.file.write_text(yaml.safe_dump(addons))
+        self.rig.configure(addons_file=self.file)
+
+    def wait(self, seconds=5):
+        self.meanwhile()
+        self.rig.wait(seconds)
+        for cluster in self.clusters:
+            self.rig.poll("health", cluster)
+            self.rig._idle_at = None
+            self.rig.step_controllers(cluster=cluster)
+
+    def plan(self, remove=(), reset=(), **pace):
+        job = RefreshJob(make_admin_context(), Wishes(frozenset(remove), frozenset(reset)))
+        pace = Pace(**{"batch": 2, "settle": 5, "timeout": 60} | pace)
+        run = Run(job, pace, lambda member, text: self.said.append(f"{member.name} {text}"))
+        run.survey([SimpleNamespace(**each.row) for each in self.clusters])
+        return run
+
+    def refresh(self, **options):
+        run = self.plan(**options)
+        run.carry_out()
+        return {member.name: member.stage for member in run.members}
+
+
+@pytest.fixture
+def operator(rig, tmp_path, monkeypatch):
+    return Operator(rig, tmp_path, monkeypatch)
+
+
+@pytest.fixture
+def five(operator):
+    operator.start(*CREATED, five_clusters)
+    extras = (Cluster(operator.rig, f"extra-{number}") for number in range(3))
+    operator.clusters = [*extras, operator.rig.cluster, operator.rig.bystander]
+    operator.wait()
+    operator.offer(NEW)
+    return {each.name: each for each in operator.clusters}
+
+
+def version(cluster):
+    return releases(cluster)["calico"]["chart"]["spec"]["version"]
+
+
+def lags(cluster):
+    return [str(lag) for lag in refresh.planned(observe.everything(cluster.uuid), Wishes()).lags]
+
+
+def break_calico(cluster, error):
+    turn(cluster, SimpleNamespace(key=Knob.RELEASE_ERROR.narrowed("tigera-operator")), error)
+
+
+def test_it_delivers_versions_values_templates_and_releases_and_no_node(operator, tmp_path):
+    cluster = operator.start(*CREATED)
+    before, running = releases(cluster), nodes(cluster)
+    assert operator.refresh() == {"subject": Stage.CURRENT}
+    (tmp_path / "addons").mkdir()
+    (tmp_path / "addons/metrics-server.yaml.j2").write_text("replicas: 3")
+    (tmp_path / "kubeadm-config-template.yaml.j2").write_text("not: used")
+    operator.rig.configure(template_dir=tmp_path)
+    operator.offer(NEW | OWN | {"cinder-csi": {"values": {"logLevel": 5}}})
+    operator.wait()
+    assert releases(cluster) == before
+
+    assert operator.refresh() == {"subject": Stage.DONE}
+    after = releases(cluster)
+    changed = {name for name in after if after[name] != before.get(name)}
+    assert changed == {"calico", "agent", "cinder-csi", "metrics-server"}
+    assert (version(cluster), after["cinder-csi"]["values"]["logLevel"]) == ("v3.31.99", 5)
+    assert after["metrics-server"]["values"] == {"replicas": 3}
+    assert (nodes(cluster), lags(cluster), cluster.row["status"]) == (
+        running,
+        [],
+        "CREATE_COMPLETE",
+    )
+
+
+def test_only_a_name_takes_a_release_a_pin_or_a_value_away(operator):
+    cluster = operator.start(*CREATED)
+    before = releases(cluster)
+    operator.offer({"calico": {"version": "v3.31.99", "values": {"mtu": 1}}} | OWN)
+    operator.refresh()
+    delivered = releases(cluster)
+    [refused] = operator.plan(remove=["agent"]).members
+    assert (refused.stage, "cannot be removed" in refused.reason) == (Stage.SKIPPED, True)
+
+    for silent in ({}, {"agent": {"enabled": False}, "metrics-server": {"enabled": False}}):
+        operator.offer(silent)
+        [member] = operator.plan().members
+        assert member.stage is Stage.CURRENT
+        assert all(word in " ".join(member.notes) for word in ("--reset calico", "--remove agent"))
+    operator.refresh(remove=["agent"])
+    assert releases(cluster) == {name: delivered[name] for name in before}
+    operator.refresh(reset=["calico"])
+    assert releases(cluster) == before
+    assert_healthy(cluster)
+
+
+@pytest.mark.parametrize("writes", [1, 2])
+def test_a_new_bundle_restarts_its_readers_even_if_the_run_is_killed(operator, tmp_path, writes):
+    cluster, rig = operator.start(*CREATED), operator.rig
+    before, file = releases(cluster), tmp_path / "ca.pem"
+    file.write_text(BUNDLE)
+    rig.configure(cloud_ca_file=file)
+
+    def secret():
+        return rig.kube.get(kinds.SECRET, cluster.names.namespace, names.CLOUD_SECRET)
+
+    owner, run = secret()["metadata"]["annotations"][annotations.CREDENTIAL], operator.plan()
+    [member] = run.members
+    rig.crash_after = rig.writes + writes
+    rig.task(
+        cluster,
+        "refresh",
+        {},
+        lambda: run.job.begin(observe.everything(cluster.uuid), member.changes),
+    ).finish()
+    assert operator.refresh() == {"subject": Stage.DONE}
+    assert base64.b64decode(secret()["data"]["cacert"]).decode() == BUNDLE
+    assert secret()["metadata"]["annotations"][annotations.CREDENTIAL] == owner
+    restarted = {name for name, spec in releases(cluster).items() if spec != before[name]}
+    assert restarted == {"cloud-controller", "cinder-csi"}
+
+    done(cluster.upgrade(VERSIONS[1]))
+    assert annotations.BUNDLE_AT in json.dumps(releases(cluster)["cloud-controller"])
+    rig.configure(cloud_ca_file=None)
+    assert lags(cluster) == []
+    operator.refresh(reset=["ca-bundle"])
+    assert "cacert" not in secret()["data"]
+
+
+def test_a_restored_record_takes_no_refresh_back(operator):
+    cluster = operator.start(*CREATED)
+    moment = operator.rig.backups.take()
+    operator.offer(NEW)
+    operator.refresh()
+    operator.rig.backups.restore(moment, Store.RECORD)
+    operator.offer({"calico": {"values": {"mtu": 1}}})
+    operator.wait()
+    [member] = operator.plan(include_unhealthy=True).members
+    assert (member.stage, "magnum-capi repair" in member.reason) == (Stage.SKIPPED, True)
+    assert version(cluster) == "v3.31.99"
+
+
+def test_the_smallest_goes_first_and_each_batch_waits_for_the_last(operator, five):
+    assert set(operator.refresh().values()) == {Stage.DONE}
+    events = [
+        line.partition(",")[0] for line in operator.said if "begins" in line or "done" in line
+    ]
+    assert events == [
+        *("bystander begins", "bystander done"),
+        *("subject begins", "extra-0 begins", "subject done", "extra-0 done"),
+        *("extra-1 begins", "extra-2 begins", "extra-1 done", "extra-2 done"),
+    ]
+
+
+def test_a_failure_in_a_batch_stops_every_run_until_it_is_mended_or_skipped(operator, five):
+    def spoil():
+        if version(five["subject"]) == "v3.31.99":
+            break_calico(five["subject"], "it broke")
+
+    operator.meanwhile = spoil
+    for _ in range(2):
+        stages = operator.refresh()
+        assert [stages[name] for name in ("subject", "extra-1")] == [Stage.FAILED, Stage.DUE]
+    assert version(five["extra-1"]) != "v3.31.99"
+    stages = operator.refresh(skip=frozenset([five["subject"].uuid]))
+    assert [stages[name] for name in ("subject", "extra-2")] == [Stage.SKIPPED, Stage.DONE]
+
+    # The fix goes to the cluster that the last change broke, although that is unhealthy.
+    operator.offer({"calico": {"version": "v3.31.100"}})
+    run = operator.plan()
+    assert next(run.waves()) == ("canary", [run.members[0]])
+    assert run.members[0].name == "subject"
+
+
+def test_unhealthy_busy_and_paused_clusters_are_listed_and_left(operator, five):
+    rig, sick = operator.rig, five["extra-0"]
+    turn(sick, SimpleNamespace(key=Knob.RELEASE_ERROR.narrowed("metrics-server")), "no room")
+    operator.wait()
+    operator.wait()
+    rig.kube.patch(five["extra-1"].objects(kinds.CLUSTER)[0], {"spec": {"paused": True}})
+    run = operator.plan()
+    # This one turns busy after the plan, which leaves the next to be the canary.
+    turn(five["bystander"], Knob.HOLD, "boot")
+    five["bystander"].resize(2).finish()
+    run.carry_out()
+    reasons = {member.name: member.reason for member in run.at(Stage.SKIPPED)}
+    assert reasons.keys() == {"extra-0", "extra-1", "bystander"}
+    for name, word in (("extra-0", "no room"), ("extra-1", "paused"), ("bystander", "PROGRESS")):
+        assert (word in reasons[name], version(five[name]) != "v3.31.99") == (True, True)
+    assert "subject begins, as the canary" in operator.said
+    assert operator.refresh(include_unhealthy=True)["extra-0"] is Stage.DONE
+
+
+def test_a_file_that_changes_during_a_run_reaches_no_further_cluster(operator, five):
+    operator.meanwhile = lambda: operator.offer({"calico": {"version": "v3.31.666"}})
+    stages = operator.refresh()
+    assert [stages[name] for name in ("bystander", "subject")] == [Stage.DONE, Stage.FAILED]
+    assert "v3.31.666" not in map(version, five.values())
+
+
+def test_without_a_conductor_the_canary_times_out(operator):
+    operator.start(*CREATED)
+    operator.offer(NEW)
+    run = operator.plan()
+    operator.clusters = []
+    run.carry_out()
+    assert run.members[0].reason.endswith("No conductor has written its add-ons yet.")
