@@ -37,9 +37,10 @@ SCOPES = {
 }
 
 LABELS_INTRODUCTION = f"""\
-Labels are set with ``--labels`` on a template, a cluster or a node group. Add ``--merge-labels``
-to keep the inherited ones. A bad value fails the request before anything is made, and the reason
-says what is allowed. An unknown label is reported and has no effect.
+Labels are the settings of a cluster. Give them with ``--labels KEY=VALUE,KEY=VALUE`` when you
+create a template, a cluster or a node group. For a cluster or a group, add ``--merge-labels``, or
+it loses the labels that it would inherit. The driver refuses a bad value before it makes anything,
+and says what is allowed. It ignores an unknown label, and tells you so in the status reason.
 
 This page has the built-in defaults and ranges. An operator can change them with ``default_labels``
 and ``label_limits`` (:doc:`/operators/options`), and ``magnum-capi labels --config-file FILE``
@@ -52,13 +53,13 @@ Names
    Case does not matter, and ``-`` counts as ``_``. An empty value counts as unset.
 
 Switches
-   {values.Switch.allowed}, in any case.
+   Write {values.Switch.allowed}, in any case.
 
 Lists
-   Up to {values.MAX_ITEMS} items between spaces, commas or semicolons.
-   Quotes keep a space within an item.
-   The ``openstack`` client itself splits ``--labels`` at commas and semicolons, so there, use
-   spaces or repeat the key:
+   A list has up to {values.MAX_ITEMS} items, with spaces, commas or semicolons between them.
+   Put quotes around an item that holds a space.
+   The ``openstack`` command itself splits ``--labels`` at commas and semicolons, so on its command
+   line, use spaces or repeat the key:
 
    .. code-block:: console
 
@@ -66,10 +67,11 @@ Lists
       --labels autoscaler_expander=priority,autoscaler_expander=least-waste
 
 Times
-   With a unit, such as ``90s``, ``10m`` or ``1h30m``.
+   Give a time with its unit, such as ``90s``, ``10m`` or ``1h30m``.
 
 Limits
-   {reading.MAX_LABELS} labels, each of up to {reading.MAX_LABEL_LENGTH} characters with its name.
+   A cluster or a group can have {reading.MAX_LABELS} labels.
+   Each can have {reading.MAX_LABEL_LENGTH} characters, counting its name.
 """
 
 

@@ -43,7 +43,7 @@ class Walkthrough:
     def _create(self) -> None:
         self._command(
             f"openstack coe cluster create {CLUSTER} --cluster-template k8s-1.34 --node-count 2 "
-            "--labels auto_scaling_enabled=true,min_node_count=1,max_node_count=5"
+            "--merge-labels --labels auto_scaling_enabled=true,min_node_count=1,max_node_count=5"
         )
         self._wait("CREATE_COMPLETE", lambda: self._cluster().get("status") == "CREATE_COMPLETE")
         self._wait("HEALTHY", lambda: self._cluster()["health_status"] == "HEALTHY")
@@ -144,9 +144,10 @@ class Walkthrough:
             if status.endswith("_FAILED") or time.monotonic() > deadline:
                 health = cluster.get("health_status_reason")
                 raise SandboxError(f"Waited in vain for {goal}. {progress} Health: {health}")
-            if status.endswith("_IN_PROGRESS") and cluster["status_reason"] and progress != shown:
-                _say(textwrap.shorten(f"... {progress}", 160, placeholder=" ..."))
-                shown = progress
+            line = textwrap.shorten(f"... {progress}", 160, placeholder=" ...")
+            if status.endswith("_IN_PROGRESS") and cluster["status_reason"] and line != shown:
+                _say(line)
+                shown = line
             time.sleep(0.5)
 
 

@@ -11,6 +11,7 @@ from magnum_capi.sandbox.loopback import HttpError
 from magnum_capi.sandbox.management import DRIVER_USER
 from magnum_capi.spec import annotations, names
 from tests.support import optional_features
+from tests.support.guide import Terminal
 from tests.support.magnum import DEFAULT_WORKER
 from tests.support.optional_features import BOTH_ON, HOME, MANAGEMENT, PROVIDER_POOL
 from tests.support.steps import (
@@ -141,13 +142,15 @@ def test_a_pool_scales_and_is_upgraded_while_empty(tenant, management):
     eventually(lambda: not carriers(cluster) and not deployment(cluster), cluster.describe)
 
 
-def test_a_resource_set_is_repaired_and_removed(tenant, management, audit):
+def test_a_resource_set_is_repaired_and_removed(tenant, management, audit, tmp_path):
     target = management.get(kinds.CLUSTER, HOME, MANAGEMENT)
     management.patch(target, {"metadata": {"labels": {names.CLUSTER_NAME_LABEL: None}}})
     try:
         cluster = tenant.create_cluster(labels=AUTOSCALED)
         wait_for_reason(cluster, "misconfigured")
         assert carriers(cluster) == []
+        with Terminal(tenant, tmp_path).reading("operators/autoscaler-delivery") as page:
+            assert "labeled" in page.through("kubectl label")
     finally:
         management.patch(target, {"metadata": {"labels": target["metadata"]["labels"]}})
     cluster.wait_for("CREATE_COMPLETE")
@@ -178,11 +181,15 @@ def test_a_resource_set_is_repaired_and_removed(tenant, management, audit):
     eventually(lambda: not carriers(cluster) and not deployment(cluster), cluster.describe)
 
 
-def test_the_options_are_unset_and_set_again(tenant, sandbox, audit):
-    cluster = created(tenant, labels=AUTOSCALED)
-    cluster.create_nodegroup("burst", labels=POOL, min_node_count=1, max_node_count=4)
+def test_the_options_are_unset_and_set_again(tenant, sandbox, audit, tmp_path):
+    cluster = created(tenant, name="shop", labels=AUTOSCALED)
+    with (
+        Terminal(tenant, tmp_path) as terminal,
+        terminal.reading("operators/machine-pools") as page,
+    ):
+        assert "kind: MachinePool" in page.through("magnum-capi render")
     cluster.wait_for("CREATE_COMPLETE", "burst")
-    cluster.wait_for("UPDATE_COMPLETE")
+    assert pool_bounds(cluster) == ("1", "4")
 
     log = audit()
     sandbox.restart_magnum({})

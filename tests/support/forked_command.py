@@ -41,18 +41,19 @@ class Done:
         return json.loads(self.out)
 
 
-def magnum_capi(*args, configs=(), python_path=()):
+def magnum_capi(*args, configs=(), python_path=(), folder=".", variables=()):
     words = [*map(str, args), *(f"--config-file={config}" for config in configs)]
     with ProcessPoolExecutor(1, _FORKS) as pool:
-        return pool.submit(_run, words, [*map(str, python_path)]).result()
+        return pool.submit(_run, words, [*map(str, python_path)], folder, variables).result()
 
 
-def _run(words, python_path):
+def _run(words, python_path, folder, variables):
     from magnum_capi.cli.main import main
 
     gc.disable()  # A collection would copy the parent's whole heap.
     sys.path += python_path
-    os.environ["COLUMNS"] = "1000"
+    os.chdir(folder)
+    os.environ.update(variables, COLUMNS="1000")
     with (
         contextlib.redirect_stdout(io.StringIO()) as out,
         contextlib.redirect_stderr(io.StringIO()) as err,

@@ -21,12 +21,10 @@ class Shell(ProcessPoolExecutor):
         sandbox = user.sandbox
         own = login.variables(sandbox.settings, user.account, sandbox.management.admin_kubeconfig)
         self._environment = {"SHELL": "/bin/sh", **local_environment(), **own}
-        self.history = []
 
-    def run(self, line):
+    def run(self, line, folder="."):
         """Returns the exit code, and all that was printed."""
-        self.history.append(line)
-        return self.submit(_run, self._environment, shlex.split(line)).result()
+        return self.submit(_run, self._environment, shlex.split(line), folder).result()
 
 
 def wait_until_shown(shell, cluster, text, timeout=TIMEOUT):
@@ -41,9 +39,10 @@ def wait_until_shown(shell, cluster, text, timeout=TIMEOUT):
     return eventually(shown, lambda: f"no {text!r}\n{cluster.describe()}", timeout)
 
 
-def _run(environment, words):
+def _run(environment, words, folder):
     from openstackclient import shell
 
+    os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
     output = io.StringIO()

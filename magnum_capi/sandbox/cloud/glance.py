@@ -1,4 +1,6 @@
-"""Simulated Glance: a fixed set of public images."""
+"""Simulated Glance: ready-made public images, and those that an admin adds."""
+
+from functools import partial
 
 from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
@@ -58,8 +60,16 @@ def blueprint() -> Blueprint:
     routes = Blueprint("glance", __name__, url_prefix="/image")
     routes.get("/")(_versions)
     routes.get("/v2/schemas/image")(_schema)
-    routes.get("/v2/images")(_list)
-    routes.get("/v2/images/<image_id>")(_show)
+    images = [*IMAGES]
+    for method, path, view in (
+        ("GET", "", _list),
+        ("POST", "", _create),
+        ("GET", "/<image_id>", _show),
+        ("PUT", "/<image_id>/file", _upload),
+    ):
+        routes.add_url_rule(
+            f"/v2/images{path}", view.__name__, partial(view, images), methods=[method]
+        )
     return routes
 
 
@@ -76,11 +86,11 @@ def _schema() -> Record:
     return {"name": "image", "properties": properties, "additionalProperties": {"type": "string"}}
 
 
-def _list() -> Record:
+def _list(stored: list[Record]) -> Record:
     filters = {"os_hidden": [request.args.get("os_hidden", "false")]}
     for key in {"id", "name", "status"} & request.args.keys():
         filters[key] = _alternatives(request.args[key])
-    images = api.filtered(IMAGES, **filters)
+    images = api.filtered(stored, **filters)
     images, following = api.page(images, default_size=25)
     document = {"images": images, "first": "/v2/images", "schema": "/v2/schemas/images"}
     return document | ({"next": f"/v2/images?{following}"} if following else {})
@@ -96,5 +106,25 @@ def _alternatives(expression: str) -> list[str]:
             raise ApiError(400, f"Unable to filter by unknown operator '{parts[0]}'.")
 
 
-def _show(image_id: str) -> Record:
-    return api.find(IMAGES, image_id, "Image")
+def _show(stored: list[Record], image_id: str) -> Record:
+    return api.find(stored, image_id, "Image")
+
+
+def _create(stored: list[Record]) -> ResponseReturnValue:
+    fields = request.get_json(force=True)
+    if not (api.caller().is_admin and fields.get("visibility") == "public"):
+        raise ApiError(403, "The simulated Glance takes only an admin's public images.")
+    image = _image(api.new_id(), status="queued")
+    del image["os_distro"], image["magnum_driver"]
+    stored.append(image | fields)
+    return stored[-1], 201
+
+
+def _upload(stored: list[Record], image_id: str) -> ResponseReturnValue:
+    """Only the data's size is kept."""
+    image = _show(stored, image_id)
+    if not api.caller().is_admin or image["status"] != "queued":
+        raise ApiError(403, f"Image {image_id} takes no data from you.")
+    size = sum(map(len, iter(partial(request.stream.read, 1 << 20), b"")))
+    image.update(status="active", size=size)
+    return "", 204

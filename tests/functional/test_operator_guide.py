@@ -1,0 +1,133 @@
+"""The operator's guide. Its commands see every cluster, so they get a sandbox to themselves.
+
+test_optional_features.py runs the pages on MachinePools and on resource sets.
+"""
+
+import contextlib
+import re
+import sqlite3
+
+import pytest
+
+from magnum_capi import kinds
+from magnum_capi.sandbox import binaries, crds
+from magnum_capi.sandbox.controllers.knobs import Knob
+from magnum_capi.sandbox.management import ManagementCluster
+from magnum_capi.spec.names import SYSTEM_NAMESPACE
+from tests.support import guide
+from tests.support.steps import bounds, created, turn, wait_for_health_reason
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.private_sandbox
+
+
+@pytest.fixture
+def terminal(admin, tmp_path):
+    with guide.Terminal(admin, tmp_path) as opened:
+        yield opened
+
+
+@pytest.fixture
+def spare(tmp_path):
+    """A management cluster on which the driver can be removed and installed, with no harm done."""
+    cluster = ManagementCluster(tmp_path / "spare")
+    try:
+        cluster.start([crds.stand_in(kinds.HELM_REPOSITORY)])
+        yield cluster
+    finally:
+        cluster.stop()
+
+
+def test_from_the_install_to_the_removal(terminal, tenant, admin, spare):
+    def is_installed():
+        return bool(spare.client().get(kinds.NAMESPACE, None, SYSTEM_NAMESPACE))
+
+    terminal.variables["KUBECONFIG"] = str(spare.admin_kubeconfig)
+    terminal.run("kubectl delete -f etc/management.yaml")
+    (terminal.folder / "ubuntu.qcow2").write_bytes(b"QFI\xfb")
+    with terminal.reading("operators/install") as page:
+        assert "k8s_magnum_capi_v1" in page.through("list-drivers")
+        page.through("kubectl apply")
+        assert is_installed()
+        assert "Failure" not in page.through("magnum-capi check")
+        page.through("template create")
+        terminal.user = tenant
+        assert "bounds: 1 to 3, autoscaled" in page.through("magnum-capi status")
+
+    with terminal.reading("operators/sizing") as page:
+        terminal.run("kubectl create namespace flux-system")
+        terminal.run(
+            "kubectl -n flux-system create deployment helm-controller --image=x -o json "
+            "--dry-run=client -- --log-level=info | sed s/command/args/ | kubectl create -f -"
+        )
+    patched = spare.client().get(kinds.DEPLOYMENT, "flux-system", "helm-controller")
+    assert patched["spec"]["template"]["spec"]["containers"][0]["args"][-1] == "--concurrent=20"
+
+    cluster = tenant.cluster("one")
+    terminal.variables["KUBECONFIG"] = str(tenant.sandbox.management.admin_kubeconfig)
+    tenant.magnum.create_template("k8s-1.35", "ubuntu-k8s-1.35")
+    look_at(terminal)
+    hand_over(terminal, cluster)
+
+    terminal.variables["KUBECONFIG"] = str(spare.admin_kubeconfig)
+    terminal.user = admin
+    with terminal.reading("operators/upgrading") as page:
+        assert cluster.uuid in page.through("magnum-capi status")
+        page.through("template delete")
+        assert cluster.uuid not in page.through("magnum-capi status")
+        assert cluster.uuid not in page.through("magnum-capi orphans")
+    assert not is_installed()
+
+
+def look_at(terminal):
+    with terminal.reading("operators/commands") as page:
+        assert "Success  Controllers" in page.through("magnum-capi check")
+        assert "node group default-worker" in page.through("magnum-capi status")
+        assert '"v1.34.3" -> "v1.35.0"' in page.through("--template")
+        assert "autoscaler_profile" in page.through("magnum-capi labels")
+        assert "tigera-operator" in page.through("magnum-capi images")
+        assert "kind: MachineDeployment" in page.through("magnum-capi render")
+    (terminal.folder / "kubeadm").symlink_to(binaries.find("kubeadm"))
+    with terminal.reading("operators/air-gapped") as page:
+        assert "kube-apiserver" in page.through("magnum-capi images")
+    with terminal.reading("operators/own-templates") as page:
+        assert "kind: Cluster" in page.through("magnum-capi render")
+    with terminal.reading("operators/other-drivers") as page:
+        assert page.through("magnum-capi render").strip() in guide.text_of(
+            "operators/other-drivers"
+        )
+
+
+def hand_over(terminal, cluster):
+    terminal.variables |= {"UUID": cluster.uuid, "GROUP_UUID": cluster.nodegroup()["uuid"]}
+    with terminal.reading("operators/external-scaling") as page:
+        page.through("managed-by=keda")
+        eventually(lambda: bounds(cluster) == (None, None), cluster.describe)
+    eventually(lambda: bounds(cluster) == ("1", "3"), cluster.describe)
+
+
+def test_recovery(terminal, tenant, sandbox, management):
+    cluster = created(tenant, name="one", node_count=0)
+    terminal.variables["UUID"] = cluster.uuid
+    [statement] = re.findall("UPDATE cluster .*", guide.text_of("operators/recovery"))
+    statement = statement.replace("<the old template>", cluster.show()["cluster_template_id"])
+    path = sandbox.directory / "magnum" / "magnum.db"
+    with contextlib.closing(sqlite3.connect(path, timeout=60)) as database, database:
+        assert database.execute(statement.replace("<the cluster>", cluster.uuid)).rowcount == 1
+
+    management.delete(management.get(kinds.CONFIG_MAP, cluster.namespace, "magnum-capi-record"))
+    with terminal.reading("operators/recovery") as page:
+        assert "no record" in page.through("magnum-capi status")
+        assert "Repaired" in page.through("repair one --yes")
+        page.through('"paused": true')
+        eventually(lambda: "paused" in str(cluster.show()["health_status_reason"]))
+        page.through('"paused": false')
+        wait_for_health_reason(cluster, "api", "Answers")
+
+        turn(cluster, Knob.HOLD, "delete")
+        cluster.delete()
+        page.through("forget one --yes")
+        cluster.wait_until_gone()
+        assert cluster.namespace in page.through("magnum-capi orphans")
+        turn(cluster, Knob.HOLD, None)
+    assert not management.get(kinds.NAMESPACE, None, cluster.namespace)
