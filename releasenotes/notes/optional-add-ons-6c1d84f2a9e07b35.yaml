@@ -5,7 +5,7 @@ features:
     operator (``gpu_operator_enabled``), Keystone login (``keystone_auth_enabled``), Manila CSI
     (``manila_csi_enabled``), Traefik (``ingress_controller=traefik``) and kube-prometheus-stack
     (``monitoring_enabled``). An upgrade turns each on or off, and so does an edit of the labels of
-    ``default-master`` for those that replace no node.
+    ``default-master`` through Magnum's API, for those that replace no node.
   - |
     A release with ``optional: true`` in ``addons_file`` goes to the clusters that name it in the
     label ``addons``.

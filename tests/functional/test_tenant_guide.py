@@ -149,6 +149,8 @@ def run_what_the_guide_leaves_out(terminal, cluster, admin):
     coe("cluster update shop --node-count 1")
     wait_for_count(cluster, 1)
     cluster.wait_for("UPDATE_COMPLETE")
+    coe("nodegroup update shop default-worker --max-nodes 4")
+    assert cluster.nodegroup()["max_node_count"] == 4
 
     terminal.user = admin
     quota = f"--project-id {tenant.project_id} --resource Cluster"
