@@ -6,6 +6,7 @@ test_optional_features.py runs the pages on MachinePools and on resource sets.
 import contextlib
 import re
 import sqlite3
+from importlib import metadata
 
 import pytest
 
@@ -43,12 +44,13 @@ def test_from_the_install_to_the_removal(terminal, tenant, admin, spare):
         return bool(spare.client().get(kinds.NAMESPACE, None, SYSTEM_NAMESPACE))
 
     terminal.variables["KUBECONFIG"] = str(spare.admin_kubeconfig)
-    terminal.run("kubectl delete -f etc/management.yaml")
+    terminal.run("magnum-capi manifests | kubectl delete -f -")
     (terminal.folder / "ubuntu.qcow2").write_bytes(b"QFI\xfb")
     with terminal.reading("operators/install") as page:
         assert "k8s_magnum_capi_v1" in page.through("list-drivers")
         page.through("kubectl apply")
         assert is_installed()
+        assert spare.url in page.through("magnum-capi kubeconfig")
         assert "Failure" not in page.through("magnum-capi check")
         page.through("template create")
         terminal.user = tenant
@@ -72,7 +74,8 @@ def test_from_the_install_to_the_removal(terminal, tenant, admin, spare):
     terminal.variables["KUBECONFIG"] = str(spare.admin_kubeconfig)
     terminal.user = admin
     with terminal.reading("operators/upgrading") as page:
-        assert cluster.uuid in page.through("magnum-capi status")
+        assert metadata.version("magnum-capi") in page.through("--version")
+        assert "Failure" not in page.through("magnum-capi check")
         page.through("template delete")
         assert cluster.uuid not in page.through("magnum-capi status")
         assert cluster.uuid not in page.through("magnum-capi orphans")

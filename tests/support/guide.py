@@ -34,7 +34,15 @@ OTHER_INSTALLERS = (
     "flux install ",
     "tox -e bench ",  # It installs the other drivers. test_costs.py runs its rig.
 )
-_WITHOUT_DEFAULT_CONFIG = ("labels", "images", "render", "manifests", "kubeconfig", "alerts")
+_WITHOUT_DEFAULT_CONFIG = (
+    "labels",
+    "images",
+    "render",
+    "manifests",
+    "kubeconfig",
+    "alerts",
+    "--version",
+)
 _ACCEPTED = re.compile(r"coe (cluster|nodegroup) (create|resize|update|upgrade|delete) (\S+)")
 _DUMP = f'{sys.executable} -Sc \'import json, os; json.dump(dict(os.environ), open(".env", "w"))\''
 
@@ -69,7 +77,6 @@ class Terminal(contextlib.ExitStack):
             "PWD": str(folder),
         }
         (folder / "bin").mkdir()
-        (folder / "etc").symlink_to(ROOT / "etc")
 
     def point_kubectl_at(self, kubeconfig, namespace="default"):
         """Whatever the page says of KUBECONFIG."""

@@ -17,7 +17,7 @@ READ_BY_TESTS = {
 def test_a_page_with_commands_is_run_by_a_test(page):
     assert page in READ_BY_TESTS or guide.commands(page) == []
     # A script's lines have no prompt, so nothing would find them.
-    assert not re.search(r"code(-block)?:: (sh|shell)\n|[^.]::\n\n ", _prose(page))
+    assert not re.search(r"code(-block)?:: (bash|sh|shell)\n|[^.]::\n\n ", _prose(page))
 
 
 def test_each_exception_is_still_needed():
