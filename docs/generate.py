@@ -34,6 +34,7 @@ SCOPES = {
     Scope.CREATION: "Read once, when the cluster is made. An upgrade leaves it as it was.",
     Scope.CLUSTER: "Read from the cluster when it is made, and again at each upgrade.",
     Scope.GROUP: "A node group's own label wins over the cluster's.",
+    Scope.WORKERS: "The same, but other groups than default-worker do not inherit the cluster's.",
 }
 
 LABELS_INTRODUCTION = f"""\

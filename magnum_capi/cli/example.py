@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from magnum_capi.spec.catalog import Flavor, Image, Network, ShareType, Subnet, VolumeTypes
+from magnum_capi.spec.catalog import Flavor, Image, Network, Quota, ShareType, Subnet, VolumeTypes
 from magnum_capi.spec.fields import ClusterRow, GroupRow, TemplateRow
 
 KUBE_VERSION = "v1.34.3"
@@ -75,6 +75,9 @@ class ExampleCatalog:
 
     def share_network(self, reference: str, source: str) -> str:
         return identifier(reference)
+
+    def quota(self) -> Quota:
+        return {}
 
     def has_load_balancers(self) -> bool:
         return True

@@ -213,7 +213,7 @@ def _add_group(state: GroupState, row: GroupRow, view: View) -> None:
     if scalable:
         state.desired, state.ready = scalable.desired, scalable.ready or 0
         state.version = progress.running_version(view.objects, scalable)
-        machines = progress.machines_of(view.objects, scalable.name)
+        machines = progress.members(view.objects, scalable)
         state.blocked = scalable.blocked or progress.machine_obstacle(machines) or None
 
 

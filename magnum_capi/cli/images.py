@@ -9,6 +9,7 @@ from magnum_capi import kinds
 from magnum_capi.addons.declaration import mirror_path
 from magnum_capi.cli import config, output, shipped, supplies
 from magnum_capi.conf import Settings
+from magnum_capi.manifests import spares
 from magnum_capi.spec import addons, versions
 
 T = TypeVar("T")
@@ -94,7 +95,7 @@ def _images(
 ) -> list[dict[str, Any]]:
     def of_addons(minor: int) -> set[str]:
         found = supplies.addon_images(minor, drivers, settings).values()
-        return {image for images in found for image in images or ()}
+        return {spares.IMAGE, *(image for images in found for image in images or ())}
 
     in_clusters = _users(minors, of_addons)
     for version, images in map(supplies.kubeadm_images, kubeadms):

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from oslo_utils.strutils import bool_from_string
 from oslo_utils.uuidutils import is_uuid_like
 
-from magnum_capi.cloud import logins
+from magnum_capi.cloud import logins, quota
 from magnum_capi.cloud.client import Client, ExpectedStatus, Query, Record
 from magnum_capi.cloud.endpoints import CINDER, GLANCE, MANILA, NEUTRON, NOVA, OCTAVIA, Service
 from magnum_capi.errors import InvalidInput
-from magnum_capi.spec.catalog import Flavor, Image, Network, ShareType, Subnet, VolumeTypes
+from magnum_capi.spec.catalog import Flavor, Image, Network, Quota, ShareType, Subnet, VolumeTypes
 from magnum_capi.spec.causes import nearest
 
 _MAX_NAME_LENGTH = 255
@@ -163,6 +163,9 @@ class CloudCatalog:
     def share_network(self, reference: str, source: str) -> str:
         networks = self._list(MANILA, "/share-networks", "share_networks")
         return str(_one(networks, "share network", reference, source)["id"])
+
+    def quota(self) -> Quota:
+        return quota.left(self._client)
 
     def has_load_balancers(self) -> bool:
         return self._client.has(OCTAVIA)

@@ -15,7 +15,7 @@ from magnum_capi.plan import actions
 from magnum_capi.plan.actions import RECORD, Action, Ref, Step
 from magnum_capi.plan.view import View
 from magnum_capi.status import changes, observe
-from magnum_capi.status.observed import Observed, ResourceSetPart
+from magnum_capi.status.observed import Machine, Observed, ResourceSetPart
 
 LOG = logs.logger(__name__)
 
@@ -176,6 +176,10 @@ def _wrote(view: View, verb: str, obj: Object) -> View:
 
 def _with(view: View, ref: Ref, obj: Object | None) -> View:
     observed = observe.observe(ref.kind, obj) if obj else None
+    if isinstance(observed, Machine) and isinstance(known := _found(view, ref), Machine):
+        # Only its mark is ever written. Why it has no server was read elsewhere.
+        version = observed.resource_version
+        observed = dataclasses.replace(known, resource_version=version, marked=observed.marked)
     return dataclasses.replace(
         view, objects=view.objects.changed(ref.kind.name, ref.name, observed)
     )

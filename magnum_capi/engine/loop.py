@@ -14,6 +14,7 @@ from magnum_capi.plan import guard
 from magnum_capi.plan.actions import Action, Confirm, Patch, Plan, Ref, SaveRow, Step
 from magnum_capi.plan.view import View
 from magnum_capi.spec import annotations
+from magnum_capi.status.observed import Scalable
 
 LOG = logs.logger(__name__)
 T = TypeVar("T")
@@ -24,7 +25,7 @@ Planner = Callable[[View], Plan]
 MAX_ROUNDS = 40
 # The cache lags. These only describe, so a stale one is merely put right by the next poll.
 _DESCRIPTIVE = {"status_reason", "node_addresses", "version", "api_address", "coe_version"}
-_OF_THE_COUNT = (*annotations.AUTOSCALER_PREFIXES, annotations.AGREED_COUNT)
+_OF_THE_COUNT = (*annotations.AUTOSCALER_PREFIXES, annotations.AGREED_COUNT, annotations.HISTORY)
 # Past this many groups, reading each costs more than reading all.
 _MOST_REREAD = 12
 
@@ -33,7 +34,7 @@ def converge(context: Any, view: View, planner: Planner) -> tuple[View, Plan]:
     """Gives the last view and its plan, which is empty unless it needs a direct read."""
     plan = planner(view)
     for _ in range(MAX_ROUNDS):
-        rests_on = frozenset() if view.fresh else _rests_on(plan)
+        rests_on = frozenset() if view.fresh else _rests_on(view, plan)
         if plan.is_empty or rests_on is None:
             break
         if not rests_on <= view.reread:
@@ -84,10 +85,10 @@ def left_to_polls(uuid: str) -> Iterator[None]:
         LOG.warning("Cluster %s: left to the next poll: %s", uuid, error.operator_text)
 
 
-def _rests_on(plan: Plan) -> frozenset[Ref] | None:
+def _rests_on(view: View, plan: Plan) -> frozenset[Ref] | None:
     """The objects to read again before a plan from the cache is applied. None: all of them.
 
-    Copying a count back and mending bounds go by the group's own object, the record and the row.
+    Copying a count back and mending bounds go by the group's own objects, the record and the row.
     Those are by far the most frequent writes, and they destroy nothing.
     """
     refs = set()
@@ -103,4 +104,7 @@ def _rests_on(plan: Plan) -> frozenset[Ref] | None:
             counted = {"node_count"} if any(ref.group == action.uuid for ref in refs) else set()
             if not action.columns.keys() <= _DESCRIPTIVE | counted:
                 return None
+    groups = {ref.group for ref in refs}
+    deployments = view.objects.all(kinds.MACHINE_DEPLOYMENT, Scalable) if refs else ()
+    refs |= {Ref.to(each) for each in deployments if each.group in groups}
     return None if plan.needs or len(refs) > _MOST_REREAD else frozenset(refs)

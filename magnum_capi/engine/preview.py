@@ -232,18 +232,19 @@ def _finished_releases(view: View, record: Record) -> dict[tuple[str, str], Obje
 def _replacements(before: View, after: View, plan: Plan) -> Iterator[Replacement]:
     for action in (each for each in plan.actions if isinstance(each, actions.Replace)):
         group = after.record.group(action.ref.group or "")
-        if (
-            not group
-            or action.ref.kind == kinds.HEALTH_CHECK
-            or not (old := before.scalable(group))
-        ):
+        if not group or action.ref.kind == kinds.HEALTH_CHECK:
+            continue
+        was = before.record.group(group.uuid) or group
+        parts = [{part.placement.name: part for part in each.parts} for each in (was, group)]
+        now = parts[1].get(action.ref.name)
+        if not (now and (old := before.scalable(now))):
             continue
         # A control plane has no bootstrap template, and a zone is in none.
-        was = before.record.group(group.uuid) or group
-        differing = changes.fields(_node_settings(was), _node_settings(group))
-        nodes = len(progress.machines_of(before.objects, old.name)) or old.replicas or 0
+        differing = changes.fields(*(_node_settings(each.get(old.name, now)) for each in parts))
+        nodes = len(progress.members(before.objects, old)) or old.replicas or 0
         if nodes and (differing or old.template != observe.template_of(action.obj)):
-            yield Replacement(group.name, nodes, differing)
+            title = f" in {now.placement.title}" if len(group.placements) > 1 else ""
+            yield Replacement(group.name + title, nodes, differing)
 
 
 def _removals(view: View, plan: Plan) -> Iterator[Removal]:

@@ -5,6 +5,8 @@ import dataclasses
 
 from magnum_capi import kinds
 from magnum_capi.cloud import certificates, credentials
+from magnum_capi.cloud.catalog import CloudCatalog
+from magnum_capi.cloud.logins import ClusterLogin
 from magnum_capi.conf import misconfigured
 from magnum_capi.errors import Conflict, CredentialRejected, DriverError, Unavailable
 from magnum_capi.kinds import Object
@@ -16,7 +18,7 @@ from magnum_capi.plan import credential as credential_plan
 from magnum_capi.plan.actions import Need
 from magnum_capi.plan.view import View
 from magnum_capi.spec import names
-from magnum_capi.spec.catalog import Credential
+from magnum_capi.spec.catalog import Credential, Quota
 from magnum_capi.spec.names import Names
 from magnum_capi.status.autoscaler_health import SUBJECT as AUTOSCALER
 from magnum_capi.status.raw import dig
@@ -30,6 +32,10 @@ def answered(view: View, need: Need) -> View:
     if need is Need.AUTHORITIES:
         probes = dataclasses.replace(probes, authorities_end=_authorities_end(view.names))
         return dataclasses.replace(view, probes=probes)
+    if need is Need.QUOTA:
+        return dataclasses.replace(
+            view, probes=dataclasses.replace(probes, quota=_quota(view.names))
+        )
     try:
         if need is Need.CREDENTIAL:
             probes = dataclasses.replace(probes, credential=test_credential(view.names))
@@ -80,6 +86,13 @@ def check_target(reference: str) -> None:
             f"management_cluster: Cluster {reference} must exist, and be the only one in its "
             f"namespace with the label {label}. That label is on: {', '.join(found) or 'none'}."
         )
+
+
+def _quota(cluster: Names) -> Quota:
+    try:
+        return CloudCatalog(ClusterLogin(credential(cluster))).quota()
+    except CredentialRejected:
+        return {}
 
 
 def _authorities_end(cluster: Names) -> int:

@@ -76,8 +76,8 @@ def _priorities(renderer: Renderer, record: Record) -> list[Object]:
     patterns = {0: [".*"]}
     for group in record.workers:
         if group.scaling.priority:
-            name = group.placement.name
-            patterns.setdefault(group.scaling.priority, []).append(f".*/{name}$")
+            own = (f".*/{each.name}$" for each in group.placements)
+            patterns.setdefault(group.scaling.priority, []).extend(own)
     config_map = {
         "apiVersion": "v1",
         "kind": "ConfigMap",

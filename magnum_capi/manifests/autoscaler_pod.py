@@ -53,6 +53,9 @@ def pod(record: Record, minor: int, kubeconfig_version: str, settings: Settings)
     expanders = dict(record.cluster.autoscaler_flags)["expander"].split(",")
     if uses_priorities(record) and "priority" not in expanders:
         expanders.insert(0, "priority")
+    own = record.cluster.autoscaler_flags
+    if any(len(group.zones) > 1 for group in record.workers):
+        own = autoscaler.balancing_zones(own)
     flags = (
         ("enforce-node-group-min-size", "true"),
         ("expander", ",".join(expanders)),
@@ -61,7 +64,7 @@ def pod(record: Record, minor: int, kubeconfig_version: str, settings: Settings)
         ("logtostderr", "true"),
         ("stderrthreshold", "info"),
         ("v", "1"),
-        *(flag for flag in record.cluster.autoscaler_flags if flag[0] != "expander"),
+        *(flag for flag in own if flag[0] != "expander"),
     )
     return AutoscalerPod(
         repository=settings.autoscaler_image,

@@ -1,16 +1,19 @@
 """Every object of a finished cluster, for previews. The reconcile makes them one by one."""
 
-from collections.abc import Mapping
+import dataclasses
+from collections.abc import Iterator, Mapping
 
 from magnum_capi.conf import Settings
 from magnum_capi.kinds import Object
-from magnum_capi.manifests import addons, autoscaler, autoscaler_pod, cluster, machine_pool
+from magnum_capi.manifests import addons, autoscaler, autoscaler_pod, cluster, machine_pool, spares
 from magnum_capi.manifests import autoscaler_resource_set as resource_set
 from magnum_capi.manifests import group as group_manifests
 from magnum_capi.manifests.render import Renderer, annotated
 from magnum_capi.manifests.scaling import autoscaler_annotations
-from magnum_capi.spec import bounds, versions
+from magnum_capi.spec import bounds, division, versions
+from magnum_capi.spec.division import Slot
 from magnum_capi.spec.fields import GroupRow
+from magnum_capi.spec.model import GroupSpec
 from magnum_capi.spec.record import Record
 
 
@@ -24,19 +27,10 @@ def objects(record: Record, rows: Mapping[str, GroupRow], settings: Settings) ->
         cluster.infrastructure(renderer),
     ]
     for group in (record.control_plane, *record.workers):
-        row = rows[group.uuid]
-        for kind in group_manifests.template_names(group):
-            found.append(group_manifests.template(renderer, group, kind))
-        if group.pool:
-            found += machine_pool.parts(renderer, group)
-        scalable = group_manifests.scalable(renderer, group, row.node_count)
-        if limits := bounds.autoscaled(group):
-            extra = autoscaler_annotations(record.cluster, group, limits, rolling=False)
-            scalable = annotated(scalable, extra)
-        found.append(scalable)
+        found += _of_group(renderer, group, rows[group.uuid].node_count)
         if group.care.auto_healing:
             found.append(group_manifests.health_check(renderer, group))
-    return [*found, *releases(record, settings)]
+    return [*found, *spares.objects(renderer, record), *releases(record, settings)]
 
 
 def releases(record: Record, settings: Settings) -> list[Object]:
@@ -47,6 +41,23 @@ def releases(record: Record, settings: Settings) -> list[Object]:
     if any(map(bounds.autoscaled, record.workers)):
         found += _autoscaler(renderer, record, settings)
     return found
+
+
+def _of_group(renderer: Renderer, group: GroupSpec, node_count: int) -> Iterator[Object]:
+    empty = [Slot(each.zone, 0, each.rank, each.retired) for each in group.placements]
+    sizes, limits = division.resized(empty, node_count), bounds.autoscaled(group)
+    slots = [dataclasses.replace(slot, size=size) for slot, size in zip(empty, sizes, strict=True)]
+    for index, part in enumerate(group.parts):
+        for kind in group_manifests.template_names(part):
+            yield group_manifests.template(renderer, part, kind)
+        if part.pool:
+            yield from machine_pool.parts(renderer, part)
+        scalable = group_manifests.scalable(renderer, part, sizes[index])
+        if limits:
+            share = division.bounds(slots, limits)[index]
+            extra = autoscaler_annotations(renderer.cluster, part, share, rolling=False)
+            scalable = annotated(scalable, extra)
+        yield scalable
 
 
 def _autoscaler(renderer: Renderer, record: Record, settings: Settings) -> list[Object]:

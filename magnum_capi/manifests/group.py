@@ -8,7 +8,7 @@ from magnum_capi.manifests import machine_pool
 from magnum_capi.manifests.node_setup import after_kubeadm, disks, node_setup
 from magnum_capi.manifests.render import Renderer, annotated
 from magnum_capi.spec import annotations, api_server, names, versions
-from magnum_capi.spec.model import GroupSpec, Volume
+from magnum_capi.spec.model import GroupSpec, Placement, Volume
 
 # The longest that Cluster API allows. kubeadm's own year would end a cluster that nobody upgrades.
 CERTIFICATE_DAYS = 1095
@@ -35,6 +35,19 @@ def template_names(group: GroupSpec) -> dict[Kind, str]:
 
 def hashed(renderer: Renderer, group: GroupSpec) -> GroupSpec:
     """The group with its templates as they render now. Where a hash changes, nodes are replaced."""
+    first, *others = group.parts
+    placements = (first.placement, *(hashed_placement(renderer, part) for part in others))
+    return dataclasses.replace(_hashed(renderer, first), placements=placements)
+
+
+def hashed_placement(renderer: Renderer, part: GroupSpec) -> Placement:
+    part = _hashed(renderer, part)
+    return dataclasses.replace(
+        part.placement, machine_hash=part.machine_hash, bootstrap_hash=part.bootstrap_hash
+    )
+
+
+def _hashed(renderer: Renderer, group: GroupSpec) -> GroupSpec:
     if group.pool:
         return machine_pool.hashed(renderer, group)
     machine = template(renderer, group, kinds.MACHINE_TEMPLATE)["spec"]

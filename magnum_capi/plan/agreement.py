@@ -29,14 +29,16 @@ ETCD_IS_LOST = (
 
 def record_is_behind(view: View, group: GroupSpec) -> bool:
     """Whether the group's object has carried out a request that the record does not know."""
-    if not (scalable := view.scalable(group)):
-        return False
+    return any(_is_ahead(found, part) for part in group.parts if (found := view.scalable(part)))
+
+
+def _is_ahead(scalable: Scalable, part: GroupSpec) -> bool:
     asked_at = scalable.stamp(annotations.ASKED_AT)
-    revision = scalable.annotations.get(annotations.REVISION, group.revision)
+    revision = scalable.annotations.get(annotations.REVISION, part.revision)
     return (
-        asked_at > group.asked_at
-        or scalable.stamp(annotations.BOUNDS_ASKED_AT) > group.limits.asked_at
-        or (asked_at == group.asked_at and revision != group.revision)
+        asked_at > part.asked_at
+        or scalable.stamp(annotations.BOUNDS_ASKED_AT) > part.limits.asked_at
+        or (asked_at == part.asked_at and revision != part.revision)
     )
 
 
@@ -103,7 +105,21 @@ def faults(view: View) -> Iterator[Fault]:
         elif not record.group(row.uuid) and not (row.in_progress or row.failed):
             text = "Magnum lists it, and it does not exist. Delete it, or ask the operator to run "
             yield Fault(group_subject(row.name), f"{text}magnum-capi repair.")
+    yield from _of_strays(view)
     yield from of_addons(view)
+
+
+def _of_strays(view: View) -> Iterator[Fault]:
+    known = {each.name for group in view.record.groups for each in group.placements}
+    for each in view.objects.all(kinds.MACHINE_DEPLOYMENT, Scalable):
+        stray = each.name not in known and each.desired and not each.deleting
+        group = view.record.group(each.group or "") if stray else None
+        if group and not (view.group_is_deleted(group.uuid) or record_is_behind(view, group)):
+            yield Fault(
+                group_subject(group.name),
+                f"{each.kind} {each.name} holds nodes of it that are not counted, since the "
+                "cluster's record does not have that object. Ask the operator to delete it.",
+            )
 
 
 def _of_group(view: View, group: GroupSpec) -> Iterator[Fault]:

@@ -5,8 +5,7 @@ import enum
 from collections.abc import Iterator
 
 from magnum_capi.errors import InvalidInput
-from magnum_capi.manifests.scaling import autoscaler_annotations
-from magnum_capi.plan import agreement, writes
+from magnum_capi.plan import agreement, placements, writes
 from magnum_capi.plan.actions import (
     Action,
     Confirm,
@@ -14,16 +13,17 @@ from magnum_capi.plan.actions import (
     Ref,
     SaveRecord,
     SaveRow,
-    SetCount,
     Step,
 )
+from magnum_capi.plan.placements import Layout, Marks
 from magnum_capi.plan.view import View
-from magnum_capi.spec import annotations, bounds, fields, record, room
+from magnum_capi.spec import annotations, bounds, fields, labels, record, room
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.model import GroupSpec
-from magnum_capi.status import count, progress
+from magnum_capi.status import count, history, holds
 from magnum_capi.status.clock import Clock, epoch
 from magnum_capi.status.findings import Fault, group_subject
+from magnum_capi.status.history import Change, Why
 from magnum_capi.status.observed import Scalable
 from magnum_capi.status.progress import Awaited
 from magnum_capi.status.reasons import counted
@@ -67,6 +67,9 @@ def steps(view: View, group: GroupSpec, clock: Clock) -> Iterator[Step | Fault]:
         f"Magnum has a count of {row.node_count}, and no request for that has reached the group. "
         f"It keeps its {counted(scalable.desired, 'node')}."
     )
+    clock.expire_at(bounds.in_force(group, view.now)[1])
+    for hold in holds.of(scalable).values():
+        clock.passed(hold.until)
     match state(view, group, clock):
         case State.FOLLOWS:
             yield Step(subject, agree(view, group, None))
@@ -79,9 +82,8 @@ def steps(view: View, group: GroupSpec, clock: Clock) -> Iterator[Step | Fault]:
             # The row is newer than the object, which the request may have reached since.
             yield Step(subject, (Confirm(Ref.to(scalable)), *failed, *agree(view, group, None)))
         case State.DISPUTED:
-            yield Step(
-                subject, _write(view, group, _bounds(view, group), _target(view, group, None))
-            )
+            kept = _layout(view, group, None)
+            yield Step(subject, placements.write(view, group, scalable, _marks(view, group), kept))
             cure = "Resize it, or ask the operator to run magnum-capi repair."
             yield Fault(subject, f"{disagreement} {cure}")
 
@@ -113,6 +115,12 @@ def check_resize(view: View, group: GroupSpec, node_count: int) -> None:
     bounds.check(
         view.record.cluster, group, bounds.with_limits(wanted, group.limits), view.settings
     )
+    limits, until = bounds.in_force(group, view.now)
+    if limits and node_count < limits.low:
+        raise InvalidInput(
+            f"node_count {node_count} is below the scheduled minimum of {limits.low}. Raise the "
+            f"count, wait until {history.moment(until)}, or change label {labels.SCHEDULE.name}."
+        )
     if (scalable := view.scalable(group)) and node_count > scalable.desired:
         check_room(view, group, node_count)
 
@@ -136,7 +144,12 @@ def is_agreed(view: View, group: GroupSpec) -> bool:
 
 
 def agree(
-    view: View, group: GroupSpec, requested: int | None, *, awaited: bool = False
+    view: View,
+    group: GroupSpec,
+    requested: int | None,
+    *,
+    awaited: bool = False,
+    withdrawal: Layout | None = None,
 ) -> tuple[Action, ...]:
     """Brings the object and the row to the requested count, or else to the live one.
 
@@ -144,7 +157,9 @@ def agree(
     new one as agreed, and a crash or a race in between is never taken for a resize.
     """
     scalable, current = _scalable(view, group), _count(view, group)
-    target, wanted = _target(view, group, requested), _bounds(view, group)
+    layout, wanted = withdrawal or _layout(view, group, requested), _marks(view, group)
+    target = layout.total
+    wanted |= _history(view, group, layout, resized=requested is not None)
     if awaited:
         earlier = Awaited.of(scalable) or Awaited(target, 0)
         now = dataclasses.replace(earlier, count=target, since=int(view.now), stalled=False)
@@ -152,7 +167,7 @@ def agree(
     in_doubt = current.agreed | {current.stored, target}
     if current.follows_live:
         wanted[annotations.AGREED_COUNT] = count.written(in_doubt)
-    actions = _write(view, group, wanted, target)
+    actions = placements.write(view, group, scalable, wanted, layout)
     if current.stored != target or (current.follows_live and len(in_doubt) > 1):
         # A poll that has read an older list must not save a count that is no longer on it.
         actions = actions or (Confirm(Ref.to(scalable)),)
@@ -163,44 +178,46 @@ def agree(
     return actions
 
 
-def annotations_for(view: View, group: GroupSpec, *, rolling: bool) -> dict[str, str | None]:
-    """All of the autoscaler's that the object should have, and None for each that it should not."""
-    scalable, limits = _scalable(view, group), bounds.autoscaled(group)
-    if count.owner(scalable):
-        # The new owner may have hints of its own. Without bounds, our autoscaler reads none.
-        return dict.fromkeys((annotations.MIN_SIZE, annotations.MAX_SIZE))
-    stray = (key for key in scalable.annotations if key.startswith(annotations.AUTOSCALER_PREFIXES))
-    wanted: dict[str, str | None] = dict.fromkeys(stray)
-    if limits:
-        rolling = rolling or progress.is_rolling(view.objects, scalable)
-        wanted |= autoscaler_annotations(view.record.cluster, group, limits, rolling=rolling)
-    return wanted
+def minimum(view: View, group: GroupSpec) -> int:
+    """With the scheduled one."""
+    limits = bounds.in_force(group, view.now)[0]
+    return limits.low if limits and not count.owner(view.scalable(group)) else 0
 
 
-def _bounds(view: View, group: GroupSpec) -> dict[str, str | None]:
-    awaited = Awaited.of(_scalable(view, group))
-    wanted = annotations_for(view, group, rolling=bool(awaited and awaited.rollout))
-    if _has_new_bounds(view, group):
-        wanted[annotations.BOUNDS_ASKED_AT] = str(group.limits.asked_at)
-        wanted[annotations.RECORD_COPY] = record.dump_copy(view.record, group)
-    return wanted
+def _marks(view: View, group: GroupSpec) -> Marks:
+    if not placements.has_new_bounds(group, _scalable(view, group)):
+        return {}
+    return {
+        annotations.BOUNDS_ASKED_AT: str(group.limits.asked_at),
+        annotations.RECORD_COPY: record.dump_copy(view.record, group),
+    }
 
 
-def _has_new_bounds(view: View, group: GroupSpec) -> bool:
-    return group.limits.asked_at > _scalable(view, group).stamp(annotations.BOUNDS_ASKED_AT)
-
-
-def _target(view: View, group: GroupSpec, requested: int | None) -> int:
-    return _count(view, group).target(requested, may_shrink=_has_new_bounds(view, group))
-
-
-def _write(
-    view: View, group: GroupSpec, wanted: dict[str, str | None], replicas: int
-) -> tuple[Action, ...]:
+def _layout(view: View, group: GroupSpec, requested: int | None) -> Layout:
     scalable = _scalable(view, group)
-    if replicas == scalable.desired:
-        return writes.annotate(scalable, wanted)
-    return (SetCount(Ref.to(scalable), writes.differing(scalable, wanted), replicas),)
+    may_shrink = placements.has_new_bounds(group, scalable)
+    target = max(_count(view, group).target(requested, may_shrink=may_shrink), minimum(view, group))
+    now = placements.layout(view, group, scalable)
+    # A resize tries every placement again.
+    return placements.resized(
+        view, group, now if requested is None else Layout(now.sizes, {}), target
+    )
+
+
+def _history(view: View, group: GroupSpec, layout: Layout, *, resized: bool) -> Marks:
+    scalable, current, now = _scalable(view, group), _count(view, group), int(view.now)
+    earlier, new = history.of(scalable), []
+    known = current.live if current.live in current.agreed else min(current.agreed, default=None)
+    known = earlier[-1].new if earlier else current.live if known is None else known
+    if known != current.live:
+        scaled = current.follows_live and not count.owner(scalable)
+        new.append(Change(now, known, current.live, Why.AUTOSCALER if scaled else Why.OUTSIDE))
+    if layout.refused or layout.total != current.live:
+        scheduled = group.limits.low < layout.total == minimum(view, group)
+        why = Why.SCHEDULE if scheduled else Why.BOUNDS
+        why = Why.REFUSED if layout.refused else Why.RESIZE if resized else why
+        new.append(Change(now, current.live, layout.total, why))
+    return {annotations.HISTORY: history.written([*earlier, *new])} if new else {}
 
 
 def _why_invalid(view: View, group: GroupSpec, node_count: int) -> str | None:

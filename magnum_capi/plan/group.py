@@ -8,8 +8,9 @@ from magnum_capi.kinds import Object
 from magnum_capi.manifests import group as manifests
 from magnum_capi.manifests.render import annotated
 from magnum_capi.manifests.scaling import autoscaler_annotations
-from magnum_capi.plan import cluster, count, guard, pool, servers, writes
-from magnum_capi.plan.actions import Action, Cause, Create, Patch, Ref, Replace, Step
+from magnum_capi.plan import cluster, count, failover, guard, placements, pool, servers, writes
+from magnum_capi.plan.actions import Action, Cause, Create, Need, Patch, Ref, Replace, Step
+from magnum_capi.plan.placements import Layout
 from magnum_capi.plan.view import View
 from magnum_capi.spec import annotations, bounds, record
 from magnum_capi.spec.model import GroupSpec
@@ -17,7 +18,7 @@ from magnum_capi.status import count as counts
 from magnum_capi.status import progress
 from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import Fault, group_subject
-from magnum_capi.status.observed import Scalable
+from magnum_capi.status.observed import Scalable, Spread
 from magnum_capi.status.progress import Awaited
 
 TEMPLATES = (kinds.MACHINE_TEMPLATE.name, kinds.BOOTSTRAP_TEMPLATE.name)
@@ -29,7 +30,9 @@ def living(view: View) -> list[GroupSpec]:
     return [g for g in groups if g.uuid in view.groups and not view.group_is_deleted(g.uuid)]
 
 
-def update_node_group_status(view: View, group: GroupSpec, clock: Clock) -> Iterator[Step | Fault]:
+def update_node_group_status(
+    view: View, group: GroupSpec, clock: Clock
+) -> Iterator[Step | Need | Fault]:
     """Repairs the group's objects and autoscaler annotations, and copies its count back.
 
     kubernetes-sigs/cluster-api#7088 proposed that Cluster API carry such annotations onto the
@@ -37,27 +40,33 @@ def update_node_group_status(view: View, group: GroupSpec, clock: Clock) -> Iter
     topologies alone. These are plain MachineDeployments, and their bounds come from Magnum, so
     nobody else can keep them right or bring the count back.
     """
-    yield from machines(view, group)
     scalable = view.scalable(group)
+    if isinstance(scalable, Spread) and scalable.pending and not scalable.deleting:
+        yield from placements.steps(view, group)
+        return
+    yield from machines(view, group)
     if scalable and not scalable.deleting:
-        yield from count.steps(view, group, clock)
-        yield from servers.steps(view, group, scalable, clock)
+        withdrawal = list(failover.steps(view, group, scalable, clock))
+        yield from withdrawal or count.steps(view, group, clock)
+        yield from placements.steps(view, group)
+        for part in () if withdrawal else progress.parts(scalable):
+            yield from servers.steps(view, group, part, clock)
         yield from health_check(view, group)
 
 
 def machines(view: View, group: GroupSpec) -> Iterator[Step]:
-    scalable, subject = view.scalable(group), group_subject(group.name)
-    if scalable.deleting if scalable else not _is_to_be_made(view, group):
+    whole, subject = view.scalable(group), group_subject(group.name)
+    if whole.deleting if whole else not _is_to_be_made(view, group):
         return
-    templates = tuple(
-        Create(manifests.template(view.renderer, group, kind))
-        for kind, name in manifests.template_names(group).items()
-        if not view.objects.find(kind, name)
-    )
-    if scalable:
-        yield Step(subject, (*templates, *_updated(view, group, scalable)))
-    else:
-        yield Step(subject, (*templates, *pool.parts(view, group), Create(_first(view, group))))
+    if not whole:
+        yield Step(subject, _made(view, group))
+        return
+    for part in group.parts:
+        found = view.scalable(part)
+        if found and not found.deleting:
+            yield Step(subject, (*_templates(view, part), *_updated(view, group, part, found)))
+        elif not (found or part.placement.retired):
+            yield Step(subject, (*_templates(view, part), Create(_new(view, group, part, 0))))
 
 
 def health_check(view: View, group: GroupSpec) -> Iterator[Step]:
@@ -87,52 +96,89 @@ def _is_to_be_made(view: View, group: GroupSpec) -> bool:
     return view.made or cluster.is_whole(view)
 
 
-def _marks(view: View, group: GroupSpec) -> dict[str, str]:
+def _marks(view: View, group: GroupSpec, part: GroupSpec) -> dict[str, str]:
     return {
-        annotations.REVISION: group.revision,
+        annotations.REVISION: part.revision,
         annotations.ASKED_AT: str(group.asked_at),
         annotations.RECORD_COPY: record.dump_copy(view.record, group),
     }
 
 
-def _first(view: View, group: GroupSpec) -> Object:
-    limits, stored = bounds.autoscaled(group), view.group_row(group.uuid).node_count
-    replicas = limits.clamp(stored) if limits else stored
-    extra = _marks(view, group) | {annotations.AWAITED: str(Awaited(replicas, int(view.now)))}
+def _templates(view: View, part: GroupSpec) -> tuple[Action, ...]:
+    return tuple(
+        Create(manifests.template(view.renderer, part, kind))
+        for kind, name in manifests.template_names(part).items()
+        if not view.objects.find(kind, name)
+    )
+
+
+def _made(view: View, group: GroupSpec) -> tuple[Action, ...]:
+    """The first placement comes last, since the group counts as made once that is there."""
+    limits, stored = bounds.in_force(group, view.now)[0], view.group_row(group.uuid).node_count
+    total, parts = limits.clamp(stored) if limits else stored, group.parts
+    found = {each.name: each.desired for each in map(view.scalable, parts) if each}
+    sizes = {each.name: found.get(each.name, 0) for each in group.placements}
+    grown = placements.resized(view, group, Layout(sizes, {}), max(total, sum(found.values())))
+    sizes = {**grown.sizes, **found, group.placement.name: 0}
+    sizes[group.placement.name] = max(0, total - sum(sizes.values()))
+    shares = placements.share_of_bounds(view, group, Layout(sizes, {}))
+    own = {annotations.AWAITED: str(Awaited(total, int(view.now)))}
     if group.limits.asked_at:
-        extra[annotations.BOUNDS_ASKED_AT] = str(group.limits.asked_at)
+        own[annotations.BOUNDS_ASKED_AT] = str(group.limits.asked_at)
     if limits:
-        extra |= autoscaler_annotations(view.record.cluster, group, limits, rolling=False)
-        extra[annotations.AGREED_COUNT] = str(stored)
-    return annotated(manifests.scalable(view.renderer, group, replicas), extra)
+        own[annotations.AGREED_COUNT] = str(stored)
+    actions: list[Action] = []
+    for part in reversed(parts):
+        name, is_first = part.placement.name, part is parts[0]
+        if name not in found and (is_first or not part.placement.retired):
+            obj = _new(view, group, part, sizes[name])
+            if limits:
+                cluster_spec = view.record.cluster
+                obj = annotated(
+                    obj, autoscaler_annotations(cluster_spec, part, shares[name], rolling=False)
+                )
+            obj = annotated(obj, own) if is_first else obj
+            actions += (*_templates(view, part), *pool.parts(view, part), Create(obj))
+    return tuple(actions)
 
 
-def _updated(view: View, group: GroupSpec, scalable: Scalable) -> tuple[Action, ...]:
-    revision = scalable.annotations.get(annotations.REVISION)
-    if revision != group.revision:
-        if group.pool and pool.is_outdated(group, scalable):
-            return pool.renewal(view, group, scalable)
-        wanted = (group.node.image.version, *manifests.template_names(group).values())
-        replaced = wanted != scalable.template[: len(wanted)]
+def _new(view: View, group: GroupSpec, part: GroupSpec, replicas: int) -> Object:
+    return annotated(manifests.scalable(view.renderer, part, replicas), _marks(view, group, part))
+
+
+def _updated(view: View, group: GroupSpec, part: GroupSpec, found: Scalable) -> tuple[Action, ...]:
+    revision = found.annotations.get(annotations.REVISION)
+    if revision != part.revision:
+        if part.pool and pool.is_outdated(part, found):
+            return pool.renewal(view, part, found)
+        wanted = (part.node.image.version, *manifests.template_names(part).values())
+        replaced = wanted != found.template[: len(wanted)]
         # If the annotation was merely removed, rendering a control plane anew might roll it.
-        if not group.pool and (replaced or revision):
-            return (Replace(_rolled(view, group, scalable, replaced)),)
-    elif scalable.annotations.get(annotations.ASKED_AT) == str(group.asked_at):
+        if not part.pool and (replaced or revision):
+            return _rolled(view, group, part, found, replaced)
+    elif found.annotations.get(annotations.ASKED_AT) == str(part.asked_at):
         return ()
-    return (Patch(Ref.to(scalable), _marks(view, group)),)
+    return (Patch(Ref.to(found), _marks(view, group, part)),)
 
 
-def _rolled(view: View, group: GroupSpec, scalable: Scalable, replaced: bool) -> Object:
-    awaited = Awaited(scalable.desired, int(view.now), rollout=True)
+def _rolled(
+    view: View, group: GroupSpec, part: GroupSpec, found: Scalable, replaced: bool
+) -> tuple[Action, ...]:
+    whole = view.scalable(group)
+    assert whole
+    awaited = Awaited(whole.desired, int(view.now), rollout=True)
     if group.is_control_plane and replaced:
         # After an upgrade that is taken back, the machines that it never reached are up to date.
-        old = progress.machines_of(view.objects, scalable.name)
-        taken_back = (earlier := Awaited.of(scalable)) and earlier.rollout
+        old = progress.members(view.objects, found)
+        taken_back = (earlier := Awaited.of(found)) and earlier.rollout
         names = () if taken_back else tuple(machine.name for machine in old)
         awaited = dataclasses.replace(awaited, replaces=names)
-    extra = _marks(view, group) | {annotations.AWAITED: str(awaited)}
-    if (limits := bounds.autoscaled(group)) and not counts.owner(scalable):
-        extra |= autoscaler_annotations(view.record.cluster, group, limits, rolling=True)
+    obj, waits = _new(view, group, part, found.desired), {annotations.AWAITED: str(awaited)}
+    if (limits := bounds.autoscaled(group)) and not counts.owner(whole):
+        extra = autoscaler_annotations(view.record.cluster, part, limits, rolling=True)
         # New bounds go on only together with a count that fits them, in count.agree.
         del extra[annotations.MIN_SIZE], extra[annotations.MAX_SIZE]
-    return annotated(manifests.scalable(view.renderer, group, scalable.desired), extra)
+        obj = annotated(obj, extra)
+    if found.name == whole.name:
+        return (Replace(annotated(obj, waits)),)
+    return (*writes.annotate(whole, waits), Replace(obj))

@@ -8,14 +8,18 @@ from magnum_capi import kinds
 from magnum_capi.kinds import Object
 from magnum_capi.manifests import autoscaler as autoscaler_manifests
 from magnum_capi.manifests import group as group_manifests
+from magnum_capi.manifests import spares
 from magnum_capi.plan import actions, agreement
 from magnum_capi.plan.actions import Action, Cause, Ref
 from magnum_capi.plan.view import Resize, View
 from magnum_capi.spec import annotations, names
 from magnum_capi.spec.fields import Teardown
+from magnum_capi.spec.model import GroupSpec
 from magnum_capi.spec.record import CredentialRef
-from magnum_capi.status.observed import Machine, MachineSet, Observed, Release, Scalable
+from magnum_capi.status import holds, progress
+from magnum_capi.status.observed import Machine, MachineSet, Observed, Release, Scalable, Spread
 from magnum_capi.status.raw import stamp_of
+from magnum_capi.status.spread import Split
 
 PAUSED = (
     "The cluster is paused on the management cluster, as for a backup or a move. Nothing changes "
@@ -29,6 +33,7 @@ UNASKED = f"No request asks to remove or replace what runs. {agreement.REPAIR}"
 
 _TEMPLATES = (kinds.MACHINE_TEMPLATE, kinds.BOOTSTRAP_TEMPLATE)
 _AUTOSCALER = (*autoscaler_manifests.RUNNING_COMPONENTS, autoscaler_manifests.STATUS_COMPONENT)
+_FROM_RECORD = (*autoscaler_manifests.RUNNING_COMPONENTS, spares.COMPONENT)
 
 
 def objection(view: View, action: Action) -> str | None:
@@ -47,7 +52,8 @@ def objection(view: View, action: Action) -> str | None:
 def templates_in_use(view: View) -> set[str]:
     """A template stays while machines may come of it."""
     alive = (group for group in view.record.groups if not view.group_is_deleted(group.uuid))
-    used = {name for group in alive for name in group_manifests.template_names(group).values()}
+    parts = (part for group in alive for part in group.parts)
+    used = {name for part in parts for name in group_manifests.template_names(part).values()}
     for each in view.objects:
         if isinstance(each, Scalable) or (isinstance(each, MachineSet) and each.populated):
             used.update(each.template)
@@ -65,7 +71,7 @@ def _is_ahead_of_record(view: View, action: actions.Write) -> bool:
     if action.ref.kind == kinds.HELM_RELEASE and action.ref.name != names.AUTOSCALER:
         # One that is missing may have been removed by the same request.
         return any(agreement.release_is_ahead(view, each) for each in view.addons)
-    from_record = found and found.component in autoscaler_manifests.RUNNING_COMPONENTS
+    from_record = found and found.component in _FROM_RECORD
     return bool(from_record) and not agreement.record_is_current(view)
 
 
@@ -77,6 +83,8 @@ def _has_evidence(view: View, action: Action) -> bool:
             return _may_replace(view, action.ref, action.obj)
         case actions.SetCount():
             return _may_scale(view, action.ref, action.replicas)
+        case actions.Patch() if split := Split.of(action.annotations):
+            return _may_split(view, action.ref, split)
         case actions.SetRenewal():
             # The one replacement of nodes that needs no request.
             return (
@@ -136,10 +144,29 @@ def _may_scale(view: View, ref: Ref, replicas: int) -> bool:
     )
     if not (found and group):
         return False
-    if replicas >= found.desired or view.resize == Resize(group.uuid, replicas):
+    if replicas >= found.desired:
         return True
+    if isinstance(whole := view.scalable(group), Spread):
+        return replicas == whole.sizes.get(ref.name)
+    refused = any(machine.refused_at for machine in progress.members(view.objects, found))
+    withdraws = refused and replicas >= max(holds.unrefused(view.objects, found), group.limits.low)
+    return withdraws or _asks_for(view, group, found, replicas)
+
+
+def _may_split(view: View, ref: Ref, split: Split) -> bool:
+    """A split is carried out later with no further request, so it is judged like the shrink."""
+    group = view.record.group(ref.group or "")
+    if not (group and (whole := view.scalable(group))):
+        return False
+    changes = [new - old for old, new in split.moves.values()]
+    # One that withdraws stops at the machines that were not refused: see ``status/spread.py``.
+    harmless = split.refused or min(changes, default=0) >= 0
+    return harmless or _asks_for(view, group, whole, whole.desired + sum(changes))
+
+
+def _asks_for(view: View, group: GroupSpec, found: Scalable, total: int) -> bool:
     new_bounds = group.limits.asked_at > found.stamp(annotations.BOUNDS_ASKED_AT)
-    return new_bounds and replicas == group.limits.high
+    return view.resize == Resize(group.uuid, total) or (new_bounds and total == group.limits.high)
 
 
 def _may_delete(view: View, ref: Ref, because: Cause) -> bool:

@@ -9,7 +9,14 @@ from magnum_capi.plan import autoscaler, credential, guard, writes
 from magnum_capi.plan.actions import Step
 from magnum_capi.plan.view import View
 from magnum_capi.spec import fields, values
-from magnum_capi.status import autoscaler_health, autoscaler_report, certificates, health, outcome
+from magnum_capi.status import (
+    autoscaler_health,
+    autoscaler_report,
+    capacity,
+    certificates,
+    health,
+    outcome,
+)
 from magnum_capi.status.autoscaler_health import SUBJECT, Expectation
 from magnum_capi.status.autoscaler_report import Reading, Repetition
 from magnum_capi.status.clock import Clock, epoch
@@ -94,6 +101,8 @@ def _check_groups(view: View, findings: Findings, clock: Clock) -> None:
         if not row or row.operation == "DELETE" or lost:
             continue
         health.check_group(findings, view.objects, group, row, scalable, clock)
+        if scalable and not scalable.deleting:
+            capacity.check(findings, group, scalable, clock)
         awaited = Awaited.of(scalable) if scalable else None
         if awaited and awaited.rollout and awaited.stalled:
             findings.fault(group_subject(group.name), "Its rollout has stalled")
@@ -105,11 +114,11 @@ def _check_autoscaler(
     if reading.error:
         findings.note(SUBJECT, f"Its status cannot be read from here: {reading.error}")
         return Step(SUBJECT, ()), None
-    expected = {
-        group.placement.name: Expectation(group.name, epoch(row.updated_at or row.created_at))
-        for group in autoscaler.autoscaled_groups(view)
-        if (row := view.groups.get(group.uuid))
-    }
+    expected: dict[str, Expectation] = {}
+    for group in autoscaler.autoscaled_groups(view):
+        if row := view.groups.get(group.uuid):
+            since = epoch(row.updated_at or row.created_at)
+            expected |= capacity.expectations(group, view.scalable(group), since, view.now)
     report = autoscaler_report.parse(reading.text, expected) if reading.text else None
     scan = dict(view.record.cluster.autoscaler_flags).get("scan-interval")
     grace = view.settings.autoscaler_grace + (2 * values.seconds(scan) if scan else 0)

@@ -19,6 +19,7 @@ from magnum_capi.plan import (
     guard,
     move,
     outbox,
+    spares,
     status,
     teardown,
     writes,
@@ -143,6 +144,7 @@ def _converge(draft: Draft) -> None:
     draft.add(group_teardown.steps(view))
     draft.add(addons.steps(view, clock), addons.SUBJECT)
     draft.add(autoscaler.steps(view, clock), AUTOSCALER)
+    draft.add(spares.steps(view), spares.SUBJECT)
     if draft.is_empty and not (
         addons.may_hold_old_credential(view) or addons.SUBJECT in draft.errors
     ):

@@ -14,6 +14,7 @@ from magnum_capi.plan import (
     cluster,
     count,
     group_teardown,
+    placements,
     pool,
     writes,
 )
@@ -118,7 +119,7 @@ def _of_group(
     unsettled = (count.State.HANDED_OVER, count.State.DISPUTED)
     if not scalable.deleting and count.state(view, group, clock) in unsettled:
         return _Outcome({})
-    members = progress.machines_of(view.objects, scalable.name)
+    members = progress.members(view.objects, scalable)
     columns: dict[str, Any] = {
         "node_addresses": sorted(each.address for each in members if each.address),
         "version": progress.running_version(view.objects, scalable),
@@ -142,7 +143,8 @@ def _of_group(
     if annotations.AWAITED not in scalable.annotations or scalable.deleting or error:
         # The row is newer than the object, and may match only a count that has gone since.
         return _Outcome(columns, (Confirm(Ref.to(scalable)),) if "status" in columns else ())
-    done = count.annotations_for(view, group, rolling=False) | {annotations.AWAITED: None}
+    layout = placements.layout(view, group, scalable)
+    done = placements.marks_of(view, group, layout, rolling=False) | {annotations.AWAITED: None}
     return _Outcome(columns, writes.annotate(scalable, done), recovered)
 
 

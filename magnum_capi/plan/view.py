@@ -12,11 +12,13 @@ from magnum_capi.manifests import addons as addon_manifests
 from magnum_capi.manifests import group as group_manifests
 from magnum_capi.manifests.render import BareRenderer, Renderer
 from magnum_capi.plan.actions import Action, Ref
-from magnum_capi.spec import fields, names
+from magnum_capi.spec import bounds, fields, names
+from magnum_capi.spec.catalog import Quota
 from magnum_capi.spec.fields import ClusterRow, GroupRow, Teardown
 from magnum_capi.spec.model import ClusterIdentity, GroupSpec
 from magnum_capi.spec.names import Names
 from magnum_capi.spec.record import Record
+from magnum_capi.status import spread
 from magnum_capi.status.observed import Cluster, Observed, Release, Scalable, Secret, Snapshot
 
 MISSING_RECORD = (
@@ -36,6 +38,7 @@ class Probes:
     resource_set_target: bool | None = None
     # A description of each that the last sweep left.
     load_balancers: tuple[str, ...] | None = None
+    quota: Quota | None = None
     # When the causes that the view gives for missing servers are to be looked up again.
     expire_at: float = math.inf
 
@@ -156,7 +159,15 @@ class View:
         return bool(in_row or (group and group.deleting) or uuid in self.record.deleted_groups)
 
     def scalable(self, group: GroupSpec) -> Scalable | None:
-        return self.objects.get(group_manifests.kind(group), group.placement.name, Scalable)
+        """For a group with several placements, all their objects as one."""
+        kind = group_manifests.kind(group)
+        first = self.objects.get(kind, group.placement.name, Scalable)
+        if not first or len(group.placements) == 1:
+            return first
+        others = (self.objects.get(kind, each.name, Scalable) for each in group.placements[1:])
+        parts = (first, *(each for each in others if each and not each.deleting))
+        limits = bounds.of(group)
+        return spread.of(self.objects, parts, limits.high if limits else None)
 
     def group_row(self, uuid: str) -> GroupRow:
         if uuid not in self.groups:

@@ -21,7 +21,7 @@ from magnum_capi.plan import reconcile, status, teardown, writes
 from magnum_capi.plan.actions import Action, Cause, Create, SaveRecord
 from magnum_capi.plan.view import View
 from magnum_capi.requests import common
-from magnum_capi.spec import fields
+from magnum_capi.spec import fields, quota
 from magnum_capi.spec.cluster import plan_create
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.model import ClusterSpec, GroupSpec
@@ -78,14 +78,17 @@ def _make(context: Any, magnum_cluster: Any) -> None:
 
 
 def _resolve(context: Any, view: View) -> tuple[View, ClusterSpec, tuple[GroupSpec, ...]]:
+    catalog = CloudCatalog(logins.of(context))
     resolved = plan_create(
         view.row,
         rows.template(view.row.cluster_template_id),
         list(view.groups.values()),
-        CloudCatalog(logins.of(context)),
+        catalog,
         view.settings,
         conf.magnum_label_defaults(),
     )
+    counts = ((group, row.node_count) for group, row in resolved.groups)
+    quota.check(quota.of_cluster(resolved.cluster, counts), catalog, "Ask for fewer nodes")
     renderer = Renderer(resolved.cluster, view.settings.template_dir)
     groups = tuple(group_manifests.hashed(renderer, group) for group, _ in resolved.groups)
     starts = [action for _, row in resolved.groups for action in start_of(view, row)]

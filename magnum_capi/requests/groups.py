@@ -13,7 +13,7 @@ from magnum_capi.plan.actions import SaveRecord, SaveRow
 from magnum_capi.plan.group import machines
 from magnum_capi.plan.view import View
 from magnum_capi.requests import common, create, rollout, switches
-from magnum_capi.spec import bounds, fields, in_force, reading, record
+from magnum_capi.spec import bounds, fields, in_force, placements, quota, reading, record
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.group import GroupResolver
 from magnum_capi.spec.model import GroupSpec
@@ -36,7 +36,13 @@ def add(context: Any, cluster_uuid: str, uuid: str) -> None:
                 f"The cluster has {len(stored.workers)} worker groups, this cloud's limit. "
                 "Delete one."
             )
-        group, row = _new(view, row, _resolver(context, view))
+        resolver = _resolver(context, view)
+        group, row = _new(view, row, resolver)
+        placements.check_cluster(stored.with_group(group).workers)
+        if not stored.group(uuid):
+            quota.check(
+                quota.of_growth(group, row.node_count), resolver.catalog, "Ask for fewer nodes"
+            )
         group = rollout.prepared(view, stored.cluster, group)
         if view.group_is_deleted(uuid):
             return
@@ -65,11 +71,14 @@ def edit(context: Any, cluster_uuid: str, uuid: str, changes: Mapping[str, Any])
         if changes.keys() - BOUNDS:
             resolver = _resolver(context, view)
             group = _resolved(view, before, new, resolver)
+            rollout.check_quota(view, [group], resolver.catalog)
+            placements.check_cluster(stored.with_group(group).workers)
             stored = switches.applied(view, old, new, resolver.catalog)
             common.ensure_server_groups(view.names, [group])
         if changes.keys() & BOUNDS:
             asked_at = record.stamp(view.now, group.limits.asked_at)
             group = dataclasses.replace(group, limits=bounds.limits_of(new, asked_at))
+        placements.check_maximum(group)
         loop.commit(
             context, view, SaveRecord(outbox.with_changes(stored.with_group(group), old, new))
         )
@@ -142,7 +151,7 @@ def _resolved(view: View, before: GroupSpec, new: GroupRow, resolver: GroupResol
     with contextlib.suppress(InvalidInput):
         # Only the edit may replace nodes, and not what the cloud or the driver says by now.
         if resolver.resolve(was, *machine, before).node == group.node:
-            group = dataclasses.replace(group, node=before.node, placements=before.placements)
+            group = dataclasses.replace(group, node=before.node)
     return rollout.stamped(before, rollout.edited(view, before, group), view.now)
 
 

@@ -78,15 +78,17 @@ def _check_repairable(view: View) -> None:
 
 
 def _copies(view: View) -> dict[str, Copy]:
-    found = {}
+    found = []
     for each in view.objects:
         if isinstance(each, Scalable) and each.group and not each.deleting:
             live = management().get(kinds.BY_NAME[each.kind], view.names.namespace, each.name)
             marks = live["metadata"].get("annotations", {}) if live else {}
             if annotations.RECORD_COPY in marks:
-                found[each.group] = record.load_copy(marks[annotations.RECORD_COPY])
+                found.append((each.group, record.load_copy(marks[annotations.RECORD_COPY])))
+    # Of a group's several objects, the one with the newest copy wins.
+    found.sort(key=lambda each: (each[1].group.asked_at, each[1].group.limits.asked_at))
     # A copy of another group's object, made by hand, brings that group's copy along.
-    return {uuid: copy for uuid, copy in found.items() if copy.group.uuid == uuid}
+    return {uuid: copy for uuid, copy in found if copy.group.uuid == uuid}
 
 
 def _check_hopeless(view: View) -> None:

@@ -1,21 +1,29 @@
 """An explicit resize. It sets the count once, and then leaves it to whoever scales."""
 
+import contextlib
 import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
 from magnum_capi.engine import loop, observe
-from magnum_capi.errors import Conflict, DriverError, InvalidInput, Misconfigured, Unavailable
-from magnum_capi.plan import count, reconcile, writes
+from magnum_capi.errors import (
+    Conflict,
+    CredentialRejected,
+    DriverError,
+    InvalidInput,
+    Misconfigured,
+    Unavailable,
+)
+from magnum_capi.plan import count, placements, reconcile, writes
 from magnum_capi.plan.actions import Patch, Ref
 from magnum_capi.plan.group import machines
 from magnum_capi.plan.view import Resize, View
 from magnum_capi.requests import common
-from magnum_capi.spec import annotations, fields
+from magnum_capi.spec import annotations, fields, quota
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.spec.reading import shown
 from magnum_capi.status import progress
-from magnum_capi.status.observed import Machine, Scalable
+from magnum_capi.status.observed import Machine, Scalable, Spread
 
 
 def resize(
@@ -30,6 +38,9 @@ def resize(
         view = common.prepared(context, view)
         group = common.recorded_group(view, uuid)
         count.check_resize(view, group, node_count)
+        view = _apply_split(context, view, group)
+        if not marked:
+            _check_quota(context, view, group, node_count)
         chosen = [] if marked else _chosen(view, view.scalable(group), node_count, nodes_to_remove)
         marks = (Patch(Ref.to(each), {annotations.DELETE_MACHINE: "yes"}) for each in chosen)
         view = loop.commit(context, view, *marks)
@@ -65,7 +76,28 @@ def _set_count(context: Any, view: View, group: GroupSpec, node_count: int) -> N
     view, _ = loop.converge(context, view, lambda now: reconcile.single(now, *machines(now, group)))
     if view.scalable(group):
         view = loop.commit(context, view, *count.agree(view, group, node_count, awaited=True))
-    loop.commit(context, view, *writes.save(view.group_row(group.uuid), **fields.UPDATE_BEGUN))
+    view = loop.commit(
+        context, view, *writes.save(view.group_row(group.uuid), **fields.UPDATE_BEGUN)
+    )
+    with loop.left_to_polls(view.row.uuid):
+        _apply_split(context, view, group)
+
+
+def _apply_split(context: Any, view: View, group: GroupSpec) -> View:
+    """A new split replaces the last, so that one must be done first."""
+    if not (isinstance(whole := view.scalable(group), Spread) and whole.pending):
+        return view
+    return loop.commit(
+        context, view, *(a for s in placements.steps(view, group) for a in s.actions)
+    )
+
+
+def _check_quota(context: Any, view: View, group: GroupSpec, node_count: int) -> None:
+    scalable = view.scalable(group)
+    if needed := quota.of_growth(group, max(0, node_count - (scalable.desired if scalable else 0))):
+        # Without the cluster's credential no quota can be read, and health says what is wrong.
+        with contextlib.suppress(CredentialRejected):
+            quota.check(needed, common.catalog(context, view), "Ask for fewer nodes")
 
 
 def _hand_over(
@@ -84,7 +116,7 @@ def _hand_over(
 def _chosen(
     view: View, scalable: Scalable | None, node_count: int, references: Sequence[str]
 ) -> list[Machine]:
-    members = progress.machines_of(view.objects, scalable.name) if scalable else []
+    members = progress.members(view.objects, scalable) if scalable else []
     by_reference = {
         key.lower(): machine
         for machine in members

@@ -1,13 +1,16 @@
 """Decides whether a changed group gets new templates, and with them new nodes."""
 
 import dataclasses
+from collections.abc import Iterable
 
 from magnum_capi.errors import InvalidInput
 from magnum_capi.manifests import group as manifests
 from magnum_capi.manifests.render import Renderer
 from magnum_capi.plan.view import View
-from magnum_capi.spec import labels, record
-from magnum_capi.spec.model import ClusterSpec, GroupSpec
+from magnum_capi.spec import labels, quota, record
+from magnum_capi.spec.catalog import Catalog
+from magnum_capi.spec.model import ClusterSpec, GroupSpec, Placement
+from magnum_capi.status import progress
 
 
 def prepared(view: View, cluster: ClusterSpec, group: GroupSpec) -> GroupSpec:
@@ -37,8 +40,40 @@ def edited(view: View, before: GroupSpec, after: GroupSpec) -> GroupSpec:
     # A control plane's bootstrap settings are inline, so every write of it renders them.
     untouched = after.revision == before.revision or not after.is_control_plane
     if after.node == before.node and untouched:
-        return dataclasses.replace(after, pool=before.pool)
+        return dataclasses.replace(after, pool=before.pool, placements=_kept(view, before, after))
     return prepared(view, view.record.cluster, after)
+
+
+def check_quota(view: View, groups: Iterable[GroupSpec], catalog: Catalog) -> None:
+    """For the nodes that these groups' new specs replace."""
+    recorded = {part.placement.name: part for group in view.record.groups for part in group.parts}
+    changes = [
+        (old, new, found.desired)
+        for group in groups
+        for new in group.parts
+        if (old := recorded.get(new.placement.name)) and (found := view.scalable(old))
+        if (_nodes(old), old.node.zone) != (_nodes(new), new.node.zone)
+        # A stalled rollout already holds its surge, and the request may be what ends it.
+        if not progress.is_rolling(view.objects, found)
+    ]
+    batched = any(new.care.max_surge > 1 for _, new, _ in changes)
+    cure = (
+        "Lower max_batch_size"
+        if batched
+        else "Each new node starts before an old one goes, so shrink a group"
+    )
+    quota.check(quota.of_rollout(changes), catalog, cure)
+
+
+def _kept(view: View, before: GroupSpec, after: GroupSpec) -> tuple[Placement, ...]:
+    """The placements that the group had keep their nodes' settings. Only new ones are rendered."""
+    had = {each.name: each for each in before.placements}
+    return tuple(
+        dataclasses.replace(had[new.name], rank=new.rank, retired=new.retired)
+        if (new := part.placement).name in had
+        else manifests.hashed_placement(view.renderer, part)
+        for part in after.parts
+    )
 
 
 def stamped(before: GroupSpec, after: GroupSpec, now: float) -> GroupSpec:

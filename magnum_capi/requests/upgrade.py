@@ -12,7 +12,7 @@ from magnum_capi.plan import agreement, outbox
 from magnum_capi.plan.actions import SaveRecord
 from magnum_capi.plan.view import View
 from magnum_capi.requests import common, rollout
-from magnum_capi.spec import fields, record
+from magnum_capi.spec import fields, placements, record
 from magnum_capi.spec.catalog import Catalog
 from magnum_capi.spec.cluster import Resolved
 from magnum_capi.spec.model import ClusterSpec, GroupSpec
@@ -30,6 +30,7 @@ def upgrade(context: Any, uuid: str, template_uuid: str, group_uuid: str, batch_
         view = common.prepared(context, view)
         catalog = common.catalog(context, view)
         stored, changed = upgraded(view, template_uuid, group_uuid, batch_size, catalog)
+        rollout.check_quota(view, changed, catalog)
         common.ensure_server_groups(view.names, changed)
         loop.commit(context, view, SaveRecord(stored))
         return [group.uuid for group in changed]
@@ -80,9 +81,11 @@ def _recorded(
         care = dataclasses.replace(group.care, max_surge=batch_size)
         group = rollout.prepared(view, resolved.cluster, dataclasses.replace(group, care=care))
         group = rollout.stamped(common.recorded_group(view, group.uuid), group, view.now)
+        placements.check_maximum(group)
         changed.append(group)
         begun = dataclasses.replace(row, **fields.UPDATE_BEGUN)
         stored = outbox.with_changes(stored.with_group(group), view.group_row(row.uuid), begun)
+    placements.check_cluster(stored.workers)
     begun_row = dataclasses.replace(resolved.row, **fields.UPDATE_BEGUN)
     return outbox.with_changes(stored, view.row, begun_row), changed
 

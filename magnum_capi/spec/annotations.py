@@ -18,6 +18,14 @@ AGREED_COUNT = "magnum.openstack.org/agreed-count"
 AWAITED = "magnum.openstack.org/awaited"
 # How often in a row refused servers were asked for again, and when last: <count>,<seconds>.
 SERVER_RETRIES = "magnum.openstack.org/server-retries"
+# The placements in which the cloud has refused servers. See ``status/holds.py``.
+HOLDS = "magnum.openstack.org/holds"
+# The last changes of the group's count. See ``status/history.py``.
+HISTORY = "magnum.openstack.org/history"
+# The last change of several placements' sizes, and on each of them the stamp of the one it has
+# carried out. See ``status/spread.py``.
+SPLIT = "magnum.openstack.org/split"
+SPLIT_APPLIED = "magnum.openstack.org/split-applied"
 # On the cloud Secret, as <credential ID>/<user ID>.
 CREDENTIAL = "magnum.openstack.org/credential"
 # On the pods of the add-ons that use the credential.

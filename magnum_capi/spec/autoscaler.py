@@ -75,6 +75,22 @@ def flags(given: Labels) -> Pairs:
     return (*sorted(found.items()), *ignored)
 
 
+def balancing_zones(flags: Pairs) -> Pairs:
+    """The flags of a cluster that has a group over several zones.
+
+    The autoscaler's own test of likeness fails between an empty zone's imagined node and a real
+    one, which has less memory. So it compares labels, which excludes ignoring any.
+    """
+    switch = _flag(labels.BALANCE.name)
+    among = names.NODE_ROLE_LABEL if switch in dict(flags) else names.NODE_GROUP_LABEL
+    return (
+        *(flag for flag in flags if flag[0] not in (switch, "balancing-ignore-label")),
+        (switch, "true"),
+        ("balancing-label", among),
+        ("balancing-label", "node.kubernetes.io/instance-type"),
+    )
+
+
 def scaling(given: Labels, flavor: NodeFlavor) -> ScalingSpec:
     options = {}
     for threshold in (labels.UTILIZATION, labels.GPU_UTILIZATION):
@@ -90,6 +106,9 @@ def scaling(given: Labels, flavor: NodeFlavor) -> ScalingSpec:
         gpu_resource=given[labels.GPU_RESOURCE],
         priority=given.get(labels.PRIORITY),
         options=tuple(sorted(options.items())),
+        failover=given[labels.FAILOVER],
+        windows=given.get(labels.SCHEDULE) or (),
+        spares=given[labels.SPARES],
     )
 
 

@@ -1,12 +1,13 @@
 """A group's minimum, maximum and count."""
 
 import dataclasses
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput
-from magnum_capi.spec import labels, reading
+from magnum_capi.spec import labels, reading, schedule
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.model import ClusterSpec, GroupSpec, Limits
 
@@ -32,6 +33,15 @@ def of(group: GroupSpec) -> Bounds | None:
 def autoscaled(group: GroupSpec) -> Bounds | None:
     bounds = of(group)
     return bounds if bounds and bounds.low < bounds.high else None
+
+
+def in_force(group: GroupSpec, now: float) -> tuple[Bounds | None, float]:
+    """The autoscaler's bounds with the scheduled minimum, and until when at least they hold."""
+    bounds = autoscaled(group)
+    if not (bounds and group.scaling.windows):
+        return bounds, math.inf
+    scheduled, until = schedule.minimum(group.scaling.windows, now)
+    return Bounds(bounds.clamp(scheduled), bounds.high), until
 
 
 def limits_of(row: GroupRow, asked_at: int = 0) -> Limits:

@@ -81,6 +81,10 @@ class KeyPair:
     private_key: str = field(repr=False)
 
 
+# What is left of each resource. One that has no limit, or cannot be read, is left out.
+Quota = Mapping[str, int]
+
+
 class Services(Protocol):
     """What the cloud offers to a cluster's add-ons."""
 
@@ -140,3 +144,6 @@ class Catalog(Services, Protocol):
 
     def load_balancer_flavor(self, reference: str, source: str) -> str:
         """The flavor's name, which is what CAPO takes."""
+
+    def quota(self) -> Quota:
+        """The project's, by the names in ``spec/quota.py``."""

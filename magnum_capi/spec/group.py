@@ -5,7 +5,17 @@ from dataclasses import dataclass
 
 from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput
-from magnum_capi.spec import autoscaler, bounds, gpu, labels, node, node_metadata, reading, versions
+from magnum_capi.spec import (
+    autoscaler,
+    bounds,
+    gpu,
+    labels,
+    node,
+    node_metadata,
+    placements,
+    reading,
+    versions,
+)
 from magnum_capi.spec.catalog import Catalog, Image
 from magnum_capi.spec.causes import with_all_causes
 from magnum_capi.spec.fields import ClusterRow, GroupRow
@@ -43,7 +53,9 @@ class GroupResolver:
         group = with_all_causes(
             resolved,
             lambda: node.flavor_of(row, self.catalog),
-            lambda: node.check(row, self._given(own), self.catalog),
+            lambda: node.check(row, self._given(row, own), self.catalog),
+            lambda: placements.zones(self._given(row, own), self.catalog),
+            lambda: placements.fallbacks(self._given(row, own), self.catalog),
             lambda: bounds.check_limits(row, self.settings),
         )
         if group.pool and not group.pool.template:
@@ -58,13 +70,14 @@ class GroupResolver:
         elif (
             row.is_default
             and not row.is_control_plane
-            and labels.MAX_NODES in self._given(own).given
+            and labels.MAX_NODES in self._given(row, own).given
         ):
             notice = (
                 f"Label {labels.MAX_NODES.name} has no effect without {labels.AUTO_SCALING.name}."
             )
             group = dataclasses.replace(group, notices=(*group.notices, notice))
         bounds.check(self.cluster, group, row, self.settings)
+        placements.check_maximum(group)
         return group, row
 
     def resolve(
@@ -74,13 +87,14 @@ class GroupResolver:
         if not row.docker_volume_size:
             row = dataclasses.replace(row, docker_volume_size=self.cluster_row.docker_volume_size)
         own = reading.read(self._own_text(row), self.settings, limited=False)
-        given, scaling = self._given(own), ScalingSpec()
+        given, scaling = self._given(row, own), ScalingSpec()
         notices = [*own.notices, *node_metadata.notices(row)]
         notices += [
             f"Label {label.name} has no effect on a node group: it is the cluster's."
             for label in own.given
-            if label.scope is not Scope.GROUP
+            if not label.scope.is_for_groups
         ]
+        notices += self._not_inherited(row, own)
         if not row.is_control_plane:
             scaling = autoscaler.scaling(given, flavor)
         if scaling.enabled and len(self.catalog.zones()) == 1:
@@ -103,7 +117,7 @@ class GroupResolver:
         notices += gpu.notices(scaling, self.cluster)
         prefix = names.machine_prefix(self.cluster.name, row.name)
         placement = before.placement if before else Placement(name, None, flavor, prefix)
-        return GroupSpec(
+        group = GroupSpec(
             uuid=row.uuid,
             name=row.name,
             role=row.role,
@@ -116,6 +130,9 @@ class GroupResolver:
             limits=bounds.limits_of(row),
             columns=columns,
         )
+        if row.is_control_plane:
+            return group
+        return placements.placed(group, before, given, self.catalog)
 
     def own_image(self, image: Image) -> NodeImage:
         """A group's image that is not the cluster's. It may lag by patch releases."""
@@ -140,10 +157,27 @@ class GroupResolver:
         """The group's labels, less those that are the cluster's too."""
         return {k: v for k, v in row.labels.items() if self.cluster_row.labels.get(k) != v}
 
-    def _given(self, own: Labels) -> Labels:
-        inherited = reading.read(self.cluster_row.labels, self.settings, limited=False)
-        for_groups = {k: v for k, v in own.given.items() if k.scope is Scope.GROUP}
-        return Labels(for_groups, refused=own.refused).over(inherited).over(self._site())
+    def _given(self, row: GroupRow, own: Labels) -> Labels:
+        for_groups = {k: v for k, v in own.given.items() if k.scope.is_for_groups}
+        found = self._of_cluster().over(self._site()).given
+        inherited = {
+            k: v for k, v in found.items() if row.is_default or k.scope is not Scope.WORKERS
+        }
+        return Labels(for_groups, refused=own.refused).over(Labels(inherited))
+
+    def _of_cluster(self) -> Labels:
+        return reading.read(self.cluster_row.labels, self.settings, limited=False)
+
+    def _not_inherited(self, row: GroupRow, own: Labels) -> list[str]:
+        """Magnum has copied these into the row, where they would seem to be in force."""
+        shown = reading.canonical(row.labels)
+        return [
+            f"Label {label.name} has the cluster's value, which is for default-worker alone. "
+            "To use it here, write the value in quotes."
+            for label, value in self._of_cluster().given.items()
+            if label.scope is Scope.WORKERS and value and not row.is_default
+            if label.name in shown and label not in own.given
+        ]
 
     def _site(self) -> Labels:
         return reading.read(dict(self.cluster.site_labels), self.settings, limited=False)

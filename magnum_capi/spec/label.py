@@ -13,6 +13,11 @@ class Scope(enum.Enum):
     CREATION = "cluster, at creation"
     CLUSTER = "cluster"
     GROUP = "cluster or node group"
+    WORKERS = "node group, or cluster for default-worker"
+
+    @property
+    def is_for_groups(self) -> bool:
+        return self in (Scope.GROUP, Scope.WORKERS)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,7 @@ from typing import Any
 from magnum_capi.addons import declaration
 from magnum_capi.addons.table import SWITCHES
 from magnum_capi.spec.label import Label, Scope, Table
+from magnum_capi.spec.schedule import Schedule
 from magnum_capi.spec.values import (
     DNS_NAME,
     Address,
@@ -17,6 +18,7 @@ from magnum_capi.spec.values import (
     KubeVersion,
     ListOf,
     LowerCase,
+    OrNone,
     Switch,
     Text,
 )
@@ -63,6 +65,18 @@ GPU_COUNT = add("gpu_count", Count(0, 64), None,
     "GPUs per node, for growing from zero. Unset, the flavor's extra specs tell.")
 GPU_RESOURCE = add("gpu_type", Text("a resource name", rf"{DNS_NAME}/[A-Za-z0-9][\w.-]*"),
     "nvidia.com/gpu", "The resource by which pods ask for those GPUs.")
+FAILOVER = add("autoscaler_failover_enabled", SWITCH, "true",
+    "When the cloud refuses a new server, withdraw it, so that the cluster grows elsewhere.")
+
+section("Capacity", Scope.WORKERS)
+ZONES = add("availability_zones", OrNone(ListOf(ZONE)), None,
+    "Spread the group over these zones. It takes the place of availability_zone.")
+FALLBACKS = add("fallback_flavors", OrNone(ListOf(REFERENCE)), None,
+    "Flavors to use, in this order, while the cloud refuses the earlier ones.")
+SCHEDULE = add("autoscaler_schedule", OrNone(Schedule()), None,
+    "Weekly windows in which the group's minimum is higher.")
+SPARES = add("spare_nodes", Count(0, 100), "0",
+    "Keep room for this many nodes' worth of pods.")
 
 section("Autoscaler tuning", Scope.CLUSTER)
 PROFILE = add("autoscaler_profile", Choice("balanced", "optimize-utilization"), "balanced",

@@ -3,7 +3,7 @@
 These fields are a stored format: any change to them needs a new ``record.FORMAT``.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from magnum_capi.spec.names import Names, digest
 
@@ -209,6 +209,17 @@ class NodeSpec:
 
 
 @dataclass(frozen=True, slots=True)
+class Window:
+    """A weekly time in which a group's minimum is higher."""
+
+    days: tuple[int, ...]  # on which it starts; Monday is 0
+    start: int  # minutes after midnight
+    end: int  # past 1440 if it ends on the next day
+    time_zone: str
+    minimum: int
+
+
+@dataclass(frozen=True, slots=True)
 class ScalingSpec:
     enabled: bool = False
     gpus: int = 0
@@ -216,6 +227,9 @@ class ScalingSpec:
     priority: int | None = None
     options: Pairs = ()
     only_zone: str | None = None  # where nodes land that ask for no zone, if Nova has just one
+    failover: bool = True
+    windows: tuple[Window, ...] = ()
+    spares: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -246,6 +260,18 @@ class Placement:
     zone: str | None
     flavor: NodeFlavor
     machine_prefix: str | None = None  # None: Cluster API names its machines after the object
+    rank: int = 0  # 0 has the group's flavor, 1 its first fallback, and so on
+    # The group's labels no longer name it. It keeps its nodes, gets no more, and shrinks first.
+    retired: bool = False
+    # The group's own fields hold these for its first placement.
+    volumes_follow_zone: bool = True
+    machine_hash: str = ""
+    bootstrap_hash: str = ""
+
+    @property
+    def title(self) -> str:
+        place = self.zone or "any zone"
+        return f"{place} as {self.flavor.name}" if self.rank else place
 
 
 @dataclass(frozen=True, slots=True)
@@ -278,12 +304,34 @@ class GroupSpec:
     # JSON: the row's columns that this was resolved from. Empty until format 1 is adopted.
     columns: str = ""
     in_force: str = "{}"  # See ``spec/in_force.py``.
+    zones: tuple[str, ...] = ()  # of the label availability_zones
 
     @property
     def placement(self) -> Placement:
-        """No request makes a group with more than one."""
-        [only] = self.placements
-        return only
+        """The first. Its object also carries the annotations that are about the whole group."""
+        return self.placements[0]
+
+    @property
+    def parts(self) -> tuple["GroupSpec", ...]:
+        """Each placement as if it were a group of its own, which is what the templates render."""
+        if len(self.placements) == 1:
+            return (self,)
+        first, *others = self.placements
+        return (replace(self, placements=(first,)), *map(self._part, others))
+
+    def _part(self, own: Placement) -> "GroupSpec":
+        node = replace(
+            self.node, zone=own.zone, flavor=own.flavor, volumes_follow_zone=own.volumes_follow_zone
+        )
+        by_label = self.scaling.gpus != self.node.flavor.gpus
+        return replace(
+            self,
+            node=node,
+            scaling=self.scaling if by_label else replace(self.scaling, gpus=own.flavor.gpus),
+            placements=(own,),
+            machine_hash=own.machine_hash,
+            bootstrap_hash=own.bootstrap_hash,
+        )
 
     @property
     def is_control_plane(self) -> bool:

@@ -23,6 +23,7 @@ CLOUD_NAME = "openstack"
 AUTOSCALER = "cluster-autoscaler"
 AUTOSCALER_STATUS = "cluster-autoscaler-status"
 AUTOSCALER_PRIORITIES = "cluster-autoscaler-priorities"
+SPARES = "magnum-spare-nodes"
 
 LABEL_VALUE = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
 
@@ -38,6 +39,10 @@ def label_value(text: str) -> str:
         return text
     slug = re.sub(r"[^A-Za-z0-9]+", "-", text)[:40].strip("-")
     return f"{slug}-{digest(text, 8)}".lstrip("-")
+
+
+def slug(text: str) -> str:
+    return re.sub("[^a-z0-9]+", "-", text.lower()).strip("-")[:20].rstrip("-")
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,9 +86,7 @@ class Names:
 
     def machine_prefix(self, cluster_name: str, group_name: str) -> str:
         """CAPO finds a server by its name, and two clusters of a project may have the same name."""
-        words = (re.sub("[^a-z0-9]+", "-", each.lower()) for each in (cluster_name, group_name))
-        slugs = (word.strip("-")[:20].rstrip("-") for word in words)
-        return "-".join(filter(None, (*slugs, self.machine_mark)))
+        return "-".join(filter(None, (slug(cluster_name), slug(group_name), self.machine_mark)))
 
     def is_in(self, name: str) -> bool:
         """Whether this is the name of the cluster's namespace, or of an object or server of it."""

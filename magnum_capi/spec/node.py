@@ -1,7 +1,8 @@
 """What a group's nodes are made of: image, flavor, zone, volumes and ports."""
 
+import dataclasses
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import partial
 
 from magnum_capi.errors import InvalidInput
@@ -42,6 +43,10 @@ def flavor_of(row: GroupRow, catalog: Catalog) -> NodeFlavor:
             f"at least {cpus} CPUs and 2 GiB of memory."
         )
     return _described(flavor)
+
+
+def flavor_named(reference: str, source: str, catalog: Catalog) -> NodeFlavor:
+    return _described(catalog.flavor(reference, source))
 
 
 def refreshed(recorded: NodeFlavor, row: GroupRow, catalog: Catalog) -> NodeFlavor:
@@ -106,10 +111,8 @@ def resolve(
     )
     zone = _zone(row, given, catalog)
     boot, container, etcd = (_volume(kind, row, given, catalog, used_zones) for kind in _VOLUMES)
-    zones = set(control_plane_zones if row.is_control_plane else filter(None, [zone]))
-    would_follow = zones and any(each and not each.zone for each in (boot, container, etcd))
     networks = [_extra_network(each, catalog) for each in _extra_references(given)]
-    return NodeSpec(
+    node = NodeSpec(
         image=image,
         flavor=flavor,
         zone=zone,
@@ -121,9 +124,17 @@ def resolve(
         labels=node_metadata.labels(row),
         taints=node_metadata.taints(row),
         kubelet_arguments=_kubelet_arguments(given),
-        volumes_follow_zone=not would_follow or zones <= set(catalog.volume_zones()),
         without_port_security=tuple(each.id for each in networks if not each.port_security),
     )
+    zones = control_plane_zones if row.is_control_plane else filter(None, [zone])
+    return dataclasses.replace(node, volumes_follow_zone=volumes_follow(node, zones, catalog))
+
+
+def volumes_follow(node: NodeSpec, zones: Iterable[str], catalog: Catalog) -> bool:
+    """False if a volume would go to its server's zone, and Cinder lacks one of these."""
+    wanted, volumes = set(zones), (node.boot_volume, node.container_volume, node.etcd_volume)
+    would_follow = wanted and any(each and not each.zone for each in volumes)
+    return not would_follow or wanted <= set(catalog.volume_zones())
 
 
 def volume_zones(node: NodeSpec) -> set[str]:

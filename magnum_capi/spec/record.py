@@ -4,7 +4,7 @@ import base64
 import dataclasses
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -98,6 +98,8 @@ class Record:
     authorities_end: int | None = None
     bundle_at: int = 0  # when a refresh last changed the CA bundle
     trials: tuple[Trial, ...] = ()
+    # The groups that have had spare nodes, by name. A resource set never removes what it applied.
+    had_spares: tuple[str, ...] = ()
 
     @property
     def features(self) -> Features:
@@ -116,7 +118,7 @@ class Record:
 
     def with_group(self, group: GroupSpec) -> "Record":
         groups = {each.uuid: each for each in (*self.groups, group)}
-        return dataclasses.replace(self, groups=tuple(groups.values()))
+        return self._with_groups(groups.values())
 
     def trial(self, command: str) -> Trial | None:
         return next((each for each in self.trials if each.command == command), None)
@@ -129,7 +131,12 @@ class Record:
         return dataclasses.replace(self, trials=others)
 
     def without_group(self, uuid: str) -> "Record":
-        return dataclasses.replace(self, groups=tuple(g for g in self.groups if g.uuid != uuid))
+        return self._with_groups(group for group in self.groups if group.uuid != uuid)
+
+    def _with_groups(self, groups: Iterable[GroupSpec]) -> "Record":
+        had = (*self.had_spares, *(group.name for group in self.groups if group.scaling.spares))
+        kept = tuple(dict.fromkeys(had))[-DELETED_GROUPS_KEPT:]
+        return dataclasses.replace(self, groups=tuple(groups), had_spares=kept)
 
     def with_group_deleted(self, uuid: str) -> "Record":
         deleted = tuple(dict.fromkeys((*self.deleted_groups, uuid)))[-DELETED_GROUPS_KEPT:]

@@ -235,6 +235,23 @@ class KubeVersion(Value[versions.Version]):
             raise ValueError from None
 
 
+class OrNone(Value[tuple[T, ...]]):
+    """A list that a word can empty, since a label that is left out may be inherited."""
+
+    def __init__(self, items: Value[tuple[T, ...]]) -> None:
+        self._items = items
+
+    @property
+    def allowed(self) -> str:
+        return f"{self._items.allowed}; or none"
+
+    def parse(self, text: str) -> tuple[T, ...]:
+        return () if text.lower() in ("none", "off") else self._items.read(text)
+
+    def read(self, text: str) -> tuple[T, ...]:
+        return self.parse(text)
+
+
 class ListOf(Value[tuple[T, ...]]):
     """Items between commas, semicolons or spaces. Quotes keep a space within an item."""
 

@@ -1,6 +1,6 @@
 """What the autoscaler's own report says of it: the answer to "why is it not scaling?"."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from magnum_capi.status.autoscaler_report import GroupReport, Report
@@ -16,6 +16,7 @@ class Expectation:
 
     name: str
     since: float
+    placement: str | None = None  # its title, if the group has several
 
 
 def check_report(
@@ -44,24 +45,22 @@ def check_report(
     if not report.healthy:
         findings.fault(SUBJECT, "It has paused, because too many nodes are not ready")
     for object_name, group in expected.items():
+        subject, lead = group_subject(group.name), f"In {group.placement}: " * bool(group.placement)
         if own := report.groups.get(object_name):
-            _note_activity(findings, group_subject(group.name), own)
+            for text in _activity(own):
+                findings.note(subject, lead + text)
         else:
             late = report.written_at > max(group.since, installed_at) + grace
             text = "The autoscaler does not manage it" + ("" if late else " yet")
-            findings.note(group_subject(group.name), text, fault=late)
+            findings.note(subject, lead + text, fault=late)
 
 
-def _note_activity(findings: Findings, subject: str, group: GroupReport) -> None:
+def _activity(group: GroupReport) -> Iterator[str]:
     if group.scale_up == "Backoff":
-        findings.note(
-            subject, f"The autoscaler is backing off: {group.backoff or 'a scale-up failed'}"
-        )
+        yield f"The autoscaler is backing off: {group.backoff or 'a scale-up failed'}"
     elif group.scale_up == "InProgress":
-        findings.note(subject, f"Scaling up to {group.target}")
+        yield f"Scaling up to {group.target}"
     if not group.healthy:
-        findings.note(subject, f"The autoscaler leaves it alone while only {group.ready} are ready")
+        yield f"The autoscaler leaves it alone while only {group.ready} are ready"
     if group.removal_candidates:
-        findings.note(
-            subject, f"{counted(group.removal_candidates, 'unneeded node')} may be removed"
-        )
+        yield f"{counted(group.removal_candidates, 'unneeded node')} may be removed"

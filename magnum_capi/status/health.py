@@ -52,7 +52,7 @@ def check_group(
         findings.note(
             subject, scalable.unavailable, fault=row.operation != "CREATE" or not row.in_progress
         )
-    machines = progress.machines_of(snapshot, scalable.name)
+    machines = progress.members(snapshot, scalable)
     by_cause: dict[str, list[Machine]] = {}
     for machine in machines:
         if cause := _fault(machine, group.care, clock):

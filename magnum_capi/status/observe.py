@@ -63,6 +63,9 @@ _KEPT_ANNOTATIONS = (
     annotations.AGREED_COUNT,
     annotations.AWAITED,
     annotations.SERVER_RETRIES,
+    annotations.HOLDS,
+    annotations.HISTORY,
+    annotations.SPLIT,
     annotations.ASKED_AT,
     annotations.BOUNDS_ASKED_AT,
 )
@@ -255,7 +258,7 @@ def _scalable(base: Base, obj: Object) -> observed.Scalable:
     return observed.Scalable(
         *base,
         annotations={
-            intern(key): intern(value)
+            intern(key): intern(value) if key.startswith(annotations.AUTOSCALER_PREFIXES) else value
             for key, value in (obj["metadata"].get("annotations") or {}).items()
             if key.startswith(_KEPT_ANNOTATIONS)
         },
@@ -314,6 +317,7 @@ def _machine(base: Base, obj: Object) -> observed.Observed:
         or message_of(ready, "False", "Unknown")
         or "",
         infrastructure=None if infrastructure == metadata["name"] else infrastructure,
+        marked=annotations.DELETE_MACHINE in (metadata.get("annotations") or ()),
         certificates_end=time_of(status.get("certificatesExpiryDate")),
     )
 

@@ -116,6 +116,15 @@ class Pool(Scalable):
 
 
 @dataclass(slots=True)
+class Spread(Scalable):
+    """A group's several deployments as one: the first one, with the counts of all."""
+
+    parts: tuple[Scalable, ...]
+    sizes: Mapping[str, int]  # by name, once the last split is carried out
+    pending: Mapping[str, int]  # the stamp of that split, for each that has yet to carry it out
+
+
+@dataclass(slots=True)
 class MachineSet(Observed):
     owner: str
     populated: bool
@@ -139,6 +148,8 @@ class Machine(Observed):
     detail: str
     infrastructure: str | None = None  # its OpenStackMachine, unless that has the Machine's name
     refused_at: float | None = None  # when the cloud refused its server, for good
+    refusal: str = ""  # in the cloud's words
+    marked: bool = False  # to go first when its owner shrinks
     certificates_end: float = 0  # of a control plane's machine
 
 

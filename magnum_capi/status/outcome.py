@@ -1,6 +1,6 @@
 """A cluster's status, derived from its node groups'."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from magnum_capi.spec import bounds, fields, labels, room
 from magnum_capi.spec.fields import ClusterRow, GroupRow, StatusRow
@@ -10,8 +10,11 @@ from magnum_capi.status.reasons import sentence
 
 _CREATING = (fields.CREATE_IN_PROGRESS, fields.CREATE_FAILED)
 _GROUPS_NAMED = 5
-_NOT_SCALING = "Autoscaling is off, so the bounds scale nothing. To turn it on,"
-_NO_ZONE = "From zero, it will not grow for a pod that has a volume. Set label availability_zone."
+_NOT_SCALING = (
+    "Autoscaling is off, so the bounds scale nothing. To turn it on, set the group's label "
+    f"{labels.AUTO_SCALING.name} to true."
+)
+_NO_ZONE = "From zero, it will not grow for a pod that has a volume. Set label availability_zones."
 _STALLED = (
     "The last upgrade or edit has stalled, and is not finished. Mend the cause, or upgrade to a "
     "corrected template or back to the old one."
@@ -72,16 +75,24 @@ def notices(record: Record, rows: Mapping[str, GroupRow]) -> list[str]:
 def group_notices(record: Record, group: GroupSpec, row: GroupRow | None) -> list[str]:
     found, limits, scaled = list(group.notices), group.limits, bounds.autoscaled(group)
     if row and not group.scaling.enabled and limits.high and limits.low < limits.high:
-        switch = labels.AUTO_SCALING.name
-        if not row.is_default:
-            command = f"openstack coe nodegroup create --merge-labels --labels {switch}=true"
-            found.append(f"{_NOT_SCALING} make the group again with {command}.")
-        elif switch not in row.labels:
-            found.append(f"{_NOT_SCALING} upgrade to a template with the label {switch}=true.")
-    unplaced = not (group.node.zone or group.scaling.only_zone)
+        found.append(_NOT_SCALING)
+    found += _idle_labels(group)
+    unplaced = not (group.node.zone or group.zones or group.scaling.only_zone)
     if scaled and not scaled.low and unplaced and record.cluster.storage:
         found.append(_NO_ZONE)
     return found
+
+
+def _idle_labels(group: GroupSpec) -> Iterator[str]:
+    scaling, scaled = group.scaling, bounds.autoscaled(group)
+    asked = {labels.SCHEDULE.name: scaling.windows, labels.SPARES.name: scaling.spares}
+    for name, value in asked.items():
+        if value and not scaled:
+            yield f"Label {name} has no effect while the group is not autoscaled."
+    if scaled and any(window.minimum > scaled.high for window in scaling.windows):
+        yield f"Label {labels.SCHEDULE.name} raises the minimum only to the maximum, {scaled.high}."
+    if not scaling.failover and any(each.rank and not each.retired for each in group.placements):
+        yield f"Label {labels.FALLBACKS.name} has no effect without {labels.FAILOVER.name}."
 
 
 def _by_text(texts: Iterable[tuple[str, str]]) -> list[str]:

@@ -15,6 +15,7 @@ from magnum_capi.status.observed import (
     Pool,
     Scalable,
     Snapshot,
+    Spread,
 )
 
 
@@ -64,9 +65,18 @@ def machines_of(snapshot: Snapshot, owner: str) -> list[Machine]:
     return [each for each in snapshot.all(kinds.MACHINE, Machine) if each.owner == owner]
 
 
+def parts(scalable: Scalable) -> tuple[Scalable, ...]:
+    return scalable.parts if isinstance(scalable, Spread) else (scalable,)
+
+
+def members(snapshot: Snapshot, scalable: Scalable) -> list[Machine]:
+    owners = {part.name for part in parts(scalable)}
+    return [each for each in snapshot.all(kinds.MACHINE, Machine) if each.owner in owners]
+
+
 def running_version(snapshot: Snapshot, scalable: Scalable) -> str:
     """The version of the group's oldest machine, which is the lowest."""
-    machines = [each for each in machines_of(snapshot, scalable.name) if each.version]
+    machines = [each for each in members(snapshot, scalable) if each.version]
     return (
         min(machines, key=lambda each: each.created).version if machines else scalable.template[0]
     )
@@ -75,20 +85,22 @@ def running_version(snapshot: Snapshot, scalable: Scalable) -> str:
 def is_rolling(snapshot: Snapshot, scalable: Scalable) -> bool:
     if isinstance(scalable, Pool):
         return False  # It is made anew instead.
+    if isinstance(scalable, Spread):
+        return any(is_rolling(snapshot, part) for part in scalable.parts)
     # Just after a change, the object's own status can claim that all is up to date.
     return (
         scalable.rolling
         or any(s.populated and s.template != scalable.template for s in _sets(snapshot, scalable))
         or any(
             machine.outdated or machine.version not in ("", scalable.template[0])
-            for machine in machines_of(snapshot, scalable.name)
+            for machine in members(snapshot, scalable)
         )
     )
 
 
 def progress(snapshot: Snapshot, scalable: Scalable, awaited: Awaited, *, shared: bool) -> Progress:
     """With ``shared``, what the autoscaler has added or removed since is not waited for."""
-    machines = machines_of(snapshot, scalable.name)
+    machines = members(snapshot, scalable)
     counts = (awaited.count, scalable.desired) if shared else (scalable.desired,)
     ready = sum(machine.ready and not machine.deleting for machine in machines)
     if isinstance(scalable, Pool) and not machines:
@@ -111,7 +123,7 @@ def progress(snapshot: Snapshot, scalable: Scalable, awaited: Awaited, *, shared
     if obstacle := _obstacle(snapshot, scalable, machines):
         reason = f"{reason}. {obstacle}"
     # Workers wait their turn behind the control plane, so its progress is theirs too.
-    leaders = {scalable.name, *(each.name for each in snapshot.all(kinds.CONTROL_PLANE, Scalable))}
+    leaders = {e.name for e in (*parts(scalable), *snapshot.all(kinds.CONTROL_PLANE, Scalable))}
     moves = [
         m.since for m in snapshot.all(kinds.MACHINE, Machine) if m.ready and m.owner in leaders
     ]
@@ -141,7 +153,8 @@ def machine_obstacle(machines: list[Machine]) -> str | None:
 
 
 def _sets(snapshot: Snapshot, scalable: Scalable) -> list[MachineSet]:
-    return [s for s in snapshot.all(kinds.MACHINE_SET, MachineSet) if s.owner == scalable.name]
+    owners = {part.name for part in parts(scalable)}
+    return [s for s in snapshot.all(kinds.MACHINE_SET, MachineSet) if s.owner in owners]
 
 
 def _obstacle(snapshot: Snapshot, scalable: Scalable, machines: list[Machine]) -> str | None:

@@ -12,7 +12,7 @@ from magnum_capi.status.raw import Base, cloud_words, conditions_of, dig, time_o
 
 # Seconds between a refusal and the next try. Each pause is twice the last.
 FIRST_PAUSE, LONGEST_PAUSE = 10, 900
-_NO_WORDS = "Its server is in state ERROR"
+NO_WORDS = "Its server is in state ERROR"
 
 
 def reduced(base: Base, obj: Object) -> Server | None:
@@ -58,15 +58,14 @@ def explained(objects: Snapshot, causes: Mapping[str, str]) -> Snapshot:
                 objects = objects.changed(machine.kind, machine.name, booting)
             continue
         words, owner = (
-            causes.get(server.uid) or server.message or _NO_WORDS,
+            causes.get(server.uid) or server.message or NO_WORDS,
             owners.get(machine.owner),
         )
-        refused = server.failed and not (machine.server_id or machine.node)
-        if refused and owner:
-            wait = duration(pause(owner, server.since))
-            words = f"{words.rstrip('.')}. A new server is asked for after {wait}"
-        told = dataclasses.replace(
-            machine, cloud_error=words, refused_at=server.since if refused else None
-        )
+        told = dataclasses.replace(machine, cloud_error=words, refused_at=None)
+        if server.failed and not (machine.server_id or machine.node):
+            told = dataclasses.replace(told, refused_at=server.since, refusal=words.rstrip("."))
+            if owner:
+                wait = duration(pause(owner, server.since))
+                told.cloud_error = f"{told.refusal}. A new server is asked for after {wait}"
         objects = objects.changed(machine.kind, machine.name, told)
     return objects

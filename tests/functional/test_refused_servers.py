@@ -7,8 +7,8 @@ from tests.support.cloud import Cloud
 from tests.support.openstack_shell import Shell, wait_until_shown
 from tests.support.steps import AUTOSCALED, created, turn, wait_for_count
 
-# Without healing, only the driver can give a refused machine another try.
-LABELS = {**AUTOSCALED, "auto_healing_enabled": "false"}
+# Without healing, only the driver can give a refused machine another try. A hold would take 5m.
+LABELS = {**AUTOSCALED, "auto_healing_enabled": "false", "autoscaler_failover_enabled": "false"}
 REFUSALS = {
     Knob.SERVER_ERROR: "Quota exceeded for instances: Requested 1, but already used 2 of 2",
     Knob.SERVER_FAULT: "No valid host was found",

@@ -34,6 +34,7 @@ def test_the_clouds_words_reach_the_tenant_and_the_group_recovers_with_healing_o
 
 def test_each_pause_is_twice_the_last_up_to_a_limit(rig):
     cluster = rig.start(*CREATED)
+    done(cluster.label(autoscaler_failover_enabled="false"))
     turn(cluster, Knob.SERVER_ERROR, "Quota exceeded")
     rig.scale(cluster.deployment(), 3)
     tries = []

@@ -157,7 +157,7 @@ def test_bounds_without_autoscaling_are_pointed_out_once_for_all_groups():
         planned = planned.with_group(name, max_node_count=8)
     assert "max_node_count has no effect without auto_scaling_enabled" in notices(planned)
     assert "Node groups a, b: Autoscaling is off" in notices(planned)
-    assert notices(planned).count("--labels auto_scaling_enabled=true") == 1
+    assert notices(planned).count("auto_scaling_enabled to true") == 1
 
 
 def test_horizons_lower_case_gives_the_same_cluster():

@@ -33,6 +33,8 @@ APART = {
     "machine_pool",
     "addons",
     "block_metadata_service",
+    "autoscaler_failover_enabled",
+    *(label.name for label in labels.TABLE.labels if label.topic == "Capacity"),
 }
 
 

@@ -21,6 +21,7 @@ from magnum_capi.spec.causes import nearest
 MEND = "Correct it in Magnum's config on every host, and restart Magnum."
 # Labels under which a cluster needs as many of the templates and options as it can.
 _EVERYTHING = {
+    labels.SPARES.name: "1",
     labels.AUTO_SCALING.name: "true",
     labels.PRIORITY.name: "1",
     labels.AUDIT_LOG.name: "true",

@@ -14,6 +14,7 @@ from magnum_capi.sandbox.cloud.faults import Faults
 from magnum_capi.sandbox.cloud.neutron import Neutron
 from magnum_capi.sandbox.cloud.nova import Nova
 from magnum_capi.sandbox.cloud.octavia import Octavia
+from magnum_capi.sandbox.cloud.quotas import Quotas
 from magnum_capi.sandbox.cloud.tokens import Tokens
 
 _FAULT_NAMES = {
@@ -29,8 +30,8 @@ View = Callable[..., ResponseReturnValue]
 
 
 def make_app(keystone_url: str) -> Flask:
-    tokens, faults, nova, neutron = Tokens(keystone_url), Faults(), Nova(), Neutron()
-    octavia = Octavia(neutron)
+    tokens, faults, quotas, neutron = Tokens(keystone_url), Faults(), Quotas(), Neutron()
+    nova, octavia = Nova(quotas), Octavia(neutron)
     state_lock = threading.Lock()
 
     def authenticated(view: View) -> View:
@@ -52,7 +53,7 @@ def make_app(keystone_url: str) -> Flask:
 
     app = Flask(__name__, static_folder=None)
     app.url_map.strict_slashes = False
-    for service in nova, glance, neutron, cinder, octavia:
+    for service in nova, glance, neutron, cinder, octavia, quotas:
         app.register_blueprint(service.blueprint())
     for name, view in app.view_functions.items():
         if not name.endswith(("._versions", "._version")):

@@ -11,6 +11,7 @@ from flask.typing import ResponseReturnValue
 
 from magnum_capi.sandbox.cloud import api
 from magnum_capi.sandbox.cloud.api import ApiError, Record
+from magnum_capi.sandbox.cloud.quotas import Quotas
 
 # In the order of Nova's list.
 ZONES = ("DC2", "az1", "nova")
@@ -107,11 +108,11 @@ def _keypair_view(keypair: Record) -> Record:
 
 
 class Nova:
-    def __init__(self) -> None:
+    def __init__(self, quotas: Quotas) -> None:
         self._keypairs: dict[str, dict[str, Record]] = {}
         self._groups: dict[str, Record] = {}
         self._servers: dict[str, Record] = {}
-        self._group_quotas: dict[str, int] = {}
+        self._quotas = quotas
 
     def blueprint(self) -> Blueprint:
         routes = Blueprint("nova", __name__, url_prefix="/compute")
@@ -134,7 +135,6 @@ class Nova:
         routes.post("/v2.1/servers")(self._create_server)
         routes.get("/v2.1/servers/<server_id>")(self._show_server)
         routes.delete("/v2.1/servers/<server_id>")(self._delete_server)
-        routes.put("/v2.1/os-quota-sets/<project_id>")(self._set_quota)
         return routes
 
     def _versions(self) -> Record:
@@ -217,7 +217,7 @@ class Nova:
         policy = fields["policy"] if modern else fields["policies"][0]
         if _microversion() < _POLICY_SINCE.get(policy, _LATEST + 1):
             raise ApiError(400, f"Invalid input for field/attribute policy. Value: {policy}.")
-        if 0 <= self._group_quotas.get(caller.project_id, -1) <= len(self._project_groups()):
+        if 0 <= self._quotas.limit("server_groups") <= len(self._project_groups()):
             raise ApiError(403, "Quota exceeded, too many server groups.")
         group = {
             "id": api.new_id(),
@@ -270,11 +270,3 @@ class Nova:
         self._show_server(server_id)
         del self._servers[server_id]
         return "", 204
-
-    def _set_quota(self, project_id: str) -> Record:
-        """Only ``server_groups`` is modelled. It starts unlimited."""
-        if not api.caller().is_admin:
-            raise ApiError(403, "Policy doesn't allow os_compute_api:os-quota-sets:update.")
-        limit = int(api.body("quota_set", "server_groups")["server_groups"])
-        self._group_quotas[project_id] = limit
-        return {"quota_set": {"server_groups": limit}}

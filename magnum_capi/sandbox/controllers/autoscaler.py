@@ -27,6 +27,7 @@ from magnum_capi.sandbox.controllers.objects import (
 from magnum_capi.sandbox.controllers.scope import Scope
 from magnum_capi.sandbox.kube_client import KubeClient, path_of
 from magnum_capi.sandbox.loopback import HttpError
+from magnum_capi.spec.names import GROUP_UUID_LABEL
 
 BOUND = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-{}-size"
 CAPACITY = "capacity.cluster-autoscaler.kubernetes.io/"
@@ -69,9 +70,10 @@ def _scan(scope: Scope, cluster: Object, pod: Pod) -> Report:
     groups = _discover(scope, pod)
     client = None if mood == "initializing" else _sync(scope, pod, process, groups)
     if client and mood != "stale":
+        wanted = _wanted(scope, groups)
         for group in groups:
             try:
-                _resize(scope, client, pod, group, groups)
+                _resize(scope, client, pod, group, groups, wanted[name(group.owner)])
             except HttpError as error:
                 if error.status not in (403, 404, 409):
                     raise
@@ -141,9 +143,33 @@ def _discover(scope: Scope, pod: Pod) -> list[Group]:
     return groups
 
 
-def _resize(scope: Scope, client: KubeClient, pod: Pod, group: Group, groups: list[Group]) -> None:
-    demand = knobs.read(scope, Knob.DEMAND, group.owner)
-    wanted = int(demand) if demand and demand.isdecimal() else group.target
+def _wanted(scope: Scope, groups: list[Group]) -> dict[str, int]:
+    """Pods go to the smallest object of their node group that is not full, and leave the largest.
+
+    Like the real one, it counts a machine that the cloud has refused as one that is coming.
+    """
+    sizes = {name(group.owner): group.target for group in groups}
+    alike: dict[str, list[Group]] = {}
+    for group in groups:
+        alike.setdefault(labels(group.owner).get(GROUP_UUID_LABEL, uid(group.owner)), []).append(
+            group
+        )
+    for own in alike.values():
+        demands = (knobs.read(scope, Knob.DEMAND, group.owner) or "" for group in own)
+        present = sum(group.target for group in own)
+        lack = next((int(each) for each in demands if each.isdecimal()), present) - present
+        for _ in range(min(lack, sum(group.maximum for group in own))):
+            if room := [name(g.owner) for g in own if sizes[name(g.owner)] < g.maximum]:
+                sizes[min(room, key=sizes.__getitem__)] += 1
+        for _ in range(-lack):
+            if surplus := [name(g.owner) for g in own if sizes[name(g.owner)] > g.minimum]:
+                sizes[max(surplus, key=sizes.__getitem__)] -= 1
+    return sizes
+
+
+def _resize(
+    scope: Scope, client: KubeClient, pod: Pod, group: Group, groups: list[Group], wanted: int
+) -> None:
     enforced = group.minimum if pod.flags.get("enforce-node-group-min-size") == "true" else 0
     size = min(max(wanted, enforced), group.maximum)
     if limit := int(pod.flags.get("max-nodes-total", 0)):

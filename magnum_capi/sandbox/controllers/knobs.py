@@ -7,8 +7,8 @@ The nearest wins. Removing it ends the fault.
 A knob on the namespace ``default`` reaches every cluster, also one that does not exist yet.
 Narrow any knob with a suffix: ``<knob>.<subject>``, ``<knob>.<cluster>`` or
 ``<knob>.<cluster>.<subject>``. The cluster is Magnum's name for it; a subject is a node group's
-name, a flavor as the machine template gives it, or a chart's name. For example, this fails the
-first servers of group ``gpu`` in a cluster ``demo`` that is created afterwards::
+name, a zone, a flavor as the machine template gives it, or a chart's name. For example, this fails
+the first servers of group ``gpu`` in a cluster ``demo`` that is created afterwards::
 
     kubectl annotate namespace default 'sandbox.magnum-capi/server-fault.demo.gpu=No valid host'
 """
@@ -29,7 +29,8 @@ GROUP_NAME = "magnum.openstack.org/nodegroup-name"
 
 class Knob(StrEnum):
     DEMAND = "demand"
-    """The number of nodes that a group's pods want. Without it, the group's nodes are all busy."""
+    """The number of nodes that a group's pods want. Without it, the group's nodes are all busy.
+    Of a group with several MachineDeployments, they take a node in any."""
 
     SERVER_ERROR = "server-error"
     """The text with which Nova refuses to create a server, as for a quota. CAPO asks only once, so

@@ -40,12 +40,13 @@ def boot(scope: Scope, cluster: Object, machine: Object, owner: Object, spec: Ob
         return f"openstack:///{server['status']['instanceID']}"
     if state == "ERROR":
         return None
-    flavors = [spec[key] for key in ("flavor", "flavorID") if key in spec]
-    if text := knobs.read(scope, Knob.PORT_ERROR, machine, flavors):
+    subjects = [spec[key] for key in ("flavor", "flavorID") if key in spec]
+    subjects += filter(None, [machine["spec"].get("failureDomain")])
+    if text := knobs.read(scope, Knob.PORT_ERROR, machine, subjects):
         _refuse_port(scope, server, text)
-    elif text := knobs.read(scope, Knob.SERVER_ERROR, machine, flavors):
+    elif text := knobs.read(scope, Knob.SERVER_ERROR, machine, subjects):
         _refuse_server(scope, server, text)
-    elif text := knobs.read(scope, Knob.SERVER_FAULT, machine, flavors):
+    elif text := knobs.read(scope, Knob.SERVER_FAULT, machine, subjects):
         failed = nova.create_failed(openstack.login(scope, cluster), name(server), text)
         _report(scope, server, "ERROR", failed, "InstanceStateError")
     elif not knobs.holds(scope, machine, "boot") and scope.took(server, "boot", BOOT_SECONDS):

@@ -32,9 +32,13 @@ class Cloud:
     server_groups: dict = field(default_factory=dict)
     faults: dict = field(default_factory=dict)  # of servers in ERROR
     federated: bool = False
+    zones: tuple = ("nova",)
+    quota: dict = field(default_factory=dict)  # what is left
+    quota_reads: int = 0
 
     def copy(self):
-        return Cloud(dict(self.credentials), dict(self.server_groups), dict(self.faults))
+        shelves = map(dict, (self.credentials, self.server_groups, self.faults))
+        return Cloud(*shelves, zones=self.zones)
 
     def named(self, prefix):
         found = [*self.credentials.values(), *self.server_groups.values()]
@@ -88,7 +92,7 @@ class _Catalog(ExampleCatalog):
         return Image(identifier(reference), reference, reference)
 
     def flavor(self, reference, source):
-        by_id = {identifier(name): name for name in ("m1.medium", "m1.large")}
+        by_id = {identifier(name): name for name in ("m1.medium", "m1.large", "m1.xlarge")}
         return super().flavor(by_id.get(reference, reference), source)
 
 
@@ -104,6 +108,11 @@ def install(patch, rig):
         if method != "GET":
             rig.wrote(f"{service.name} {method} {path}")
         return answer
+
+    def quota(catalog):
+        tasks.boundary("cloud", write=False)
+        rig.cloud.quota_reads += 1
+        return rig.cloud.quota
 
     def create_failed(session, name, fault):
         rig.cloud.faults[server_id := str(uuid.uuid4())] = fault
@@ -123,3 +132,5 @@ def install(patch, rig):
     for name in dir(Catalog):
         if not name.startswith("_"):
             patch.setattr(CloudCatalog, name, getattr(_Catalog(), name))
+    patch.setattr(CloudCatalog, "zones", lambda catalog: rig.cloud.zones)
+    patch.setattr(CloudCatalog, "quota", quota)

@@ -15,7 +15,7 @@ from magnum.common.context import make_admin_context
 from magnum_capi import kinds
 from magnum_capi.cli.example import identifier
 from magnum_capi.requests import operator
-from magnum_capi.sandbox.controllers.objects import labels
+from magnum_capi.sandbox.controllers.objects import labels, name
 from magnum_capi.spec import names
 from magnum_capi.spec.names import Names
 from tests.support.rig import conductor
@@ -74,9 +74,16 @@ class Cluster:
         selector = f"{names.GROUP_UUID_LABEL}={self.groups[group]['uuid']}" if group else ""
         return self.rig.kube.list(kind, self.names.namespace, selector)
 
-    def scalable(self, group_uuid):
+    def parts(self, group_uuid):
+        """The objects that hold a group's nodes, with the first placement's first."""
         found = (*self.objects(kinds.MACHINE_DEPLOYMENT), *self.objects(kinds.CONTROL_PLANE))
-        return next((o for o in found if labels(o)[names.GROUP_UUID_LABEL] == group_uuid), None)
+        return sorted(
+            (o for o in found if labels(o)[names.GROUP_UUID_LABEL] == group_uuid), key=name
+        )
+
+    def scalable(self, group_uuid):
+        own = (self.names.group(group_uuid), self.names.control_plane)
+        return next((each for each in self.parts(group_uuid) if name(each) in own), None)
 
     def deployment(self, group=WORKER):
         return self.scalable(self.groups[group]["uuid"])
@@ -172,6 +179,10 @@ class Cluster:
             return None
         facts = {"group": group.uuid, "changes": changes}
         return self._send("nodegroup_update", facts, cluster, group)
+
+    def label(self, group=WORKER, **changes):
+        row = self.groups.get(group)
+        return row and self.update_group(group, labels=column(row, "labels") | changes)
 
     def delete_group(self, name):
         cluster, group = self.read(name)

@@ -3,7 +3,11 @@
 import json
 
 from magnum_capi import kinds
-from magnum_capi.sandbox.controllers.objects import deleting, name
+from magnum_capi.sandbox.controllers.knobs import PREFIX, Knob
+from magnum_capi.sandbox.controllers.objects import annotations, deleting, name
+from magnum_capi.spec import record
+from magnum_capi.spec.annotations import MAX_SIZE, MIN_SIZE
+from magnum_capi.spec.names import RECORD
 from magnum_capi.spec.values import DOT
 from tests.support.rig.cluster import WORKER
 
@@ -14,6 +18,26 @@ def nodes(cluster):
 
 def replicas(cluster, group=WORKER):
     return cluster.deployment(group)["spec"]["replicas"]
+
+
+def deployments(cluster, group=WORKER):
+    """In the order of the record's placements."""
+    stored = cluster.rig.kube.get(kinds.CONFIG_MAP, cluster.names.namespace, RECORD)
+    spec = record.loads(stored["data"][record.KEY]).group(cluster.groups[group]["uuid"])
+    found = {name(each): each for each in cluster.parts(spec.uuid)}
+    return [found[each.name] for each in spec.placements]
+
+
+def placed(cluster, group=WORKER):
+    """The minimum, the size and the maximum of each placement."""
+
+    def bound(obj, key):
+        return int(annotations(obj)[key]) if key in annotations(obj) else None
+
+    return [
+        (bound(each, MIN_SIZE), each["spec"]["replicas"], bound(each, MAX_SIZE))
+        for each in deployments(cluster, group)
+    ]
 
 
 def releases(cluster):
@@ -55,6 +79,20 @@ def turn(cluster, knob, value, obj=None):
     """Sets a simulator's knob on the object, or on the whole cluster. None takes it off."""
     target = obj or cluster.rig.kube.get(kinds.NAMESPACE, None, cluster.names.namespace)
     cluster.rig.kube.patch(target, {"metadata": {"annotations": {knob.key: value}}})
+
+
+def refuse(cluster, text, *subjects, knob=Knob.SERVER_ERROR):
+    """Has the cloud refuse new servers: all, or those of each zone, flavor ID or group."""
+    cluster.rig.referee.met_refusal = True
+    keys = [knob.narrowed(subject) for subject in subjects] or [knob.key]
+    namespace = cluster.rig.kube.get(kinds.NAMESPACE, None, cluster.names.namespace)
+    cluster.rig.kube.patch(namespace, {"metadata": {"annotations": dict.fromkeys(keys, text)}})
+
+
+def make_room(cluster):
+    if namespace := cluster.rig.kube.get(kinds.NAMESPACE, None, cluster.names.namespace):
+        keys = (key for key in annotations(namespace) if key.startswith(f"{PREFIX}server-"))
+        cluster.rig.kube.patch(namespace, {"metadata": {"annotations": dict.fromkeys(keys)}})
 
 
 def run_for(rig, seconds, step):

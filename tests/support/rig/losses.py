@@ -35,7 +35,7 @@ class Losses:
     def restore(self, lineage):
         self._changes, self._since = lineage[0].copy(), dict(lineage[1])
 
-    def changed(self, story, change):
+    def changed(self, story, change, counts):
         before, after, obj = change.before, change.after, change.obj
         if obj["kind"] == kinds.HELM_RELEASE.name and name(obj) in self.asked_elsewhere:
             return
@@ -45,7 +45,7 @@ class Losses:
         elif not after or (deleting(after) and not deleting(before)):
             self._expect(self._may_delete(before), f"{obj['kind']} {name(obj)} is deleted unasked")
         elif obj["kind"] in SCALABLE:
-            self._judge_group(story, before, after)
+            self._judge_group(story, before, after, *counts)
         elif labels(obj).get(names.COMPONENT_LABEL) == "addon" and _values(before) != _values(
             after
         ):
@@ -74,11 +74,10 @@ class Losses:
             "A credential is revoked that has no working successor",
         )
 
-    def _judge_group(self, story, before, after):
+    def _judge_group(self, story, before, after, old, new, withdraws):
         title, group = name(after), labels(after)[names.GROUP_UUID_LABEL]
-        old, new = before["spec"]["replicas"], after["spec"]["replicas"]
         edits = self._sent("nodegroup_update", group=group)
-        if new < old:
+        if new < old and not withdraws:
             task = story.task
             resized = task.kind in RESIZES and (story.group, task.facts["count"]) == (group, new)
             if task.kind == "cluster_update":
@@ -86,13 +85,15 @@ class Losses:
                 rivals = self._referee.requests(*RESIZES, group=group)
                 resized |= any(r.overlaps(story) and r.task.facts["count"] == new for r in rivals)
             # An edit that leaves the maximum alone brings the one that was in force.
-            fitted = str(new) == annotations(after).get(MAX_SIZE, str(new)) and any(
+            whole = len(self._referee.cluster.parts(group)) == 1
+            fitted = (not whole or str(new) == annotations(after).get(MAX_SIZE, str(new))) and any(
                 each.ended > self._since.get(title, 0)
                 and each.task.facts["changes"].get("max_node_count", new) == new
                 for each in edits
             )
             self._expect(resized or fitted, f"{title} shrinks from {old} to {new} unasked")
-        if _bounds(before) != _bounds(after):
+        # Holds, windows and shares move the bounds with no edit.
+        if _bounds(before) != _bounds(after) and not self._referee.capacity.may_be_narrow(after):
             self._since[title] = story.began
         if _nodes(before) != _nodes(after):
             asked = [each for each in edits if "node_labels" in each.task.facts["changes"]]

@@ -5,12 +5,24 @@ import math
 from magnum import objects
 
 from magnum_capi import kinds
+from magnum_capi.cli.example import identifier
 from magnum_capi.kube import reader
 from magnum_capi.sandbox.controllers.objects import annotations, deleting, name
 from magnum_capi.spec.annotations import MAX_SIZE, MIN_SIZE
 from tests.support.rig.backups import Store
+from tests.support.rig.capacity import LONGEST_HOLD
 from tests.support.rig.cluster import COLLEAGUE, OWNER, VERSIONS, WORKER, column
-from tests.support.rig.scenes import AUTOSCALED, CREATED, GROUPS, NOTHING, SERVER_GROUP
+from tests.support.rig.looks import make_room, refuse, run_for
+from tests.support.rig.scenes import (
+    AUTOSCALED,
+    CREATED,
+    GROUPS,
+    NOTHING,
+    SCHEDULE,
+    SERVER_GROUP,
+    SPREAD,
+    ZONES,
+)
 
 AT_ONCE = 3
 STEPS = (0, 1, 2, 3, 3, 4, 4, 5, 5, 6, 7, 9, 13, math.inf, math.inf, math.inf)
@@ -20,10 +32,11 @@ DAMAGE = ({MIN_SIZE: None}, {MIN_SIZE: None, MAX_SIZE: None}, {MAX_SIZE: "many"}
 class Moves:
     def __init__(self, rig, dice):
         self.rig, self._dice = rig, dice
-        scene = dice.choice([CREATED, CREATED, CREATED, GROUPS, GROUPS, NOTHING])
+        scene = dice.choice([CREATED, CREATED, GROUPS, GROUPS, NOTHING, SPREAD, SPREAD, SPREAD])
         self.cluster = rig.start(*scene)
         # Races need company, so most moves go to one group.
-        self._focus = dice.choice([WORKER, "a", "b"]) if scene == GROUPS else WORKER
+        self._focus = dice.choice([WORKER, "a", "b"]) if scene in (GROUPS, SPREAD) else WORKER
+        self._spread = scene == SPREAD
         self.doomed = scene == NOTHING or dice.random() < 0.25
         # Without a restore, the referee can also hold the driver to every request.
         self._restores = dice.random() < 0.5
@@ -37,6 +50,7 @@ class Moves:
             (lambda: self.cluster.update(self._dice.randrange(7)), 2),
             (self._edit_bounds, 3),
             (self._edit_labels, 3),
+            (self._edit_capacity, 3 * self._spread),
             (self._create_or_delete_group, 3),
             (lambda: self.cluster.upgrade(self._dice.choice(VERSIONS[1:])), 1),
             (lambda: self.cluster.rotate_credential(self._dice.choice([OWNER, COLLEAGUE])), 1),
@@ -53,14 +67,15 @@ class Moves:
             (self._let_time_pass, 3),
             (self._crash, 2),
             (self._drift, 1),
-            (self.rig.settle, 0.5),
+            (self._refuse, 4 * self._spread),
+            (self._settle, 0.5),
             (self._restore, 2 * self._restores),
             (self._pause, 0.4),
             (lambda: self.rig.pause(False), 2),
         )()
 
     def finish(self):
-        self.rig.settle()
+        self._settle()
         if self.cluster.row and self.rig.referee.restored:
             self._recover()
         if self.cluster.row and self.doomed:
@@ -91,6 +106,26 @@ class Moves:
         low, high = (annotations(deployment or {}).get(key, "") for key in (MIN_SIZE, MAX_SIZE))
         if low.isdecimal() and high.isdecimal():
             self.rig.scale(deployment, self._dice.randint(int(low), int(high)))
+            if self.rig.referee.met_refusal and self._dice.random() < 0.7:
+                self.rig.step_controllers(6)
+
+    def _refuse(self):
+        """The cloud runs out of a zone, of a flavor or of everything, or has room again."""
+        if self.rig.kube.get(kinds.NAMESPACE, None, self.cluster.names.namespace):
+            subject = self._dice.choice([*ZONES, identifier("m1.medium"), WORKER, "a", "b"])
+            text = self._dice.choice(["Quota exceeded", "No room", "No room", None])
+            self.rig.note(f"for {subject}, the cloud says: {text}")
+            refuse(self.cluster, text, subject)
+
+    def _settle(self):
+        """With room in the cloud, and once every hold has ended."""
+        if self.rig.referee.met_refusal:
+            for task in self.rig.running:
+                task.finish()
+            self.rig.pause(False)
+            make_room(self.cluster)
+            run_for(self.rig, 3 * LONGEST_HOLD, LONGEST_HOLD)
+        self.rig.settle()
 
     def _restore(self):
         stores = [each for each in Store if self._dice.random() < 0.35] or [Store.ROWS]
@@ -129,6 +164,7 @@ class Moves:
 
     def _deployment(self, group):
         found = group in self.cluster.groups and self.cluster.deployment(group)
+        found = found and self._dice.choice(self.cluster.parts(self.cluster.groups[group]["uuid"]))
         return found if found and not deleting(found) else None
 
     def _resize(self):
@@ -155,6 +191,18 @@ class Moves:
             switch = "false" if labels.get("auto_scaling_enabled") == "true" else "true"
             changes = {"labels": labels | {"auto_scaling_enabled": switch}}
         return self.cluster.update_group(row["name"], **changes)
+
+    def _edit_capacity(self):
+        group = self._group()
+        choices = {
+            "availability_zones": ["az1 az2", "az2 az3", "az3 az1 az2", "az1"],
+            "fallback_flavors": ["none", "m1.large", "m1.xlarge m1.large"],
+            "autoscaler_schedule": [SCHEDULE, SCHEDULE, "none"],
+        }
+        label = self._dice.choice(list(choices))
+        if label == "autoscaler_schedule" and group in self.cluster.groups:
+            self.rig.referee.capacity.scheduled.add(self.cluster.groups[group]["uuid"])
+        return self.cluster.label(group, **{label: self._dice.choice(choices[label])})
 
     def _create_or_delete_group(self):
         group = self._dice.choice("ab")

@@ -17,8 +17,10 @@ from magnum_capi.sandbox.controllers.objects import annotations, deleting, label
 from magnum_capi.spec import names
 from magnum_capi.spec.annotations import AGREED_COUNT, CREDENTIAL, MAX_SIZE, MIN_SIZE
 from tests.support.rig.backups import Store
+from tests.support.rig.capacity import Capacity
 from tests.support.rig.cluster import column
 from tests.support.rig.losses import RESIZES, SCALABLE, Losses
+from tests.support.rig.scenes import WINDOW_MINIMUM
 from tests.support.rig.story import Limit, Story
 
 POLLS = ("status", "health", "watch")
@@ -35,7 +37,8 @@ class Referee:
         self.restored, self._restores = set(), []  # the stores that have gone back, and when
         self.damaged = False  # A test has broken something that only an operator can mend.
         self.paused_at = math.inf
-        self.losses = Losses(self)
+        self.met_refusal = False  # The cloud has been made to refuse servers.
+        self.losses, self.capacity = Losses(self), Capacity(self)
         self._deleted = {}  # when the driver deleted the cluster (None) or a group
         self._others = self._foreign()
 
@@ -92,8 +95,9 @@ class Referee:
         if "nodegroup" in statement and not story.saved:
             story.saved = True
             if task.kind in RESIZES and (live := self.cluster.scalable(story.group)):
-                story.reached = live["spec"]["replicas"] == task.facts["count"]
-                story.passed = live["spec"]["replicas"] > task.facts["count"]
+                count = self.capacity.count(story.group)
+                story.reached = count == task.facts["count"]
+                story.passed = count > task.facts["count"]
                 agreed = annotations(live).get(AGREED_COUNT, "").split(",")
                 story.unseen = str(task.facts["count"]) in agreed
 
@@ -117,26 +121,26 @@ class Referee:
     def changed(self, task, change):
         before, after, obj = change.before, change.after, change.obj
         group = labels(obj).get(names.GROUP_UUID_LABEL)
+        counts = None
+        if before and after and obj["kind"] in SCALABLE:
+            counts = self.capacity.counts(change, bool(task))
         if task:
             home = obj["metadata"].get("namespace", name(obj))
             self.expect(home == task.cluster.names.namespace, f"{task} touches {home}")
             self.expect(self.stories[task].began <= self.paused_at, f"{task} ignores the pause")
-            self.losses.changed(self.stories[task], change)
+            self.losses.changed(self.stories[task], change, counts)
             # After a restore, only losses are faults: a count may grow, and a group come back.
             if obj["kind"] in (*SCALABLE, kinds.CLUSTER.name) and not (
                 self.restored or self.damaged
             ):
-                self._judge(self.stories[task], group, before, after)
+                self._judge(self.stories[task], group, before, after, counts)
         if after and obj["kind"] in SCALABLE:
             for story in self.requests(*RESIZES, group=group):
-                story.passed |= (
-                    story.saved and after["spec"]["replicas"] > story.task.facts["count"]
-                )
-                story.reached |= (
-                    story.saved and after["spec"]["replicas"] == story.task.facts["count"]
-                )
+                count = self.capacity.count(group)
+                story.passed |= story.saved and count > story.task.facts["count"]
+                story.reached |= story.saved and count == story.task.facts["count"]
 
-    def _judge(self, story, group, before, after):
+    def _judge(self, story, group, before, after, counts):
         if not after or (deleting(after) and not deleting(before)):
             self._deleted.setdefault(group, len(self.rig.log))
             return
@@ -149,13 +153,18 @@ class Referee:
             return
         if not before or _scaling(before) != _scaling(after):
             self._judge_bounds(after)
-        if before and before["spec"]["replicas"] != after["spec"]["replicas"]:
-            self._judge_count(story, group, before["spec"]["replicas"], after["spec"]["replicas"])
+        old, new, withdraws = counts or (0, 0, False)
+        if withdraws:
+            lows = [low for low, high, _ in story.rows[group] if high] or [old]
+            self.expect(min(old, *lows) <= new <= old, f"A hold takes the count to {new}")
+        elif old != new:
+            self._judge_count(story, group, old, new)
 
     def _judge_bounds(self, obj):
         count, low, high = _scaling(obj)
         if (low, high) != (None, None):
-            sound = str(low).isdecimal() and str(high).isdecimal() and int(low) < int(high)
+            sound = str(low).isdecimal() and str(high).isdecimal()
+            sound = sound and (low != high or self.capacity.may_be_narrow(obj))
             self.expect(
                 sound and int(low) <= count <= int(high),
                 f"{name(obj)} has bad bounds: {count} in {low}..{high}",
@@ -172,7 +181,8 @@ class Referee:
                 story.applied = True
                 return
         restored = group in self.tampered and any(new == row[2] for row in writer.rows[group])
-        if restored or new in writer.clamps(group, old):
+        scheduled = new > old and new in self.capacity.minimums(group, writer)
+        if restored or scheduled or new in writer.clamps(group, old):
             return
         refused = [
             story
@@ -273,7 +283,7 @@ class Referee:
     def _is_disputed(self, group):
         """Whether the row has another count, and a reason to have it that no poll can know."""
         live = self.cluster.scalable(group["uuid"])
-        if not live or live["spec"]["replicas"] == group["node_count"]:
+        if not live or self.capacity.count(group["uuid"]) == group["node_count"]:
             return False
         resizes = self.requests(*RESIZES, group=group["uuid"])
         return (
@@ -292,7 +302,7 @@ class Referee:
         self.expect(group["status"].endswith("_COMPLETE"), f"{title} stays {group['status']}")
         if not live:
             self.fail(f"{title} has no object")
-        count, low, high = _scaling(live)
+        count = self.capacity.count(group["uuid"])
         disputed = self._is_disputed(group)
         self.expect(
             group["node_count"] == count or disputed, f"The row of {title} is not at {count}"
@@ -300,8 +310,7 @@ class Referee:
         switch = column(group, "labels").get("auto_scaling_enabled") == "true"
         limits = (group["min_node_count"], group["max_node_count"] or 0)
         scaled = switch and group["role"] != "master" and limits[0] < limits[1]
-        wanted = tuple(map(str, limits)) if scaled else (None, None)
-        self.expect((low, high) == wanted, f"{title} has bounds {low}..{high}, not {wanted}")
+        self.capacity.check_at_rest(group, scaled)
         agreed = annotations(live).get(AGREED_COUNT)
         wanted_agreed = str(count) if scaled else None
         self.expect(agreed == wanted_agreed or disputed, f"{title} has agreed {agreed}")
@@ -321,6 +330,12 @@ class Referee:
             later = [each for each in resizes if each.began > story.began]
             if story.reached or story.task.error or story.clamps(story.group, wanted) - {wanted}:
                 continue
+            if (
+                story.task.crashed
+                and wanted < WINDOW_MINIMUM
+                and story.group in self.capacity.scheduled
+            ):
+                continue  # It would have been refused.
             if any(each.reached for each in rivals) or (later and (rivals or story.task.crashed)):
                 continue
             if story.task.crashed and (

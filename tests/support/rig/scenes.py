@@ -2,6 +2,10 @@
 
 AUTOSCALED = {"auto_scaling_enabled": "true", "min_node_count": "1", "max_node_count": "5"}
 SERVER_GROUP = {"server_group_policies": "soft-affinity"}
+ZONES = ("az1", "az2", "az3")
+# The rig's clock starts at 08:00 UTC. In each hour, the window is open from :10 to :40.
+WINDOW_MINIMUM = 3
+SCHEDULE = " ".join(f"{hour}:10-{hour}:40 min {WINDOW_MINIMUM}" for hour in range(8, 24))
 
 
 def created(rig):
@@ -17,4 +21,22 @@ def with_groups(rig):
     rig.settle()
 
 
+def with_zones(rig):
+    rig.cloud.zones = ZONES
+
+
+def spread(rig):
+    """The default worker is at 2, in 1..5, over two zones, each with a fallback flavor.
+
+    Group ``a`` has one placement, and is at 1 in 0..4. Group ``b`` is fixed at 2, in two zones.
+    """
+    own = {"availability_zones": "az1 az2", "fallback_flavors": "m1.large"}
+    rig.cluster.create(2, **AUTOSCALED, **own).finish()
+    rig.settle()
+    rig.cluster.create_group("a", 1, 0, 4).finish()
+    rig.cluster.create_group("b", 2, availability_zones="az2 az3").finish()
+    rig.settle()
+
+
+ZONED, SPREAD = (with_zones,), (with_zones, spread)
 NOTHING, CREATED, GROUPS = (), (created,), (created, with_groups)

@@ -6,6 +6,7 @@ from magnum_capi.spec.annotations import (
     AGREED_COUNT,
     AWAITED,
     BOUNDS_ASKED_AT,
+    HISTORY,
     MANAGED_BY,
     MAX_SIZE,
     MIN_SIZE,
@@ -112,7 +113,8 @@ def test_what_it_then_does(given, expected):
 def test_a_copy_lists_both_counts_before_it_saves_the_row():
     [step] = steps(case(WORKER, 4, "2", 2, COMPLETE, OLD), WORKER)
     first, _, last = step.actions
-    assert (first.annotations, last.annotations) == ({AGREED_COUNT: "2,4"}, {AGREED_COUNT: "4"})
+    assert first.annotations == {AGREED_COUNT: "2,4", HISTORY: f'[[{NOW},2,4,"autoscaler"]]'}
+    assert last.annotations == {AGREED_COUNT: "4"}
 
 
 def test_only_a_resize_is_waited_for():
@@ -142,7 +144,8 @@ def test_another_owners_count_is_copied_and_never_written():
     given = case(WORKER, 9, "2", 2, COMPLETE, OLD).scalable(WORKER, {MANAGED_BY: "keda"})
     [step] = steps(given, WORKER)
     assert proposed(given, [step])[:2] == [f"Patch {WORKER}", f"SaveRow {WORKER} node_count=9"]
-    assert step.actions[0].annotations == {MIN_SIZE: None, MAX_SIZE: None, AGREED_COUNT: "2,9"}
+    noted = {AGREED_COUNT: "2,9", HISTORY: f'[[{NOW},2,9,"outside"]]'}
+    assert step.actions[0].annotations == {MIN_SIZE: None, MAX_SIZE: None, **noted}
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,69 @@
+"""Spare nodes: placeholder pods that any real pod preempts, delivered by a resource set."""
+
+import json
+
+from magnum_capi.addons.declaration import mirror_path
+from magnum_capi.kinds import Object
+from magnum_capi.manifests.render import Renderer, without_unset
+from magnum_capi.spec import bounds, names
+from magnum_capi.spec.model import GroupSpec
+from magnum_capi.spec.record import Record
+
+COMPONENT = "spares"
+IMAGE = "registry.k8s.io/pause:3.10"
+
+
+def objects(renderer: Renderer, record: Record) -> list[Object]:
+    """None until a group asks for spares. One that has none any more keeps an empty Deployment."""
+    groups = {group.name: group for group in record.workers if group.scaling.spares}
+    wanted = sorted({*groups, *record.had_spares})
+    if not wanted:
+        return []
+    documents = [
+        renderer.mapping("spare-priority-class", "apiVersion", "kind", name=names.SPARES),
+        *(_deployment(renderer, name, groups.get(name)) for name in wanted),
+    ]
+    return [
+        renderer.object(
+            "config-map",
+            names.SPARES,
+            component=COMPONENT,
+            data={"spares.json": json.dumps(without_unset(documents))},
+        ),
+        renderer.object(
+            "resource-set",
+            names.SPARES,
+            component=COMPONENT,
+            selector={names.CLUSTER_UUID_LABEL: renderer.cluster.uuid},
+            payload=names.SPARES,
+        ),
+    ]
+
+
+def _deployment(renderer: Renderer, name: str, group: GroupSpec | None) -> object:
+    mirror, limits = renderer.cluster.host.image_registry, group and bounds.autoscaled(group)
+    return renderer.mapping(
+        "spare-deployment",
+        *("apiVersion", "kind", "spec"),
+        name=f"spare-{names.slug(name)}-{names.digest(name, 5)}",
+        replicas=min(group.scaling.spares, limits.high) if group and limits else 0,
+        image=f"{mirror}/{mirror_path(IMAGE)}" if mirror else IMAGE,
+        priority_class=names.SPARES,
+        node_selector={names.NODE_GROUP_LABEL: names.label_value(name)},
+        taints=group.node.taints if group else (),
+        resources=_resources(group) if group else {},
+    )
+
+
+def _resources(group: GroupSpec) -> dict[str, str]:
+    """Over half of the smallest node, so that each needs its own, and room for the DaemonSets."""
+
+    def most(size: int, reserved: int) -> int:
+        return max(size * 55 // 100, min(size - reserved, size * 85 // 100))
+
+    parts = [part for part in group.parts if not part.placement.retired]
+    cpus = min(part.node.flavor.cpus for part in parts)
+    memory = min(part.node.flavor.memory_mib for part in parts)
+    found = {"cpu": f"{most(1000 * cpus, 750)}m", "memory": f"{most(memory, 1536)}Mi"}
+    gpus = min(part.scaling.gpus for part in parts)
+    return found | ({group.scaling.gpu_resource: str(gpus)} if gpus else {})

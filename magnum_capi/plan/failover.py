@@ -1,0 +1,110 @@
+"""Withdraws the machines that the cloud refused, and holds their placement.
+
+The autoscaler cannot see a refusal. While it counts such a machine as coming, it starts no other
+for the same pods. Once the machine is gone and its placement is full, the next scan picks another.
+"""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+
+from magnum_capi import kinds
+from magnum_capi.manifests import group as manifests
+from magnum_capi.plan import count, placements
+from magnum_capi.plan.actions import Need, Patch, Ref, Step
+from magnum_capi.plan.placements import Layout
+from magnum_capi.plan.view import View
+from magnum_capi.spec import annotations, bounds, division, quota
+from magnum_capi.spec.model import GroupSpec
+from magnum_capi.status import count as counts
+from magnum_capi.status import holds, progress, servers
+from magnum_capi.status.clock import Clock
+from magnum_capi.status.findings import group_subject
+from magnum_capi.status.observed import Machine, Scalable
+from magnum_capi.status.progress import Awaited
+
+_LONGEST_CAUSE = 300
+
+
+def steps(view: View, group: GroupSpec, scalable: Scalable, clock: Clock) -> Iterator[Step | Need]:
+    """Nothing if no machine can be withdrawn. ``servers`` then asks for it again."""
+    refused: dict[str, list[Machine]] = {}
+    for machine in progress.members(view.objects, scalable):
+        if machine.refused_at and not machine.deleting:
+            refused.setdefault(machine.owner, []).append(machine)
+    if not (refused and _applies(view, group, scalable, clock)):
+        return
+    now = placements.layout(view, group, scalable)
+    sizes = _without(view, group, scalable, now, refused)
+    withdrawn = {name: each for name, each in refused.items() if sizes[name] < now.sizes[name]}
+    if not withdrawn:
+        return
+    if view.probes.quota is None and any(map(_is_about_quota, withdrawn.values())):
+        yield Need.QUOTA
+        return
+    held, parts = dict(now.holds), {part.placement.name: part for part in group.parts}
+    for name, machines in withdrawn.items():
+        cause = _cause(view, parts[name], machines)
+        held[name] = holds.after_refusal(held.get(name), cause, view.now)
+    # Unmarked, Cluster API could not tell them from those that are still booting.
+    marks = (
+        Patch(Ref.to(machine), {annotations.DELETE_MACHINE: "yes"})
+        for machines in withdrawn.values()
+        for machine in machines
+        if not machine.marked
+    )
+    commit = count.agree(view, group, None, withdrawal=Layout(sizes, held, refused=True))
+    yield Step(group_subject(group.name), (*marks, *commit))
+
+
+def _applies(view: View, group: GroupSpec, scalable: Scalable, clock: Clock) -> bool:
+    return (
+        group.scaling.failover
+        and manifests.kind(group) == kinds.MACHINE_DEPLOYMENT
+        and not counts.owner(scalable)
+        and not placements.has_new_bounds(group, scalable)
+        and scalable.desired >= count.minimum(view, group)
+        and count.state(view, group, clock) is count.State.FOLLOWS
+    )
+
+
+def _without(
+    view: View, group: GroupSpec, scalable: Scalable, now: Layout, refused: dict[str, list[Machine]]
+) -> dict[str, int]:
+    """The sizes less the refused. What the group must have moves elsewhere, or else stays."""
+    least = {
+        part.name: holds.unrefused(view.objects, part) if part.name in refused else part.desired
+        for part in progress.parts(scalable)
+    }
+    short = min(now.total, _floor(view, group, scalable)) - sum(least.values())
+    slots = [
+        dataclasses.replace(slot, held=slot.held or name in refused)
+        for name, slot in placements.slots(view, group, Layout(least, now.holds)).items()
+    ]
+    if short > 0 and division.opened(slots):
+        return dict(zip(least, division.resized(slots, sum(least.values()) + short), strict=True))
+    for name in least:
+        stay = min(max(0, short), now.sizes[name] - least[name])
+        least[name], short = least[name] + stay, short - stay
+    return least
+
+
+def _floor(view: View, group: GroupSpec, scalable: Scalable) -> int:
+    """Only what the autoscaler has asked for may be given up."""
+    if not bounds.autoscaled(group):
+        return scalable.desired
+    awaited = Awaited.of(scalable)
+    return max(count.minimum(view, group), awaited.count if awaited else 0)
+
+
+def _is_about_quota(machines: Sequence[Machine]) -> bool:
+    return any("quota" in machine.refusal.lower() for machine in machines)
+
+
+def _cause(view: View, part: GroupSpec, machines: Sequence[Machine]) -> str:
+    # Nova is asked about the first few only.
+    words = min(machines, key=lambda each: each.refusal == servers.NO_WORDS).refusal[
+        :_LONGEST_CAUSE
+    ]
+    needed = quota.of_nodes(part.node, len(machines))
+    lack = quota.shortfall(needed, view.probes.quota or {}) if _is_about_quota(machines) else ""
+    return f"{words}. The project's quota lacks {lack}" if lack else words

@@ -1,0 +1,148 @@
+"""Gives each of a group's placements its size, and its share of the autoscaler's bounds."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from magnum_capi.manifests.scaling import autoscaler_annotations
+from magnum_capi.plan import writes
+from magnum_capi.plan.actions import Action, Ref, SetCount, Step
+from magnum_capi.plan.view import View
+from magnum_capi.spec import annotations, bounds, division, record
+from magnum_capi.spec.bounds import Bounds
+from magnum_capi.spec.division import Slot
+from magnum_capi.spec.model import GroupSpec
+from magnum_capi.status import count, holds, progress
+from magnum_capi.status.findings import group_subject
+from magnum_capi.status.holds import Holds
+from magnum_capi.status.observed import Scalable, Spread
+from magnum_capi.status.progress import Awaited
+from magnum_capi.status.spread import Split
+
+Marks = dict[str, str | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """Where a group's nodes are to be."""
+
+    sizes: Mapping[str, int]  # of the placements that have an object, by name
+    holds: Holds
+    refused: bool = False  # It withdraws machines that the cloud refused.
+
+    @property
+    def total(self) -> int:
+        return sum(self.sizes.values())
+
+
+def layout(view: View, group: GroupSpec, scalable: Scalable) -> Layout:
+    """As it is now, less the holds that new bounds or a label have ended."""
+    sizes = scalable.sizes if isinstance(scalable, Spread) else {scalable.name: scalable.desired}
+    held = group.scaling.failover and not has_new_bounds(group, scalable)
+    return Layout(sizes, holds.of(scalable) if held else {})
+
+
+def has_new_bounds(group: GroupSpec, scalable: Scalable) -> bool:
+    return group.limits.asked_at > scalable.stamp(annotations.BOUNDS_ASKED_AT)
+
+
+def slots(view: View, group: GroupSpec, now: Layout) -> dict[str, Slot]:
+    held = {name for name, hold in now.holds.items() if view.now < hold.until}
+    return {
+        each.name: Slot(each.zone, now.sizes[each.name], each.rank, each.retired, each.name in held)
+        for each in group.placements
+        if each.name in now.sizes
+    }
+
+
+def resized(view: View, group: GroupSpec, now: Layout, total: int) -> Layout:
+    if total == now.total:
+        return now
+    found = slots(view, group, now)
+    for name, slot in found.items():
+        machines = [m for m in progress.machines_of(view.objects, name) if not m.deleting]
+        marked = sum(machine.marked for machine in machines)
+        running = sum(bool(machine.node) and not machine.marked for machine in machines)
+        missing = max(0, slot.size - marked - running)
+        found[name] = dataclasses.replace(slot, marked=marked, missing=missing)
+    sizes = division.resized(list(found.values()), total)
+    return dataclasses.replace(now, sizes=dict(zip(found, sizes, strict=True)))
+
+
+def share_of_bounds(view: View, group: GroupSpec, wanted: Layout) -> dict[str, Bounds]:
+    """Empty for a group that is not autoscaled."""
+    if not (limits := bounds.in_force(group, view.now)[0]):
+        return {}
+    if len(group.placements) == 1 and not wanted.holds:
+        return {group.placement.name: limits}
+    found = slots(view, group, wanted)
+    return dict(zip(found, division.bounds(list(found.values()), limits), strict=True))
+
+
+def write(
+    view: View, group: GroupSpec, scalable: Scalable, marks: Marks, wanted: Layout
+) -> tuple[Action, ...]:
+    """One guarded write to the group's first object, which commits the layout and the marks."""
+    marks = {**marks, annotations.HOLDS: holds.written(wanted.holds)}
+    if not isinstance(scalable, Spread):
+        awaited = Awaited.of(scalable)
+        marks |= marks_of(view, group, wanted, rolling=bool(awaited and awaited.rollout))
+        return _sized(scalable, marks, wanted.total)
+    sizes = ((name, scalable.sizes[name], size) for name, size in wanted.sizes.items())
+    if moves := {name: (old, new) for name, old, new in sizes if old != new}:
+        earlier = (part.stamp(annotations.SPLIT_APPLIED) for part in scalable.parts)
+        split = Split(record.stamp(view.now, *earlier), moves, wanted.refused)
+        marks[annotations.SPLIT] = str(split)
+    return writes.annotate(scalable, marks)
+
+
+def marks_of(view: View, group: GroupSpec, wanted: Layout, *, rolling: bool) -> Marks:
+    """The autoscaler's annotations for a group of one placement. Others get theirs in ``steps``."""
+    scalable = view.scalable(group)
+    if not scalable or isinstance(scalable, Spread):
+        return {}
+    share = share_of_bounds(view, group, wanted).get(scalable.name)
+    return _autoscalers(view, group, scalable, share, scalable, rolling)
+
+
+def steps(view: View, group: GroupSpec) -> Iterator[Step]:
+    """Carries out a committed split, and keeps each object's share of the bounds."""
+    whole = view.scalable(group)
+    if not isinstance(whole, Spread) or whole.deleting:
+        return
+    limits = share_of_bounds(view, group, layout(view, group, whole))
+    specs, awaited = {part.placement.name: part for part in group.parts}, Awaited.of(whole)
+    rolling = bool(awaited and awaited.rollout)
+
+    def gain(part: Scalable) -> int:
+        return (limits[part.name].high if limits else 0) - part.stamp(annotations.MAX_SIZE)
+
+    actions: list[Action] = []
+    # A share is taken before it is given, so that the autoscaler never has it twice.
+    for part in sorted(whole.parts, key=gain):
+        marks = _autoscalers(view, specs[part.name], part, limits.get(part.name), whole, rolling)
+        if part.name in whole.pending:
+            marks[annotations.SPLIT_APPLIED] = str(whole.pending[part.name])
+        actions += _sized(part, marks, whole.sizes[part.name])
+    yield Step(group_subject(group.name), tuple(actions))
+
+
+def _autoscalers(
+    view: View, spec: GroupSpec, own: Scalable, share: Bounds | None, whole: Scalable, rolling: bool
+) -> Marks:
+    """All of the autoscaler's that the object should have, and None for each that it should not."""
+    if count.owner(whole):
+        # The new owner may have hints of its own. Without bounds, our autoscaler reads none.
+        return dict.fromkeys((annotations.MIN_SIZE, annotations.MAX_SIZE))
+    stray = (key for key in own.annotations if key.startswith(annotations.AUTOSCALER_PREFIXES))
+    wanted: Marks = dict.fromkeys(stray)
+    if share:
+        rolling = rolling or progress.is_rolling(view.objects, own)
+        wanted |= autoscaler_annotations(view.record.cluster, spec, share, rolling=rolling)
+    return wanted
+
+
+def _sized(scalable: Scalable, marks: Marks, replicas: int) -> tuple[Action, ...]:
+    if replicas == scalable.desired:
+        return writes.annotate(scalable, marks)
+    return (SetCount(Ref.to(scalable), writes.differing(scalable, marks), replicas),)

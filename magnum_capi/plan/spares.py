@@ -1,0 +1,15 @@
+"""Keeps the resource set that delivers the placeholders of spare nodes."""
+
+from collections.abc import Iterator
+
+from magnum_capi.manifests import spares as manifests
+from magnum_capi.plan import writes
+from magnum_capi.plan.actions import Step
+from magnum_capi.plan.view import View
+
+SUBJECT = "spares"
+
+
+def steps(view: View) -> Iterator[Step]:
+    for obj in manifests.objects(view.renderer, view.record):
+        yield Step(SUBJECT, writes.keep(view, obj))

@@ -1,0 +1,67 @@
+"""What health says of a group's placements, holds, schedule, spares and last change."""
+
+from magnum_capi.spec import annotations, bounds
+from magnum_capi.spec.model import GroupSpec
+from magnum_capi.status import history, holds, progress
+from magnum_capi.status.autoscaler_health import Expectation
+from magnum_capi.status.clock import Clock
+from magnum_capi.status.findings import Findings, group_subject
+from magnum_capi.status.observed import Scalable, Spread
+from magnum_capi.status.reasons import counted
+
+
+def check(findings: Findings, group: GroupSpec, scalable: Scalable, clock: Clock) -> None:
+    subject = group_subject(group.name)
+    if sizes := placed(group, scalable):
+        findings.note(subject, ", ".join(f"{size} in {title}" for title, size in sizes.items()))
+    _check_holds(findings, group, scalable, clock)
+    limits, until = bounds.in_force(group, clock.now)
+    clock.expire_at(until)
+    if limits and limits.low > group.limits.low:
+        findings.note(subject, f"The schedule keeps its minimum at {limits.low} now")
+    if limits and group.scaling.spares:
+        findings.note(subject, f"It keeps {counted(group.scaling.spares, 'spare node')}")
+    if changes := history.of(scalable):
+        findings.note(subject, f"Last change: {changes[-1]}")
+
+
+def placed(group: GroupSpec, scalable: Scalable) -> dict[str, int]:
+    """The size of each zone, and of each other placement that has nodes. Empty if it has one."""
+    sizes = scalable.sizes if isinstance(scalable, Spread) else {}
+    return {
+        f"{each.title}{' (retired)' if each.retired else ''}": sizes[each.name]
+        for each in group.placements
+        if each.name in sizes and (sizes[each.name] or not (each.rank or each.retired))
+    }
+
+
+def expectations(
+    group: GroupSpec, scalable: Scalable | None, since: float, now: float
+) -> dict[str, Expectation]:
+    """The placements that the autoscaler should manage. It ignores one whose maximum is 0."""
+    if not scalable:
+        return {group.placement.name: Expectation(group.name, since)}
+    # Shares move with the count, and when a hold ends.
+    ended = (hold.until for hold in holds.of(scalable).values() if hold.until <= now)
+    since = max([since, *ended, *(change.at for change in history.of(scalable)[-1:])])
+    titles = {each.name: each.title for each in group.placements if isinstance(scalable, Spread)}
+    return {
+        part.name: Expectation(group.name, since, titles.get(part.name))
+        for part in progress.parts(scalable)
+        if part.annotations.get(annotations.MAX_SIZE) != "0"
+    }
+
+
+def _check_holds(findings: Findings, group: GroupSpec, scalable: Scalable, clock: Clock) -> None:
+    """A hold is a fault only if the group has nowhere else to grow."""
+    held = {name: h for name, h in holds.of(scalable).items() if not clock.passed(h.until)}
+    stuck = all(each.name in held or each.retired for each in group.placements)
+    for each in group.placements:
+        if hold := held.get(each.name):
+            where = f" in {each.title}" if isinstance(scalable, Spread) else ""
+            findings.note(
+                group_subject(group.name),
+                f"The cloud refused new servers{where}: {hold.cause}. The next try is after "
+                f"{history.moment(hold.until + 59)}, or at a resize or a change of bounds",
+                fault=stuck,
+            )

@@ -1,0 +1,64 @@
+"""The last changes of a group's count, kept on its object. Changes between two passes merge."""
+
+import enum
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import msgspec
+
+from magnum_capi.spec import annotations
+from magnum_capi.status.observed import Scalable
+
+KEPT = 10
+_LATEST = 2**32
+
+
+class Why(enum.StrEnum):
+    AUTOSCALER = "autoscaler"
+    OUTSIDE = "outside"
+    RESIZE = "resize"
+    BOUNDS = "bounds"
+    SCHEDULE = "schedule"
+    REFUSED = "refused"
+
+
+_WORDS = {
+    Why.AUTOSCALER: "by the autoscaler",
+    Why.OUTSIDE: "on the management cluster",
+    Why.RESIZE: "by a resize",
+    Why.BOUNDS: "to fit the bounds",
+    Why.SCHEDULE: "for the scheduled minimum",
+    Why.REFUSED: "since the cloud refused servers",
+}
+
+
+class Change(NamedTuple):
+    at: int
+    old: int
+    new: int
+    why: Why
+
+    def __str__(self) -> str:
+        moved = self.old == self.new
+        what = "to another zone or flavor" if moved else f"from {self.old} to {self.new}"
+        return f"{moment(self.at)}, {what}, {_WORDS[self.why]}"
+
+
+def of(scalable: Scalable) -> list[Change]:
+    """The oldest first."""
+    if not (text := scalable.annotations.get(annotations.HISTORY)):
+        return []
+    try:
+        found = msgspec.json.decode(text, type=list[Change])
+    except msgspec.DecodeError:
+        return []
+    return [each for each in found if 0 <= each.at < _LATEST]
+
+
+def written(changes: Sequence[Change]) -> str:
+    return msgspec.json.encode(changes[-KEPT:]).decode()
+
+
+def moment(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC"

@@ -1,0 +1,130 @@
+"""The referee's part for placements, refused servers and scheduled minimums.
+
+It reads the driver's splits, since a split is where a count of several objects changes. Whether a
+machine was refused, it sees for itself on the OpenStackServer.
+"""
+
+import json
+import time
+
+from magnum_capi import kinds
+from magnum_capi.sandbox.controllers.objects import annotations, deleting, dig, labels, name
+from magnum_capi.spec import names
+from magnum_capi.spec.annotations import (
+    DELETE_MACHINE,
+    HOLDS,
+    MAX_SIZE,
+    MIN_SIZE,
+    SPLIT,
+    SPLIT_APPLIED,
+)
+from tests.support.rig.cluster import column
+from tests.support.rig.scenes import SCHEDULE, WINDOW_MINIMUM
+
+LONGEST_HOLD = 1800
+
+
+class Capacity:
+    def __init__(self, referee):
+        self._referee, self._cluster = referee, referee.cluster
+        self.scheduled = set()  # the groups that have had the schedule
+
+    def count(self, group):
+        """With a committed split as done."""
+        parts = self._cluster.parts(group)
+        moves = [_move(parts[0], part) for part in parts]
+        return sum(map(_replicas, parts)) + sum(new - old for old, new in filter(None, moves))
+
+    def counts(self, change, by_driver):
+        """The group's count before and after a write, and whether it withdraws refused machines."""
+        before, after = change.before, change.after
+        old, new, group = _replicas(before), _replicas(after), _group(after)
+        parts = self._cluster.parts(group)
+        if len(parts) < 2:
+            return old, new, by_driver and new < old and self._only_refused_go(after)
+        total = self.count(group)
+        if not by_driver:
+            return total - new + old, total, False
+        if annotations(before).get(SPLIT) != annotations(after).get(SPLIT):
+            split = _split(after)
+            shift = sum(to - was for was, to in split["moves"].values())
+            shrinks = any(to < was for was, to in split["moves"].values())
+            self._expect(split["refused"] or shift < 0 or not shrinks, "Nodes move unasked")
+            return total - shift, total, split["refused"]
+        if new != old:
+            was, to = _move(parts[0], before) or (old, old)
+            follows = old < new <= to or to <= new < old <= was
+            self._expect(follows, f"{name(after)} goes from {old} to {new}, which no split says")
+            if follows and new < old and _split(parts[0])["refused"]:
+                self._expect(self._only_refused_go(after), f"A hold costs {name(after)} a node")
+        return total, total, False
+
+    def minimums(self, group, story):
+        """What the schedule may have raised the count to."""
+        if group not in self.scheduled or not any(map(_is_open, (story.began_at, time.time()))):
+            return set()
+        return story.clamps(group, WINDOW_MINIMUM)
+
+    def may_be_narrow(self, obj):
+        """Whether equal bounds can be right."""
+        several = len(self._cluster.parts(_group(obj))) > 1 or name(obj).count("-") > 2
+        return several or HOLDS in annotations(obj) or _group(obj) in self.scheduled
+
+    def check_at_rest(self, row, scaled):
+        """The shares add up to the bounds in force."""
+        parts = self._cluster.parts(row["uuid"])
+        found = [[annotations(p).get(key) for p in parts] for key in (MIN_SIZE, MAX_SIZE)]
+        if not scaled:
+            self._expect({*found[0], *found[1]} == {None}, f"{row['name']} has bounds {found}")
+            return
+        low, high = row["min_node_count"], row["max_node_count"]
+        if column(row, "labels").get("autoscaler_schedule") == SCHEDULE and _is_open(time.time()):
+            low = max(low, min(WINDOW_MINIMUM, high))
+        sums = tuple(sum(int(each or -99) for each in shares) for shares in found)
+        self._expect(sums == (low, high), f"{row['name']} has bounds {found}, not {low}..{high}")
+        for part, own_low, own_high in zip(parts, *found, strict=True):
+            fits = int(own_low or 0) <= _replicas(part) <= int(own_high or 0)
+            self._expect(fits, f"{name(part)} is outside its bounds")
+
+    def _only_refused_go(self, deployment):
+        servers = {name(each): each for each in self._cluster.objects(kinds.OPENSTACK_SERVER)}
+        machines = [
+            each
+            for each in self._cluster.objects(kinds.MACHINE)
+            if labels(each).get("cluster.x-k8s.io/deployment-name") == name(deployment)
+        ]
+        refused = [
+            each
+            for each in machines
+            if dig(servers.get(name(each)), "status", "instanceState") == "ERROR"
+        ]
+        others = [each for each in machines if each not in refused and not deleting(each)]
+        marked = any(DELETE_MACHINE in annotations(each) for each in others)
+        return self._referee.met_refusal and not marked and len(others) <= _replicas(deployment)
+
+    def _expect(self, holds, text):
+        self._referee.expect(holds, text)
+
+
+def _is_open(moment):
+    clock = time.gmtime(moment)
+    return clock.tm_hour >= 8 and 10 <= clock.tm_min < 40
+
+
+def _replicas(obj):
+    return obj["spec"]["replicas"]
+
+
+def _group(obj):
+    return labels(obj)[names.GROUP_UUID_LABEL]
+
+
+def _split(obj):
+    return json.loads(annotations(obj).get(SPLIT, '{"stamp": 0, "moves": {}}'))
+
+
+def _move(first, part):
+    """What the part has yet to do."""
+    split = _split(first)
+    done = int(annotations(part).get(SPLIT_APPLIED, 0)) >= split["stamp"]
+    return None if done else split["moves"].get(name(part))

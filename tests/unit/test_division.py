@@ -1,0 +1,81 @@
+"""Shares add up, and the autoscaler can work with each. One bad pair would stop all its groups."""
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from magnum_capi.spec import division
+from magnum_capi.spec.bounds import Bounds
+from magnum_capi.spec.division import Slot
+
+sizes = st.integers(0, 6) | st.integers(0, 400)
+often_not = st.sampled_from([False, False, True])
+
+
+@st.composite
+def groups(draw):
+    zones, ranks = draw(st.integers(1, 4)), draw(st.integers(1, 3))
+    slots = []
+    for rank in range(ranks):
+        for zone in range(zones):
+            size = draw(sizes)
+            marked = draw(st.integers(0, min(size, 2)))
+            missing = draw(st.integers(0, min(size - marked, 2)))
+            state = draw(often_not), draw(often_not)
+            slots.append(Slot(f"az{zone}", size, rank, *state, marked, missing))
+    return slots
+
+
+def total(slots):
+    return sum(slot.size for slot in slots)
+
+
+def may_grow(slots, slot):
+    earlier = (each for each in slots if each.zone == slot.zone and each.rank < slot.rank)
+    return not (slot.held or slot.retired) and all(each.held or each.retired for each in earlier)
+
+
+@given(groups(), sizes)
+def test_sizes_add_up_to_the_count_and_all_move_one_way(slots, count):
+    new = division.resized(slots, count)
+    moves = [size - slot.size for size, slot in zip(new, slots, strict=True)]
+    assert (sum(new), min(new) >= 0) == (count, True)
+    assert sum(map(abs, moves)) == abs(count - total(slots))
+
+
+@given(groups(), sizes)
+def test_a_shrink_takes_a_running_node_only_after_the_marked_and_the_missing(slots, count):
+    new = division.resized(slots, min(count, total(slots)))
+    taken = [slot.size - size for size, slot in zip(new, slots, strict=True)]
+    for spare in ([s.marked for s in slots], [s.marked + s.missing for s in slots]):
+        assert sum(map(min, taken, spare)) == min(sum(taken), sum(spare))
+
+
+@given(groups(), sizes, sizes)
+def test_bounds_add_up_and_hold_each_size(slots, below, above):
+    group = Bounds(max(0, total(slots) - below), total(slots) + above)
+    shares = division.bounds(slots, group)
+    assert sum(share.low for share in shares) == group.low
+    stuck = not any(may_grow(slots, slot) for slot in slots)
+    assert sum(share.high for share in shares) == (total(slots) if stuck else group.high)
+    for slot, share in zip(slots, shares, strict=True):
+        assert 0 <= share.low <= slot.size <= share.high
+        assert share.high == slot.size or may_grow(slots, slot)
+
+
+@given(groups(), sizes, sizes)
+def test_no_share_is_unsound_even_for_a_count_outside_the_bounds(slots, low, width):
+    shares = division.bounds(slots, Bounds(low, low + width))
+    assert all(0 <= b.low <= s.size <= b.high for s, b in zip(slots, shares, strict=True))
+
+
+@given(st.integers(1, 12), st.lists(sizes, min_size=1, max_size=6), sizes)
+def test_zones_stay_even_and_their_maximums_stand_still(zones, counts, above):
+    slots = [Slot(f"az{zone}", 0) for zone in range(zones)]
+    group = Bounds(0, max(zones, max(counts) + above))
+    empty = division.bounds(slots, group)
+    assert all(share.high for share in empty)
+    for count in counts:
+        new = division.resized(slots, count)
+        assert max(new) - min(new) <= 1
+        slots = [Slot(slot.zone, size) for slot, size in zip(slots, new, strict=True)]
+        assert division.bounds(slots, group) == empty
