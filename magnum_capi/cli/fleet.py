@@ -18,16 +18,18 @@ from magnum_capi.spec import annotations, bounds, in_force
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.names import Names
 from magnum_capi.spec.refresh import Wishes
-from magnum_capi.status import blame, count, health, progress
+from magnum_capi.status import blame, capacity, count, health, history, progress
 from magnum_capi.status.autoscaler_health import SUBJECT
 from magnum_capi.status.blame import Trouble
 from magnum_capi.status.changes import Change
 from magnum_capi.status.findings import UNKNOWN, group_subject
+from magnum_capi.status.history import CountChange
 from magnum_capi.status.observed import Release
 
 # The driver notes these down in the course of any scaling.
 _BOOKKEEPING = {
-    f"metadata.annotations[{key}]" for key in (annotations.AGREED_COUNT, annotations.AWAITED)
+    f"metadata.annotations[{key}]"
+    for key in (annotations.AGREED_COUNT, annotations.AWAITED, annotations.HISTORY)
 }
 
 
@@ -50,6 +52,8 @@ class GroupState:
     blocked: str | None = None
     image: str | None = None  # as the template or the tenant named it
     image_id: str | None = None
+    placements: dict[str, int] = field(default_factory=dict)  # if it has several
+    history: list[CountChange] = field(default_factory=list)  # the oldest first
 
 
 @dataclass(slots=True)
@@ -213,6 +217,7 @@ def _add_group(state: GroupState, row: GroupRow, view: View) -> None:
     if scalable:
         state.desired, state.ready = scalable.desired, scalable.ready or 0
         state.version = progress.running_version(view.objects, scalable)
+        state.placements, state.history = capacity.placed(group, scalable), history.of(scalable)
         machines = progress.members(view.objects, scalable)
         state.blocked = scalable.blocked or progress.machine_obstacle(machines) or None
 

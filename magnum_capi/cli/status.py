@@ -147,14 +147,17 @@ def _group(group: GroupState) -> list[_Branch]:
     sizing = {True: ", autoscaled", False: ", fixed size", None: ""}[group.autoscaled]
     if group.managed_by:
         sizing = f", managed by {group.managed_by}"
-    return _leaves(
+    changes = _leaves(*map(str, reversed(group.history)))
+    leaves = _leaves(
         f"nodes: {counts}",
         group.image and f"image: {group.image}{f' ({group.image_id})' if group.image_id else ''}",
+        ", ".join(f"{size} in {title}" for title, size in group.placements.items()),
         f"bounds: {group.min_node_count} to {group.max_node_count or 'no maximum'}{sizing}",
         group.reason and f"reason: {group.reason}",
         group.blocked and f"blocked: {group.blocked}",
         group.health and f"last health poll: {group.health}",
     )
+    return [*leaves, ("history:", changes)] if changes else leaves
 
 
 def _leaves(*texts: str | None) -> list[_Branch]:

@@ -23,7 +23,7 @@ from magnum_capi.spec.model import GroupSpec
 from magnum_capi.status import count, history, holds
 from magnum_capi.status.clock import Clock, epoch
 from magnum_capi.status.findings import Fault, group_subject
-from magnum_capi.status.history import Change, Why
+from magnum_capi.status.history import CountChange, Why
 from magnum_capi.status.observed import Scalable
 from magnum_capi.status.progress import Awaited
 from magnum_capi.status.reasons import counted
@@ -211,12 +211,12 @@ def _history(view: View, group: GroupSpec, layout: Layout, *, resized: bool) -> 
     known = earlier[-1].new if earlier else current.live if known is None else known
     if known != current.live:
         scaled = current.follows_live and not count.owner(scalable)
-        new.append(Change(now, known, current.live, Why.AUTOSCALER if scaled else Why.OUTSIDE))
+        new.append(CountChange(now, known, current.live, Why.AUTOSCALER if scaled else Why.OUTSIDE))
     if layout.refused or layout.total != current.live:
         scheduled = group.limits.low < layout.total == minimum(view, group)
         why = Why.SCHEDULE if scheduled else Why.BOUNDS
         why = Why.REFUSED if layout.refused else Why.RESIZE if resized else why
-        new.append(Change(now, current.live, layout.total, why))
+        new.append(CountChange(now, current.live, layout.total, why))
     return {annotations.HISTORY: history.written([*earlier, *new])} if new else {}
 
 

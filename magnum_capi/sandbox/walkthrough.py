@@ -15,6 +15,7 @@ from magnum_capi.spec.names import Names
 
 CLUSTER = "demo"
 GROUP = "default-worker"
+SPREAD = "web"
 BOUND = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-{}-size"
 TIMEOUT = 300
 
@@ -34,6 +35,8 @@ class Walkthrough:
             "Magnum learns the new count": self._show_count,
             "Someone removes a bound, and the driver puts it back": self._repair,
             "Change the bounds through Magnum": self._change_bounds,
+            "Add a group in two zones, and let one zone run out of hosts (simulated)": self._spread,
+            "Pods need 4 nodes, and the driver fails over to the other zone": self._fail_over,
             "Delete the cluster": self._delete,
         }
         for number, (title, step) in enumerate(steps.items(), 1):
@@ -80,6 +83,41 @@ class Walkthrough:
         self._wait("UPDATE_COMPLETE", lambda: self._cluster()["status"] == "UPDATE_COMPLETE")
         self._show_group()
 
+    def _spread(self) -> None:
+        self._command(
+            f"openstack coe nodegroup create {CLUSTER} {SPREAD} --node-count 0 --max-nodes 4 "
+            "--merge-labels --labels 'availability_zones=az1 nova'"
+        )
+        self._wait("both zones", lambda: len(self._zones()) == 2)
+        self._wait("the group", lambda: self._group(SPREAD)["status"] == "CREATE_COMPLETE")
+        self._show_zones()
+        full = Knob.SERVER_FAULT.narrowed("az1")
+        self._kubectl(f"annotate namespace {self._namespace} '{full}=No valid host was found'")
+
+    def _fail_over(self) -> None:
+        def reason() -> str:
+            return str(self._cluster()["health_status_reason"].get(f"nodegroup/{SPREAD}"))
+
+        self._kubectl(f"annotate namespace {self._namespace} {Knob.DEMAND.narrowed(SPREAD)}=4")
+        self._wait("4 nodes in nova", lambda: "4 of 4 nodes ready" in reason())
+        self._show_zones()
+        _say(textwrap.fill(f"Health says: {reason()}", 96))
+
+    def _show_zones(self) -> None:
+        for zone, sizes in sorted(self._zones().items()):
+            _say(
+                "MachineDeployment in {}: replicas {}, min-size {}, max-size {}".format(
+                    zone, *sizes
+                )
+            )
+
+    def _zones(self) -> dict[str, tuple[object, ...]]:
+        return {
+            zone: _sizes(each)
+            for each in self._kube.list(kinds.MACHINE_DEPLOYMENT, self._namespace)
+            if (zone := each["spec"]["template"]["spec"].get("failureDomain"))
+        }
+
     def _delete(self) -> None:
         self._command(f"openstack coe cluster delete {CLUSTER}")
         self._wait("the cluster to go", lambda: not self._cluster())
@@ -105,16 +143,14 @@ class Walkthrough:
 
     def _deployment(self) -> tuple[object, ...]:
         [deployment] = self._kube.list(kinds.MACHINE_DEPLOYMENT, self._namespace)
-        annotations = deployment["metadata"].get("annotations", {})
-        bounds = (annotations.get(BOUND.format(end)) for end in ("min", "max"))
-        return deployment["spec"]["replicas"], *bounds
+        return _sizes(deployment)
 
     def _cluster(self) -> dict[str, Any]:
         clusters = self._magnum.request("GET", "/clusters/detail")["clusters"]
         return clusters[0] if clusters else {}
 
-    def _group(self) -> dict[str, Any]:
-        return self._magnum.request("GET", f"/clusters/{CLUSTER}/nodegroups/{GROUP}")
+    def _group(self, name: str = GROUP) -> dict[str, Any]:
+        return self._magnum.request("GET", f"/clusters/{CLUSTER}/nodegroups/{name}")
 
     def _credentials(self) -> list[object]:
         session = self._sandbox.session(accounts.TENANT)
@@ -149,6 +185,12 @@ class Walkthrough:
                 _say(line)
                 shown = line
             time.sleep(0.5)
+
+
+def _sizes(deployment: dict[str, Any]) -> tuple[object, ...]:
+    annotations = deployment["metadata"].get("annotations", {})
+    bounds = (annotations.get(BOUND.format(end)) for end in ("min", "max"))
+    return deployment["spec"]["replicas"], *bounds
 
 
 def _say(text: str) -> None:

@@ -2,8 +2,8 @@
 
 import enum
 from collections.abc import Sequence
+from dataclasses import astuple, dataclass
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 import msgspec
 
@@ -33,7 +33,8 @@ _WORDS = {
 }
 
 
-class Change(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class CountChange:
     at: int
     old: int
     new: int
@@ -45,19 +46,19 @@ class Change(NamedTuple):
         return f"{moment(self.at)}, {what}, {_WORDS[self.why]}"
 
 
-def of(scalable: Scalable) -> list[Change]:
+def of(scalable: Scalable) -> list[CountChange]:
     """The oldest first."""
     if not (text := scalable.annotations.get(annotations.HISTORY)):
         return []
     try:
-        found = msgspec.json.decode(text, type=list[Change])
+        found = msgspec.json.decode(text, type=list[tuple[int, int, int, Why]])
     except msgspec.DecodeError:
         return []
-    return [each for each in found if 0 <= each.at < _LATEST]
+    return [CountChange(*each) for each in found if 0 <= each[0] < _LATEST]
 
 
-def written(changes: Sequence[Change]) -> str:
-    return msgspec.json.encode(changes[-KEPT:]).decode()
+def written(changes: Sequence[CountChange]) -> str:
+    return msgspec.json.encode([astuple(each) for each in changes[-KEPT:]]).decode()
 
 
 def moment(seconds: float) -> str:

@@ -35,6 +35,10 @@ def test_the_demo_shows_each_step_with_its_result(tmp_path, env, crds_dir):
         "replicas 4, min-size 1, max-size 5",
         "replicas 4, min-size 2, max-size 9",
         "| max_node_count | 9 |",
+        "in az1: replicas 0, min-size 0, max-size 2",
+        "in az1: replicas 0, min-size 0, max-size 0",
+        "in nova: replicas 4, min-size 0, max-size 4",
+        "The cloud refused new servers in az1: No valid host was found.",
         "$ openstack coe cluster delete",
         "No cluster, namespace or application credential is left.",
     ):

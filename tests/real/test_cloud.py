@@ -22,6 +22,8 @@ LABELS = {
     "boot_volume_size": "20",
     # So that only the driver can give a refused machine another try.
     "auto_healing_enabled": "false",
+    # Holds would add 15 minutes. test_capacity.py waits for one.
+    "autoscaler_failover_enabled": "false",
 }
 
 

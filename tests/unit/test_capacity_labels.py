@@ -1,4 +1,4 @@
-"""What the labels for zones, fallback flavors and spares render, and what a node needs of a quota."""
+"""What the labels for zones, fallbacks and spares render, and what nodes need of a quota."""
 
 import dataclasses
 import json
@@ -146,10 +146,9 @@ def test_a_placeholder_takes_most_of_a_node_of_its_own_group():
 def test_a_node_needs_its_volumes_by_type_and_its_ports():
     labels = {"boot_volume_size": "30", "boot_volume_type": "ssd", "extra_network_names": "a"}
     [group] = plan(labels, docker_volume_size=5).record.workers
-    assert quota.of_growth(group, 2) == {
-        **{"instances": 2, "cores": 4, "ram": 8192, "ports": 4},
-        **{"volumes": 4, "gigabytes": 70, "volumes_ssd": 2, "gigabytes_ssd": 60},
-    }
+    servers = {"instances": 2, "cores": 4, "ram": 8192, "ports": 4}
+    volumes = {"volumes": 4, "gigabytes": 70, "volumes_ssd": 2, "gigabytes_ssd": 60}
+    assert quota.of_growth(group, 2) == servers | volumes
 
 
 @pytest.mark.parametrize(

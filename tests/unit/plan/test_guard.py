@@ -12,9 +12,10 @@ from magnum_capi.plan import actions, guard
 from magnum_capi.plan.actions import Cause, Create, Delete, Ref, Replace, SetCount
 from magnum_capi.plan.view import Resize
 from magnum_capi.spec import names
-from magnum_capi.spec.annotations import ASKED_AT, BOUNDS_ASKED_AT
+from magnum_capi.spec.annotations import ASKED_AT, BOUNDS_ASKED_AT, SPLIT
 from magnum_capi.spec.model import Limits
 from magnum_capi.spec.record import CredentialRef
+from magnum_capi.status.spread import Split
 from tests.support.views import FIXED, MASTER, WORKER, settled
 
 BASE = settled()
@@ -47,6 +48,7 @@ UNINSTALL = Delete(Ref(kinds.HELM_RELEASE, "cinder-csi"), Cause.ASKED)
 NO_AUTOSCALER = Delete(Ref(kinds.HELM_RELEASE, names.AUTOSCALER), Cause.SUPERSEDED)
 A_MACHINE = Ref(kinds.MACHINE, f"{ref(FIXED).name}-0", BASE.uuid(FIXED))
 NAMESPACE = Ref(kinds.NAMESPACE, OWN.namespace)
+REFUSED = BASE.machine(WORKER, refused_at=1, node=None)
 NEWER_RELEASE = BASE.object(kinds.HELM_RELEASE, "cloud-controller", asked_at=5)
 
 # The action, views in which it may be applied, and views in which it may not.
@@ -68,6 +70,22 @@ CASES = {
             BASE.group(WORKER, limits=Limits(0, 2, 5)),
             BASE.group(WORKER, limits=Limits(0, 1, 5)).scalable(WORKER, {BOUNDS_ASKED_AT: "5"}),
         ],
+    ),
+    "withdraw": (
+        SetCount(ref(WORKER), {}, 1),
+        [REFUSED],
+        [
+            BASE.machine(WORKER, node=None),
+            BASE.machine(WORKER, deleting=True),
+            REFUSED.group(WORKER, limits=Limits(2, 5)),
+            REFUSED.scalable(WORKER, desired=3),
+            REFUSED.object(kinds.MACHINE, f"{ref(WORKER).name}-1", marked=True),
+        ],
+    ),
+    "commit a split that shrinks": (
+        actions.Patch(ref(FIXED), {SPLIT: str(Split(1, {ref(FIXED).name: (2, 1)}))}),
+        [BASE.but(resize=Resize(BASE.uuid(FIXED), 1))],
+        [BASE, BASE.but(resize=Resize(BASE.uuid(FIXED), 0))],
     ),
     "grow": (
         SetCount(ref(FIXED), {}, 3),
