@@ -2,9 +2,14 @@
 
 import pytest
 
-from tests.support.cloud import Cloud
+from tests.support.cloud import Cloud, catalog_of
 
 pytest_plugins = ["tests.support.cloud"]
+
+
+@pytest.fixture
+def catalog(caller):
+    return catalog_of(caller)
 
 
 @pytest.fixture
