@@ -14,14 +14,24 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from magnum.objects import NodeGroup
 
+from magnum_capi import kinds
 from magnum_capi.sandbox import binaries
+from magnum_capi.spec import names
 from tests.support.guide import Terminal
-from tests.support.steps import bounds, release, replicas, wait_for_count
+from tests.support.steps import (
+    bounds,
+    machine_names,
+    release,
+    replicas,
+    wait_for_count,
+    wait_for_health_reason,
+)
 from tests.support.waiting import eventually
 
 SUBCOMMANDS = {
     "openstack " + entry.name.replace("_", " ")
     for entry in metadata.entry_points(group="openstack.container_infra.v1")
+    if entry.dist.name == "python-magnumclient"
 }
 # What the monitoring chart would leave in a cluster whose nodes have yet to start its pod.
 GRAFANA = """
@@ -67,8 +77,7 @@ def test_a_clusters_life_runs_every_subcommand(terminal, tenant, admin, keystone
         assert "health_status_reason:" in page.through("cluster show")
 
     with terminal.reading("tenants/optional-addons") as page:
-        terminal.variables["MAGNUM"] = re.search(r"public: (\S+)", page.through("catalog"))[1]
-        assert '"monitoring_enabled": "true"' in page.through("curl")
+        page.through("label set")
         eventually(lambda: release(cluster, "monitoring"), cluster.describe)
         cluster.wait_for("UPDATE_COMPLETE")
         page.through("export OS_TOKEN")
@@ -101,6 +110,34 @@ def test_a_clusters_life_runs_every_subcommand(terminal, tenant, admin, keystone
 
     ran = {name for name in SUBCOMMANDS for line in terminal.history if line.startswith(name)}
     assert ran == SUBCOMMANDS != set()
+
+
+def test_capacity(terminal, tenant):
+    def deployments():
+        return cluster.objects(kinds.MACHINE_DEPLOYMENT)
+
+    with terminal.reading("tenants/capacity") as page:
+        page.through("cluster create")
+        cluster = tenant.cluster("store")
+        before = machine_names(cluster)
+        assert [each["spec"]["replicas"] for each in deployments()] == [1, 1]
+        terminal.variables["MAGNUM"] = re.search(r"public: (\S+)", page.through("catalog"))[1]
+        assert '"autoscaler_priority": "10"' in page.through("curl")
+        page.through("fallback_flavors")
+        assert len(deployments()) == 6
+        page.through("spare_nodes")
+        eventually(lambda: cluster.kube.get(kinds.RESOURCE_SET, cluster.namespace, names.SPARES))
+        bad = "openstack coe nodegroup label set store default-worker availability_zones=az9"
+        terminal.run(bad)
+        assert "cannot be 'az9'" in cluster.nodegroup()["status_reason"]
+        assert "is not key=value" in terminal.run(f"{bad} az1", fails=True)
+        cluster.wait_for("UPDATE_COMPLETE")
+        cluster.resize(7)
+        wait_for_health_reason(cluster, "nodegroup/default-worker", "to 7, by a resize")
+        assert "by a resize" in " ".join(page.through("cluster show").split())
+        shown = terminal.run(f"magnum-capi status {cluster.uuid}")
+        assert "history:" in shown and "3 in az1, 2 in nova, 2 in DC2" in shown
+        assert before < machine_names(cluster)
 
 
 @pytest.mark.skipif("node_taints" not in NodeGroup.fields, reason="the page is for Magnum 23")

@@ -43,7 +43,9 @@ _WITHOUT_DEFAULT_CONFIG = (
     "alerts",
     "--version",
 )
-_ACCEPTED = re.compile(r"coe (cluster|nodegroup) (create|resize|update|upgrade|delete) (\S+)")
+_ACCEPTED = re.compile(
+    r"coe (cluster|nodegroup) (create|resize|update|upgrade|delete|label \w+) (\S+)"
+)
 _DUMP = f'{sys.executable} -Sc \'import json, os; json.dump(dict(os.environ), open(".env", "w"))\''
 
 
@@ -108,7 +110,8 @@ class Terminal(contextlib.ExitStack):
         assert failed == fails, f"$ {line}\n{output}"
         if request and not fails:
             cluster = doomed or self.user.cluster(request[3])
-            log.wait_until_handled(cluster.uuid, f"{request[1]}_{request[2]}")
+            verb = "update" if request[2].startswith("label") else request[2]
+            log.wait_until_handled(cluster.uuid, f"{request[1]}_{verb}")
             eventually(lambda: _is_settled(cluster), lambda: f"$ {line}\n{cluster.describe()}")
         return output
 
