@@ -52,7 +52,7 @@ class Settings:
         cfg.StrOpt,
         None,
         "YAML file that overrides the add-ons' sources, versions and values, and adds releases "
-        "of the operator's own. A cluster takes it up when it is created or upgraded.",
+        "of the operator's own. A cluster takes it up when it is created, upgraded or refreshed.",
     )
 
     # What tenants may ask for

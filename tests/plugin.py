@@ -39,9 +39,9 @@ def pytest_addoption(parser):
     group.addoption(
         "--fleet-size",
         type=int,
-        default=2,
+        default=0,
         metavar="N",
-        help="clusters in test_fleet.py (default 2)",
+        help="clusters in test_fleet.py, 2 or more (its tests skip without)",
     )
     for name, tests in (("clusterctl", "moves"), ("promtool", "alerts")):
         group.addoption(

@@ -41,11 +41,11 @@ def run(args: argparse.Namespace) -> int:
             raise InvalidInput("--from and --to name the same template. Make a new one for --to.")
         both = (old.uuid, new.uuid)
         chosen = [each for each in inventory.own_clusters() if each.cluster_template_id in both]
-        job = _Rollout(make_admin_context(all_tenants=True), old, new, args.max_batch_size)
+        job = RolloutJob(make_admin_context(all_tenants=True), old, new, args.max_batch_size)
         return campaign.finish(args, campaign.surveyed(args, job, chosen))
 
 
-class _Rollout(Job):
+class RolloutJob(Job):
     command = "rollout"
 
     def __init__(self, context: Any, old: Any, new: Any, max_batch_size: int) -> None:

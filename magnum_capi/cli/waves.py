@@ -3,6 +3,7 @@
 import abc
 import dataclasses
 import enum
+import itertools
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -45,6 +46,10 @@ class Member:
     changes: tuple[Lag, ...] = ()
     notes: tuple[str, ...] = ()
     retry: bool = False  # An earlier run's change has not proven healthy on it.
+
+    @property
+    def subjects(self) -> set[str]:
+        return {change.name for change in self.changes}
 
 
 class Job(abc.ABC):
@@ -121,27 +126,32 @@ class Run:
 
     def waves(self) -> Iterator[tuple[str, list[Member]]]:
         """As they will be if nothing changes meanwhile."""
-        due, size = self.at(Stage.DUE), self.pace.batch
+        due, proven, numbers = self.at(Stage.DUE), set[str](), itertools.count(1)
         if begun := self.at(Stage.UNDER_WAY):
             yield Stage.UNDER_WAY, begun
-        if due:
-            yield "canary", due[:1]
-        for number, start in enumerate(range(1, len(due), size), start=1):
-            yield f"batch {number}", due[start : start + size]
+        while due:
+            canary, wave = self._next(due, proven)
+            yield "canary" if canary else f"batch {next(numbers)}", wave
+            proven.update(*(member.subjects for member in wave))
+            due = [member for member in due if member not in wave]
 
     def carry_out(self) -> None:
         """Returns at the first failure. Whatever has been asked for by then goes on."""
         self._watch(self.at(Stage.UNDER_WAY))
-        proven = False
         while (due := self.at(Stage.DUE)) and not self.at(Stage.FAILED):
-            wave = due[: self.pace.batch if proven else 1]
+            # A canary that was skipped or deleted has proven nothing.
+            proven = {name for member in self.at(Stage.DONE) for name in member.subjects}
+            canary, wave = self._next(due, proven)
             for member in wave:
-                self._begin(member, "begins" if proven else "begins, as the canary")
+                self._begin(member, "begins, as the canary" if canary else "begins")
                 if member.stage is Stage.FAILED:
                     return
             self._watch([member for member in wave if member.stage is Stage.UNDER_WAY])
-            # A canary that was skipped or deleted has proven nothing.
-            proven |= any(member.stage is Stage.DONE for member in wave)
+
+    def _next(self, due: list[Member], proven: set[str]) -> tuple[bool, list[Member]]:
+        """Clusters differ in their add-ons, and each add-on's change gets a canary."""
+        first = next((member for member in due if not member.subjects <= proven), None)
+        return (True, [first]) if first else (False, due[: self.pace.batch])
 
     def _examine(self, member: Member, *, many: bool) -> bool:
         """False if the job has nothing to do with the cluster."""
@@ -240,7 +250,8 @@ class Run:
     def _progress(self, standing: Standing) -> str:
         if standing.state is State.HEALTHY:
             return f"healthy, and must stay so for {self.pace.settle} s"
-        return f"{standing.state.value}: {standing.reason}"
+        # The rest names single machines, and changes all the time.
+        return f"{standing.state.value}: {standing.reason.partition('. ')[0]}"
 
     def _end(self, member: Member, stage: Stage, reason: str) -> None:
         member.stage, member.reason = stage, reason

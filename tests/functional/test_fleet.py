@@ -1,4 +1,4 @@
-"""refresh and rollout on a fleet in the sandbox. ``--fleet-size 20`` makes it a larger one.
+"""refresh and rollout on a fleet in the sandbox. They run with ``--fleet-size N``.
 
 The tests share the fleet, and build on each other.
 """
@@ -14,34 +14,21 @@ from tests.support.logs import MagnumLog
 from tests.support.steps import machines, release, turn
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.xdist_group("fleet")
+
 NEW_CALICO, PATCHED = "v3.31.99", "ubuntu-k8s-1.34-patched"
 
 
 @pytest.fixture(scope="module")
-def fleet(module_tenant, pytestconfig, tmp_path_factory):
+def fleet(request, pytestconfig, tmp_path_factory):
     size = pytestconfig.getoption("--fleet-size")
-    return Fleet(module_tenant, tmp_path_factory.mktemp("fleet"), size)
+    if size < 2:
+        pytest.skip("needs --fleet-size N, as in ./run fleet")
+    return Fleet(request.getfixturevalue("module_tenant"), tmp_path_factory.mktemp("fleet"), size)
 
 
 def stages(done):
     return [each["stage"] for each in done.json["clusters"]]
-
-
-def test_status_shows_who_lacks_a_fix(fleet):
-    first, size = fleet.clusters[0], len(fleet.clusters)
-    [old] = set(fleet.versions("calico"))
-    assert fleet.run("status", "--behind").out == "No cluster matches.\n"
-
-    fleet.offer({"calico": {"version": NEW_CALICO}})
-    wanted = ("--template", fleet.template, "--kubernetes=1.34", f"--addon=calico={old}")
-    found = fleet.run("status", "--behind", "--image=ubuntu-k8s-1.34", *wanted, "--format=json")
-    assert [each["behind"] for each in found.json] == [{"calico": f"{old} -> {NEW_CALICO}"}] * size
-    for other in (f"--addon=calico={NEW_CALICO}", "--kubernetes=1.3", f"--image={PATCHED}"):
-        assert fleet.run("status", other, "--format=json").json == []
-    table = fleet.run("status", "--wide", "--color=always").out
-    [line] = [each for each in table.splitlines() if first.uuid in each]
-    for text in (first.user.project_id, "ubuntu-k8s-1.34", f"calico={old}", "\x1b[32mHEALTHY"):
-        assert text in line
 
 
 def test_a_failing_canary_stops_a_refresh_and_a_killed_one_is_finished(fleet):

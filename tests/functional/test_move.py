@@ -1,7 +1,6 @@
 """The real clusterctl, between two real API servers, as docs/operators/backup.rst has it."""
 
-import os
-import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -14,22 +13,28 @@ from magnum_capi.sandbox.processes import Processes
 from magnum_capi.sandbox.services import Service, module, start_all
 from magnum_capi.sandbox.stack import Sandbox
 from magnum_capi.spec import names
-from tests.support import steps
+from tests.support import guide, steps
 from tests.support.forked_command import magnum_capi
 from tests.support.waiting import eventually
 
 
-@pytest.fixture(scope="module")
-def clusterctl(pytestconfig, tmp_path_factory):
-    program = pytestconfig.getoption("--clusterctl") or pytest.skip("needs --clusterctl FILE")
-    home = str(tmp_path_factory.mktemp("clusterctl"))
-    env = {"HOME": home, "PATH": os.environ["PATH"], "CLUSTERCTL_DISABLE_VERSIONCHECK": "true"}
+@pytest.fixture
+def clusterctl(pytestconfig):
+    return Path(pytestconfig.getoption("--clusterctl") or pytest.skip("needs --clusterctl FILE"))
 
-    def move(*args):
-        done = subprocess.run([program, "move", *args], env=env, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
 
-    return move
+@pytest.fixture
+def terminal(clusterctl, target, tenant, tmp_path):
+    (folder := tmp_path / "home").mkdir()
+    with guide.Terminal(tenant, folder) as opened:
+        (folder / "bin" / "clusterctl").symlink_to(clusterctl.absolute())
+        (folder / "new.kubeconfig").symlink_to(target.admin_kubeconfig)
+        opened.variables |= {
+            "HOME": str(folder),
+            "XDG_CONFIG_HOME": str(folder),
+            "CLUSTERCTL_DISABLE_VERSIONCHECK": "true",
+        }
+        yield opened
 
 
 @pytest.fixture
@@ -65,7 +70,7 @@ def label_as_clusterctl_init_does(admin):
 
 
 def scaled_cluster(tenant):
-    cluster = steps.created(tenant, "k8s-1.33", labels=steps.AUTOSCALED)
+    cluster = steps.created(tenant, "k8s-1.33", name="one", labels=steps.AUTOSCALED)
     steps.turn(cluster, Knob.DEMAND, "3")
     steps.wait_for_count(cluster, 3)
     return cluster
@@ -78,9 +83,10 @@ def state(cluster):
     return machines, {each["metadata"]["name"]: each["spec"] for each in releases}
 
 
-def arrives(cluster, sandbox, target, before):
-    cluster.kube = target.client()
-    sandbox.restart_magnum({"magnum_capi.kubeconfig": str(target.driver_kubeconfig)})
+def arrives(cluster, terminal, target, before):
+    sandbox, cluster.kube = cluster.user.sandbox, target.client()
+    kubeconfig = terminal.folder / "magnum-capi-new.kubeconfig"
+    sandbox.restart_magnum({"magnum_capi.kubeconfig": str(kubeconfig)})
     cluster.wait_for_polls()
     steps.wait_for_health_reason(cluster, "autoscaler", "Installed. Running.")
     cluster.wait_for_health("HEALTHY")
@@ -97,24 +103,22 @@ def arrives(cluster, sandbox, target, before):
     assert (cluster.show()["status"], steps.replicas(cluster)) == ("CREATE_COMPLETE", 3)
 
 
-def test_a_moved_cluster_scales_upgrades_and_is_deleted(
-    clusterctl, sandbox, target, tenant, keystone
-):
-    cluster, source = scaled_cluster(tenant), sandbox.management.client()
+def test_a_moved_cluster_scales_upgrades_and_is_deleted(terminal, target, tenant, keystone):
+    cluster, source = scaled_cluster(tenant), tenant.sandbox.management.client()
     before = state(cluster)
-    clusterctl(
-        f"--kubeconfig={sandbox.management.admin_kubeconfig}",
-        f"--to-kubeconfig={target.admin_kubeconfig}",
-        f"--namespace={cluster.namespace}",
-    )
-    # The conductor still looks at the old one, and makes nothing there.
-    cluster.wait_for_polls()
-    assert cluster.show()["health_status"] == "UNHEALTHY"
-    for kind in (kinds.CLUSTER, kinds.MACHINE, kinds.MACHINE_DEPLOYMENT, kinds.SECRET):
-        assert source.list(kind, cluster.namespace) == []
-    source.delete(source.get(kinds.NAMESPACE, None, cluster.namespace))
-    arrives(cluster, sandbox, target, before)
-    eventually(lambda: not source.get(kinds.NAMESPACE, None, cluster.namespace))
+    with terminal.reading("operators/backup") as page:
+        page.through("--to-directory")
+        cluster.wait_for_health("HEALTHY")
+        page.through("kubectl delete namespace")
+        assert "No resources found" in page.through("kubectl get clusters")
+        # The conductor still looks at the old one, and makes nothing there.
+        cluster.wait_for_polls()
+        assert cluster.show()["health_status"] == "UNHEALTHY"
+        assert not source.get(kinds.NAMESPACE, None, cluster.namespace)
+        arrives(cluster, terminal, target, before)
+        assert "No cluster matches" in page.through("--attention")
+        assert "nothing that a repair would change" in page.through("repair")
+        assert "No orphaned namespaces" in page.through("orphans")
 
     steps.turn(cluster, Knob.DEMAND, "5")
     steps.wait_for_count(cluster, 5)
@@ -129,22 +133,21 @@ def test_a_moved_cluster_scales_upgrades_and_is_deleted(
     steps.assert_nothing_left(cluster, keystone)
 
 
-def test_a_backup_is_restored_after_the_management_cluster_is_lost(
-    clusterctl, sandbox, target, tenant, keystone, tmp_path
+def test_a_backup_is_restored_once_the_management_cluster_is_lost(
+    terminal, sandbox, target, tenant, keystone
 ):
-    cluster, source, backup = scaled_cluster(tenant), sandbox.management, tmp_path / "backup"
+    def run(text):
+        terminal.run(next(line for line in guide.commands("operators/backup") if text in line))
+
+    cluster = scaled_cluster(tenant)
     before = state(cluster)
-    backup.mkdir()
-    clusterctl(
-        f"--kubeconfig={source.admin_kubeconfig}",
-        f"--to-directory={backup}",
-        f"--namespace={cluster.namespace}",
-    )
+    run("--to-directory")
     # The simulated workload API lives in this process, and the other one takes its port over.
     sandbox.processes.stop("controllers", grace_period=0)
-    source.stop()
-    clusterctl(f"--to-kubeconfig={target.admin_kubeconfig}", f"--from-directory={backup}")
-    arrives(cluster, sandbox, target, before)
+    sandbox.management.stop()
+    for text in ("magnum-capi manifests", "magnum-capi kubeconfig", "--from-directory"):
+        run(text)
+    arrives(cluster, terminal, target, before)
     cluster.delete()
     cluster.wait_until_gone()
     steps.assert_nothing_left(cluster, keystone)

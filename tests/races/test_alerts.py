@@ -2,7 +2,9 @@
 
 import dataclasses
 import json
+import re
 import subprocess
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -18,13 +20,13 @@ from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.spec import names
 from magnum_capi.spec.record import Trial
 from tests.support.rig.backups import Store
-from tests.support.rig.looks import credentials, run_for, turn
+from tests.support.rig.looks import credentials, refuse, run_for, turn
 from tests.support.rig.scenes import CREATED
 
 
-def grows_into(knob, text):
+def refused(text):
     def cause(rig, tmp_path):
-        turn(rig.cluster, knob, text)
+        refuse(rig.cluster, text)
         rig.scale(rig.cluster.deployment(), 3)
 
     return cause
@@ -58,9 +60,9 @@ QUOTA = "Quota exceeded for cores: Requested 2, but already used 20 of 20 cores"
 # What happens, and the alerts with their owners and causes.
 CASES = {
     "nothing": (lambda rig, tmp_path: None, []),
-    "quota": (grows_into(Knob.SERVER_ERROR, QUOTA), ["TenantTrouble tenant quota"]),
+    "quota": (refused(QUOTA), ["TenantTrouble tenant quota"]),
     "no host": (
-        grows_into(Knob.SERVER_ERROR, "No valid host was found."),
+        refused("No valid host was found."),
         ["ClusterFault operator capacity"],
     ),
     "calico": (failing("tigera-operator"), ["ClusterFault operator addon"]),
@@ -160,3 +162,9 @@ def test_what_no_conductor_or_command_finishes(rig, gauges, firing):
     firing(gauges(), ["ChangeUnfinished operator", "DriftLasts operator"], hours=13)
     rig.kube.delete(rig.kube.get(kinds.CONFIG_MAP, view.names.namespace, names.RECORD))
     firing(gauges(), ["ClusterUnreadable operator"])
+
+
+def test_the_manual_names_every_alert():
+    page = (Path(__file__).parents[2] / "docs/operators/alerts.rst").read_text()
+    rules = re.findall(r"alert: (\w+)", shipped.text("alerts.yaml"))
+    assert sorted(re.findall(r"MagnumCapi\w+", page)) == sorted(rules)

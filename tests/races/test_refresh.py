@@ -1,4 +1,4 @@
-"""What a refresh delivers and what it keeps, and how a run goes through a fleet."""
+"""What a refresh delivers and what it keeps, and how it and a rollout go through a fleet."""
 
 import base64
 import json
@@ -11,8 +11,11 @@ from magnum.common.context import make_admin_context
 
 from magnum_capi import kinds
 from magnum_capi.cli import fleet, waves
+from magnum_capi.cli.example import identifier
 from magnum_capi.cli.refresh import RefreshJob
+from magnum_capi.cli.rollout import RolloutJob
 from magnum_capi.cli.waves import Pace, Run, Stage
+from magnum_capi.cloud import magnum_api
 from magnum_capi.engine import observe
 from magnum_capi.requests import refresh
 from magnum_capi.sandbox.controllers.knobs import Knob
@@ -60,12 +63,17 @@ class Operator:
         self.meanwhile()
         self.rig.wait(seconds)
         for cluster in self.clusters:
+            if cluster.row["status"].endswith("_IN_PROGRESS"):
+                self.rig.poll("status", cluster)
             self.rig.poll("health", cluster)
-            self.rig._idle_at = None
+            self.rig._idle_at = None  # The rig knows of one cluster's controllers only.
             self.rig.step_controllers(cluster=cluster)
 
     def plan(self, remove=(), reset=(), **pace):
         job = RefreshJob(make_admin_context(), Wishes(frozenset(remove), frozenset(reset)))
+        return self.survey(job, **pace)
+
+    def survey(self, job, **pace):
         pace = Pace(**{"batch": 2, "settle": 5, "timeout": 60} | pace)
         run = Run(job, pace, lambda member, text: self.said.append(f"{member.name} {text}"))
         run.survey([SimpleNamespace(**each.row) for each in self.clusters])
@@ -208,6 +216,19 @@ def test_the_smallest_goes_first_and_each_batch_waits_for_the_last(operator, fiv
     ]
 
 
+def test_a_change_that_the_canary_lacks_gets_a_canary_of_its_own(operator, five):
+    operator.clusters = [five["bystander"]]
+    operator.refresh()
+    operator.clusters = list(five.values())
+    operator.offer(NEW | OWN)
+    steps = [(step, [each.name for each in wave]) for step, wave in operator.plan(batch=5).waves()]
+    assert steps == [
+        ("canary", ["bystander"]),
+        ("canary", ["subject"]),
+        ("batch 1", ["extra-0", "extra-1", "extra-2"]),
+    ]
+
+
 def test_a_failure_in_a_batch_stops_every_run_until_it_is_mended_or_skipped(operator, five):
     def spoil():
         if version(five["subject"]) == "v3.31.99":
@@ -261,3 +282,34 @@ def test_without_a_conductor_the_canary_times_out(operator):
     operator.clusters = []
     run.carry_out()
     assert run.members[0].reason.endswith("No conductor has written its add-ons yet.")
+
+
+def test_a_rollout_stops_at_a_stalled_canary_and_upgrades_each_cluster_once(operator, monkeypatch):
+    rig, cluster = operator.rig, operator.start(*CREATED)
+    operator.clusters, asked = [cluster, rig.bystander], []
+    old, new = (
+        SimpleNamespace(uuid=identifier(each), public=True, project_id=None)
+        for each in VERSIONS[:2]
+    )
+
+    def upgrade(uuid, template, max_batch_size):
+        asked.append(uuid)
+        [target] = [each for each in operator.clusters if each.uuid == uuid]
+        assert not target.upgrade(VERSIONS[1]).finish().error
+
+    def roll_out():
+        job = RolloutJob(make_admin_context(), old, new, 1)
+        run = operator.survey(job, canary=cluster.uuid, timeout=600)
+        run.carry_out()
+        return [(member.stage, member.reason[:19]) for member in run.members]
+
+    monkeypatch.setattr(magnum_api, "upgrade", upgrade)
+    rig.configure(progress_timeout=30)
+    turn(cluster, Knob.HOLD, "boot")
+    for _ in range(2):
+        assert roll_out() == [(Stage.FAILED, "It is UPDATE_FAILED"), (Stage.DUE, "")]
+    turn(cluster, Knob.HOLD, None)
+    rig.settle()
+    rig.referee.losses.asked_elsewhere |= releases(rig.bystander).keys()
+    assert roll_out() == [(Stage.DONE, "")] * 2
+    assert (asked, roll_out()) == ([cluster.uuid, rig.bystander.uuid], [])

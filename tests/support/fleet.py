@@ -1,5 +1,6 @@
 """An operator with many clusters in one project, and the commands that go through all of them."""
 
+import shlex
 import subprocess
 
 import yaml
@@ -41,6 +42,11 @@ class Fleet:
         argv = [MAGNUM_CAPI, *self._words(args), *configs]
         return subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
+    def line(self, command):
+        """The command with the fleet's options, as a shell would take it."""
+        configs = (word for each in self._configs({}) for word in ("--config-file", str(each)))
+        return shlex.join([*self._words([command]), *configs])
+
     def machines(self):
         return [machine_names(cluster) for cluster in self.clusters]
 
@@ -53,9 +59,8 @@ class Fleet:
 
     def _words(self, args):
         command, *rest = map(str, args)
-        own = [] if command == "diff" else [f"--project={self.tenant.project_id}"]
         hurried = ["--settle=0", "--timeout=600"] if command in ("refresh", "rollout") else []
-        return [command, *own, *hurried, *rest]
+        return [command, f"--project={self.tenant.project_id}", *hurried, *rest]
 
     def _configs(self, options):
         own = config_file(self.folder, magnum_capi={"addons_file": self.addons_file, **options})

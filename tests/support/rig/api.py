@@ -65,6 +65,8 @@ class Api:
         plural, name, part = [*words, None, None][:3]
         shelf = self.shelves.get((plural, namespace), {})
         body = body and json.loads(json.dumps(body))
+        if "dryRun=All" in parts.query:
+            return self.copy().serve(method, parts.path, body)
         if method == "POST":
             return self._create(plural, namespace, body)
         if not name:
