@@ -211,8 +211,8 @@ class Settings:
     autoscaler_status_interval: int = _option(
         cfg.IntOpt,
         180,
-        "Seconds between reads of an idle cluster's autoscaler status. A cluster whose objects "
-        "have changed is read at its next health poll.",
+        "Seconds between reads of an idle cluster's autoscaler status. A cluster whose node "
+        "counts or releases have changed is read at its next health poll.",
         min=0,
     )
     autoscaler_status_timeout: int = _option(

@@ -22,6 +22,11 @@ _OF_NEUTRON = {
 
 def left(client: Client) -> Quota:
     """A service that does not say refuses nothing: it will still enforce its quota itself."""
+    try:
+        client.token()
+    except DriverError as error:
+        LOG.warning("The quota is not known: %s", error.operator_text)
+        return {}
     found: dict[str, int] = {}
     for service, read in ((NOVA, _nova), (CINDER, _cinder), (NEUTRON, _neutron)):
         try:

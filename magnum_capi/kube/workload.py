@@ -4,7 +4,6 @@ import dataclasses
 import os
 import threading
 import time
-import weakref
 from collections import OrderedDict
 
 from magnum_capi import kinds, logs
@@ -15,7 +14,7 @@ from magnum_capi.kube.client import management
 from magnum_capi.kube.workload_api import SIZE_LIMIT, Access, ReadFailed
 from magnum_capi.spec.names import AUTOSCALER_STATUS, Names
 from magnum_capi.status.autoscaler_report import Reading
-from magnum_capi.status.observed import Snapshot
+from magnum_capi.status.observed import Cluster, Release, Scalable, Snapshot
 
 __all__ = ["SIZE_LIMIT", "Reading", "autoscaler_status", "forget", "services_keeping_addresses"]
 
@@ -33,7 +32,7 @@ class _Workload:
         self.lock = threading.Lock()
         self.used = time.monotonic()
         self.last: Reading | None = None
-        self._snapshot: weakref.ref[Snapshot] | None = None
+        self._subjects: int | None = None
         self._read_at = 0.0
         self._failures = 0
         self._version: str | None = None
@@ -55,7 +54,7 @@ class _Workload:
             self._failures += 1
             if not self.last or self.last.error != error:
                 LOG.info("Cannot read the autoscaler's status of cluster %s: %s", names.uuid, error)
-        self._snapshot, self._read_at = weakref.ref(snapshot), time.monotonic()
+        self._subjects, self._read_at = _subjects(snapshot), time.monotonic()
         self.last = Reading(text, error, time.time(), fresh=False)
         return dataclasses.replace(self.last, fresh=True)
 
@@ -64,8 +63,7 @@ class _Workload:
         back_off = settings.autoscaler_status_timeout * 2 ** min(self._failures, 16)
         if self._failures and age < min(back_off, MAX_BACK_OFF):
             return False
-        unchanged = self._snapshot is not None and self._snapshot() is snapshot
-        return not unchanged or age >= settings.autoscaler_status_interval
+        return age >= settings.autoscaler_status_interval or self._subjects != _subjects(snapshot)
 
     def _read(self, names: Names, timeout: float) -> str | None:
         if not self._version:
@@ -75,6 +73,12 @@ class _Workload:
         text = (data or {}).get("status")
         # JSON can carry half of a surrogate pair, which no database or log would take.
         return text.encode(errors="replace").decode() if isinstance(text, str) else None
+
+
+def _subjects(snapshot: Snapshot) -> int:
+    """The versions of what the status is about: the cluster, its counts, and the autoscaler."""
+    about = (each for each in snapshot if isinstance(each, Cluster | Scalable | Release))
+    return hash(frozenset(each.resource_version for each in about))
 
 
 def _fetch_access(names: Names) -> Access:
@@ -93,7 +97,7 @@ _workloads: OrderedDict[str, _Workload] = OrderedDict()  # the longest unused fi
 
 
 def autoscaler_status(names: Names, snapshot: Snapshot, settings: Settings) -> Reading:
-    """Reads again once the snapshot is another object or the interval is over. Never raises."""
+    """Reads again once its subjects have changed or the interval is over. Never raises."""
     workload = _workload(names)
     # While a read is under way, the last one will do. Only the first is worth waiting for.
     last = workload.last

@@ -174,6 +174,8 @@ def _rolled(
         names = () if taken_back else tuple(machine.name for machine in old)
         awaited = dataclasses.replace(awaited, replaces=names)
     obj, waits = _new(view, group, part, found.desired), {annotations.AWAITED: str(awaited)}
+    if annotations.HOLDS in whole.annotations:
+        waits[annotations.HOLDS] = ""  # The cloud may well accept the new servers.
     if (limits := bounds.autoscaled(group)) and not counts.owner(whole):
         extra = autoscaler_annotations(view.record.cluster, part, limits, rolling=True)
         # New bounds go on only together with a count that fits them, in count.agree.

@@ -79,7 +79,8 @@ def _set_count(context: Any, view: View, group: GroupSpec, node_count: int) -> N
     view = loop.commit(
         context, view, *writes.save(view.group_row(group.uuid), **fields.UPDATE_BEGUN)
     )
-    with loop.left_to_polls(view.row.uuid):
+    # After a Conflict the resize starts again, since the autoscaler may have changed the total.
+    with contextlib.suppress(Unavailable, Misconfigured):
         _apply_split(context, view, group)
 
 

@@ -16,10 +16,13 @@ MAX_IN_CLUSTER = 60  # of the groups that have several
 MAX_WITH_RETIRED = 36
 
 
-def zones(given: Labels, catalog: Catalog) -> tuple[str, ...]:
+def zones(given: Labels, catalog: Catalog, used: Sequence[str] = ()) -> tuple[str, ...]:
+    """A ``used`` zone stays valid while it is down, when Nova does not offer it."""
     named = given.get(labels.ZONES) or ()
-    check_all(*(partial(one_of, labels.ZONES, zone, catalog.zones()) for zone in named))
-    return tuple(dict.fromkeys(one_of(labels.ZONES, zone, catalog.zones()) for zone in named))
+    offered = tuple(dict.fromkeys((*catalog.zones(), *used))) if named else ()
+    find = [partial(one_of, labels.ZONES, zone, offered) for zone in named]
+    check_all(*find)
+    return tuple(dict.fromkeys(each() for each in find))
 
 
 def fallbacks(given: Labels, catalog: Catalog) -> tuple[NodeFlavor, ...]:
@@ -33,7 +36,7 @@ def placed(
     group: GroupSpec, before: GroupSpec | None, given: Labels, catalog: Catalog
 ) -> GroupSpec:
     """``group`` comes with one placement, in the zone of the label availability_zone."""
-    listed, own = zones(given, catalog), group.node.flavor
+    listed, own = zones(given, catalog, before.zones if before else ()), group.node.flavor
     others = [each for each in fallbacks(given, catalog) if each.id != own.id]
     image = node.living(group.node.image, catalog) if others else None
     check_all(*(partial(node.check_fit, image, each, given) for each in others))

@@ -9,7 +9,7 @@ import re
 from magnum_capi.spec import bounds
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.model import CareSpec, GroupSpec
-from magnum_capi.status import count, machine_pool, progress
+from magnum_capi.status import count, holds, machine_pool, progress
 from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import Findings, group_subject
 from magnum_capi.status.observed import Cluster, Machine, Pool, Release, Scalable, Snapshot
@@ -62,8 +62,10 @@ def check_group(
         findings.fault(subject, f"{who}{f' and {len(others)} more' if others else ''}{cause}")
     if more := sum(map(len, list(by_cause.values())[CAUSES_NAMED:])):
         findings.note(subject, f"{more} more nodes have faults")
-    if any(_GONE.search(machine.cloud_error or "") for machine in machines):
-        node = group.node
+    causes = [(machine.owner, machine.cloud_error or "") for machine in machines]
+    causes += [(name, h.cause) for name, h in holds.of(scalable).items() if clock.now < h.until]
+    gone = {name for name, cause in causes if _GONE.search(cause)}
+    for node in (part.node for part in group.parts if part.placement.name in gone):
         findings.fault(
             subject,
             f"Its flavor {node.flavor.id} or its image {node.image.id} is gone. Upgrade the "

@@ -7,6 +7,7 @@ from magnum_capi.cli.example import identifier
 from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.sandbox.controllers.objects import name
 from magnum_capi.spec.annotations import DELETE_MACHINE
+from magnum_capi.status import holds
 from tests.support.rig.cluster import VERSIONS, WORKER
 from tests.support.rig.looks import (
     assert_fault,
@@ -210,3 +211,24 @@ def test_a_conductor_may_die_after_any_write(rig, scene, sizes):
         assert [size for _, size, _ in placed(rig.cluster)] == sizes
         assert nodes(rig.cluster) == before
         assert rig.cluster.groups[WORKER]["node_count"] == 2
+
+
+def test_a_hold_names_a_flavor_that_is_gone_and_the_upgrade_ends_it(rig):
+    cluster = rig.start(*CREATED)
+    refuse(cluster, f"Flavor {MEDIUM} could not be found")
+    scale_up(cluster, 3)
+    react(cluster)
+    assert_fault(cluster, WORKERS, f"Its flavor {MEDIUM} or its image")
+    make_room(cluster)
+    cluster.upgrade(VERSIONS[1]).finish()
+    assert placed(cluster) == [(1, 2, 5)]
+
+
+@pytest.mark.parametrize("scene", [CREATED, SPREAD])
+def test_the_referee_catches_a_withdrawal_that_takes_a_good_node(rig, monkeypatch, scene):
+    cluster = rig.start(*scene)
+    refuse(cluster, "No room")
+    scale_up(cluster, 3)
+    monkeypatch.setattr(holds, "unrefused", lambda snapshot, deployment: 0)
+    with pytest.raises(AssertionError, match=r"unasked|A hold costs"):
+        react(cluster)

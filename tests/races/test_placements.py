@@ -146,3 +146,20 @@ def test_a_maximum_must_leave_a_node_for_each_zone(rig):
     cluster = rig.start(*ZONED, three_zones)
     done(cluster.resize(2))
     assert "Use at least 3, or fewer zones" in refusal(cluster.update_group(max_node_count=2))
+
+
+def test_a_group_can_be_edited_while_one_of_its_zones_is_down(rig):
+    cluster = rig.start(*ZONED, three_zones)
+    rig.cloud.zones = ("az2", "az3")
+    done(cluster.label(fallback_flavors="m1.large"))
+    assert sizes(cluster) == [2, 1, 1, 0, 0, 0]
+
+
+@pytest.mark.parametrize("count", [1, 5])
+def test_the_autoscaler_may_add_a_node_at_any_step_of_a_resize(rig, count):
+    for task in rig.pauses(SPREAD, lambda cluster: cluster.resize(count)):
+        _, size, high = placed(rig.cluster)[1]
+        rig.scale(deployments(rig.cluster)[1], min(size + 1, high))
+        assert not task.finish().error
+        rig.settle()
+        assert count <= sum(sizes(rig.cluster)) <= min(count + 1, 5)

@@ -128,7 +128,7 @@ def test_pods_get_servers_in_other_zones_until_a_full_one_has_room(sandbox, clus
         workload.start("web", 3)
         workload.wait_until_running("web", 3)
         assert zones(workload).keys() == {"DC2", "nova"}
-        text = "refused new servers in az1: No valid host was found"
+        text = "The cloud refused new servers in az1"
         assert wait_for_health_reason(cluster, "nodegroup/default-worker", text) == "HEALTHY"
         eventually(
             lambda: {each["status"] for each in listed(cluster.user, "servers")} == {"ACTIVE"}

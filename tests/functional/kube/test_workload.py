@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from magnum_capi import conf
-from magnum_capi.kinds import CONFIG_MAP, SECRET, Kind
+from magnum_capi.kinds import CONFIG_MAP, MACHINE, MACHINE_DEPLOYMENT, SECRET, Kind
 from magnum_capi.kube import workload
 from magnum_capi.sandbox.loopback import HOST
 from magnum_capi.sandbox.management import DRIVER_ACCOUNT
@@ -46,10 +46,12 @@ class Workload:
     def renew(self, cluster, user):
         value = yaml.safe_dump(kubeconfig(cluster, user))
         self.secret = self.admin.patch(self.secret, {"stringData": {"value": value}})
-        self.change()
-
-    def change(self):
         self.snapshot = Snapshot([observe(SECRET, self.secret)])
+
+    def change(self, kind=MACHINE_DEPLOYMENT):
+        metadata = {"name": "any", "uid": "any", "resourceVersion": str(uuid.uuid4())}
+        changed = observe(kind, {"metadata": metadata, "spec": {}})
+        self.snapshot = self.snapshot.changed(kind.name, "any", changed)
 
     def read(self, timeout=60, interval=600):
         settings = conf.Settings(
@@ -109,6 +111,8 @@ def test_a_reading_is_reused_until_a_change_or_the_interval(kube, fake, new_work
     assert (first.text, first.error, first.fresh) == ("Running", None, True)
     assert cluster.read() == dataclasses.replace(first, fresh=False)
     assert cluster.read(interval=0).fresh
+    cluster.change(MACHINE)
+    assert not cluster.read().fresh
     cluster.change()
     assert cluster.read().fresh
     assert fake.paths == [f"/api/v1/namespaces/kube-system/configmaps/{AUTOSCALER_STATUS}"] * 3

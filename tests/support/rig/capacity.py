@@ -19,6 +19,7 @@ from magnum_capi.spec.annotations import (
     SPLIT_APPLIED,
 )
 from tests.support.rig.cluster import column
+from tests.support.rig.losses import RESIZES
 from tests.support.rig.scenes import SCHEDULE, WINDOW_MINIMUM
 
 LONGEST_HOLD = 1800
@@ -27,6 +28,7 @@ LONGEST_HOLD = 1800
 class Capacity:
     def __init__(self, referee):
         self._referee, self._cluster = referee, referee.cluster
+        self._scaled = []  # each change by somebody else: when, of which group, and by how much
         self.scheduled = set()  # the groups that have had the schedule
 
     def count(self, group):
@@ -35,21 +37,23 @@ class Capacity:
         moves = [_move(parts[0], part) for part in parts]
         return sum(map(_replicas, parts)) + sum(new - old for old, new in filter(None, moves))
 
-    def counts(self, change, by_driver):
+    def counts(self, change, story):
         """The group's count before and after a write, and whether it withdraws refused machines."""
         before, after = change.before, change.after
         old, new, group = _replicas(before), _replicas(after), _group(after)
         parts = self._cluster.parts(group)
         if len(parts) < 2:
-            return old, new, by_driver and new < old and self._only_refused_go(after)
+            return old, new, bool(story) and new < old and self._only_refused_go(after)
         total = self.count(group)
-        if not by_driver:
+        if not story:
+            self._scaled.append((len(self._referee.rig.log), group, new - old))
             return total - new + old, total, False
         if annotations(before).get(SPLIT) != annotations(after).get(SPLIT):
             split = _split(after)
             shift = sum(to - was for was, to in split["moves"].values())
             shrinks = any(to < was for was, to in split["moves"].values())
             self._expect(split["refused"] or shift < 0 or not shrinks, "Nodes move unasked")
+            total = self._as_read(story, group, total, split["refused"])
             return total - shift, total, split["refused"]
         if new != old:
             was, to = _move(parts[0], before) or (old, old)
@@ -58,6 +62,24 @@ class Capacity:
             if follows and new < old and _split(parts[0])["refused"]:
                 self._expect(self._only_refused_go(after), f"A hold costs {name(after)} a node")
         return total, total, False
+
+    def _as_read(self, story, group, total, withdraws):
+        """A split is guarded by one object. What is done to another meanwhile counts as later."""
+        totals = [total]
+        for when, scaled, shift in reversed(self._scaled):
+            totals += [totals[-1] - shift] if scaled == group and when >= story.began else []
+        asked = [each.task.facts["count"] for each in self._referee.requests(*RESIZES, group=group)]
+        meant = [
+            *asked[::-1],
+            *(n for row in story.rows.get(group, ()) for n in row),
+            WINDOW_MINIMUM,
+        ]
+        own = (
+            [story.task.facts.get("count"), total]
+            if total in meant
+            else [story.task.facts.get("count")]
+        )
+        return max(totals) if withdraws else next((n for n in (*own, *meant) if n in totals), total)
 
     def minimums(self, group, story):
         """What the schedule may have raised the count to."""

@@ -123,7 +123,7 @@ class Referee:
         group = labels(obj).get(names.GROUP_UUID_LABEL)
         counts = None
         if before and after and obj["kind"] in SCALABLE:
-            counts = self.capacity.counts(change, bool(task))
+            counts = self.capacity.counts(change, self.stories.get(task))
         if task:
             home = obj["metadata"].get("namespace", name(obj))
             self.expect(home == task.cluster.names.namespace, f"{task} touches {home}")
