@@ -27,7 +27,7 @@ LABELS = {
 @pytest.fixture(scope="module")
 def cluster(sandbox):
     with new_tenant(sandbox) as tenant:
-        created = tenant.create_cluster("k8s-1.34", node_count=1, labels=LABELS)
+        created = tenant.create_cluster("k8s-1.34", node_count=0, labels=LABELS)
         created.wait_for("CREATE_COMPLETE", timeout=2 * PATIENCE)
         yield created
 
@@ -124,6 +124,7 @@ def test_a_pod_takes_a_spare_and_the_spare_is_replaced(cluster, workload):
 
 @pytest.mark.real_cloud
 def test_pods_get_servers_in_other_zones_until_a_full_one_has_room(sandbox, cluster, workload):
+    workload.wait_for_size(0)
     with no_host_in(sandbox, "az1"):
         workload.start("web", 3)
         workload.wait_until_running("web", 3)
