@@ -148,6 +148,7 @@ class Client:
                 headers={"Accept": "application/json"},
                 microversion=service.microversion,
                 microversion_service_type=service.type,
+                timeout=service.timeout or CONF.magnum_capi.cloud_timeout,
                 raise_exc=False,
                 log=False,  # keystoneauth would log a new credential's secret
             )

@@ -22,6 +22,7 @@ class Service:
     type: str
     version: str
     microversion: str | None = None
+    timeout: int | None = None  # seconds, in place of the option cloud_timeout
 
     def root(self, catalog_url: str) -> str:
         url = catalog_url.rstrip("/")
@@ -37,8 +38,8 @@ CINDER = Service("Cinder", "block-storage", "v3")
 OCTAVIA = Service("Octavia", "load-balancer", "v2")
 # Its microversions start at 2.0, which lists all that the driver reads.
 MANILA = Service("Manila", "shared-file-system", "v2")
-# Upgrades came with 1.8.
-MAGNUM = Service("Magnum", "container-infra", "v1", microversion="1.8")
+# Upgrades came with 1.8. The API answers once a conductor has, for which it waits a minute.
+MAGNUM = Service("Magnum", "container-infra", "v1", microversion="1.8", timeout=180)
 
 
 def for_magnum(catalog: ServiceCatalog, service: Service, region: str | None) -> str | None:
