@@ -39,11 +39,11 @@ def add_flavors(operator: CloudClient) -> None:
 
 
 def add_zone(operator: CloudClient, zone: str, host: str) -> None:
-    if zone != nova.DEFAULT_ZONE:  # That one holds the hosts that are in no other.
-        body = {"aggregate": {"name": zone, "availability_zone": zone}}
-        made = operator.request("compute", "POST", "/os-aggregates", body)["aggregate"]
-        path = f"/os-aggregates/{made['id']}/action"
-        operator.request("compute", "POST", path, {"add_host": {"host": host}})
+    """Also for the default zone. Without an aggregate, Nova would put its servers on any host."""
+    body = {"aggregate": {"name": zone, "availability_zone": zone}}
+    made = operator.request("compute", "POST", "/os-aggregates", body)["aggregate"]
+    path = f"/os-aggregates/{made['id']}/action"
+    operator.request("compute", "POST", path, {"add_host": {"host": host}})
 
 
 def add_networks(operator: CloudClient) -> None:

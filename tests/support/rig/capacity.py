@@ -43,7 +43,8 @@ class Capacity:
         old, new, group = _replicas(before), _replicas(after), _group(after)
         parts = self._cluster.parts(group)
         if len(parts) < 2:
-            return old, new, bool(story) and new < old and self._only_refused_go(after)
+            holds = bool(story and annotations(after).get(HOLDS))
+            return old, new, holds and new < old and self._only_refused_go(after)
         total = self.count(group)
         if not story:
             self._scaled.append((len(self._referee.rig.log), group, new - old))
