@@ -101,7 +101,9 @@ def test_an_unknown_field_is_refused_by_name(client, names):
 
 
 def test_no_secret_is_echoed_or_logged(kube, client, names, caplog):
-    caplog.set_level(logging.DEBUG)
+    client.request("GET", "/api")  # Older Kubernetes clients turn urllib3's log down as they start.
+    for logger in (None, "urllib3"):
+        caplog.set_level(logging.DEBUG, logger)
     with pytest.raises(DriverError, match=r"Secret a: Invalid") as raised:
         data = {".dockerconfigjson": encoded(b"hunter2")}
         client.create(
