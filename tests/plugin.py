@@ -3,6 +3,7 @@
 Not a conftest.py: pytest would take the folder after ``--crds`` for the tests, and look there.
 """
 
+import os
 import shutil
 import signal
 from pathlib import Path
@@ -90,8 +91,10 @@ def pytest_sessionfinish(session):
     """Ends the shared sandbox, and whatever a crashed worker left running."""
     if hasattr(session.config, "workerinput"):
         return
-    for logs in session.config._tmp_path_factory.getbasetemp().glob("**/logs"):
-        Processes(logs.parent).stop_all()
+    # Unlike a glob, this passes over a folder that a running sandbox removes meanwhile.
+    for folder, children, _ in os.walk(session.config._tmp_path_factory.getbasetemp()):
+        if "logs" in children:
+            Processes(Path(folder)).stop_all()
 
 
 def pytest_report_header(config):
