@@ -28,6 +28,8 @@ WORKERS = "nodegroup/default-worker"
 @pytest.fixture(scope="module")
 def cluster(module_tenant):
     tuning = {"autoscaler_profile": "optimize-utilization", "autoscaler_max_nodes_total": "30"}
+    # With failover, a refused machine would be withdrawn, and the group held for five minutes.
+    tuning["autoscaler_failover_enabled"] = "false"
     return created(module_tenant, labels=AUTOSCALED | tuning)
 
 

@@ -72,7 +72,11 @@ def test_a_template_turns_a_thing_off_only_by_saying_so(rig):
     off = dict.fromkeys(settings, "false") | {"csi_cinder_reclaim_policy": "Delete"}
     off |= {"oidc_issuer_url": "", "oidc_client_id": ""}
     done(cluster.upgrade(create_template("off", "v1.33.6", labels=off, http_proxy="none")))
-    assert (in_force(), cluster.row["status_reason"]) == ([False] * 5, None)
+    assert in_force() == [False] * 5
+    assert cluster.row["status_reason"].startswith(f"Node group {WORKER}: Autoscaling is off")
+    assert [name for name in [*off, "http_proxy"] if name in cluster.row["status_reason"]] == [
+        "auto_scaling_enabled"
+    ]
 
 
 def test_a_release_stays_until_the_operator_turns_it_off(rig, tmp_path):

@@ -11,7 +11,7 @@ from magnum_capi.kube import reader
 from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.spec.annotations import AGREED_COUNT, MAX_SIZE
 from tests.support.rig.cluster import WORKER
-from tests.support.rig.looks import nodes, replicas, turn
+from tests.support.rig.looks import done, nodes, replicas, turn
 from tests.support.rig.scenes import CREATED, GROUPS, NOTHING
 
 
@@ -87,6 +87,7 @@ def test_a_pass_leaves_a_refusal_for_clients_to_see(rig):
 
 def test_a_pass_asks_to_be_woken_when_a_refused_server_is_due(rig):
     cluster, wakes = rig.start(*CREATED), []
+    done(cluster.label(autoscaler_failover_enabled="false"))
     turn(cluster, Knob.SERVER_ERROR, "Quota exceeded")
     rig.scale(cluster.deployment(), 3)
     rig.step_controllers()
