@@ -35,6 +35,7 @@ def pytest_addoption(parser):
         default="simulated",
         help="the cloud of the shared sandbox, as for sandbox up",
     )
+    group.addoption("--slow", action="store_true", help="also run the tests marked slow")
     for name in ("controllers", "chart", "charts", "webhooks"):
         group.addoption(f"--{name}", type=Path, metavar="DIR", help="for tests/real or charts")
     group.addoption(
@@ -63,6 +64,7 @@ def pytest_configure(config):
     config.addinivalue_line(
         "markers", "private_sandbox(config): the test has a sandbox to itself while it runs"
     )
+    config.addinivalue_line("markers", "slow: the test runs only with --slow")
     for cloud in ("real", "simulated"):
         config.addinivalue_line(
             "markers", f"{cloud}_cloud: the test runs only with --cloud {cloud}"
@@ -84,6 +86,12 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker(pytest.mark.xdist_group("kube"))
         elif "module_tenant" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not item.config.getoption("--slow"):
+        pytest.skip(f"{item.name} needs --slow")
 
 
 @pytest.hookimpl(trylast=True)

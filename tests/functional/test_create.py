@@ -65,6 +65,7 @@ def test_a_failure_after_the_first_write_is_undone(tenant, keystone, cloud):
     assert_nothing_left(cluster, keystone)
 
 
+@pytest.mark.slow
 def test_a_stall_shows_the_clouds_error_and_ends_at_the_timeout(tenant, from_the_start):
     """Given more quota in time, the create finishes."""
     name = f"stall-{tenant.project_id[:6]}"

@@ -19,6 +19,7 @@ def env(tmp_path):
         Processes(folder).stop_all()
 
 
+@pytest.mark.slow
 def test_the_demo_shows_each_step_with_its_result(tmp_path, env, crds_dir):
     demo = magnum_capi("demo", *(["--crds", crds_dir] if crds_dir else []), env=env)
     assert demo.returncode == 0, demo.stdout + demo.stderr

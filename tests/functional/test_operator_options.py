@@ -33,6 +33,7 @@ UNNEEDED_TIME = f"{annotations.OPTIONS_PREFIX}scaledownunneededtime"
 
 
 @pytest.mark.private_sandbox(config=IMPATIENT)
+@pytest.mark.slow
 def test_silent_faults_come_to_light(tenant, keystone):
     cluster = created(tenant, labels=AUTOSCALED)
     for knob, value, text in (

@@ -142,6 +142,7 @@ def test_a_pool_scales_and_is_upgraded_while_empty(tenant, management):
     eventually(lambda: not carriers(cluster) and not deployment(cluster), cluster.describe)
 
 
+@pytest.mark.slow
 def test_a_resource_set_is_repaired_and_removed(tenant, management, audit, tmp_path):
     target = management.get(kinds.CLUSTER, HOME, MANAGEMENT)
     management.patch(target, {"metadata": {"labels": {names.CLUSTER_NAME_LABEL: None}}})
@@ -181,6 +182,7 @@ def test_a_resource_set_is_repaired_and_removed(tenant, management, audit, tmp_p
     eventually(lambda: not carriers(cluster) and not deployment(cluster), cluster.describe)
 
 
+@pytest.mark.slow
 def test_the_options_are_unset_and_set_again(tenant, sandbox, audit, tmp_path):
     cluster = created(tenant, name="shop", labels=AUTOSCALED)
     with (

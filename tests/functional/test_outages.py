@@ -122,6 +122,7 @@ def test_a_resize_and_new_bounds_outlast_a_management_outage(site, cluster, answ
     assert not cluster.wait_for("UPDATE_COMPLETE")["status_reason"]
 
 
+@pytest.mark.slow
 def test_a_resize_outlasts_writes_that_all_conflict(site, cluster):
     count = cluster.nodegroup()["node_count"] + 1
     with site.api.failing(409, "^(PATCH|PUT) ") as fault:
@@ -155,6 +156,7 @@ def test_a_missing_crd_is_named_to_the_operator_alone(site, cluster):
         _check_tenant_never_sees(cluster, "helmreleases", "CRD")
 
 
+@pytest.mark.slow
 def test_a_cluster_lives_through_one_outage_after_another(site, cluster, user):
     """A create and a delete take seconds each, so this one pair meets many faults."""
     log = MagnumLog(site.sandbox)
@@ -190,6 +192,7 @@ def test_a_cluster_lives_through_one_outage_after_another(site, cluster, user):
     assert [line for line in log.lines() if new.uuid in line and "_FAILED" in line] == []
 
 
+@pytest.mark.slow
 def test_a_create_that_cannot_start_says_why_and_leaves_nothing(site, user):
     def fails(reason):
         new = user.create_cluster(node_count=0)
@@ -226,6 +229,7 @@ def test_keystones_401_passes_for_a_dead_credential_only_while_it_lasts(site, cl
 
 
 @pytest.mark.parametrize("answer", [SLOW, 409, 500])
+@pytest.mark.slow
 def test_work_that_waits_for_the_cloud_holds_up_no_other(site, cluster, answer):
     """A group's delete needs Nova, and the end of a rotation needs Keystone."""
     owner, keystone = cluster.user, KeystoneAdmin(site.sandbox)
@@ -262,6 +266,7 @@ def test_a_cloud_that_forbids_a_clean_up_is_reported_and_fails_nothing(site, clu
     cluster.wait_for("UPDATE_COMPLETE")
 
 
+@pytest.mark.slow
 def test_a_delete_ends_although_keystone_forbids_the_revocation(site, user):
     doomed, log = user.create_cluster(node_count=0), MagnumLog(site.sandbox)
     doomed.wait_for("CREATE_COMPLETE")
@@ -283,6 +288,7 @@ def test_a_rotation_brings_the_clouds_new_ca_and_replaces_no_node(site, cluster)
     eventually(lambda: len(KeystoneAdmin(site.sandbox).credentials(cluster.user)) == 1)
 
 
+@pytest.mark.slow
 def test_a_slow_cluster_delays_no_other(site, cluster, user):
     slow, count = user.create_cluster(node_count=0), cluster.nodegroup()["node_count"] + 1
     log = MagnumLog(site.sandbox)

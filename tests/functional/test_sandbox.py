@@ -38,6 +38,7 @@ def shell(folder, script, env):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_up_use_and_down_behind_a_proxy_and_with_another_cloud_configured(folder):
     with unreachable_proxy() as proxies:
         env = {**os.environ, **proxies, "OS_CLOUD": "elsewhere"}
@@ -134,6 +135,7 @@ def test_stopping_a_process_ends_a_child_that_left_its_group(tmp_path):
     assert processes_in(tmp_path) == []
 
 
+@pytest.mark.slow
 def test_a_knob_on_the_namespace_reaches_only_the_group_that_it_names(tenant):
     cluster = created(tenant, labels=AUTOSCALED)
     cluster.create_nodegroup("gpu", node_count=1, min_node_count=1, max_node_count=3)
@@ -190,6 +192,7 @@ def test_custom_objects_scale_and_are_collected_with_their_owner(kube):
     eventually(lambda: not admin.get(kinds.MACHINE_DEPLOYMENT, "default", "owned"))
 
 
+@pytest.mark.slow
 def test_the_conductor_polls_a_cluster_that_only_its_project_sees(
     sandbox, tenant, colleague, outsider
 ):

@@ -71,6 +71,7 @@ def test_the_whole_cluster_moves_to_the_next_minor(tenant):
     wait_for_count(cluster, 1)
 
 
+@pytest.mark.slow
 def test_a_new_image_or_flavor_at_the_same_version_rolls_what_it_touches(tenant):
     cluster = created(tenant)
     nodes, workers = machine_names(cluster), machine_names(cluster, "default-worker")
@@ -119,6 +120,7 @@ def test_a_refusal_changes_nothing(tenant, audit):
     assert cluster.wait_for("UPDATE_COMPLETE")["coe_version"].startswith("v1.35.")
 
 
+@pytest.mark.slow
 def test_the_control_plane_takes_another_odd_count(tenant):
     cluster = created(tenant, node_count=0)
     for count in (3, 1):
