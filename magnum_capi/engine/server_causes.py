@@ -17,8 +17,8 @@ from magnum_capi.status.raw import cloud_words, dig, one_line
 
 LOG = logs.logger(__name__)
 
-# Seconds that a server gets to make its ports, and that pass before anybody is asked again.
-PATIENCE = 15
+# Seconds that a server gets to make its ports. Asking again waits as long as the server has waited.
+PATIENCE, LONGEST_PAUSE = 15, 300
 # Health names no more machines than this, and a full cloud refuses hundreds for one cause.
 _ASKED_AT_ONCE = 3
 _FORGOTTEN_AFTER = 3600
@@ -54,7 +54,8 @@ def find(cluster: Names, objects: Snapshot, now: float) -> tuple[dict[str, str],
 
 def _due_at(server: Server) -> float:
     if answer := _answers.get(server.uid):
-        return math.inf if answer.final else answer.at + PATIENCE
+        pause = min(max(answer.at - server.since, PATIENCE), LONGEST_PAUSE)
+        return math.inf if answer.final else answer.at + pause
     return 0 if server.failed else server.since + PATIENCE
 
 

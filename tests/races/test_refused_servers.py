@@ -1,6 +1,7 @@
 """CAPO asks for each server once, and tells its Machine nothing. Flux has only four workers."""
 
 import itertools
+import time
 
 import pytest
 
@@ -30,6 +31,31 @@ def test_the_clouds_words_reach_the_tenant_and_the_group_recovers_with_healing_o
     turn(cluster, knob, None)
     rig.settle()
     assert (len(nodes(cluster)), before < nodes(cluster)) == (4, True)
+
+
+@pytest.mark.parametrize(
+    ("knob", "value", "asked"),
+    [(Knob.HOLD, "boot", []), (Knob.PORT_ERROR, "No port", [15, 30, 60, 120, 240, 480, 780])],
+)
+def test_events_are_read_ever_less_often_and_never_for_a_server_that_nova_builds(
+    rig, monkeypatch, knob, value, asked
+):
+    cluster = rig.start(*CREATED)
+    turn(cluster, knob, value)
+    rig.scale(cluster.deployment(), 3)
+    rig.step_controllers()
+    began, ages, serve = time.time(), [], rig.api.serve
+
+    def listening(method, path, *arguments, **options):
+        if "/events?" in path:
+            ages.append(time.time() - began)
+        return serve(method, path, *arguments, **options)
+
+    monkeypatch.setattr(rig.api, "serve", listening)
+    for _ in range(800 // 15):
+        rig.wait(15)
+        rig.poll("health")
+    assert ages == pytest.approx(asked, abs=2)
 
 
 def test_each_pause_is_twice_the_last_up_to_a_limit(rig):

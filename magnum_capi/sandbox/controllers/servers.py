@@ -40,6 +40,7 @@ def boot(scope: Scope, cluster: Object, machine: Object, owner: Object, spec: Ob
         return f"openstack:///{server['status']['instanceID']}"
     if state == "ERROR":
         return None
+    instance = dig(server, "status", "instanceID") or str(uuid.uuid4())
     subjects = [spec[key] for key in ("flavor", "flavorID") if key in spec]
     subjects += filter(None, [machine["spec"].get("failureDomain")])
     if text := knobs.read(scope, Knob.PORT_ERROR, machine, subjects):
@@ -49,8 +50,11 @@ def boot(scope: Scope, cluster: Object, machine: Object, owner: Object, spec: Ob
     elif text := knobs.read(scope, Knob.SERVER_FAULT, machine, subjects):
         failed = nova.create_failed(openstack.login(scope, cluster), name(server), text)
         _report(scope, server, "ERROR", failed, "InstanceStateError")
-    elif not knobs.holds(scope, machine, "boot") and scope.took(server, "boot", BOOT_SECONDS):
-        instance = str(uuid.uuid4())
+    elif knobs.holds(scope, machine, "boot"):
+        # CAPO reports the instance as soon as Nova has taken the request, and sets no condition.
+        building = {"ready": False, "instanceID": instance, "instanceState": "BUILD"}
+        scope.set_status(server, [], observedGeneration=None, **building)
+    elif scope.took(server, "boot", BOOT_SECONDS):
         _report(scope, server, "ACTIVE", instance)
         return f"openstack:///{instance}"
     return None
