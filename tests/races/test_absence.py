@@ -137,6 +137,21 @@ def test_a_missing_openstack_cluster_is_a_fault(rig):
     assert cluster.objects(kinds.OPENSTACK_CLUSTER) == []
 
 
+def test_a_resize_that_a_pause_refused_stays_refused_if_its_conductor_then_dies(rig):
+    def resize_while_paused(cluster):
+        rig.pause()
+        return cluster.resize(4)
+
+    counts = set()
+    for task in rig.pauses(CREATED, resize_while_paused):
+        refused = rig.cluster.groups[WORKER]["status"] == "UPDATE_FAILED"
+        task.crash()
+        rig.pause(False)
+        rig.settle()
+        counts.add((refused, rig.cluster.deployment()["spec"]["replicas"]))
+    assert {count for refused, count in counts if refused} == {2}
+
+
 def test_a_paused_cluster_is_left_alone(rig):
     cluster = rig.start(*GROUPS)
     rig.pause()

@@ -92,6 +92,9 @@ class Referee:
         if (self.cluster.row or {}).get("coe_version"):
             self.losses.have_run |= {kinds.CLUSTER.name, kinds.CONTROL_PLANE.name}
         self._has_certificates |= bool((self.cluster.row or {}).get("ca_cert_ref"))
+        if "nodegroup" in statement and self.paused_at < math.inf:
+            statuses = {each["uuid"]: each["status"] for each in self.cluster.groups.values()}
+            story.refused |= statuses.get(story.group) == "UPDATE_FAILED"
         if "nodegroup" in statement and not story.saved:
             story.saved = True
             if task.kind in RESIZES and (live := self.cluster.scalable(story.group)):
@@ -328,7 +331,8 @@ class Referee:
             wanted = story.task.facts["count"]
             rivals = [each for each in resizes if each.overlaps(story)]
             later = [each for each in resizes if each.began > story.began]
-            if story.reached or story.task.error or story.clamps(story.group, wanted) - {wanted}:
+            refused = story.task.error or (story.task.crashed and story.refused)
+            if story.reached or refused or story.clamps(story.group, wanted) - {wanted}:
                 continue
             if (
                 story.task.crashed
@@ -344,10 +348,10 @@ class Referee:
             ):
                 continue
             requests = self.requests(*RESIZES, "nodegroup_update", group=story.group)
-            refused = any(each.task.error and each.ended > story.began for each in requests)
+            failed = any(each.task.error and each.ended > story.began for each in requests)
             self.expect(
                 self.excused(Limit.UNSEEN_RESIZE, story.task.crashed and story.unseen)
-                or self.excused(Limit.OVERWRITTEN_RESIZE, story.task.crashed and refused),
+                or self.excused(Limit.OVERWRITTEN_RESIZE, story.task.crashed and failed),
                 f"A resize is lost: {story.task}",
             )
 

@@ -36,6 +36,7 @@ class Story:
     reached: bool = False  # the object has had the count
     passed: bool = False  # the object has had more
     met_pause: bool = False
+    refused: bool = False  # it has failed its group's row during a pause
     unseen: bool = False  # the count was among the agreed ones
 
     @property
