@@ -68,7 +68,7 @@ def resize(
 def _set_count(context: Any, view: View, group: GroupSpec, node_count: int) -> None:
     # Where the row is the truth, it goes first: another resize may have changed it since.
     # Elsewhere that would be a new request, which polls could apply a second time.
-    if not count.follows_live(view, group):
+    if by_row := not count.follows_live(view, group):
         begun = writes.save(
             view.group_row(group.uuid), node_count=node_count, **fields.UPDATE_BEGUN
         )
@@ -76,6 +76,10 @@ def _set_count(context: Any, view: View, group: GroupSpec, node_count: int) -> N
     view, _ = loop.converge(context, view, lambda now: reconcile.single(now, *machines(now, group)))
     if view.scalable(group):
         view = loop.commit(context, view, *count.agree(view, group, node_count, awaited=True))
+    # A resize that finds its count on the object changes only the row, and so causes no Conflict.
+    row = observe.rows_alone(view.row.uuid).groups.get(group.uuid) if by_row else None
+    if row and row.node_count != node_count:
+        raise Conflict("Another resize of this node group came in between. Try again.")
     view = loop.commit(
         context, view, *writes.save(view.group_row(group.uuid), **fields.UPDATE_BEGUN)
     )

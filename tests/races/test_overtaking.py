@@ -212,6 +212,28 @@ def test_of_two_resizes_of_a_fixed_group_one_wins_for_good(rig):
         assert replicas(rig, "b") in (0, 2)
 
 
+@pytest.mark.parametrize(("first", "second"), [(4, 0), (2, 4)])
+def test_two_resizes_that_cross_leave_the_row_and_the_nodes_in_agreement(rig, first, second):
+    slow = []
+
+    def applied_by_a_poll(cluster):
+        task = cluster.resize(first, "b")
+        while cluster.groups["b"]["node_count"] != first:
+            task.advance(1)
+        rig.wait(40)
+        rig.poll("health")
+        assert replicas(rig, "b") == first
+        slow.append(task)
+        return cluster.resize(second, "b")
+
+    for task in rig.pauses(GROUPS, applied_by_a_poll):
+        slow.pop().finish()
+        task.finish()
+        rig.settle()
+        assert rig.cluster.groups["b"]["node_count"] == replicas(rig, "b")
+        assert replicas(rig, "b") in (first, second)
+
+
 @needs_node_labels
 def test_a_slow_poll_does_not_put_back_an_earlier_edit(rig):
     def poll(cluster):

@@ -193,8 +193,15 @@ class Referee:
             if story.saved and story.task.error and self._disturbed(story)
             if any(new == row[2] for row in story.rows[group])
         ]
+        resizes = self.requests(*RESIZES, group=group)
+        crossed = new > old and any(
+            story.task.facts["count"] == new and story.overlaps(other) and not other.task.done
+            for story in resizes
+            for other in resizes
+        )
         self.expect(
-            self.excused(Limit.LATE_RESTORE, refused),
+            self.excused(Limit.LATE_RESTORE, refused)
+            or self.excused(Limit.CROSSED_RESIZES, crossed),
             f"The count is undone: {writer.task} takes it from {old} to {new}",
         )
 

@@ -16,6 +16,7 @@ class Limit(enum.Enum):
     LOST_SHRINK = "A shrink that dies before its write looks like a restored row, and is dropped."
     UNMARKED_UPDATE = "So does a `cluster update` that dies, since it leaves no status behind."
     UNRECORDED_DELETE = "A group's delete that cannot reach the record is lost if its row is saved."
+    CROSSED_RESIZES = "While two resizes cross, a poll may add the nodes of the one that has ended."
     LATE_RESTORE = "The count put back after a refused request may look like a restored row."
 
 
