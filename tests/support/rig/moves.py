@@ -102,9 +102,13 @@ class Moves:
                 self._run(self._dice.choice(running), self._dice.choice([1, 1, 2, 3, math.inf]))
 
     def autoscale(self):
-        deployment = self._deployment(self._group())
+        deployment = self._deployment(group := self._group())
         low, high = (annotations(deployment or {}).get(key, "") for key in (MIN_SIZE, MAX_SIZE))
         if low.isdecimal() and high.isdecimal():
+            row = self.cluster.groups[group]
+            if column(row, "labels").get("auto_scaling_enabled") != "true":
+                # It has just become fixed, and its placements lose their bounds one by one.
+                self.rig.referee.tampered.add(row["uuid"])
             self.rig.scale(deployment, self._dice.randint(int(low), int(high)))
             if self.rig.referee.met_refusal and self._dice.random() < 0.7:
                 self.rig.step_controllers(6)

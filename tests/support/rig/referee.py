@@ -33,7 +33,7 @@ class Referee:
         self.faults = []
         self.limits_met = set()
         self._has_certificates = False
-        self.tampered = set()  # fixed groups that an admin has scaled
+        self.tampered = set()  # fixed groups that somebody else has scaled
         self.restored, self._restores = set(), []  # the stores that have gone back, and when
         self.damaged = False  # A test has broken something that only an operator can mend.
         self.paused_at = math.inf
