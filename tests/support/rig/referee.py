@@ -199,8 +199,13 @@ class Referee:
             for story in resizes
             for other in resizes
         )
+        seen = new > old and any(
+            story.task.facts["count"] == new and story.task.error and story.overlaps(writer)
+            for story in resizes
+        )
         self.expect(
             self.excused(Limit.LATE_RESTORE, refused)
+            or self.excused(Limit.REFUSED_GROWTH, seen and writer.task.kind in POLLS)
             or self.excused(Limit.CROSSED_RESIZES, crossed),
             f"The count is undone: {writer.task} takes it from {old} to {new}",
         )

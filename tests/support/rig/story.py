@@ -17,6 +17,7 @@ class Limit(enum.Enum):
     UNMARKED_UPDATE = "So does a `cluster update` that dies, since it leaves no status behind."
     UNRECORDED_DELETE = "A group's delete that cannot reach the record is lost if its row is saved."
     CROSSED_RESIZES = "While two resizes cross, a poll may add the nodes of the one that has ended."
+    REFUSED_GROWTH = "A poll that saw a resize in the row may add its nodes, though it is refused."
     LATE_RESTORE = "The count put back after a refused request may look like a restored row."
 
 
