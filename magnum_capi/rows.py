@@ -14,6 +14,7 @@ from typing import Any, TypeVar, cast
 import sqlalchemy as sa
 from magnum.db.sqlalchemy import models
 from oslo_db import api as db_api
+from oslo_db.exception import DBDuplicateEntry
 from oslo_db.sqlalchemy import enginefacade
 from oslo_utils import timeutils
 
@@ -136,7 +137,10 @@ def insert(cluster_row: ClusterRow, row: GroupRow) -> None:
         "node_taints": list(row.node_taints),
         "created_at": timeutils.utcnow().replace(microsecond=0),
     }
-    _execute(source.insert().values({k: v for k, v in values.items() if k in source.c}))
+    try:
+        _execute(source.insert().values({k: v for k, v in values.items() if k in source.c}))
+    except DBDuplicateEntry:
+        raise Conflict(f"Another request has made a node group {row.name}. Try again.") from None
 
 
 @contextlib.contextmanager

@@ -125,7 +125,8 @@ def rows_of(view: View) -> Iterator[Action]:
         if not record.group(row.uuid) and not row.failed and _is_gone(view, row.uuid)
     ]
     yield from map(DestroyRow, gone)
-    taken = {row.name for row in view.groups.values() if row.uuid not in gone}
+    # MySQL's unique key on the name ignores case.
+    taken = {row.name.lower() for row in view.groups.values() if row.uuid not in gone}
     for group in record.groups:
         if not view.group_is_deleted(group.uuid) and not agreement.record_is_behind(view, group):
             yield from _row(view, group, taken)
@@ -147,7 +148,8 @@ def _row(view: View, group: GroupSpec, taken: set[str]) -> Iterator[Action]:
     if row:
         yield from writes.save(row, **columns)
     elif scalable:
-        name = f"{group.name[:240]}-{group.uuid[:8]}" if group.name in taken else group.name
+        name = f"{group.name[:240]}-{group.uuid[:8]}" if group.name.lower() in taken else group.name
+        taken.add(name.lower())
         status = fields.UPDATE_COMPLETE
         yield CreateRow(
             GroupRow(uuid=group.uuid, name=name, role=group.role, status=status, **columns)

@@ -93,6 +93,19 @@ def test_rows_that_lack_a_group(rig):
     assert len(nodes(cluster)) == 3
 
 
+@pytest.mark.parametrize("second", ["new", "NEW"])
+def test_rows_that_lack_two_groups_of_one_name(rig, second):
+    cluster = rig.start(*CREATED)
+    backup = rig.backups.take()
+    for name in ("new", second):
+        done(cluster.create_group(name, 1, 1, 4))
+        rig.backups.restore(backup, ROWS)
+        rig.settle()
+    repaired(cluster)
+    kept, renamed = sorted(name.lower() for name in cluster.groups if "default" not in name)
+    assert (kept, renamed[:4], len(nodes(cluster))) == ("new", "new-", 5)
+
+
 def test_rows_with_a_fixed_groups_old_count(rig):
     cluster = restored(rig, GROUPS, lambda c: done(c.resize(5, "b")), ROWS)
     assert_fault(cluster, "nodegroup/b", "Magnum has a count of 1, and no request")
