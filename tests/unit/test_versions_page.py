@@ -1,0 +1,11 @@
+"""The manual and ``magnum-capi check`` ask for the same releases."""
+
+from magnum_capi.cli.checks.api import FLUX
+from tests.support import guide
+
+
+def test_both_pass_over_the_flux_releases_that_fill_etcd_or_leak():
+    page = (guide.ROOT / "docs/operators/versions.rst").read_text()
+    sound = "2.7.5, or 2.8.8 or later"
+    assert f"* - Flux\n     - {sound}\n" in page
+    assert sound in FLUX
