@@ -147,5 +147,8 @@ def test_the_autoscaler_restarts_with_a_renewed_kubeconfig(cluster):
 def test_health_works_with_no_route_to_the_workload_api(tenant):
     cluster = created(tenant, labels=AUTOSCALED)
     turn(cluster, Knob.WORKLOAD_API, "unreachable")
+    # A read that got through would last for three minutes, unless a count changes.
+    cluster.resize(2)
+    cluster.wait_for("UPDATE_COMPLETE")
     assert wait_for_health_reason(cluster, "autoscaler", "cannot be read from here") == "HEALTHY"
     assert "Autoscaled from 1 to 5" in cluster.show()["health_status_reason"][WORKERS]
