@@ -112,16 +112,22 @@ def shown(text: str) -> str:
 def site_defaults(settings: Settings, magnum_defaults: Mapping[str, str]) -> Pairs:
     """The operator's defaults, checked: ``default_labels`` over Magnum's own options."""
     defaults = dict(magnum_defaults)
-    for entry in filter(None, settings.default_labels):
-        name, equals, text = entry.partition("=")
-        if not equals or _name(name) not in _KNOWN:
-            raise misconfigured(f"default_labels: {entry!r} is not name=value with a known label")
-        defaults[_KNOWN[_name(name)].name] = text
     try:
+        for entry in filter(None, settings.default_labels):
+            defaults |= _known_labels(entry)
         read(defaults, settings)
     except InvalidInput as error:
         raise misconfigured(f"default_labels: {error}") from None
     return tuple(sorted(defaults.items()))
+
+
+def _known_labels(entry: str) -> dict[str, str]:
+    name, equals, text = entry.partition("=")
+    if not equals:
+        raise InvalidInput(f"{shown(entry)} is not name=value.")
+    found = canonical({name: text})
+    causes.refuse(notice(each) for each in found if each not in _KNOWN)
+    return found
 
 
 def separated(raw: Mapping[str, str]) -> Iterator[tuple[str, str]]:

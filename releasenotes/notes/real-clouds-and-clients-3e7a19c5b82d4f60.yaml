@@ -36,6 +36,9 @@ upgrade:
     A notice that stands in ``status_reason`` is no longer repeated under ``notices`` in the health
     reason. Scripts that look for notices read both.
   - |
+    Labels joined by commas on one ``default_labels`` line now mean the same as on a line each, so
+    an unknown one is refused there too. Run ``magnum-capi check``, and correct what it names.
+  - |
     The driver needs urllib3 2.
 security:
   - |

@@ -45,6 +45,18 @@ def test_labels_has_the_sites_defaults_and_limits(run):
     assert found["max_pods"]["allowed"] == "a whole number from 20 to 60"
 
 
+def test_site_defaults_on_one_line_mean_the_same_as_on_several(run):
+    entries = ("max_pods=50", "boot_volume_size=40")
+    magnums = "\n[cinder]\ndefault_boot_volume_size = 20"
+    joined, apart = (
+        run("labels", "--format=json", config=f"default_labels = {glue.join(entries)}{magnums}")
+        for glue in (", ", "\ndefault_labels = ")
+    )
+    assert joined == apart
+    defaults = {entry["name"]: entry["default"] for entry in json.loads(joined[1])}
+    assert (defaults["max_pods"], defaults["boot_volume_size"]) == ("50", "40")
+
+
 def test_an_option_that_a_template_left_empty_is_unset(run):
     assert run("labels", config="default_labels =\nlabel_limits =") == run("labels")
 
@@ -114,6 +126,8 @@ def test_help_explains_the_exit_codes(name, capsys):
     ("option", "value", "result", "text"),
     [
         ("default_labels", ["max_pods=many"], "FAILURE", "max_pods cannot be"),
+        ("default_labels", ["max_pods=50,max_nodes=5"], "FAILURE", "'max_nodes' is unknown"),
+        ("default_labels", ["max_pods"], "FAILURE", "'max_pods' is not name=value"),
         ("default_labels", ["master_lb_floating_ip_enabled=no"], "WARNING", "may be refused"),
         ("label_limits", ["max_pods=9"], "FAILURE", "label_limits"),
         ("addons_file", "/nonexistent", "FAILURE", "addons_file /nonexistent"),
