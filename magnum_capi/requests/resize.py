@@ -5,6 +5,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
+from magnum_capi import rows
 from magnum_capi.engine import loop, observe
 from magnum_capi.errors import (
     Conflict,
@@ -77,8 +78,10 @@ def _set_count(context: Any, view: View, group: GroupSpec, node_count: int) -> N
     if view.scalable(group):
         view = loop.commit(context, view, *count.agree(view, group, node_count, awaited=True))
     # A resize that finds its count on the object changes only the row, and so causes no Conflict.
-    row = observe.rows_alone(view.row.uuid).groups.get(group.uuid) if by_row else None
-    if row and row.node_count != node_count:
+    if by_row and any(
+        row.uuid == group.uuid and row.node_count != node_count
+        for row in rows.groups(view.row.uuid)
+    ):
         raise Conflict("Another resize of this node group came in between. Try again.")
     view = loop.commit(
         context, view, *writes.save(view.group_row(group.uuid), **fields.UPDATE_BEGUN)
