@@ -124,6 +124,15 @@ def test_a_destroyed_row_is_not_saved_again(cluster, group):
     assert rows.groups(cluster.uuid) == []
 
 
+@pytest.mark.parametrize("name", ["g", "G"])
+def test_a_second_group_of_one_name_is_a_conflict_in_any_case(cluster, group, name):
+    second = dataclasses.replace(group, uuid=str(uuid.uuid4()), name=name)
+    with pytest.raises(Conflict, match=f"node group {name}"):
+        rows.insert(cluster, second)
+    rows.insert(cluster, dataclasses.replace(second, name="h"))
+    assert [each.name for each in rows.groups(cluster.uuid)] == ["g", "h"]
+
+
 @pytest.mark.parametrize("name", ["long", "three bytes each", "beyond the BMP"])
 def test_the_database_refuses_a_reason_that_is_not_fitted(magnum, cluster, name):
     with pytest.raises(exception.DBError, match="status_reason"):
