@@ -130,6 +130,8 @@ def test_concurrent_changes_settle_although_a_conductor_is_killed(deployment, fl
         _kill_within_a_request(deployment, VICTIM)
         accepted = [change for change, ok in zip(changes, answers, strict=True) if ok]
     fleet.wait_until_settled()
+    # A group that was never recorded fails its cluster too, until the next health poll.
+    fleet.wait_until(lambda: all(r.status == "UPDATE_COMPLETE" for r in fleet.clusters().values()))
 
     # Magnum acknowledges a request before it runs it, so those in the victim's hands may be lost.
     groups = fleet.groups()

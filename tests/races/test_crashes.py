@@ -3,7 +3,7 @@
 import pytest
 from magnum import objects
 
-from magnum_capi import kinds
+from magnum_capi import conf, kinds
 from magnum_capi.sandbox.controllers.objects import name
 from tests.support.rig.cluster import COLLEAGUE, MASTER, VERSIONS, WORKER
 from tests.support.rig.referee import POLLS
@@ -128,3 +128,26 @@ def test_polls_finish_or_fail_it_and_a_delete_leaves_nothing(rig, operation):
             rig.settle()
             assert not cluster.remains()
         point += 1 if victim.kind not in POLLS or operation in MOSTLY_POLLS or LONG_RUN else 4
+
+
+def test_a_group_that_was_never_recorded_fails_its_cluster_only_until_the_next_health_poll(rig):
+    cluster = rig.start(*CREATED)
+    # Magnum marks the cluster, and then saves the group.
+    rig.crash_after = 2
+    cluster.create_group("a", 1, 0, 3).finish()
+    rig.wait(conf.settings().request_timeout + 1)
+    rig.poll("status")
+    assert cluster.groups["a"]["status"] == "CREATE_FAILED"
+    assert cluster.row["status"] == "UPDATE_FAILED"
+
+    rig.poll("health")
+    assert cluster.groups["a"]["status"] == "CREATE_FAILED"
+    assert cluster.row["status"] == "UPDATE_COMPLETE"
+    assert "Delete it and create it again" in cluster.row["status_reason"]
+
+    cluster.delete_group("a")
+    rig.settle()
+    cluster.create_group("a", 1, 0, 3)
+    rig.settle()
+    assert cluster.groups["a"]["status"] == "CREATE_COMPLETE"
+    assert (cluster.row["status"], cluster.row["status_reason"]) == ("UPDATE_COMPLETE", None)
