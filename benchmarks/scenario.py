@@ -170,10 +170,15 @@ class Scenario:
         self._at_size("huge", self._options.huge_fleet)
 
     def _at_size(self, name, size):
-        steady, namespaces = self._grow(size)
-        with self._copy(name, config=MODES["read off"]) as ours:
-            cold, fill = self._fill(ours, namespaces)
-            self.results[f"{name}_fill"] = fill | self._poll_fleet(name, ours, steady, cold)
+        """Several fills, since the first after the fleet has grown finds the API server busy."""
+        fills, (steady, namespaces) = [], self._grow(size)
+        for number in range(self._options.rounds):
+            with self._copy(f"{name}-{number}", config=MODES["read off"]) as ours:
+                cold, fill = self._fill(ours, namespaces)
+                fills.append(fill)
+                if len(fills) == self._options.rounds:
+                    in_use = self._poll_fleet(name, ours, steady, cold)
+        self.results[f"{name}_fill"] = _medians(fills) | in_use
 
     def _grow(self, size):
         """Returns the settled clusters, and the namespaces of all."""
