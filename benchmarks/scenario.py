@@ -143,17 +143,16 @@ class Scenario:
             case.conductor.stop()
 
     def large_fleet(self):
-        options, (steady, namespaces) = self._options, self._grow(self._options.large_fleet)
-        fills, earlier, source = [], [], self._rig.first_release()
-        for number in range(options.rounds):
+        steady, namespaces = self._grow(self._options.large_fleet)
+        earlier, source = [], self._rig.first_release()
+
+        def first_release(number):
             with self._rig.conductor(f"first-release-{number}", EMPTY, source=source) as old:
                 earlier.append(self._fill(old, namespaces)[1])
-            with self._copy(f"large-{number}", config=MODES["read off"]) as ours:
-                cold, fill = self._fill(ours, namespaces)
-                fills.append(fill)
-                if len(fills) == options.rounds:
-                    in_use = self._poll_fleet("large_fleet", ours, steady, cold) | self._idle(ours)
-                    self._react(ours, steady)
+
+        with self._filled("large", namespaces, before_each=first_release) as (ours, cold, fills):
+            in_use = self._poll_fleet("large_fleet", ours, steady, cold) | self._idle(ours)
+            self._react(ours, steady)
         seconds = [fill["seconds"] for fill in fills]
         self.results["first_release_fill"] = _medians(earlier)
         self.results["fill"] = {
@@ -170,15 +169,23 @@ class Scenario:
         self._at_size("huge", self._options.huge_fleet)
 
     def _at_size(self, name, size):
-        """Several fills, since the first after the fleet has grown finds the API server busy."""
-        fills, (steady, namespaces) = [], self._grow(size)
+        steady, namespaces = self._grow(size)
+        with self._filled(name, namespaces) as (ours, cold, fills):
+            in_use = self._poll_fleet(name, ours, steady, cold)
+        self.results[f"{name}_fill"] = _medians(fills) | in_use
+
+    @contextlib.contextmanager
+    def _filled(self, name, namespaces, before_each=lambda number: None):
+        """Yields the last round's conductor, its memory before the fill, and each fill's cost."""
+        # Several fills, since the first after the fleet has grown finds the API server busy.
+        fills = []
         for number in range(self._options.rounds):
+            before_each(number)
             with self._copy(f"{name}-{number}", config=MODES["read off"]) as ours:
                 cold, fill = self._fill(ours, namespaces)
                 fills.append(fill)
                 if len(fills) == self._options.rounds:
-                    in_use = self._poll_fleet(name, ours, steady, cold)
-        self.results[f"{name}_fill"] = _medians(fills) | in_use
+                    yield ours, cold, fills
 
     def _grow(self, size):
         """Returns the settled clusters, and the namespaces of all."""
