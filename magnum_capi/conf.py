@@ -248,6 +248,11 @@ def settings() -> Settings:
     return last[1]
 
 
+def entries(lines: Sequence[str]) -> list[str]:
+    """Splits a repeatable option whose entries hold no comma, since people join them on a line."""
+    return [entry for line in lines for each in line.split(",") if (entry := each.strip())]
+
+
 def misconfigured(detail: str) -> Misconfigured:
     return Misconfigured(
         "The cloud's Magnum driver is misconfigured. Ask the operator to read the conductor's log.",

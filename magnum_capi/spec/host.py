@@ -3,7 +3,7 @@
 import dataclasses
 import re
 
-from magnum_capi.conf import Settings, misconfigured
+from magnum_capi.conf import Settings, entries, misconfigured
 from magnum_capi.errors import InvalidInput
 from magnum_capi.spec import labels
 from magnum_capi.spec.fields import TemplateRow
@@ -58,9 +58,9 @@ def resolve(
 
 def _mirrors(settings: Settings) -> Pairs:
     found: dict[str, str] = {}
-    for number, entry in enumerate(filter(None, settings.registry_mirrors), start=1):
+    for number, entry in enumerate(entries(settings.registry_mirrors), start=1):
         # The entry is not repeated, since it may hold a password.
-        if not (match := _MIRROR.fullmatch(entry.strip())):
+        if not (match := _MIRROR.fullmatch(entry)):
             raise misconfigured(
                 f"registry_mirrors: entry {number} is not like docker.io=https://mirror.example. "
                 "A URL cannot hold a password, which would land in user data."

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from magnum_capi.conf import Settings, misconfigured
+from magnum_capi.conf import Settings, entries, misconfigured
 from magnum_capi.errors import InvalidInput
 from magnum_capi.spec import causes
 from magnum_capi.spec import labels as table
@@ -168,9 +168,9 @@ def _unlimited(value: Value[Any]) -> Value[Any]:
     return type(value)(0, 10**12) if isinstance(value, Ranged) else value
 
 
-def limits(entries: Sequence[str]) -> dict[Label[Any], Value[Any]]:
+def limits(lines: Sequence[str]) -> dict[Label[Any], Value[Any]]:
     ranges: dict[Label[Any], Value[Any]] = {}
-    for entry in filter(None, entries):
+    for entry in entries(lines):
         name, _, bounds = entry.partition("=")
         label = _KNOWN.get(_name(name))
         if not label or not isinstance(label.value, Ranged):

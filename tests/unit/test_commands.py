@@ -57,6 +57,17 @@ def test_site_defaults_on_one_line_mean_the_same_as_on_several(run):
     assert (defaults["max_pods"], defaults["boot_volume_size"]) == ("50", "40")
 
 
+def test_limits_on_one_line_mean_the_same_as_on_several(run):
+    entries = ("max_pods=20..60", "autoscaler_scan_interval=1m..5m")
+    joined, apart = (
+        run("labels", "--format=json", config=f"label_limits = {glue.join(entries)}")
+        for glue in (", ", "\nlabel_limits = ")
+    )
+    assert joined == apart
+    assert "from 20 to 60" in joined[1]
+    assert "from 1m to 5m" in joined[1]
+
+
 def test_an_option_that_a_template_left_empty_is_unset(run):
     assert run("labels", config="default_labels =\nlabel_limits =") == run("labels")
 

@@ -40,6 +40,12 @@ def test_the_mirror_is_a_host_too_since_containerd_1_ignores_a_file_without_one(
     assert only["host"] == {"https://m.test/v2/hub": settings}
 
 
+@pytest.mark.parametrize("line", ["{},{}", "{} , {},"])
+def test_mirrors_on_one_line_mean_the_same_as_on_several(line):
+    mirrors = ("docker.io=https://m.test/v2/hub", "r.test:5000=http://m.test:81")
+    assert hosts_files(line.format(*mirrors)) == hosts_files(*mirrors)
+
+
 def test_the_templates_insecure_registry_wins():
     [only] = hosts_files("r.test=https://m.test", insecure_registry="r.test").values()
     assert only["server"] == "http://r.test"
@@ -53,6 +59,7 @@ def test_the_templates_insecure_registry_wins():
         ["../a=https://m.test"],
         ['a=https://m.test/"'],
         ["a=https://user:hunter2@m.test"],
+        ["a=https://m.test,b=https://user:x,hunter2@m.test"],
         ["a=https://m.test", "A=https://n.test"],
     ],
 )
