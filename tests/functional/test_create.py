@@ -50,7 +50,7 @@ def test_bad_input_fails_with_its_cause_and_leaves_nothing(tenant, keystone, clo
     clusters = {reason: tenant.create_cluster(**fields) for reason, fields in cases.items()}
     for reason, cluster in clusters.items():
         assert reason in cluster.wait_for("CREATE_FAILED")["status_reason"]
-        assert cluster.nodegroup("default-master")["status"] == "CREATE_FAILED"
+        cluster.wait_for("CREATE_FAILED", "default-master")
         assert cluster.kube.get(kinds.NAMESPACE, None, cluster.namespace) is None
         cluster.delete()
     assert keystone.credentials(tenant) == cloud.server_groups() == []

@@ -27,6 +27,13 @@ def in_use(cluster):
     return clouds["clouds"][names.CLOUD_NAME]["auth"]["application_credential_id"]
 
 
+def has_tried(cluster, name, credential_id):
+    """Whether Flux has finished with a version of the release that names the credential."""
+    found = release(cluster, name)
+    observed = found["status"]["observedGeneration"] == found["metadata"]["generation"]
+    return observed and credential_id in str(found["spec"]["values"])
+
+
 def rotate(user, cluster):
     user.magnum.request("PATCH", f"/credentials/{cluster.uuid}")
 
@@ -39,13 +46,16 @@ def test_a_colleague_takes_over_and_the_old_credential_outlives_its_last_use(
     with pytest.raises(HttpError):
         rotate(admin, cluster)
     turn(cluster, Knob.RELEASE_ERROR.narrowed("openstack-cinder-csi"), "timed out")
+    wait_for_health_reason(cluster, "addon/cinder-csi", "timed out")
 
     rotate(colleague, cluster)
     [new] = keystone.credentials(colleague)
     assert in_use(cluster) == new["id"]
     assert {role["name"] for role in new["roles"]} <= {"member", "load-balancer_member", "reader"}
-    wait_for_health_reason(cluster, "addon/cinder-csi", "timed out")
-    assert new["id"] in str(release(cluster, "cloud-controller")["spec"]["values"])
+    eventually(lambda: has_tried(cluster, "cloud-controller", new["id"]), cluster.describe)
+    eventually(lambda: has_tried(cluster, "cinder-csi", new["id"]), cluster.describe)
+    # Only the failing release now stands between these polls and the revocation.
+    cluster.wait_for_polls(2)
     assert [each["id"] for each in keystone.credentials(tenant)] == [old]
 
     turn(cluster, Knob.RELEASE_ERROR.narrowed("openstack-cinder-csi"), None)

@@ -96,7 +96,8 @@ def test_a_count_set_from_outside_stays_and_reaches_magnum(settled):
     )
 
 
-def test_drift_is_repaired_within_one_health_poll(settled):
+def test_drift_is_repaired_by_the_first_health_poll_that_sees_it(settled):
+    """That may be the second, since a poll reads the cache, which lags behind a write."""
     before, values = marks(settled), release(settled)["spec"]["values"]
     hint = f"{annotations.CAPACITY_PREFIX}cpu"
     damage = {annotations.MIN_SIZE: None, annotations.MAX_SIZE: "banana", hint: "96"}
@@ -107,13 +108,13 @@ def test_drift_is_repaired_within_one_health_poll(settled):
         )
     )
     annotate(settled, settled.machine_deployment(), damage)
-    settled.wait_for_polls(1)
+    settled.wait_for_polls(2)
     assert marks(settled) == before
     assert release(settled)["spec"]["values"] == values
 
     settled.kube.patch(release(settled), {"spec": {"suspend": True, "values": {"replicaCount": 0}}})
     settled.kube.delete(settled.kube.get(kinds.ROLE, settled.namespace, names.AUTOSCALER))
-    settled.wait_for_polls(1)
+    settled.wait_for_polls(2)
     assert (release(settled)["spec"].get("suspend"), release(settled)["spec"]["values"]) == (
         None,
         values,

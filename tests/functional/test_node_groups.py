@@ -169,13 +169,15 @@ def test_a_group_is_handed_to_another_owner_and_back(cluster, key):
     annotate(cluster, cluster.machine_deployment(name), {key: "keda"})
     cluster.kube.scale(cluster.machine_deployment(name), 3)
     wait_for_count(cluster, 3, name)
-    assert bounds(cluster, name) == (None, None)
+    eventually(lambda: bounds(cluster, name) == (None, None), cluster.describe)
     nodes = machine_names(cluster, name)
 
     cluster.resize(1, nodegroup=name)
     assert wait_for_reason(cluster, "is managed by keda", name)["node_count"] == 3
 
     annotate(cluster, cluster.machine_deployment(name), {key: None})
+    wanted = ("0", "4") if autoscaled else (None, None)
+    eventually(lambda: bounds(cluster, name) == wanted, cluster.describe)
     cluster.wait_for_polls()
-    assert bounds(cluster, name) == (("0", "4") if autoscaled else (None, None))
+    assert bounds(cluster, name) == wanted
     assert (replicas(cluster, name), machine_names(cluster, name)) == (3, nodes)
