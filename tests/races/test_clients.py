@@ -95,7 +95,7 @@ def test_an_edit_replaces_no_node_for_what_the_cloud_says_by_now(rig, monkeypatc
     assert nodes(cluster) == before
 
 
-@pytest.mark.parametrize("polls", itertools.permutations(["status", "health"]))
+@pytest.mark.parametrize("polls", list(itertools.permutations(["status", "health"])))
 @pytest.mark.parametrize("ending", ["success", "failure"])
 def test_each_ending_is_announced_once_whichever_poll_comes_first(rig, polls, ending):
     cluster = rig.start(*NOTHING)
