@@ -3,6 +3,7 @@
 Not a conftest.py: pytest would take the folder after ``--crds`` for the tests, and look there.
 """
 
+import gc
 import os
 import shutil
 import signal
@@ -69,6 +70,8 @@ def pytest_configure(config):
         config.addinivalue_line(
             "markers", f"{cloud}_cloud: the test runs only with --cloud {cloud}"
         )
+    # With Magnum imported, the heap is large, and the default has it searched far too often.
+    gc.set_threshold(20_000, 20, 20)
     # So that a time limit ends the sandboxes too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
