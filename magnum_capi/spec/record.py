@@ -15,7 +15,7 @@ from magnum_capi.spec.features import Features
 from magnum_capi.spec.model import ClusterSpec, GroupSpec, Pairs
 from magnum_capi.spec.names import Names
 
-FORMAT = 2
+FORMAT = 3
 KEY = "record.json"
 # More than a cluster can have at once. Objects of a group that is long gone do not turn up again.
 DELETED_GROUPS_KEPT = 256

@@ -77,11 +77,11 @@ def test_the_order_holds_whatever_else_is_asked_meanwhile(tenant, keystone):
 def test_a_newer_record_is_left_as_it_is_and_a_damaged_one_stops_no_delete(tenant, keystone):
     cluster = created(tenant, node_count=0)
     config_map = cluster.kube.get(kinds.CONFIG_MAP, cluster.namespace, names.RECORD)
-    newer = {record.KEY: '{"format": 3}'}
+    newer = {record.KEY: '{"format": 4}'}
     cluster.kube.patch(config_map, {"data": newer})
-    assert wait_for_health_reason(cluster, "cluster", "has format 3") == "UNKNOWN"
+    assert wait_for_health_reason(cluster, "cluster", "has format 4") == "UNKNOWN"
     cluster.delete()
-    assert "has format 3" in cluster.wait_for("DELETE_FAILED")["status_reason"]
+    assert "has format 4" in cluster.wait_for("DELETE_FAILED")["status_reason"]
     assert cluster.kube.get(kinds.CONFIG_MAP, cluster.namespace, names.RECORD)["data"] == newer
 
     cluster.kube.patch(config_map, {"data": {record.KEY: "{oops"}})

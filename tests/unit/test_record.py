@@ -46,8 +46,8 @@ def test_format_1_keeps_its_names_and_revisions():
 
 
 def test_a_newer_format_is_refused():
-    with pytest.raises(NewerRecord, match=r"A newer driver wrote .* has format 3"):
-        record.loads(json.dumps({"format": 3, "anything": "else"}))
+    with pytest.raises(NewerRecord, match=r"A newer driver wrote .* has format 4"):
+        record.loads(json.dumps({"format": 4, "anything": "else"}))
 
 
 @pytest.mark.parametrize(
@@ -60,8 +60,8 @@ def test_damage_is_named(text):
         record.loads(text)
 
 
-# A format's schema never changes. For a new field, raise record.FORMAT, migrate, and add a line.
-SCHEMAS = {2: "ebee05e78d81"}
+# A released schema never changes. For a new field, raise record.FORMAT, migrate, and add a line.
+SCHEMAS = {2: "ebee05e78d81", 3: "ebee05e78d81"}
 
 
 def test_a_change_of_the_schema_comes_with_a_new_format():
