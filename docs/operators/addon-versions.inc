@@ -7,9 +7,9 @@
    ``cilium``, ``cilium``, ``kube-system``, 1.18.12 for 1.31; 1.19.6 for 1.32 to 1.35; 1.20.0 for 1.36
    ``flannel``, ``flannel``, ``kube-flannel``, v0.28.9
    ``cloud-controller``, ``openstack-cloud-controller-manager``, ``kube-system``, 2.31.3 for 1.31; 2.32.0 for 1.32; 2.33.1 for 1.33; 2.34.2 for 1.34; 2.35.0 for 1.35; 2.36.0 for 1.36
-   ``cinder-csi``, ``openstack-cinder-csi``, ``kube-system``, 2.31.7 for 1.31; 2.32.2 for 1.32; 2.33.1 for 1.33; 2.34.3 for 1.34; 2.35.0 for 1.35; 2.36.0 for 1.36
+   ``cinder-csi``, ``openstack-cinder-csi``, ``kube-system``, 2.34.3 for 1.31 to 1.34; 2.35.0 for 1.35; 2.36.0 for 1.36
    ``keystone-auth``, ``raw``, ``kube-system``, v0.3.2
-   ``manila-csi``, ``openstack-manila-csi``, ``kube-system``, 2.31.5 for 1.31; 2.32.1 for 1.32; 2.33.1 for 1.33; 2.34.1 for 1.34; 2.35.0 for 1.35; 2.36.0 for 1.36
+   ``manila-csi``, ``openstack-manila-csi``, ``kube-system``, 2.34.1 for 1.31 to 1.34; 2.35.0 for 1.35; 2.36.0 for 1.36
    ``manila-nfs``, ``csi-driver-nfs``, ``kube-system``, 4.13.4
    ``manila-classes``, ``raw``, ``kube-system``, v0.3.2
    ``metrics-server``, ``metrics-server``, ``kube-system``, 3.13.1

@@ -31,20 +31,23 @@ CLOUD_CONTROLLER = Declaration(
     secret_values=CLOUD_CONFIG_VALUES,
 )
 
+# Before 1.34 the plug-ins find Cinder only as volumev3 and Manila only as sharev2, which a catalog
+# need not list. They speak only CSI, and the sidecars of 1.34 run on Kubernetes 1.20 and later.
+_PLUGINS = by_minor(*["v1.34.1"] * 4, "v1.35.0", "v1.36.0")
 CINDER_CSI = Declaration(
     name="cinder-csi",
     chart="openstack-cinder-csi",
     source=_SOURCE,
     namespace="kube-system",
-    versions=by_minor("2.31.7", "2.32.2", "2.33.1", "2.34.3", "2.35.0", "2.36.0"),
+    versions=by_minor(*["2.34.3"] * 4, "2.35.0", "2.36.0"),
     images={
-        f"{_PROVIDER}/cinder-csi-plugin": {**_RELEASES, 32: "v1.32.1"},
-        f"{_CSI}/csi-attacher": by_minor("v4.4.2", "v4.7.0", "v4.7.0", "v4.10.0"),
-        f"{_CSI}/csi-node-driver-registrar": by_minor("v2.9.2", "v2.12.0", "v2.12.0", "v2.15.0"),
-        f"{_CSI}/csi-provisioner": by_minor("v3.6.2", "v5.1.0", "v5.1.0", "v5.3.0"),
-        f"{_CSI}/csi-resizer": by_minor("v1.9.2", "v1.12.0", "v1.12.0", "v1.14.0"),
-        f"{_CSI}/csi-snapshotter": by_minor("v6.3.2", "v8.1.0", "v8.1.0", "v8.4.0"),
-        f"{_CSI}/livenessprobe": by_minor("v2.11.0", "v2.14.0", "v2.14.0", "v2.17.0"),
+        f"{_PROVIDER}/cinder-csi-plugin": _PLUGINS,
+        f"{_CSI}/csi-attacher": by_minor("v4.10.0"),
+        f"{_CSI}/csi-node-driver-registrar": by_minor("v2.15.0"),
+        f"{_CSI}/csi-provisioner": by_minor("v5.3.0"),
+        f"{_CSI}/csi-resizer": by_minor("v1.14.0"),
+        f"{_CSI}/csi-snapshotter": by_minor("v8.4.0"),
+        f"{_CSI}/livenessprobe": by_minor("v2.17.0"),
     },
     switch=Core.VOLUMES,
     secret_values=CINDER_VALUES,
@@ -81,13 +84,13 @@ MANILA_CSI = Declaration(
     chart="openstack-manila-csi",
     source=_SOURCE,
     namespace="kube-system",
-    versions=by_minor("2.31.5", "2.32.1", "2.33.1", "2.34.1", "2.35.0", "2.36.0"),
+    versions=by_minor(*["2.34.1"] * 4, "2.35.0", "2.36.0"),
     images={
-        f"{_PROVIDER}/manila-csi-plugin": {**_RELEASES, 31: "v1.31.4", 32: "v1.32.1"},
-        f"{_CSI}/csi-node-driver-registrar": by_minor("v2.4.0", "v2.12.0", "v2.12.0", "v2.15.0"),
-        f"{_CSI}/csi-provisioner": by_minor("v3.0.0", "v5.1.0", "v5.1.0", "v5.3.0"),
-        f"{_CSI}/csi-resizer": by_minor("v1.8.0", "v1.12.0", "v1.12.0", "v1.14.0"),
-        f"{_CSI}/csi-snapshotter": by_minor("v5.0.1", "v8.1.0", "v8.1.0", "v8.3.0", "v8.4.0"),
+        f"{_PROVIDER}/manila-csi-plugin": _PLUGINS,
+        f"{_CSI}/csi-node-driver-registrar": by_minor("v2.15.0"),
+        f"{_CSI}/csi-provisioner": by_minor("v5.3.0"),
+        f"{_CSI}/csi-resizer": by_minor("v1.14.0"),
+        f"{_CSI}/csi-snapshotter": by_minor(*["v8.3.0"] * 4, "v8.4.0"),
     },
     switch=_MANILA,
     # The chart gives its aggregated roles an empty list of rules.

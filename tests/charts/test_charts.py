@@ -179,12 +179,23 @@ def test_what_reads_the_metadata_service_is_on_the_hosts_network(rendered, name,
 
 
 @pytest.mark.parametrize("minor", MINORS)
-def test_both_of_cinders_plug_ins_read_the_second_config(rendered, minor):
+def test_both_of_cinders_plug_ins_find_both_configs(rendered, minor):
     found = [
         c for _, _, pod in pods(rendered("cinder-csi", minor, True)) for c in pod["containers"]
     ]
-    plugins = [each["args"] for each in found if each["name"] == "cinder-csi-plugin"]
-    assert ["--cloud-config=/etc/config/block-storage.conf" in a for a in plugins] == [True] * 2
+    controller, node = (each for each in found if each["name"] == "cinder-csi-plugin")
+    for plugin in (controller, node):
+        assert {"name": "CLOUD_CONFIG", "value": "/etc/config/cloud.conf"} in plugin["env"]
+        assert "--cloud-config=/etc/config/block-storage.conf" in plugin["args"]
+        assert "/etc/config" in [each["mountPath"] for each in plugin["volumeMounts"]]
+
+
+@pytest.mark.parametrize("minor", steps("cinder-csi"))
+@pytest.mark.parametrize(("one_zone", "topology"), [(False, "true"), (True, "false")])
+def test_a_volume_of_cinders_one_zone_gets_no_node_affinity(rendered, minor, one_zone, topology):
+    found = pods(rendered("cinder-csi", minor, one_zone))
+    [own] = [c for _, _, pod in found for c in pod["containers"] if c["name"] == "csi-provisioner"]
+    assert f"--feature-gates=Topology={topology}" in own["args"]
 
 
 def test_manilas_secret_follows_the_credential(rendered):

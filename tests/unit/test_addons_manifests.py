@@ -183,10 +183,17 @@ def test_without_a_default_type_cinder_picks(types):
     assert "type" not in default["parameters"]
 
 
-@pytest.mark.parametrize(("zone", "ignored"), [(None, "false"), ("nova", "true")])
-def test_volumes_of_a_named_zone_attach_in_any(zone, ignored):
-    found = values(cluster(storage=dataclasses.replace(STORAGE, zone=zone)))["cinder-csi"]
+@pytest.mark.parametrize("mirror", [None, MIRROR])
+@pytest.mark.parametrize(
+    ("zone", "ignored", "topology"), [(None, "false", "true"), ("nova", "true", "false")]
+)
+def test_volumes_of_a_named_zone_attach_in_any(zone, ignored, topology, mirror):
+    storage = dataclasses.replace(STORAGE, zone=zone)
+    found = values(cluster(storage=storage, host=HostSpec("u", image_registry=mirror)))[
+        "cinder-csi"
+    ]
     assert f"ignore-volume-az = {ignored}\n" in found["secret"]["data"]["block-storage.conf"]
+    assert found["csi"]["provisioner"]["topology"] == topology
 
 
 @pytest.mark.parametrize("name", ["SSD", "!"])

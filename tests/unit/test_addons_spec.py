@@ -44,7 +44,14 @@ def test_a_cluster_gets_its_cni_the_cloud_controller_and_storage_if_wanted(drive
 def test_openstack_charts_follow_the_nearest_known_minor(minor, known):
     found = by_name(cluster(minor=minor))
     assert found["cloud-controller"].version.startswith(f"2.{known}.")
-    assert found["cinder-csi"].version.startswith(f"2.{known}.")
+    assert found["cinder-csi"].version.startswith(f"2.{max(known, 34)}.")
+
+
+@pytest.mark.parametrize("name", ["cinder-csi", "manila-csi"])
+def test_every_csi_plug_in_finds_its_service_under_any_of_its_catalog_types(name):
+    """The driver accepts block-storage and shared-file-system, as the plug-ins do from 1.34 on."""
+    tags = BUILT_IN[name].images[f"registry.k8s.io/provider-os/{name}-plugin"]
+    assert min(versions.minor(tags[minor]) for minor in versions.SUPPORTED_MINORS) >= 34
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
