@@ -37,11 +37,25 @@ SCOPES = {
     Scope.WORKERS: "The same, but other groups than default-worker do not inherit the cluster's.",
 }
 
+SECURING = ", ".join(
+    f"``{label.name}={str(only).lower()}``" if only is not None else f"``{label.name}``"
+    for label, only in labels.SECURING.items()
+)
+
 LABELS_INTRODUCTION = f"""\
 Labels are the settings of a cluster. Give them with ``--labels KEY=VALUE,KEY=VALUE`` when you
-create a template, a cluster or a node group. For a cluster or a group, add ``--merge-labels``, or
-it loses the labels that it would inherit. The driver refuses a bad value before it makes anything,
-and says what is allowed. It ignores an unknown label, and tells you so in the status reason.
+create a template, a cluster or a node group. The driver refuses a bad value before it makes
+anything, and says what is allowed. It ignores an unknown label, and tells you so in the status
+reason.
+
+A cluster that has ``--labels`` takes its template's other labels only with ``--merge-labels``, and
+the status reason names those that it goes without. But what the template restricts or secures
+holds, unless you give that label another value or an empty one. These labels count as such:
+
+{textwrap.fill(SECURING, 100)}.
+
+A node group takes the cluster's labels with or without that flag. A label that you gave a cluster
+or a group stays its own through every upgrade, even if the template comes to have the same value.
 
 This page has the built-in defaults and ranges. An operator can change them with ``default_labels``
 and ``label_limits`` (:doc:`/operators/options`), and ``magnum-capi labels --config-file FILE``

@@ -13,7 +13,16 @@ from magnum_capi.plan.actions import SaveRecord, SaveRow
 from magnum_capi.plan.group import machines
 from magnum_capi.plan.view import View
 from magnum_capi.requests import common, create, rollout, switches
-from magnum_capi.spec import bounds, fields, in_force, placements, quota, reading, record
+from magnum_capi.spec import (
+    bounds,
+    fields,
+    in_force,
+    inheritance,
+    placements,
+    quota,
+    reading,
+    record,
+)
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.group import GroupResolver
 from magnum_capi.spec.model import GroupSpec
@@ -122,8 +131,9 @@ def remove(context: Any, cluster_uuid: str, uuid: str) -> None:
 
 
 def _resolver(context: Any, view: View) -> GroupResolver:
-    cluster, catalog = view.record.cluster, common.catalog(context, view)
-    return GroupResolver(cluster, in_force.of(cluster, view.row), catalog, view.settings)
+    return GroupResolver(
+        view.record.cluster, view.row, common.catalog(context, view), view.settings
+    )
 
 
 def _new(view: View, row: GroupRow, resolver: GroupResolver) -> tuple[GroupSpec, GroupRow]:
@@ -133,12 +143,9 @@ def _new(view: View, row: GroupRow, resolver: GroupResolver) -> tuple[GroupSpec,
         image = resolver.living_image(image, reference)
     elif (own := resolver.catalog.image(row.image_id or "", "image_id")).id != image.id:
         image = resolver.own_image(own)
-    # Magnum has copied the labels that the cluster's row shows.
-    labels = in_force.follow_labels(row.labels, view.row.labels, resolver.cluster_row.labels)
-    group, actual = resolver.new(dataclasses.replace(row, labels=labels), image)
-    row = dataclasses.replace(actual, labels=row.labels)
+    group, row = resolver.new(row, image)
     count.check_room(view, group, row.node_count)
-    return in_force.noted(group, row, actual), row
+    return group, row
 
 
 def _resolved(view: View, before: GroupSpec, new: GroupRow, resolver: GroupResolver) -> GroupSpec:
@@ -146,11 +153,14 @@ def _resolved(view: View, before: GroupSpec, new: GroupRow, resolver: GroupResol
     agreement.check_columns(view, [before])
     reading.read({k: v for k, v in new.labels.items() if old.labels.get(k) != v}, view.settings)
     was = in_force.of(before, old)
-    actual, machine = in_force.edited(was, old, new), (before.node.image, before.node.flavor)
-    group = in_force.noted(resolver.resolve(actual, *machine, before), new, actual)
+    had = inheritance.of_group(before, was, resolver.cluster_row.labels)
+    own = inheritance.edited(had, old.labels, new.labels)
+    actual = dataclasses.replace(new, image_id=was.image_id)
+    machine = (before.node.image, before.node.flavor)
+    group = in_force.noted(resolver.resolve(actual, own, *machine, before), new, actual)
     with contextlib.suppress(InvalidInput):
         # Only the edit may replace nodes, and not what the cloud or the driver says by now.
-        if resolver.resolve(was, *machine, before).node == group.node:
+        if resolver.resolve(was, had, *machine, before).node == group.node:
             group = dataclasses.replace(group, node=before.node)
     return rollout.stamped(before, rollout.edited(view, before, group), view.now)
 

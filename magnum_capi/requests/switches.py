@@ -10,7 +10,7 @@ from magnum_capi.manifests import addons as addon_manifests
 from magnum_capi.manifests.render import Renderer
 from magnum_capi.plan import agreement
 from magnum_capi.plan.view import View
-from magnum_capi.spec import in_force, kept, optional_addons, reading, record
+from magnum_capi.spec import in_force, inheritance, kept, optional_addons, reading, record
 from magnum_capi.spec.catalog import Services
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.model import ClusterSpec
@@ -21,7 +21,8 @@ def applied(view: View, old: GroupRow, new: GroupRow, cloud: Services) -> Record
     """The record with only those releases changed that the edit turns on or off."""
     before = view.record
     was, now = (reading.canonical(each.labels) for each in (old, new))
-    edits = {k: now.get(k) for k in optional_addons.LABELS if now.get(k) != was.get(k)}
+    changed = {*inheritance.edited({}, old.labels, new.labels), *(was.keys() - now.keys())}
+    edits = {name: now.get(name) for name in optional_addons.LABELS if name in changed}
     if not (new.is_control_plane and edits):
         return before
     if not agreement.record_is_current(view):

@@ -68,17 +68,8 @@ def only_raises(old: Limits, new: Limits) -> bool:
     return new.low >= old.low and new.high >= old.high and not pins
 
 
-def at_creation(
-    row: GroupRow, cluster_labels: Mapping[str, str], site: reading.Labels, settings: Settings
-) -> GroupRow:
+def at_creation(row: GroupRow, own: reading.Labels) -> GroupRow:
     """The row of a new group whose autoscaling is on, with its bounds and its starting count."""
-    own = reading.read(row.labels, settings, limited=False)
-    if row.is_default:
-        own = own.over(site)
-    elif cluster_labels.keys() <= row.labels.keys():
-        # Magnum copied the cluster's labels, whose bounds are meant for the default worker.
-        inherited = reading.read(cluster_labels, settings, limited=False).given
-        own = reading.Labels({k: v for k, v in own.given.items() if inherited.get(k) != v})
     low, high = own.get(labels.MIN_NODES), own.get(labels.MAX_NODES)
     if row.is_default:
         if low is None:

@@ -1,5 +1,6 @@
 """A cluster's spec, from its row, its template and the operator's settings."""
 
+import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,8 @@ from magnum_capi.spec import (
     autoscaler,
     endpoint,
     host,
+    in_force,
+    inheritance,
     labels,
     network,
     node,
@@ -73,7 +76,9 @@ def plan_create(
     magnum_defaults: Mapping[str, str],
 ) -> Resolved:
     site = reading.site_defaults(settings, magnum_defaults)
-    given = reading.read_leniently(row.labels, settings).over(reading.read(dict(site), settings))
+    held = inheritance.securing(template.labels, row.labels, settings)
+    actual = dataclasses.replace(row, labels={**held, **row.labels})
+    given = reading.read_leniently(actual.labels, settings).over(reading.read(dict(site), settings))
 
     def image() -> Image:
         return catalog.image(template.image_id, "image_id")
@@ -101,6 +106,12 @@ def plan_create(
             site_labels=site,
         )
         cluster = resolve(row, template, given, version(), foundation, catalog, settings)
+        cluster = dataclasses.replace(
+            cluster,
+            notices=(*inheritance.notices(template.labels, row.labels, held), *cluster.notices),
+            in_force=in_force.difference(row, actual),
+            own_labels=tuple(reading.canonical(inheritance.sent(row.labels, template.labels))),
+        )
         resolver = GroupResolver(cluster, row, catalog, settings)
         groups = tuple(resolver.new(each, node.image_of(image(), version())) for each in group_rows)
         room.check(cluster.network, (each.node_count for _, each in groups))

@@ -1,6 +1,7 @@
 """One node group's spec, from its row and the labels in force for it."""
 
 import dataclasses
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from magnum_capi.conf import Settings
@@ -9,6 +10,8 @@ from magnum_capi.spec import (
     autoscaler,
     bounds,
     gpu,
+    in_force,
+    inheritance,
     labels,
     node,
     node_metadata,
@@ -38,17 +41,22 @@ class GroupResolver:
     """Resolves the groups of one cluster."""
 
     cluster: ClusterSpec
-    cluster_row: ClusterRow
+    shown: ClusterRow  # as Magnum holds it, and copies it into a new group's row
     catalog: Catalog
     settings: Settings
 
+    @property
+    def cluster_row(self) -> ClusterRow:
+        return in_force.of(self.cluster, self.shown)
+
     def new(self, row: GroupRow, image: NodeImage) -> tuple[GroupSpec, GroupRow]:
         """A new group, and its row with the bounds and the count that it starts with."""
-        own = reading.read_leniently(self._own_text(row), self.settings)
+        sent = inheritance.sent(row.labels, self.shown.labels)
+        own = reading.read_leniently(sent, self.settings)
 
         def resolved() -> GroupSpec:
             own.check()
-            return self.resolve(row, image, node.flavor_of(row, self.catalog))
+            return self.resolve(row, sent, image, node.flavor_of(row, self.catalog))
 
         group = with_all_causes(
             resolved,
@@ -65,7 +73,7 @@ class GroupResolver:
                 "[magnum_capi] machine_pool_template. Set the label to false."
             )
         if group.scaling.enabled:
-            row = bounds.at_creation(row, self.cluster_row.labels, self._site(), self.settings)
+            row = bounds.at_creation(row, self._given(row, own) if row.is_default else own)
             group = dataclasses.replace(group, limits=bounds.limits_of(row))
         elif (
             row.is_default
@@ -81,12 +89,17 @@ class GroupResolver:
         return group, row
 
     def resolve(
-        self, row: GroupRow, image: NodeImage, flavor: NodeFlavor, before: GroupSpec | None = None
+        self,
+        row: GroupRow,
+        own_labels: Mapping[str, str],
+        image: NodeImage,
+        flavor: NodeFlavor,
+        before: GroupSpec | None = None,
     ) -> GroupSpec:
         columns, names = row.columns, self.cluster.names
         if not row.docker_volume_size:
             row = dataclasses.replace(row, docker_volume_size=self.cluster_row.docker_volume_size)
-        own = reading.read(self._own_text(row), self.settings, limited=False)
+        own = reading.read(own_labels, self.settings, limited=False)
         given, scaling = self._given(row, own), ScalingSpec()
         notices = [*own.notices, *node_metadata.notices(row)]
         notices += [
@@ -129,6 +142,7 @@ class GroupResolver:
             placements=(dataclasses.replace(placement, zone=nodes.zone, flavor=flavor),),
             limits=bounds.limits_of(row),
             columns=columns,
+            own_labels=tuple(reading.canonical(own_labels).items()),
         )
         if row.is_control_plane:
             return group
@@ -152,10 +166,6 @@ class GroupResolver:
         if node.living(recorded, self.catalog):
             return recorded
         return self.own_image(self.catalog.image(reference or recorded.id, "image_id"))
-
-    def _own_text(self, row: GroupRow) -> dict[str, str]:
-        """The group's labels, less those that are the cluster's too."""
-        return {k: v for k, v in row.labels.items() if self.cluster_row.labels.get(k) != v}
 
     def _given(self, row: GroupRow, own: Labels) -> Labels:
         for_groups = {k: v for k, v in own.given.items() if k.scope.is_for_groups}

@@ -8,7 +8,7 @@ from magnum_capi.addons.network import CALICO_CRDS
 from magnum_capi.addons.table import BUILT_IN, declaration_of
 from magnum_capi.conf import Settings
 from magnum_capi.spec import addons as addon_spec
-from magnum_capi.spec import addons_file, catalog, causes, labels, reading, versions
+from magnum_capi.spec import addons_file, catalog, causes, inheritance, labels, reading, versions
 from magnum_capi.spec.addons_file import Entry
 from magnum_capi.spec.catalog import ShareType, VolumeTypes
 from magnum_capi.spec.fields import ClusterRow, TemplateRow
@@ -20,14 +20,12 @@ _FIELDS = (
     *("flavor_id", "master_flavor_id", "docker_volume_size"),
     *("http_proxy", "https_proxy", "no_proxy", "insecure_registry"),
 )
-# These describe one template's images, and say nothing of the next one's.
-_PER_TEMPLATE = (labels.KUBE_TAG.name, labels.GROUP_IMAGES.name)
 # How the notices of ``addons`` start.
 OF_ADDONS = ("The cluster keeps settings of the add-ons", "The cluster keeps the add-ons")
 
 
 def unmentioned(old: TemplateRow, new: TemplateRow) -> Inherited:
-    mentioned = {*reading.canonical(new.labels), *_PER_TEMPLATE}
+    mentioned = {*reading.canonical(new.labels), *inheritance.PER_TEMPLATE}
     return Inherited(
         tuple(pair for pair in reading.canonical(old.labels).items() if pair[0] not in mentioned),
         tuple(

@@ -231,6 +231,18 @@ ADDON_SWITCHES: dict[declaration.Switch, Label[Any]] = {
 }
 ADDONS = add("addons", ListOf(Text("a release's name", "[A-Za-z0-9-]+")), None,
     "The operator's optional add-ons to install, or none.")
+
+# What a template restricts or secures with these holds for a cluster that does not mention them.
+# Each has the one value that does so, or None if any value does.
+SECURING: dict[Label[Any], object] = {
+    API_FLOATING_IP: False, BLOCK_METADATA: True, AUDIT_LOG: True, CSI_RECLAIM: "Retain",
+    **dict.fromkeys((
+        API_ALLOWED, API_CIPHERS, KUBELET_CIPHERS, ADMISSION, AUDIT_AGE, AUDIT_BACKUPS, AUDIT_SIZE,
+        OIDC_ISSUER, OIDC_CLIENT, OIDC_USER_CLAIM, OIDC_USER_PREFIX, OIDC_GROUPS_CLAIM,
+        OIDC_GROUPS_PREFIX, TABLE.by_name["keystone_auth_enabled"], IMAGE_REGISTRY, SHARE_CLIENTS,
+        MAX_TOTAL,
+    )),
+}
 # fmt: on
 
 _OPERATOR = "the operator chooses what runs on the management cluster"

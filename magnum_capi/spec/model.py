@@ -155,6 +155,9 @@ class ClusterSpec(ClusterIdentity):
     site_labels: Pairs = ()
     notices: tuple[str, ...] = ()
     in_force: str = "{}"  # See ``spec/in_force.py``.
+    # What the tenant chose, and no template overrides. None: the record is older than this.
+    own_labels: tuple[str, ...] | None = None
+    own_fields: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -305,6 +308,7 @@ class GroupSpec:
     columns: str = ""
     in_force: str = "{}"  # See ``spec/in_force.py``.
     zones: tuple[str, ...] = ()  # of the label availability_zones
+    own_labels: Pairs | None = None  # See ``spec/inheritance.py``. None: the record is older.
 
     @property
     def placement(self) -> Placement:

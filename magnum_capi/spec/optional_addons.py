@@ -72,7 +72,6 @@ def edited(
         ),
         shares=found.shares and (cluster.shares or found.shares),
         dormant_labels=found.dormant_labels,
-        addon_choices=found.addon_choices,
         notices=tuple(dict.fromkeys((*notices, *found.notices))),
     )
 
@@ -85,13 +84,7 @@ def _resolve(
     before: Record | None,
     dormant: Collection[str],
 ) -> ClusterSpec:
-    # A group's label that equals the cluster's follows it from then on, and so must the choice.
-    choices = tuple(
-        (name, text)
-        for name, text in cluster.addon_choices
-        if not reading.read({name: text}, settings).given.items() <= given.given.items()
-    )
-    given = reading.read(dict(choices), settings).over(given)
+    given = reading.read(dict(cluster.addon_choices), settings).over(given)
     entries = addons_file.read(settings.addons_file)
     had = before.cluster.addons if before else None
     choice = _choose(given, entries, had, dormant)
@@ -108,7 +101,6 @@ def _resolve(
         api_server=keystone.applied(cluster.api_server, Need.KEYSTONE_ALLOWED in needs),
         shares=shares.resolve(cluster, given, cloud, earlier) if Need.MANILA in needs else None,
         dormant_labels=tuple(choice.dormant),
-        addon_choices=choices,
         notices=(*cluster.notices, *choice.notices),
     )
     chosen = {*listed, *(name for switch in choice.on for name in SWITCHES[switch])}

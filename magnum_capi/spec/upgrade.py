@@ -12,18 +12,18 @@ from collections.abc import Collection, Sequence
 from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput
 from magnum_capi.spec import cluster as cluster_spec
-from magnum_capi.spec import in_force, kept, labels, network, node, reading, versions
+from magnum_capi.spec import in_force, inheritance, kept, labels, network, node, reading, versions
 from magnum_capi.spec.catalog import Catalog, Image
 from magnum_capi.spec.causes import check_all
 from magnum_capi.spec.cluster import Foundation, Resolved
 from magnum_capi.spec.fields import ClusterRow, GroupRow, TemplateRow
 from magnum_capi.spec.group import GroupResolver
-from magnum_capi.spec.in_force import follow
 from magnum_capi.spec.label import Scope
 from magnum_capi.spec.model import ClusterSpec, GroupSpec, NodeImage
 from magnum_capi.spec.record import Record
 
 _CREATION_FIELDS = ("external_network_id", "fixed_network", "fixed_subnet", "dns_nameserver")
+_FOLLOWING_FIELDS = ("flavor_id", "master_flavor_id", "docker_volume_size")
 
 
 def plan_upgrade(
@@ -55,27 +55,43 @@ def plan_upgrade(
         version_and_image,
     )
     version, image = version_and_image()
-    row, new_shown = in_force.of(before, shown), in_force.shown_cluster(shown, old, new)
+    own_labels = before.own_labels
+    if own_labels is None:
+        own_labels = tuple(reading.canonical(inheritance.sent(shown.labels, old.labels)))
+    row, new_shown = in_force.of(before, shown), in_force.shown_cluster(shown, own_labels, old, new)
     old = kept.template(old, record.inherited)
     inherited = kept.unmentioned(old, new)
     new = kept.template(new, inherited)
-    new_row = _cluster_row(row, old, new, version)
+    own_fields = tuple(
+        name
+        for name in _FOLLOWING_FIELDS
+        if name in before.own_fields or getattr(row, name) != getattr(old, name)
+    )
+    new_row = _cluster_row(row, own_labels, own_fields, old, new, version)
+    new_row, secured = _secured(before, new_row, new, settings)
     cluster = _cluster(record, new_row, old, new, version, catalog, settings)
     cluster = dataclasses.replace(
         cluster,
-        notices=(*cluster.notices, *kept.notices(inherited, row)),
+        notices=(*secured, *cluster.notices, *kept.notices(inherited, row)),
         in_force=in_force.difference(new_shown, new_row),
+        own_labels=own_labels,
+        own_fields=own_fields,
     )
     cluster = kept.addons(record, cluster, settings)
     cluster = kept.control_plane(before, cluster)
-    resolver = GroupResolver(cluster, new_row, catalog, settings)
+    resolver = GroupResolver(cluster, new_shown, catalog, settings)
     replacements = _replacements(offered.get(labels.GROUP_IMAGES) or (), group_rows)
     clusters_image = next(each.image_id for each in group_rows if each.is_control_plane)
     groups = []
 
     def move(group: GroupSpec, shown_row: GroupRow) -> None:
         actual = in_force.of(group, shown_row)
-        moved = _group_row(actual, row, new_row)
+        own = inheritance.of_group(group, actual, row.labels)
+        if actual.is_default:
+            moved = _default_group_row(actual, own, row, new_row)
+        else:
+            shown_row = in_force.shown_group(shown_row, own, shown, new_shown)
+            moved = dataclasses.replace(actual, labels=shown_row.labels)
         same_image = group.node.image.id == record.control_plane.node.image.id
         if reference := replacements.get(group.uuid):
             node_image = resolver.own_image(catalog.image(reference, labels.GROUP_IMAGES.name))
@@ -88,8 +104,8 @@ def plan_upgrade(
             flavor = node.refreshed(group.node.flavor, moved, catalog)
         else:
             flavor = node.flavor_of(moved, catalog)
-        shown_row = in_force.shown_group(shown_row, moved, shown, new_shown)
-        resolved = resolver.resolve(moved, node_image, flavor, group)
+        shown_row = moved if moved.is_default else shown_row
+        resolved = resolver.resolve(moved, own, node_image, flavor, group)
         groups.append((in_force.noted(resolved, shown_row, moved), shown_row))
 
     check_all(
@@ -115,11 +131,12 @@ def plan_group_upgrade(
     group = record.group(group_row.uuid)
     if not group or group.deleting:
         raise InvalidInput(f"Node group {group_row.name!r} has no nodes to upgrade.")
-    resolver = GroupResolver(record.cluster, in_force.of(record.cluster, row), catalog, settings)
+    resolver = GroupResolver(record.cluster, row, catalog, settings)
     moved = dataclasses.replace(in_force.of(group, group_row), image_id=image_id)
     image = resolver.living_image(record.control_plane.node.image, image_id)
     flavor = node.refreshed(group.node.flavor, moved, catalog)
-    resolved = in_force.noted(resolver.resolve(moved, image, flavor, group), group_row, moved)
+    own = inheritance.of_group(group, moved, resolver.cluster_row.labels)
+    resolved = in_force.noted(resolver.resolve(moved, own, image, flavor, group), group_row, moved)
     return Resolved(record.cluster, row, ((resolved, group_row),), record.inherited)
 
 
@@ -131,37 +148,61 @@ def _check_network_driver(cluster: ClusterSpec, new: TemplateRow) -> None:
         )
 
 
-def _cluster_row(row: ClusterRow, old: TemplateRow, new: TemplateRow, version: str) -> ClusterRow:
-    own = reading.canonical(row.labels)
-    merged = reading.canonical(in_force.follow_labels(row.labels, old.labels, new.labels))
+def _cluster_row(
+    row: ClusterRow,
+    own_labels: Collection[str],
+    own_fields: Collection[str],
+    old: TemplateRow,
+    new: TemplateRow,
+    version: str,
+) -> ClusterRow:
+    had = reading.canonical(row.labels)
+    merged = inheritance.followed(row.labels, own_labels, old.labels, new.labels)
     for name, label in labels.TABLE.by_name.items():
         # What only creation reads stays as it was.
         if label.scope is Scope.CREATION or label in (labels.MIN_NODES, labels.MAX_NODES):
             merged.pop(name, None)
-            merged.update({name: own[name]} if name in own else {})
+            merged.update({name: had[name]} if name in had else {})
     if labels.KUBE_TAG.name in merged:
         merged[labels.KUBE_TAG.name] = version
+    taken = {name: getattr(new, name) for name in _FOLLOWING_FIELDS if name not in own_fields}
     return dataclasses.replace(
-        row,
-        cluster_template_id=new.uuid,
-        labels=row.labels if merged == own else merged,
-        flavor_id=follow(row.flavor_id, old.flavor_id, new.flavor_id) or row.flavor_id,
-        master_flavor_id=follow(row.master_flavor_id, old.master_flavor_id, new.master_flavor_id)
-        or row.master_flavor_id,
-        docker_volume_size=follow(
-            row.docker_volume_size, old.docker_volume_size, new.docker_volume_size
-        ),
+        row, cluster_template_id=new.uuid, labels=row.labels if merged == had else merged, **taken
     )
 
 
-def _group_row(row: GroupRow, old: ClusterRow, new: ClusterRow) -> GroupRow:
-    if row.is_default:
-        flavor = new.master_flavor_id if row.is_control_plane else new.flavor_id
-        row = dataclasses.replace(row, flavor_id=flavor, docker_volume_size=new.docker_volume_size)
-        if row.labels == old.labels:
-            return dataclasses.replace(row, labels=new.labels)
-    followed = in_force.follow_labels(row.labels, old.labels, new.labels)
-    return dataclasses.replace(row, labels=followed)
+def _secured(
+    cluster: ClusterSpec, row: ClusterRow, template: TemplateRow, settings: Settings
+) -> tuple[ClusterRow, list[str]]:
+    """Earlier releases let ``--labels`` displace what the template restricts or secures."""
+    missing = inheritance.securing(template.labels, row.labels, settings)
+    if cluster.endpoint.private or not cluster.endpoint.floating_ip:
+        missing.pop(labels.API_FLOATING_IP.name, None)
+    # Without a load balancer, a change to the control plane would have every upgrade refused.
+    held = {
+        name: text
+        for name, text in missing.items()
+        if cluster.endpoint.load_balancer and labels.TABLE.by_name[name].scope is not Scope.CREATION
+    }
+    said = [inheritance.held_notice(held)] if held else []
+    if lacking := [name for name in missing if name not in held]:
+        said.append(
+            f"The cluster was created without its template's {', '.join(lacking)}, which only a "
+            "new cluster can get."
+        )
+    return dataclasses.replace(row, labels={**held, **row.labels}), said
+
+
+def _default_group_row(
+    row: GroupRow, own: Collection[str], old: ClusterRow, new: ClusterRow
+) -> GroupRow:
+    followed = inheritance.followed(row.labels, own, old.labels, new.labels)
+    return dataclasses.replace(
+        row,
+        flavor_id=new.master_flavor_id if row.is_control_plane else new.flavor_id,
+        docker_volume_size=new.docker_volume_size,
+        labels=new.labels if followed == reading.canonical(new.labels) else followed,
+    )
 
 
 def _cluster(

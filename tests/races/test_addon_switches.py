@@ -97,14 +97,17 @@ def test_a_rotation_waits_only_for_those_that_hold_the_credential(rig):
     assert new != old and new in json.dumps(releases(cluster)["manila-classes"])
 
 
-def test_a_choice_that_agrees_with_the_cluster_follows_its_template_again(rig):
+def test_a_choice_outlasts_a_template_that_agrees_with_it_until_it_is_removed(rig):
     cluster, labels = rig.start(*NOTHING), {"monitoring_enabled": "true"}
     rig.referee.losses.asked_elsewhere = {"monitoring"}
     done(cluster.create(0, create_template("on", VERSIONS[0], labels=labels), **labels))
     for text in ("false", "true"):
         done(edit(cluster, monitoring_enabled=text))
     off = create_template("off", VERSIONS[0], labels={"monitoring_enabled": "false"})
-    rig.referee.damaged = True  # It would take the label that follows for a lost edit.
+    rig.referee.damaged = True  # It takes each group's version from the template's name.
+    done(cluster.upgrade(off))
+    assert "monitoring" in releases(cluster)
+    done(cluster.update_group(MASTER, labels={}))
     done(cluster.upgrade(off))
     assert "monitoring" not in releases(cluster)
 

@@ -3,6 +3,7 @@
 import pytest
 
 from magnum_capi import kinds
+from magnum_capi.engine import observe
 from magnum_capi.sandbox.controllers.objects import labels, name
 from tests.support.rig.backups import Store
 from tests.support.rig.cluster import VERSIONS, WORKER
@@ -163,3 +164,13 @@ def test_the_autoscaler_may_add_a_node_at_any_step_of_a_resize(rig, count):
         assert not task.finish().error
         rig.settle()
         assert count <= sum(sizes(rig.cluster)) <= min(count + 1, 5)
+
+
+def test_an_edit_that_gives_a_group_the_clusters_zones_keeps_them_its_own(rig):
+    cluster = rig.start(*SPREAD)
+    before = nodes(cluster)
+    done(cluster.label("b", availability_zones="az1 az2"))
+    done(cluster.label("b", autoscaler_priority="3"))
+    group = observe.everything(cluster.uuid).record.group(cluster.groups["b"]["uuid"])
+    assert {each.zone for each in group.placements if not each.retired} == {"az1", "az2"}
+    assert nodes(cluster) == before

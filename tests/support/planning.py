@@ -13,6 +13,7 @@ from magnum_capi.spec.cluster import plan_create
 from magnum_capi.spec.fields import ClusterRow, GroupRow, TemplateRow
 from magnum_capi.spec.group import GroupResolver
 from magnum_capi.spec.record import CredentialRef, Record
+from magnum_capi.spec.upgrade import plan_upgrade
 
 CATALOG = example.ExampleCatalog(
     zone_names=("nova", "az1", "DC2"),
@@ -72,6 +73,25 @@ def plan(labels=None, count=1, template=None, settings=PERMISSIVE, catalog=CATAL
     )
     rows = {each.uuid: each for _, each in planned.groups}
     return Planned(record, row, rows, template_row, settings, catalog)
+
+
+def upgraded(planned, labels, fields=(), **changes):
+    planned = dataclasses.replace(planned, **changes)
+    old, rows = planned.template, list(planned.rows.values())
+    new = dataclasses.replace(old, uuid="new", labels=labels, **dict(fields))
+    after = plan_upgrade(
+        planned.record, planned.row, rows, old, new, planned.catalog, planned.settings
+    )
+    renderer = Renderer(after.cluster, planned.settings.template_dir)
+    record = dataclasses.replace(
+        planned.record,
+        cluster=after.cluster,
+        groups=tuple(group_manifests.hashed(renderer, group) for group, _ in after.groups),
+        inherited=after.inherited,
+        columns=after.row.columns,
+    )
+    rows = {row.uuid: row for _, row in after.groups}
+    return dataclasses.replace(planned, record=record, row=after.row, rows=rows, template=new)
 
 
 def cloud(**answers):

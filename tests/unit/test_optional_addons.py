@@ -15,10 +15,9 @@ from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput
 from magnum_capi.spec.catalog import ShareType
 from magnum_capi.spec.model import FirewallRule
-from magnum_capi.spec.upgrade import plan_upgrade
 from magnum_capi.status import outcome
 from tests.support import addons
-from tests.support.planning import CATALOG, PERMISSIVE, leaves, plan
+from tests.support.planning import CATALOG, PERMISSIVE, leaves, plan, upgraded
 
 CORE = {"calico", "cloud-controller", "cinder-csi"}
 ALL_ON = {switch.label: switch.word or "true" for switch in SWITCHES}
@@ -53,24 +52,6 @@ def created(labels, **options):
     planned = plan(labels, template={"labels": labels}, **options)
     planned.record = dataclasses.replace(planned.record, columns=planned.row.columns)
     return planned
-
-
-def upgraded(planned, labels, **changes):
-    planned = dataclasses.replace(planned, **changes)
-    old, rows = planned.template, list(planned.rows.values())
-    new = dataclasses.replace(old, uuid="new", labels=labels)
-    after = plan_upgrade(
-        planned.record, planned.row, rows, old, new, planned.catalog, planned.settings
-    )
-    record = dataclasses.replace(
-        planned.record,
-        cluster=after.cluster,
-        groups=tuple(group for group, _ in after.groups),
-        inherited=after.inherited,
-        columns=after.row.columns,
-    )
-    rows = {row.uuid: row for _, row in after.groups}
-    return dataclasses.replace(planned, record=record, row=after.row, rows=rows, template=new)
 
 
 def extras(planned):

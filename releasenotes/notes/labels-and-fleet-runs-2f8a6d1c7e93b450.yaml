@@ -1,0 +1,17 @@
+---
+security:
+  - |
+    ``--labels`` without ``--merge-labels`` no longer drops what a template restricts or secures,
+    such as ``api_master_lb_allowed_cidrs``, audit logs and OIDC. To go without such a label, give
+    it an empty value. The status reason names the other labels that a cluster goes without.
+upgrade:
+  - |
+    A cluster that lost such labels at its creation gets them at its next upgrade, which may replace
+    its nodes. Its API stays as public as it is, and the status reason then says so.
+  - |
+    A label that a tenant gave a cluster or a group no longer follows the template once the two have
+    had the same value. To have a group follow again, remove the label from the group.
+fixes:
+  - |
+    A group keeps its own zones, fallback flavors, schedule and spare nodes when an edit or an
+    upgrade makes them equal to the cluster's.
