@@ -11,6 +11,7 @@ from magnum_capi.spec import api_server, keystone, versions
 from magnum_capi.spec.model import Baseline, GroupSpec, HostSpec, NodeSpec, Volume
 
 SCRIPTS = "/usr/local/sbin"
+UNITS = "/etc/systemd/system"
 MOUNT_SCRIPT = f"{SCRIPTS}/mount-volume"
 
 
@@ -39,11 +40,14 @@ def disks(node: NodeSpec) -> list[Disk]:
 
 def node_setup(renderer: Renderer, group: GroupSpec) -> Any:
     node, host = group.node, renderer.cluster.host
-    baseline = host.control_plane_baseline if group.is_control_plane else host.worker_baseline
+    baseline = host.baseline(group.is_control_plane)
     files = [*_containerd_files(host), *_mirror_files(baseline, host)]
     commands = [f"{MOUNT_SCRIPT} {disk.name} {disk.folder}" for disk in disks(node)]
     if commands:
         files.append(File(MOUNT_SCRIPT, renderer.text("mount-volume.sh"), "0755"))
+    if baseline.await_volumes:
+        files += [file for disk in disks(node) for file in _await_files(disk)]
+        commands += ["chmod 0700 /var/lib/etcd"] if node.etcd_volume else []
     if host.proxy_environment or node.container_volume:
         commands = [
             "systemctl stop containerd",
@@ -57,7 +61,9 @@ def node_setup(renderer: Renderer, group: GroupSpec) -> Any:
     if baseline.dns_budget:
         files.append(_script(renderer, "dns-budget"))
     if baseline.defragment_etcd:
-        files.append(_script(renderer, "etcd-defrag"))
+        # A control plane that cannot be replaced must go on rendering the script that it has.
+        source = "etcd-defrag-crictl" if baseline.defragment_with_crictl else "etcd-defrag"
+        files.append(_script(renderer, "etcd-defrag", source))
         files += [_unit(renderer, f"etcd-defrag.{kind}") for kind in ("service", "timer")]
         commands.append("systemctl enable --now etcd-defrag.timer")
     if group.is_control_plane and renderer.cluster.api_server.audit_log:
@@ -81,12 +87,29 @@ def after_kubeadm(host: HostSpec) -> list[str]:
     return [f"{SCRIPTS}/dns-budget"] if host.control_plane_baseline.dns_budget else []
 
 
-def _script(renderer: Renderer, name: str) -> File:
-    return File(f"{SCRIPTS}/{name}", renderer.text(f"node/{name}.sh"), "0755")
+def _await_files(disk: Disk) -> list[File]:
+    """The volume is mounted with nofail, so that SSH comes up without it. Its user must not.
+
+    A start that fails for a missing mount is never tried again, so the wait has no end.
+    """
+    service = "kubelet" if disk.name == "etcd" else disk.name
+    return [
+        File(
+            f"{UNITS}/{service}.service.d/volume.conf", f"[Unit]\nRequiresMountsFor={disk.folder}\n"
+        ),
+        File(
+            rf"{UNITS}/dev-disk-by\x2dlabel-{disk.name}.device.d/volume.conf",
+            "[Unit]\nJobRunningTimeoutSec=infinity\n",
+        ),
+    ]
+
+
+def _script(renderer: Renderer, name: str, source: str | None = None) -> File:
+    return File(f"{SCRIPTS}/{name}", renderer.text(f"node/{source or name}.sh"), "0755")
 
 
 def _unit(renderer: Renderer, name: str) -> File:
-    return File(f"/etc/systemd/system/{name}", renderer.text(f"node/{name}"))
+    return File(f"{UNITS}/{name}", renderer.text(f"node/{name}"))
 
 
 def _keystone_files(renderer: Renderer) -> list[File]:
@@ -119,7 +142,7 @@ def _containerd_files(host: HostSpec) -> list[File]:
     if host.proxy_environment:
         lines = [f'Environment="{name}={value}"' for name, value in host.proxy_environment]
         unit = "\n".join(["[Service]", *lines, ""])
-        files.append(File("/etc/systemd/system/containerd.service.d/proxy.conf", unit))
+        files.append(File(f"{UNITS}/containerd.service.d/proxy.conf", unit))
     if registry := host.insecure_registry:
         # As with Docker: TLS unverified, or else plain HTTP.
         hosts = (

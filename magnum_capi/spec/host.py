@@ -43,7 +43,10 @@ def resolve(
         insecure = parse("Field insecure_registry", _REGISTRY, insecure)
     registry = given.get(labels.IMAGE_REGISTRY)
     baseline = Baseline(
-        block_metadata=given[labels.BLOCK_METADATA], registry_mirrors=_mirrors(settings)
+        block_metadata=given[labels.BLOCK_METADATA],
+        registry_mirrors=_mirrors(settings),
+        await_volumes=True,
+        defragment_with_crictl=False,
     )
     return HostSpec(
         ssh_user=user,

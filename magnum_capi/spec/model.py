@@ -68,6 +68,8 @@ class Baseline:
     dns_budget: bool = False
     defragment_etcd: bool = False
     registry_mirrors: Pairs = ()
+    await_volumes: bool = False
+    defragment_with_crictl: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +83,9 @@ class HostSpec:
     image_registry: str | None = None  # container_infra_prefix, with no slash at its end
     worker_baseline: Baseline = Baseline()
     control_plane_baseline: Baseline = Baseline()
+
+    def baseline(self, control_plane: bool) -> Baseline:
+        return self.control_plane_baseline if control_plane else self.worker_baseline
 
 
 @dataclass(frozen=True, slots=True)

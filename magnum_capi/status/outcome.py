@@ -15,6 +15,11 @@ _NOT_SCALING = (
     f"{labels.AUTO_SCALING.name} to true."
 )
 _NO_ZONE = "From zero, it will not grow for a pod that has a volume. Set label availability_zones."
+_MEND_BY_UPGRADE = "To mend that, upgrade the cluster, if only to the template that it has."
+_MEND_BY_HAND = (
+    "No upgrade can replace this node. Move to a new cluster, or mend the node as the driver's "
+    "troubleshooting page shows."
+)
 _STALLED = (
     "The last upgrade or edit has stalled, and is not finished. Mend the cause, or upgrade to a "
     "corrected template or back to the old one."
@@ -69,7 +74,21 @@ def notices(record: Record, rows: Mapping[str, GroupRow]) -> list[str]:
         (g.name, t) for g in record.workers for t in group_notices(record, g, rows.get(g.uuid))
     )
     crowded = room.notices(record.cluster.network, (record.control_plane, *record.workers), rows)
-    return [*record.cluster.notices, *crowded, *_by_text(of_groups)]
+    exposed = _by_text(_unawaited_volumes(record))
+    return [*exposed, *record.cluster.notices, *crowded, *_by_text(of_groups)]
+
+
+def _unawaited_volumes(record: Record) -> Iterator[tuple[str, str]]:
+    cluster = record.cluster
+    for group in (record.control_plane, *record.workers):
+        node, baseline = group.node, cluster.host.baseline(group.is_control_plane)
+        if (node.etcd_volume or node.container_volume) and not baseline.await_volumes:
+            stays = group.is_control_plane and not cluster.endpoint.load_balancer
+            yield (
+                group.name,
+                f"If a volume is late at a reboot, {'etcd' if node.etcd_volume else 'containerd'} "
+                f"starts without its data. {_MEND_BY_HAND if stays else _MEND_BY_UPGRADE}",
+            )
 
 
 def group_notices(record: Record, group: GroupSpec, row: GroupRow | None) -> list[str]:

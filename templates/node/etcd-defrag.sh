@@ -2,12 +2,14 @@
 # Defragments this node's etcd member once half of its file is free: etcd-defrag [MINIMUM_BYTES]
 set -eu
 minimum=${1:-104857600}
-pki=/etc/kubernetes/pki/etcd
+folder=${KUBERNETES_FOLDER:-/etc/kubernetes}
+pki=$folder/pki/etcd
 
-container=$(crictl ps --quiet --name '^etcd$' --label io.kubernetes.pod.namespace=kube-system)
+node=$(sed -n 's/^ *- --name=//p' "$folder/manifests/etcd.yaml")
 etcd() {
-    crictl exec "$container" etcdctl --endpoints=https://127.0.0.1:2379 --cacert=$pki/ca.crt \
-        --cert=$pki/healthcheck-client.crt --key=$pki/healthcheck-client.key "$@"
+    kubectl exec --kubeconfig="$folder/admin.conf" --namespace=kube-system "etcd-$node" -- \
+        etcdctl --endpoints=https://127.0.0.1:2379 --cacert="$pki/ca.crt" \
+        --cert="$pki/healthcheck-client.crt" --key="$pki/healthcheck-client.key" "$@"
 }
 
 status=$(etcd endpoint status --write-out=json)

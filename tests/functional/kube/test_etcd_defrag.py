@@ -1,4 +1,4 @@
-"""The control plane's script on a real etcd. A stand-in for crictl runs the real etcdctl."""
+"""The control plane's script on a real etcd. A stand-in for kubectl runs the real etcdctl."""
 
 import json
 import os
@@ -10,9 +10,9 @@ from magnum_capi.sandbox import binaries, loopback
 from tests.support.planning import node_files, plan
 from tests.support.waiting import eventually
 
-CRICTL = """#!/bin/sh
-[ "$1" = ps ] && echo container && exit
-shift 7  # up to the flags for the node's own endpoint and certificates
+KUBECTL = """#!/bin/sh
+[ "$1 $4" = "exec etcd-this-node" ] || exit 1
+shift 10  # up to the flags for the node's own endpoint and certificates
 [ "$2" = health ] && [ -n "$MEMBER_DOWN" ] && exit 1
 exec "$ETCDCTL" "$@"
 """
@@ -34,9 +34,12 @@ def test_it_acts_once_half_the_file_is_free_and_all_members_are_up(tmp_path, end
     bootstrap = plan().last("KubeadmControlPlane")["spec"]["kubeadmConfigSpec"]
     assert "systemctl enable --now etcd-defrag.timer || exit 1" in bootstrap["preKubeadmCommands"]
     (script := tmp_path / "defrag").write_text(node_files(bootstrap)["/usr/local/sbin/etcd-defrag"])
-    (tmp_path / "crictl").write_text(CRICTL)
-    (tmp_path / "crictl").chmod(0o755)
+    (tmp_path / "kubectl").write_text(KUBECTL)
+    (tmp_path / "kubectl").chmod(0o755)
+    (tmp_path / "manifests").mkdir()
+    (tmp_path / "manifests/etcd.yaml").write_text("    - etcd\n    - --name=this-node\n")
     env = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "ETCDCTL_ENDPOINTS": endpoint}
+    env["KUBERNETES_FOLDER"] = str(tmp_path)
     env["ETCDCTL"] = str(binaries.find("etcdctl"))
 
     def etcdctl(*arguments, text=""):

@@ -1,0 +1,21 @@
+#!/bin/sh
+# Defragments this node's etcd member once half of its file is free: etcd-defrag [MINIMUM_BYTES]
+set -eu
+minimum=${1:-104857600}
+pki=/etc/kubernetes/pki/etcd
+
+container=$(crictl ps --quiet --name '^etcd$' --label io.kubernetes.pod.namespace=kube-system)
+etcd() {
+    crictl exec "$container" etcdctl --endpoints=https://127.0.0.1:2379 --cacert=$pki/ca.crt \
+        --cert=$pki/healthcheck-client.crt --key=$pki/healthcheck-client.key "$@"
+}
+
+status=$(etcd endpoint status --write-out=json)
+size=$(echo "$status" | sed -n 's/.*"dbSize":\([0-9]*\).*/\1/p')
+used=$(echo "$status" | sed -n 's/.*"dbSizeInUse":\([0-9]*\).*/\1/p')
+if [ "${size:?}" -lt "$minimum" ] || [ "$size" -lt $((2 * ${used:?})) ]; then
+    exit 0
+fi
+# A member blocks meanwhile. If another is down, that would cost the quorum.
+etcd endpoint health --cluster
+etcd defrag --command-timeout=5m
