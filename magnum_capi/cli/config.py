@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import os
 from pathlib import Path
 
 import magnum.conf  # noqa: F401  (registers Magnum's own options)
@@ -12,9 +13,12 @@ from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput
 
 DEFAULT = Path("/etc/magnum/magnum.conf")
+VARIABLE = "MAGNUM_CAPI_CONFIG_FILE"
 
 
-def add_argument(parser: argparse.ArgumentParser, unset: str = f"default: {DEFAULT}") -> None:
+def add_argument(
+    parser: argparse.ArgumentParser, unset: str = f"default: ${VARIABLE}, or {DEFAULT}"
+) -> None:
     parser.add_argument(
         "--config-file",
         action="append",
@@ -25,7 +29,9 @@ def add_argument(parser: argparse.ArgumentParser, unset: str = f"default: {DEFAU
 
 
 def or_default(files: list[str]) -> list[str]:
-    """With none given, those that Magnum itself would read."""
+    """With none given, the one in the environment, or else those that Magnum would read."""
+    if named := os.environ.get(VARIABLE):
+        return files or [named]
     return files or [str(DEFAULT), *map(str, sorted(Path(f"{DEFAULT}.d").glob("*.conf")))]
 
 

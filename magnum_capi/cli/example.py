@@ -46,6 +46,9 @@ class ExampleCatalog:
     def router(self, subnet: Subnet, external_network_id: str) -> str | None:
         return identifier("router")
 
+    def is_spare_floating_ip(self, address: str) -> bool:
+        return True
+
     def public_key(self, keypair: str, source: str) -> str:
         return "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIExample"
 

@@ -1,5 +1,7 @@
 """Finds cloud resources by name or ID."""
 
+import contextlib
+import functools
 import math
 import reprlib
 from collections.abc import Sequence
@@ -10,7 +12,7 @@ from oslo_utils.uuidutils import is_uuid_like
 from magnum_capi.cloud import logins, quota
 from magnum_capi.cloud.client import Client, ExpectedStatus, Query, Record
 from magnum_capi.cloud.endpoints import CINDER, GLANCE, MANILA, NEUTRON, NOVA, OCTAVIA, Service
-from magnum_capi.errors import InvalidInput
+from magnum_capi.errors import InvalidInput, Misconfigured
 from magnum_capi.spec.catalog import Flavor, Image, Network, Quota, ShareType, Subnet, VolumeTypes
 from magnum_capi.spec.causes import nearest
 
@@ -56,6 +58,7 @@ class CloudCatalog:
             found.get("architecture") or found.get("hw_architecture") or None,
             max(found.get("min_disk") or 0, math.ceil(size / 2**30)),
             found.get("min_ram") or 0,
+            found.get("hw_cpu_policy"),
         )
 
     def flavor(self, reference: str, source: str) -> Flavor:
@@ -79,10 +82,19 @@ class CloudCatalog:
         found = self._list(NEUTRON, "/networks", "networks", {"router:external": "true"})
         return tuple(map(_network, found))
 
-    def is_routed(self, subnet: Subnet, external_network_id: str) -> bool:
-        """True as well where the router may be another project's, which the caller cannot see."""
+    def is_routed(self, subnet: Subnet, external_network_id: str) -> bool | None:
+        """A project sees no router of another's. Magnum's own user does, if it is an admin."""
         routers, hidden = self._routers(subnet, external_network_id)
-        return bool(routers) or hidden or not self._sees_every_port(subnet)
+        if routers or (self._sees_every_port(subnet) and not hidden):
+            return bool(routers)
+        with contextlib.suppress(Misconfigured):
+            if self._as_magnum._admins_project():
+                return bool(self._as_magnum.router(subnet, external_network_id))
+        return None
+
+    @functools.cached_property
+    def _as_magnum(self) -> "CloudCatalog":
+        return CloudCatalog(logins.MagnumLogin(self._client.login.region))
 
     def router(self, subnet: Subnet, external_network_id: str) -> str | None:
         return min(self._routers(subnet, external_network_id)[0], default=None)
@@ -99,6 +111,11 @@ class CloudCatalog:
             if (router.get("external_gateway_info") or {}).get("network_id") == external_network_id
         ]
         return leading, len(routers) < len(router_ids)
+
+    def is_spare_floating_ip(self, address: str) -> bool:
+        query = {"floating_ip_address": address, "project_id": str(self._client.token().project_id)}
+        found = self._list(NEUTRON, "/floatingips", "floatingips", query)
+        return any(not each["port_id"] for each in found)
 
     def public_key(self, keypair: str, source: str) -> str:
         listed = [each["keypair"] for each in self._list(NOVA, "/os-keypairs", "keypairs")]
@@ -152,7 +169,7 @@ class CloudCatalog:
         return str(found["name"])
 
     def share_types(self) -> tuple[ShareType, ...] | None:
-        if not self._client.has(MANILA):
+        if not self._client.offers(MANILA):
             return None
         key = "driver_handles_share_servers"
         return tuple(
@@ -168,14 +185,17 @@ class CloudCatalog:
         return quota.left(self._client)
 
     def has_load_balancers(self) -> bool:
-        return self._client.has(OCTAVIA)
+        return self._client.offers(OCTAVIA)
 
     def has_volumes(self) -> bool:
-        return self._client.has(CINDER)
+        return self._client.offers(CINDER)
 
     def _require(self, service: Service, source: str) -> None:
-        if not self._client.has(service):
-            raise InvalidInput(f"{source}: this cloud has no {service.name}. Unset it.")
+        if not self._client.offers(service):
+            raise InvalidInput(
+                f"{source} needs {service.name}, which the cloud's catalog does not list. Ask the "
+                "operator, or do without it."
+            )
 
     def _images(self, reference: str) -> list[Record]:
         if _is_id(reference) and (found := self._show(GLANCE, f"/images/{reference}")):

@@ -59,6 +59,10 @@ class Client:
     def has(self, service: Service) -> bool:
         return self._root(service) is not None
 
+    def offers(self, service: Service) -> bool:
+        """Whether clusters can use it too. CAPO and the add-ons take only public endpoints."""
+        return endpoints.is_public(self.token().service_catalog, service, self.login.region)
+
     def request(
         self,
         service: Service,

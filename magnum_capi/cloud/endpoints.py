@@ -6,6 +6,7 @@ Magnum has existed, and discovery would double the requests of a short operation
 
 import re
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import urlsplit
 
 from keystoneauth1.access.service_catalog import ServiceCatalog
@@ -44,14 +45,28 @@ MAGNUM = Service("Magnum", "container-infra", "v1", microversion="1.8", timeout=
 
 def for_magnum(catalog: ServiceCatalog, service: Service, region: str | None) -> str | None:
     """Where Magnum reaches a service, in the cluster's region: IDs from another would be dead."""
-    # Magnum has no options for Manila.
-    options = CONF[f"{(CINDER if service is MANILA else service).name.lower()}_client"]
-    urls = catalog.get_urls(
-        service_type=service.type,
-        interface=[options.endpoint_type, "public"],
-        region_name=region or _configured_region() or options.region_name,
-    )
+    return _root(catalog, service, region, [_options(service).endpoint_type, "public"])
+
+
+def is_public(catalog: ServiceCatalog, service: Service, region: str | None) -> bool:
+    return bool(_root(catalog, service, region, ["public"]))
+
+
+def _root(
+    catalog: ServiceCatalog, service: Service, region: str | None, interfaces: list[str]
+) -> str | None:
+    region = region or _configured_region() or _options(service).region_name
+    try:
+        urls = catalog.get_urls(service.type, interfaces, region_name=region)
+    except ValueError:
+        # keystoneauth's answer for a service that has two names, and no such endpoint under either.
+        return None
     return service.root(str(urls[0])) if urls else None
+
+
+def _options(service: Service) -> Any:
+    # Magnum has none for Manila.
+    return CONF[f"{(CINDER if service is MANILA else service).name.lower()}_client"]
 
 
 def public_keystone(catalog: ServiceCatalog, region: str | None) -> str:

@@ -88,7 +88,9 @@ def _resolve(context: Any, view: View) -> tuple[View, ClusterSpec, tuple[GroupSp
         conf.magnum_label_defaults(),
     )
     counts = ((group, row.node_count) for group, row in resolved.groups)
-    quota.check(quota.of_cluster(resolved.cluster, counts), catalog, "Ask for fewer nodes")
+    quota.check(
+        quota.of_cluster(resolved.cluster, counts), catalog, (g for g, _ in resolved.groups)
+    )
     renderer = Renderer(resolved.cluster, view.settings.template_dir)
     groups = tuple(group_manifests.hashed(renderer, group) for group, _ in resolved.groups)
     starts = [action for _, row in resolved.groups for action in start_of(view, row)]

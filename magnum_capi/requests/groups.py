@@ -49,9 +49,7 @@ def add(context: Any, cluster_uuid: str, uuid: str) -> None:
         group, row = _new(view, row, resolver)
         placements.check_cluster(stored.with_group(group).workers)
         if not stored.group(uuid):
-            quota.check(
-                quota.of_growth(group, row.node_count), resolver.catalog, "Ask for fewer nodes"
-            )
+            quota.check(quota.of_growth(group, row.node_count), resolver.catalog, [group])
         group = rollout.prepared(view, stored.cluster, group)
         if view.group_is_deleted(uuid):
             return

@@ -102,10 +102,11 @@ def _apply_split(context: Any, view: View, group: GroupSpec) -> View:
 
 def _check_quota(context: Any, view: View, group: GroupSpec, node_count: int) -> None:
     scalable = view.scalable(group)
-    if needed := quota.of_growth(group, max(0, node_count - (scalable.desired if scalable else 0))):
+    present = scalable.desired if scalable else 0
+    if needed := quota.of_growth(group, max(0, node_count - present), present):
         # Without the cluster's credential no quota can be read, and health says what is wrong.
         with contextlib.suppress(CredentialRejected):
-            quota.check(needed, common.catalog(context, view), "Ask for fewer nodes")
+            quota.check(needed, common.catalog(context, view), [group])
 
 
 def _hand_over(

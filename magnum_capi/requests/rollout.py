@@ -7,7 +7,7 @@ from magnum_capi.errors import InvalidInput
 from magnum_capi.manifests import group as manifests
 from magnum_capi.manifests.render import Renderer
 from magnum_capi.plan.view import View
-from magnum_capi.spec import labels, quota, record
+from magnum_capi.spec import endpoint, labels, quota, record
 from magnum_capi.spec.catalog import Catalog
 from magnum_capi.spec.model import ClusterSpec, GroupSpec, Placement
 from magnum_capi.status import progress
@@ -25,7 +25,7 @@ def prepared(view: View, cluster: ClusterSpec, group: GroupSpec) -> GroupSpec:
     if group.is_control_plane and not cluster.endpoint.load_balancer:
         raise InvalidInput(
             "This would replace the control plane's node, and the API's address would go with it, "
-            "since the cluster has no load balancer. Create a cluster with master_lb_enabled."
+            f"since the cluster has no load balancer. {endpoint.how_to_balance(cluster)}"
         )
     return group
 
@@ -62,7 +62,7 @@ def check_quota(view: View, groups: Iterable[GroupSpec], catalog: Catalog) -> No
         if batched
         else "Each new node starts before an old one goes, so shrink a group"
     )
-    quota.check(quota.of_rollout(changes), catalog, cure)
+    quota.check(quota.of_rollout(changes), catalog, (new for _, new, _ in changes), cure)
 
 
 def _kept(view: View, before: GroupSpec, after: GroupSpec) -> tuple[Placement, ...]:

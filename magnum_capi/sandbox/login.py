@@ -14,6 +14,7 @@ SCRIPT = """\
 # Source this file to use the sandbox as {user}.
 unset $(env | sed -n 's/^\\(OS_[A-Za-z0-9_]*\\)=.*/\\1/p') OS_CLOUD
 {exports}
+export MAGNUM_CAPI_CONFIG_FILE={config}
 export PATH={programs}:"$PATH"
 export no_proxy="{host},${{no_proxy:-${{NO_PROXY:-localhost}}}}"
 export NO_PROXY="$no_proxy"
@@ -47,11 +48,17 @@ def variables(settings: Settings, account: Account, kubeconfig: Path) -> dict[st
     }
 
 
-def script(settings: Settings, account: Account, kubeconfig: Path, programs: Path) -> str:
+def script(
+    settings: Settings, account: Account, kubeconfig: Path, programs: Path, config: Path
+) -> str:
     exports = "\n".join(
         f"export {name}={shlex.quote(value)}"
         for name, value in variables(settings, account, kubeconfig).items()
     )
     return SCRIPT.format(
-        user=account.user, exports=exports, programs=shlex.quote(str(programs)), host=loopback.HOST
+        user=account.user,
+        exports=exports,
+        programs=shlex.quote(str(programs)),
+        config=shlex.quote(str(config)),
+        host=loopback.HOST,
     )

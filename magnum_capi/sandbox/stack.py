@@ -215,5 +215,7 @@ class Sandbox:
             (self.env_script, accounts.TENANT),
             (self.directory / "admin-env.sh", accounts.ADMIN),
         ):
-            script = login.script(self.settings, account, kubeconfig, self._programs)
+            script = login.script(
+                self.settings, account, kubeconfig, self._programs, self.magnum_conf
+            )
             folder.write_private(path, script)

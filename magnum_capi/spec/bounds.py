@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput
-from magnum_capi.spec import labels, reading, schedule
+from magnum_capi.spec import endpoint, labels, reading, schedule
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.model import ClusterSpec, GroupSpec, Limits
 
@@ -134,6 +134,6 @@ def _check_control_plane(cluster: ClusterSpec, count: int) -> None:
         )
     if count > 1 and not cluster.endpoint.load_balancer:
         raise InvalidInput(
-            f"master_count cannot be {count}: the API has no load balancer. Use 1, or create a "
-            "cluster with master_lb_enabled."
+            f"master_count cannot be {count}: the API has no load balancer. Use 1. "
+            + endpoint.how_to_balance(cluster)
         )

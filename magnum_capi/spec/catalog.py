@@ -13,6 +13,7 @@ class Image:
     architecture: str | None = None  # as Glance has it, such as x86_64
     min_disk_gib: int = 0  # by its property, or by its size
     min_ram_mib: int = 0
+    cpu_policy: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,11 +133,14 @@ class Catalog(Services, Protocol):
 
     def external_networks(self) -> tuple[Network, ...]: ...
 
-    def is_routed(self, subnet: Subnet, external_network_id: str) -> bool:
-        """Whether a router joins the subnet to the external network."""
+    def is_routed(self, subnet: Subnet, external_network_id: str) -> bool | None:
+        """Whether a router joins the subnet to the external network. None if nobody can tell."""
 
     def router(self, subnet: Subnet, external_network_id: str) -> str | None:
         """That router's ID, if the caller can see it."""
+
+    def is_spare_floating_ip(self, address: str) -> bool:
+        """Whether it is the project's, and on no port."""
 
     def public_key(self, keypair: str, source: str) -> str: ...
 

@@ -108,7 +108,11 @@ def plan_create(
         cluster = resolve(row, template, given, version(), foundation, catalog, settings)
         cluster = dataclasses.replace(
             cluster,
-            notices=(*inheritance.notices(template.labels, row.labels, held), *cluster.notices),
+            notices=(
+                *inheritance.notices(template.labels, row.labels, held),
+                *cluster.notices,
+                *network.doubts(row, cluster.network, catalog),
+            ),
             in_force=in_force.difference(row, actual),
             own_labels=tuple(reading.canonical(inheritance.sent(row.labels, template.labels))),
         )
@@ -156,7 +160,7 @@ def resolve(
     notices = [*given.notices, *versions.notices(version), *storage.notices(classes, catalog)]
     notices += [endpoint.PRIVATE] if foundation.endpoint.private else []
     notices += network.notices(foundation.network, given)
-    if labels.IMAGE_REGISTRY in given.given and given[labels.AUTO_SCALING]:
+    if host.image_registry(given) and given[labels.AUTO_SCALING]:
         notices.append(
             f"Label {labels.IMAGE_REGISTRY.name} has no effect on the autoscaler, whose image the "
             "operator chooses."

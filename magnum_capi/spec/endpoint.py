@@ -6,23 +6,17 @@ from magnum_capi.conf import Settings, misconfigured
 from magnum_capi.errors import InvalidInput
 from magnum_capi.spec import labels, providers
 from magnum_capi.spec.catalog import Catalog
-from magnum_capi.spec.causes import check_all
+from magnum_capi.spec.causes import check_all, refuse
 from magnum_capi.spec.fields import ClusterRow
-from magnum_capi.spec.label import Label
-from magnum_capi.spec.model import EndpointSpec
-from magnum_capi.spec.reading import Labels, one_of, parse
+from magnum_capi.spec.model import ClusterSpec, EndpointSpec
+from magnum_capi.spec.reading import Labels, one_of, parse, separated
 from magnum_capi.spec.values import Cidr, ListOf
 
 PRIVATE = (
     "The API is private: only the cluster's own network and this cloud's controllers may use its "
     f"floating IP. For a public API, create a cluster with {labels.API_FLOATING_IP.name}=true."
 )
-_NEED_LOAD_BALANCER: tuple[Label[str] | Label[tuple[str, ...]], ...] = (
-    labels.API_ALLOWED,
-    labels.API_PROVIDER,
-    labels.API_FLAVOR,
-    labels.API_ZONE,
-)
+_OF_LOAD_BALANCER = (labels.API_PROVIDER, labels.API_FLAVOR, labels.API_ZONE)
 _PRIVATE_RANGES = tuple(
     map(ipaddress.IPv4Network, ("10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16"))
 )
@@ -31,6 +25,7 @@ _PRIVATE_RANGES = tuple(
 def resolve(row: ClusterRow, given: Labels, catalog: Catalog, settings: Settings) -> EndpointSpec:
     check_all(
         lambda: _access(row, given, catalog, settings),
+        lambda: _address(given, catalog),
         lambda: _flavor(given, catalog),
         lambda: _zone(given, catalog),
         lambda: control_plane_zones(given, catalog),
@@ -39,8 +34,8 @@ def resolve(row: ClusterRow, given: Labels, catalog: Catalog, settings: Settings
     public = _asks_for_public(row, given)
     return EndpointSpec(
         load_balancer=_load_balancer(row, given, catalog, settings),
-        floating_ip=public or not settings.allow_private_api,
-        address=given.get(labels.API_ADDRESS),
+        floating_ip=has_floating_ip(row, given, settings),
+        address=_address(given, catalog),
         allowed_cidrs=allowed,
         provider=provider,
         flavor=_flavor(given, catalog),
@@ -50,9 +45,20 @@ def resolve(row: ClusterRow, given: Labels, catalog: Catalog, settings: Settings
     )
 
 
+def has_floating_ip(row: ClusterRow, given: Labels, settings: Settings) -> bool:
+    return _asks_for_public(row, given) or not settings.allow_private_api
+
+
+def allow_list(given: Labels) -> tuple[str, ...]:
+    """Empty too if its ranges add up to every address."""
+    listed = given.get(labels.API_ALLOWED) or ()
+    merged = ipaddress.collapse_addresses(map(ipaddress.IPv4Network, listed))
+    return listed if all(each.prefixlen for each in merged) else ()
+
+
 def has_allow_list(row: ClusterRow, given: Labels, settings: Settings) -> bool:
     reachable = settings.allow_private_api or _asks_for_public(row, given)
-    return bool(given.get(labels.API_ALLOWED)) or not reachable
+    return bool(allow_list(given)) or not reachable
 
 
 def control_plane_zones(given: Labels, catalog: Catalog) -> tuple[str, ...]:
@@ -61,6 +67,12 @@ def control_plane_zones(given: Labels, catalog: Catalog) -> tuple[str, ...]:
         return tuple(dict.fromkeys(found))
     zone = given.get(labels.NODE_ZONE)
     return (one_of(labels.NODE_ZONE, zone, catalog.zones()),) if zone else ()
+
+
+def how_to_balance(cluster: ClusterSpec) -> str:
+    if cluster.service_load_balancers.enabled:
+        return "Only a new cluster can get one, with master_lb_enabled."
+    return "Only a new cluster can get one, once the operator offers Octavia."
 
 
 def egress_cidrs(settings: Settings) -> tuple[str, ...]:
@@ -77,12 +89,11 @@ def _load_balancer(row: ClusterRow, given: Labels, catalog: Catalog, settings: S
         return True
     if row.master_lb_enabled:
         raise InvalidInput("Field master_lb_enabled: this cloud has no Octavia. Turn it off.")
-    for label in _NEED_LOAD_BALANCER:
-        if label in given.given:
-            raise InvalidInput(
-                f"Label {label.name} needs an API load balancer. Set master_lb_enabled, or drop "
-                "the label."
-            )
+    needing = [label.name for label in _OF_LOAD_BALANCER if label in given.given]
+    refuse(
+        f"Label {name} needs an API load balancer, so {_for_load_balancer(catalog)}."
+        for name in ([_list_name(row)] if allow_list(given) else []) + needing
+    )
     return False
 
 
@@ -97,27 +108,40 @@ def _access(
     """The allow-list, and a provider that keeps it."""
     load_balancer = _load_balancer(row, given, catalog, settings)
     if not _asks_for_public(row, given):
-        _check_private(given, catalog, settings, load_balancer)
+        _check_private(row, given, catalog, settings)
     if not load_balancer:
         return (), None
     if not has_allow_list(row, given, settings):
         return (), providers.for_api(given, catalog)
     if not settings.management_egress_cidrs:
         raise InvalidInput(
-            f"Label {labels.API_ALLOWED.name} would lock out this cloud's own controllers. "
-            "Drop it, or ask the operator to set management_egress_cidrs."
+            f"Label {_list_name(row)} would lock out this cloud's own controllers. Ask the "
+            "operator to set management_egress_cidrs."
         )
     if not (provider := providers.for_allow_list(given, catalog)):
         keeping = providers.keeping_allow_lists(catalog)
-        cure = f"Set {labels.API_PROVIDER.name}={keeping[0]}." if keeping else "Drop it."
+        cure = "Ask the operator for another"
+        if keeping:
+            cure = f"Set {labels.API_PROVIDER.name}={keeping[0]}"
         raise InvalidInput(
-            f"Label {labels.API_ALLOWED.name} cannot be honoured by the provider ovn. {cure}"
+            f"Label {_list_name(row)} cannot be honoured by the provider ovn. {cure}."
         )
-    wanted = given.get(labels.API_ALLOWED) or ()
-    return tuple(dict.fromkeys((*wanted, *egress_cidrs(settings)))), provider
+    return tuple(dict.fromkeys((*allow_list(given), *egress_cidrs(settings)))), provider
 
 
-def _check_private(given: Labels, catalog: Catalog, settings: Settings, balanced: bool) -> None:
+def _list_name(row: ClusterRow) -> str:
+    """The name by which the tenant knows the label."""
+    typed = dict(separated(row.labels))
+    return next(filter(typed.get, labels.API_ALLOWED.aliases), labels.API_ALLOWED.name)
+
+
+def _for_load_balancer(catalog: Catalog) -> str:
+    return (
+        "set master_lb_enabled" if catalog.has_load_balancers() else "ask the operator for Octavia"
+    )
+
+
+def _check_private(row: ClusterRow, given: Labels, catalog: Catalog, settings: Settings) -> None:
     """Horizon's form and Terraform's template ask for this unless they are told otherwise."""
     label = labels.API_FLOATING_IP.name
     if labels.API_FLOATING_IP in given.given:
@@ -132,8 +156,8 @@ def _check_private(given: Labels, catalog: Catalog, settings: Settings, balanced
             f"{source} asks for a private API, {why}. For a public one, {cure}. Or else {or_else}."
         )
 
-    if not balanced:
-        raise refusal("which needs a load balancer", "set master_lb_enabled")
+    if not _load_balancer(row, given, catalog, settings):
+        raise refusal("which needs a load balancer", _for_load_balancer(catalog))
     if settings.allow_private_api:
         if labels.API_ADDRESS in given.given:
             raise refusal(f"yet {labels.API_ADDRESS.name} names a floating IP", "drop that label")
@@ -144,10 +168,22 @@ def _check_private(given: Labels, catalog: Catalog, settings: Settings, balanced
             "ask the operator about allow_private_api or management_egress_cidrs",
         )
     if not providers.for_allow_list(given, catalog):
-        raise refusal("and the provider ovn cannot keep others out", "ask the operator")
+        other = f"drop {labels.API_PROVIDER.name}" if providers.keeping_allow_lists(catalog) else ""
+        raise refusal("and the provider ovn cannot keep others out", other or "ask the operator")
     for cidr in map(ipaddress.IPv4Network, given.get(labels.API_ALLOWED) or ()):
         if not any(map(cidr.subnet_of, _PRIVATE_RANGES)):
-            raise refusal(f"yet {labels.API_ALLOWED.name} lets {cidr} in", "drop that range")
+            raise refusal(f"yet {_list_name(row)} lets {cidr} in", "drop that range")
+
+
+def _address(given: Labels, catalog: Catalog) -> str | None:
+    """CAPO would wait for ever for another project's, and take one that is in use away."""
+    address = given.get(labels.API_ADDRESS)
+    if address and not catalog.is_spare_floating_ip(address):
+        raise InvalidInput(
+            f"Label {labels.API_ADDRESS.name}: the project has no unused floating IP {address}. "
+            "Name one that it has, or drop the label to get a new one."
+        )
+    return address
 
 
 def _flavor(given: Labels, catalog: Catalog) -> str | None:

@@ -124,6 +124,8 @@ class GroupResolver:
             notices.append(f"Label {labels.STARTUP_TIME.name} has no effect before v1.35.")
         name = names.control_plane if row.is_control_plane else names.group(row.uuid)
         zones = self.cluster.endpoint.control_plane_zones
+        if before:
+            node.check_cinder(before.node, self.catalog)
         used_zones = node.volume_zones(before.node) if before else ()
         nodes = node.resolve(row, given, image, flavor, self.catalog, zones, used_zones)
         nodes = gpu.labelled(nodes, scaling, self.cluster)

@@ -8,8 +8,8 @@ from magnum_capi.errors import InvalidInput
 from magnum_capi.spec import labels
 from magnum_capi.spec.fields import TemplateRow
 from magnum_capi.spec.model import Baseline, HostSpec, NetworkSpec, Pairs
-from magnum_capi.spec.reading import Labels, parse
-from magnum_capi.spec.values import ListOf, Text
+from magnum_capi.spec.reading import Labels, parse, shown
+from magnum_capi.spec.values import ListOf, Text, unquote
 
 _HOST = r"(\[[0-9A-Fa-f:]+\]|[A-Za-z0-9][A-Za-z0-9_.-]*)(:[0-9]{1,5})?"
 # A pod on the host's network can read the user data, so a proxy's password cannot go there.
@@ -38,10 +38,9 @@ def resolve(
     keys: tuple[str, ...],
     settings: Settings,
 ) -> HostSpec:
-    insecure = _unless_off(template.insecure_registry)
+    insecure = _unless_off("Field insecure_registry", template.insecure_registry)
     if insecure:
         insecure = parse("Field insecure_registry", _REGISTRY, insecure)
-    registry = given.get(labels.IMAGE_REGISTRY)
     baseline = Baseline(
         block_metadata=given[labels.BLOCK_METADATA],
         registry_mirrors=_mirrors(settings),
@@ -53,10 +52,15 @@ def resolve(
         ssh_keys=keys,
         proxy_environment=_proxy_environment(template, network),
         insecure_registry=insecure.rpartition("://")[2].rstrip("/") if insecure else None,
-        image_registry=registry and registry.rstrip("/"),
+        image_registry=image_registry(given),
         worker_baseline=baseline,
         control_plane_baseline=dataclasses.replace(baseline, dns_budget=True, defragment_etcd=True),
     )
+
+
+def image_registry(given: Labels) -> str | None:
+    prefix = _unless_off(f"Label {labels.IMAGE_REGISTRY.name}", given.get(labels.IMAGE_REGISTRY))
+    return prefix and prefix.rstrip("/")
 
 
 def _mirrors(settings: Settings) -> Pairs:
@@ -73,23 +77,31 @@ def _mirrors(settings: Settings) -> Pairs:
     return tuple(sorted(found.items()))
 
 
-def _unless_off(text: str | None) -> str | None:
-    """An upgrade keeps what its template leaves unset, so this is how a template turns it off."""
-    return None if text and text.strip().lower() == "none" else text
+def _unless_off(source: str, text: str | None) -> str | None:
+    """An upgrade keeps what its template leaves unset, so this is how a template turns it off.
+
+    Each of these words is also a valid host name, which nobody who types it means.
+    """
+    word = unquote(text or "").lower()
+    if word in ("true", "yes", "on", "1"):
+        raise InvalidInput(
+            f"{source} cannot be {shown(word)}: it is no switch. Name a host, or use none."
+        )
+    return None if word in ("", "none", "null", "false", "no", "off", "0") else text
 
 
 def _proxy_environment(template: TemplateRow, network: NetworkSpec) -> Pairs:
     proxies = [
         (field.upper(), parse(f"Field {field}", _PROXY, text))
         for field, text in (
-            ("http_proxy", _unless_off(template.http_proxy)),
-            ("https_proxy", _unless_off(template.https_proxy)),
+            ("http_proxy", _unless_off("Field http_proxy", template.http_proxy)),
+            ("https_proxy", _unless_off("Field https_proxy", template.https_proxy)),
         )
         if text
     ]
     if not proxies:
         return ()
-    exceptions = _unless_off(template.no_proxy)
+    exceptions = _unless_off("Field no_proxy", template.no_proxy)
     direct = [
         *(parse("Field no_proxy", _NO_PROXY, exceptions) if exceptions else ()),
         *("localhost", "127.0.0.1", "169.254.169.254", ".svc", f".{network.dns_domain}"),

@@ -27,7 +27,7 @@ class NetworkSpec:
     pod_cidr: str
     service_cidr: str
     dns_domain: str
-    external_network_id: str
+    external_network_id: str | None  # None: nothing gets a floating IP
     node_cidr: str
     dns_servers: tuple[str, ...] = ()
     network_id: str | None = None
@@ -214,6 +214,10 @@ class NodeSpec:
     kubelet_arguments: Pairs = ()
     volumes_follow_zone: bool = True  # False where Cinder lacks the servers' zone
     without_port_security: tuple[str, ...] = ()  # of the extra networks
+
+    @property
+    def volumes(self) -> tuple[Volume, ...]:
+        return tuple(filter(None, (self.boot_volume, self.container_volume, self.etcd_volume)))
 
 
 @dataclass(frozen=True, slots=True)

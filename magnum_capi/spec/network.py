@@ -30,7 +30,8 @@ def resolve(
 ) -> NetworkSpec:
     check_all(
         lambda: _dns_servers(template),
-        lambda: _external_network(template, catalog),
+        lambda: _external_networks(template, catalog),
+        lambda: _check_port_security(row, catalog),
         lambda: _ranges(row, template, given, catalog),
         lambda: _router(row, template, given, catalog, settings),
     )
@@ -41,7 +42,7 @@ def resolve(
         pod_cidr=pod_cidr,
         service_cidr=service_cidr,
         dns_domain=given[labels.DNS_DOMAIN],
-        external_network_id=_external_network(template, catalog),
+        external_network_id=_external_network(row, template, given, catalog, settings),
         node_cidr=node_cidr,
         dns_servers=_dns_servers(template),
         network_id=subnet.network_id if subnet else None,
@@ -50,6 +51,17 @@ def resolve(
         # Tunnels, and any pod on a host's network, such as a webhook or an exporter.
         firewall=(FirewallRule("in-cluster", protocol=None),),
     )
+
+
+def doubts(row: ClusterRow, network: NetworkSpec, catalog: Catalog) -> list[str]:
+    """What a create had to assume."""
+    subnet, external_id = _fixed_subnet(row, catalog), network.external_network_id
+    if not (subnet and external_id) or catalog.is_routed(subnet, external_id):
+        return []
+    return [
+        "The fixed subnet is another project's, and its router cannot be seen. Floating IPs work "
+        f"only if one joins it to the external network {external_id}."
+    ]
 
 
 def notices(network: NetworkSpec, given: Labels) -> list[str]:
@@ -63,24 +75,55 @@ def notices(network: NetworkSpec, given: Labels) -> list[str]:
             "The fixed subnet keeps its own range and DNS servers, whatever fixed_subnet_cidr "
             "and dns_nameserver say."
         )
+    if not network.external_network_id:
+        found.append(
+            "The fixed subnet has no router to an external network, so load balancers get "
+            "addresses on that subnet, and no floating IPs."
+        )
     return found
 
 
-def _external_network(template: TemplateRow, catalog: Catalog) -> str:
-    if template.external_network_id:
-        network = catalog.network(template.external_network_id, "external_network_id")
-        if not network.external:
-            raise InvalidInput(
-                f"Field external_network_id: {network.name!r} is not an external network. Name one."
-            )
-        return network.id
-    networks = catalog.external_networks()
-    if len(networks) != 1:
+def _external_networks(template: TemplateRow, catalog: Catalog) -> list[str]:
+    """Those that the template allows."""
+    if not template.external_network_id:
+        return [each.id for each in catalog.external_networks()]
+    network = catalog.network(template.external_network_id, "external_network_id")
+    if not network.external:
         raise InvalidInput(
-            f"Field external_network_id is unset, and the cloud has {len(networks)} external "
-            "networks. Use a template that names one."
+            f"Field external_network_id: {network.name!r} is not an external network. Use a "
+            "template that names an external one, or none."
         )
-    return networks[0].id
+    return [network.id]
+
+
+def _external_network(
+    row: ClusterRow, template: TemplateRow, given: Labels, catalog: Catalog, settings: Settings
+) -> str | None:
+    """None for a subnet that no floating IP can reach, such as that of a provider's VLAN."""
+    offered, subnet = _external_networks(template, catalog), _fixed_subnet(row, catalog)
+    usable = [
+        each for each in offered if not subnet or catalog.is_routed(subnet, each) is not False
+    ]
+    if len(usable) == 1:
+        return usable[0]
+    if usable:
+        raise InvalidInput(
+            f"Field external_network_id is unset, and {len(usable)} external networks could "
+            "serve. Use a template that names one."
+        )
+    floating = endpoint.has_floating_ip(row, given, settings)
+    if subnet and not floating:
+        return None
+    without = "turn the floating IP off" if settings.allow_private_api else ""
+    if subnet and offered:
+        raise InvalidInput(
+            f"Field fixed_subnet: no router joins subnet {subnet.id} to the external network "
+            f"{' or '.join(offered)}, so the API can have no floating IP. Add a router, or "
+            f"{without or 'name a subnet that has one'}."
+        )
+    cures = [] if subnet else ["name a network that reaches the cloud's APIs in fixed_network"]
+    cures += [without or "ask the operator about allow_private_api"] if floating else []
+    raise InvalidInput(f"This cloud has no external network, so {', and '.join(cures)}.")
 
 
 def _fixed_subnet(row: ClusterRow, catalog: Catalog) -> Subnet | None:
@@ -111,29 +154,28 @@ def _dns_servers(template: TemplateRow) -> tuple[str, ...]:
     return parse("Field dns_nameserver", ListOf(Address()), text) if text else ()
 
 
+def _check_port_security(row: ClusterRow, catalog: Catalog) -> None:
+    subnet = _fixed_subnet(row, catalog)
+    if subnet and not catalog.network(subnet.network_id, "fixed_network").port_security:
+        raise InvalidInput(
+            "Field fixed_network: that network has port security off, and nodes need security "
+            "groups. Use another network, or ask its owner to turn that on."
+        )
+
+
 def _router(
     row: ClusterRow, template: TemplateRow, given: Labels, catalog: Catalog, settings: Settings
 ) -> str | None:
-    """Checks a fixed subnet. Gives its router where an allow-list must let that in."""
-    if not (subnet := _fixed_subnet(row, catalog)):
+    """A fixed subnet's, if an allow-list must let it in: nodes reach a floating IP through it."""
+    external_id = _external_network(row, template, given, catalog, settings)
+    subnet = _fixed_subnet(row, catalog)
+    if not (subnet and external_id and endpoint.has_allow_list(row, given, settings)):
         return None
-    if not catalog.network(subnet.network_id, "fixed_network").port_security:
-        raise InvalidInput(
-            "Field fixed_network: that network has port security off, and nodes need security "
-            "groups. Turn it on, or use another network."
-        )
-    external_id = _external_network(template, catalog)
-    if not catalog.is_routed(subnet, external_id):
-        raise InvalidInput(
-            f"Field fixed_subnet: no router joins subnet {subnet.id} to the external network "
-            f"{external_id}. Add one, or leave fixed_network and fixed_subnet unset."
-        )
-    if not endpoint.has_allow_list(row, given, settings):
-        return None
-    if not (router_id := catalog.router(subnet, external_id)):
+    router_id = catalog.router(subnet, external_id)
+    if not router_id and endpoint.has_floating_ip(row, given, settings):
         raise InvalidInput(
             "A private API or an allow-list would lock out the nodes, whose router belongs to "
-            "another project. Use a network of your own, or a public API."
+            "another project. Use a network of your own, or a template without fixed_network."
         )
     return router_id
 

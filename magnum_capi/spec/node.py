@@ -23,7 +23,12 @@ _NOT_A_GPU = re.compile(r"nic|nvme|ssd|eth|sr-?iov|mlx|mellanox|infiniband|fpga|
 # Nova gives each type of virtual GPU, MIG slices among them, a resource class of its own.
 _RESOURCE = re.compile(r"resources[-\w]*:([VP]GPU|CUSTOM_\w+)")
 _A_GPU = re.compile(r"GPU|NVIDIA|RADEON|TESLA|_MIG(_|$)")
-_VOLUMES = (labels.BOOT_TYPE, labels.CONTAINER_VOLUME_TYPE, labels.ETCD_TYPE)
+_SIZES = {
+    labels.BOOT_TYPE: f"Label {labels.BOOT_SIZE.name}",
+    labels.CONTAINER_VOLUME_TYPE: "Field docker_volume_size",
+    labels.ETCD_TYPE: f"Label {labels.ETCD_SIZE.name}",
+}
+_VOLUMES = tuple(_SIZES)
 
 
 def image_of(image: Image, version: str) -> NodeImage:
@@ -132,14 +137,22 @@ def resolve(
 
 def volumes_follow(node: NodeSpec, zones: Iterable[str], catalog: Catalog) -> bool:
     """False if a volume would go to its server's zone, and Cinder lacks one of these."""
-    wanted, volumes = set(zones), (node.boot_volume, node.container_volume, node.etcd_volume)
-    would_follow = wanted and any(each and not each.zone for each in volumes)
+    wanted = set(zones)
+    would_follow = wanted and any(not each.zone for each in node.volumes)
     return not would_follow or wanted <= set(catalog.volume_zones())
 
 
+def check_cinder(running: NodeSpec, catalog: Catalog) -> None:
+    """Cinder was there when these were made, so this is no reason to give up their volumes."""
+    if running.volumes and not catalog.has_volumes():
+        raise InvalidInput(
+            "The nodes have volumes, and the cloud's catalog does not list Cinder now. Ask the "
+            "operator, and try again once it is back."
+        )
+
+
 def volume_zones(node: NodeSpec) -> set[str]:
-    volumes = (node.boot_volume, node.container_volume, node.etcd_volume)
-    return {volume.zone for volume in volumes if volume and volume.zone}
+    return {volume.zone for volume in node.volumes if volume.zone}
 
 
 def _zone(row: GroupRow, given: Labels, catalog: Catalog) -> str | None:
@@ -158,15 +171,13 @@ def _volume(
         size = given[labels.ETCD_SIZE] if row.is_control_plane else 0
         zone_label = labels.ETCD_ZONE if given.get(labels.ETCD_ZONE) else zone_label
     else:
-        size = parse(
-            "Field docker_volume_size", labels.VOLUME_SIZE, str(row.docker_volume_size or 0)
-        )
+        size = parse(_SIZES[kind], labels.VOLUME_SIZE, str(row.docker_volume_size or 0))
     if not size:
         return None
     if not catalog.has_volumes():
         raise InvalidInput(
-            "This cloud has no Cinder. Unset boot_volume_size, etcd_volume_size and "
-            "docker_volume_size."
+            f"{_SIZES[kind]} needs Cinder, which the cloud's catalog does not list. Ask the "
+            "operator, or use the flavor's disk, with a size of 0."
         )
 
     def volume_type() -> str | None:

@@ -18,7 +18,8 @@ def resolve(template: TemplateRow, given: Labels, catalog: Services) -> StorageS
     if not catalog.has_volumes():
         if wanted or template.volume_driver:
             raise InvalidInput(
-                f"This cloud has no Cinder. Set label {labels.CINDER_CSI.name}=false."
+                "Cinder CSI needs Cinder, which the cloud's catalog does not list. Ask the "
+                f"operator, or use a template with the label {labels.CINDER_CSI.name}=false."
             )
         return None
     check_all(lambda: _default_type(given, catalog), lambda: _zone(given, catalog))

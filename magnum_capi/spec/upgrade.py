@@ -12,7 +12,17 @@ from collections.abc import Collection, Sequence
 from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput
 from magnum_capi.spec import cluster as cluster_spec
-from magnum_capi.spec import in_force, inheritance, kept, labels, network, node, reading, versions
+from magnum_capi.spec import (
+    endpoint,
+    in_force,
+    inheritance,
+    kept,
+    labels,
+    network,
+    node,
+    reading,
+    versions,
+)
 from magnum_capi.spec.catalog import Catalog, Image
 from magnum_capi.spec.causes import check_all
 from magnum_capi.spec.cluster import Foundation, Resolved
@@ -44,7 +54,7 @@ def plan_upgrade(
         image, tag = catalog.image(new.image_id, "image_id"), offered.get(labels.KUBE_TAG)
         if not tag and image.id == record.control_plane.node.image.id:
             tag = versions.parse(before.version)
-        version = versions.choose(tag, image)
+        version = versions.of_upgrade(new.name, tag, image)
         versions.check_upgrade(running or [before.version], version)
         return version, image
 
@@ -228,7 +238,7 @@ def _cluster(
     _check_privacy(before, old, new, was, now)
     cloud = kept.Services(catalog, before)
     cluster = cluster_spec.resolve(row, new, given, version, foundation, cloud, settings, record)
-    notices = list(cloud.notices)
+    notices = list(dict.fromkeys(cloud.notices))
     fixed = [field for field in _CREATION_FIELDS if getattr(old, field) != getattr(new, field)]
     fixed += [
         label.name
@@ -253,8 +263,8 @@ def _check_privacy(
 
     exposed = cluster.endpoint.floating_ip and not cluster.endpoint.private
     hidden = exposed and is_public(old, was) and not is_public(new, now)
-    allowed = now.get(labels.API_ALLOWED)
-    if hidden or (allowed and allowed != was.get(labels.API_ALLOWED)):
+    allowed = set(endpoint.allow_list(now))
+    if hidden or (allowed and allowed != set(endpoint.allow_list(was))):
         setting = "no floating IP" if hidden else f"another {labels.API_ALLOWED.name}"
         raise InvalidInput(
             f"Template {new.name!r} asks for {setting}, and an upgrade cannot change who reaches "

@@ -45,7 +45,8 @@ def of_image(image: Image) -> Version | None:
         return parse(image.kube_version)
     except ValueError as error:
         raise InvalidInput(
-            f"Image {image.name!r} has kube_version={image.kube_version[:80]!r}. Set it to {error}."
+            f"Image {image.name!r} has kube_version={image.kube_version[:80]!r}. Ask its owner to "
+            f"set that to {error}."
         ) from None
 
 
@@ -71,6 +72,19 @@ def choose(tag: Version | None, image: Image) -> str:
             f"v1.{SUPPORTED_MINORS[0]} or later."
         )
     return str(version)
+
+
+def of_upgrade(template: str, tag: Version | None, image: Image) -> str:
+    """Only the template's kube_tag counts here, so no label of the tenant's is a cure."""
+    stated = of_image(image)
+    try:
+        return choose(tag, image)
+    except InvalidInput:
+        raise InvalidInput(
+            f"Template {template!r} gives no Kubernetes version to upgrade to: its kube_tag is "
+            f"{tag or 'unset'}, and the kube_version of image {image.name!r} is "
+            f"{stated or 'unset'}. Use another template, or ask its owner to correct it."
+        ) from None
 
 
 def notices(version: str) -> list[str]:

@@ -56,12 +56,19 @@ def _check_holds(findings: Findings, group: GroupSpec, scalable: Scalable, clock
     """A hold is a fault only if the group has nowhere else to grow."""
     held = {name: h for name, h in holds.of(scalable).items() if not clock.passed(h.until)}
     stuck = all(each.name in held or each.retired for each in group.placements)
+    # A quota is the project's, so every zone and flavor meets the same one.
+    by_cause: dict[str, list[tuple[str, holds.Hold]]] = {}
     for each in group.placements:
         if hold := held.get(each.name):
-            where = f" in {each.title}" if isinstance(scalable, Spread) else ""
-            findings.note(
-                group_subject(group.name),
-                f"The cloud refused new servers{where}: {hold.cause}. The next try is after "
-                f"{history.moment(hold.until + 59)}, or at a resize or a change of bounds",
-                fault=stuck,
-            )
+            cause = "quota" if "quota" in hold.cause.lower() else hold.cause
+            by_cause.setdefault(cause, []).append((each.title, hold))
+    for alike in by_cause.values():
+        titles = ", ".join(title for title, _ in alike)
+        where = f" in {titles}" if isinstance(scalable, Spread) else ""
+        hold = min((hold for _, hold in alike), key=lambda each: each.until)
+        findings.note(
+            group_subject(group.name),
+            f"The cloud refused new servers{where}: {hold.cause}. The next try is after "
+            f"{history.moment(hold.until + 59)}, or at a resize or a change of bounds",
+            fault=stuck,
+        )

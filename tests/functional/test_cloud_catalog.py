@@ -161,15 +161,36 @@ def test_only_a_router_to_that_network_counts(catalog, cloud):
     assert not catalog.is_routed(storage, cloud.public_id)
 
 
-def test_a_shared_subnet_whose_router_is_out_of_sight_passes(catalog, cloud, admin):
+def test_a_router_that_is_out_of_sight_is_looked_for_as_magnum(caller, cloud, admin, configure):
     operator = Cloud(admin)
     network = operator.create("network", name=f"shared-{uuid.uuid4()}", shared=True)
     addresses = {"cidr": "127.20.0.0/24", "ip_version": 4, "enable_dhcp": False}
     made = operator.create("subnet", network_id=network["id"], **addresses)
-    subnet = catalog.subnet(made["id"], "fixed_subnet")
-    assert catalog.is_routed(subnet, cloud.public_id)
-    assert not catalog_of(context_of(admin.session)).is_routed(subnet, cloud.public_id)
-    operator.request("network", "DELETE", f"/v2.0/networks/{network['id']}")
+
+    def is_routed():
+        catalog = catalog_of(caller)
+        return catalog.is_routed(catalog.subnet(made["id"], "fixed_subnet"), cloud.public_id)
+
+    assert is_routed() is False
+    router = operator.create("router", external_gateway_info={"network_id": cloud.public_id})
+    path = f"/v2.0/routers/{router['id']}/add_router_interface"
+    operator.request("network", "PUT", path, {"subnet_id": made["id"]})
+    assert is_routed() is True
+    configure("keystone_auth", username="demo", project_name="demo")
+    assert is_routed() is None
+    operator.request(
+        "network", "PUT", f"/v2.0/networks/{network['id']}", {"network": {"shared": False}}
+    )
+
+
+def test_a_floating_ip_is_spare_if_it_is_the_projects_and_on_no_port(catalog, cloud, admin):
+    def is_spare(address):
+        return catalog.is_spare_floating_ip(address["floating_ip_address"])
+
+    assert is_spare(cloud.create_floating_ip())
+    assert not is_spare(Cloud(admin).create_floating_ip())
+    assert not is_spare(cloud.create_floating_ip(cloud.create_load_balancer()))
+    cloud.wait_for_load_balancers()
 
 
 def test_every_page_is_read(catalog, cloud):
@@ -209,7 +230,7 @@ def test_a_cloud_without_cinder_and_octavia(caller):
     assert not catalog.has_volumes()
     assert not catalog.has_load_balancers()
     assert catalog.volume_types() == VolumeTypes((), None)
-    with pytest.raises(InvalidInput, match="boot_volume_type: this cloud has no Cinder"):
+    with pytest.raises(InvalidInput, match="boot_volume_type needs Cinder"):
         catalog.volume_type("ssd", "boot_volume_type")
 
 

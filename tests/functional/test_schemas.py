@@ -15,7 +15,7 @@ from magnum_capi.sandbox.management import ManagementCluster
 from magnum_capi.spec import addons, versions
 from magnum_capi.spec.catalog import Credential, KeyPair
 from tests.support.label_effects import EVERY_CLUSTER_FIELD, EVERY_LABEL, EVERY_TEMPLATE_FIELD
-from tests.support.planning import CATALOG, plan
+from tests.support.planning import CATALOG, cloud, plan
 
 
 def variants(minor):
@@ -30,6 +30,8 @@ def variants(minor):
     private = {"master_lb_allowed_cidrs": "10.0.0.0/8", "availability_zone": "az1"}
     given = private | {"boot_volume_size": "9"}
     yield plan(given, catalog=catalog, fixed_network="net", floating_ip_enabled=False)
+    unrouted = dataclasses.replace(cloud(is_routed=False), kube_version=catalog.kube_version)
+    yield plan(catalog=unrouted, fixed_network="vlan", floating_ip_enabled=False)
 
 
 def check_everything(client):

@@ -8,6 +8,7 @@ from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.sandbox.controllers.objects import name
 from magnum_capi.spec.annotations import DELETE_MACHINE
 from magnum_capi.status import holds
+from magnum_capi.status.observe import observe
 from tests.support.rig.cluster import VERSIONS, WORKER
 from tests.support.rig.looks import (
     assert_fault,
@@ -184,6 +185,17 @@ def test_a_create_falls_back_through_the_flavors(rig):
     run_for(rig, 60, 10)
     assert [size for _, size, _ in placed(cluster, "big")] == [0, 0, 2]
     assert cluster.groups["big"]["status"] == "CREATE_COMPLETE"
+
+
+def test_a_quota_that_refuses_every_zone_is_named_once(rig):
+    cluster = rig.start(*SPREAD)
+    refuse(cluster, "Quota exceeded for instances")
+    for index, (_, size, _) in enumerate(placed(cluster)):
+        scale_up(cluster, size + 1, index)
+        react(cluster, 2)
+    said = health(cluster)[1][WORKERS]
+    assert len(holds.of(observe(kinds.MACHINE_DEPLOYMENT, deployments(cluster)[0]))) > 1
+    assert said.count("Quota exceeded") == 1, said
 
 
 def test_a_hold_says_what_the_quota_lacks(rig):

@@ -148,7 +148,7 @@ def test_a_node_needs_its_volumes_by_type_and_its_ports():
     [group] = plan(labels, docker_volume_size=5).record.workers
     servers = {"instances": 2, "cores": 4, "ram": 8192, "ports": 4}
     volumes = {"volumes": 4, "gigabytes": 70, "volumes_ssd": 2, "gigabytes_ssd": 60}
-    assert quota.of_growth(group, 2) == servers | volumes
+    assert quota.of_growth(group, 2) == servers | volumes | {"per_volume_gigabytes": 30}
 
 
 @pytest.mark.parametrize(

@@ -241,7 +241,7 @@ def test_manila_is_found_at_its_second_version(monkeypatch):
         "/share-networks": {"share_networks": [{"id": "n-1", "name": "shop"}]},
     }
     monkeypatch.setattr(Client, "__init__", lambda *_: None)
-    monkeypatch.setattr(Client, "has", lambda *_: True)
+    monkeypatch.setattr(Client, "offers", lambda *_: True)
     monkeypatch.setattr(Client, "request", lambda _, service, verb, path, **more: answers[path])
     catalog = CloudCatalog(None)
     assert catalog.share_types() == (ShareType("plain", False), ShareType("own", True))

@@ -29,7 +29,8 @@ def check(settings: Settings) -> Iterator[Finding]:
         try:
             notices = _try(rows.template(each.uuid), each.master_lb_enabled, catalog, settings)
         except InvalidInput as error:
-            cure = "Publish a corrected template, and hide this one."
+            # On Magnum 23, hiding it would break the clusters that it has.
+            cure = "Publish a corrected template, and delete this one once no cluster uses it."
             yield failure(f"{title} gives no cluster. {error.operator_text}", cure)
         else:
             yield fine(" ".join([f"{title} can be used.", *notices]))

@@ -123,6 +123,7 @@ class Nova:
         routes.get("/v2.1/flavors/<flavor_id>")(self._show_flavor)
         routes.get("/v2.1/flavors/<flavor_id>/os-extra_specs")(self._show_extra_specs)
         routes.get("/v2.1/os-availability-zone")(self._list_zones)
+        routes.get("/v2.1/os-availability-zone/detail")(self._list_zones_in_detail)
         routes.get("/v2.1/os-keypairs")(self._list_keypairs)
         routes.post("/v2.1/os-keypairs")(self._create_keypair)
         routes.get("/v2.1/os-keypairs/<name>")(self._show_keypair)
@@ -161,6 +162,12 @@ class Nova:
     def _list_zones(self) -> Record:
         zones = [{"zoneName": z, "zoneState": {"available": True}, "hosts": None} for z in ZONES]
         return {"availabilityZoneInfo": zones}
+
+    def _list_zones_in_detail(self) -> Record:
+        if not api.caller().is_admin:
+            action = "os_compute_api:os-availability-zone:detail"
+            raise ApiError(403, f"Policy doesn't allow {action} to be performed.")
+        return self._list_zones()
 
     def _own_keypairs(self) -> dict[str, Record]:
         caller = api.caller()

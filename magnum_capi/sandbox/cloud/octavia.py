@@ -33,6 +33,7 @@ class Octavia:
             routes.get(f"{root}/availabilityzones")(self._list_zones)
             routes.get(f"{root}/flavors")(self._list_flavors)
             routes.get(f"{root}/flavors/<flavor_id>")(self._show_flavor)
+            routes.get(f"{root}/pools")(self._list_pools)
             routes.get(f"{root}/loadbalancers")(self._list)
             routes.post(f"{root}/loadbalancers")(self._create)
             routes.get(f"{root}/loadbalancers/<balancer_id>")(self._show)
@@ -73,6 +74,9 @@ class Octavia:
 
     def _list_zones(self) -> Record:
         return api.listing("availability_zones", [])
+
+    def _list_pools(self) -> Record:
+        return api.listing("pools", [])
 
     def _list_flavors(self) -> Record:
         return api.listing("flavors", api.filtered(FLAVORS))
