@@ -1,6 +1,10 @@
-"""The CNIs. Each moves by at most one of its minors at a time, since Cilium can skip none."""
+"""CoreDNS and the CNIs. Each CNI moves by at most one of its minors, since Cilium can skip none."""
 
 from magnum_capi.addons.declaration import Core, Declaration, Rewritten, Source, by_minor
+
+# What each minor's kubeadm installs, which the node images hold. Cluster API upgrades CoreDNS only
+# to a tag that it is given. It must know that tag, and refuses a lower one than is running.
+COREDNS_TAGS = by_minor("v1.11.3", "v1.11.3", "v1.12.0", "v1.12.1", "v1.13.1", "v1.14.2")
 
 # From 3.32 on, Calico's CRDs are a chart of their own, at the same version and source.
 CALICO_CRDS, CALICO_CRDS_CHART = "calico-crds", "crd.projectcalico.org.v1"

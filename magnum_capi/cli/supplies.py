@@ -1,14 +1,15 @@
 """The charts and images that clusters may need, under the operator's settings."""
 
+import re
 import subprocess
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from magnum_capi.addons.network import CALICO_CRDS
+from magnum_capi.addons.network import CALICO_CRDS, COREDNS_TAGS
 from magnum_capi.addons.table import BUILT_IN, declaration_of
 from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput
-from magnum_capi.spec import addons, addons_file, autoscaler, names
+from magnum_capi.spec import addons, addons_file, autoscaler, names, versions
 from magnum_capi.spec.model import Addon
 
 
@@ -54,7 +55,7 @@ def addon_images(
 
 
 def kubeadm_images(program: str) -> tuple[str, list[str]]:
-    """Its version and its images. Those of etcd and CoreDNS differ between patch releases."""
+    """Its version and its images. Those of etcd and pause differ between patch releases."""
 
     def ask(*arguments: str) -> list[str]:
         done = subprocess.run(
@@ -64,11 +65,13 @@ def kubeadm_images(program: str) -> tuple[str, list[str]]:
 
     try:
         [version] = ask("version", "--output=short")
-        return version, ask("config", "images", "list", f"--kubernetes-version={version}")
+        images = ask("config", "images", "list", f"--kubernetes-version={version}")
+        tag = COREDNS_TAGS.get(versions.parse(version).minor)
     except (OSError, ValueError, subprocess.SubprocessError) as error:
         raise InvalidInput(
             f"--kubeadm: {program} lists no images: {error}. Name the kubeadm of a node image."
         ) from None
+    return version, [re.sub("(?<=/coredns:).*", tag, each) if tag else each for each in images]
 
 
 def _offered(minor: int, network_drivers: Collection[str], settings: Settings) -> list[Addon]:

@@ -115,13 +115,19 @@ def _own_values(renderer: Renderer, addon: Addon, credential_id: str) -> Any:
         mirror=host.image_registry,
         # A rotation changes this, and so restarts the pods that read the credential.
         pod_annotations={annotations.CREDENTIAL_ID: credential_id},
-        # The kubelet expands $(NAME) in a value, and reads $$ as $.
-        proxy_environment=[
-            {"name": name, "value": value.replace("$", "$$")}
-            for name, value in host.proxy_environment
-        ],
+        proxy_environment=_proxy_environment(host),
         storage_classes=_storage_classes(renderer, storage) if storage else "",
     )
+
+
+def _proxy_environment(host: HostSpec) -> list[dict[str, str]]:
+    """Also as apt and curl read it: under lower-case names, and with a scheme."""
+    found = []
+    for name, value in host.proxy_environment:
+        text = value if name == "NO_PROXY" or "://" in value else f"http://{value}"
+        # The kubelet expands $(NAME) in a value, and reads $$ as $.
+        found += [{"name": each, "value": text.replace("$", "$$")} for each in (name, name.lower())]
+    return found
 
 
 def _mirrored(image: str, host: HostSpec) -> str:

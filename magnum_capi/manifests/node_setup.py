@@ -12,6 +12,7 @@ from magnum_capi.spec.model import Baseline, GroupSpec, HostSpec, NodeSpec, Volu
 
 SCRIPTS = "/usr/local/sbin"
 UNITS = "/etc/systemd/system"
+CONTAINERD_CONFIG = "/etc/containerd/config.toml"
 MOUNT_SCRIPT = f"{SCRIPTS}/mount-volume"
 
 
@@ -48,7 +49,10 @@ def node_setup(renderer: Renderer, group: GroupSpec) -> Any:
     if baseline.await_volumes:
         files += [file for disk in disks(node) for file in _await_files(disk)]
         commands += ["chmod 0700 /var/lib/etcd"] if node.etcd_volume else []
-    if host.proxy_environment or node.container_volume:
+    if baseline.image_repository:
+        files.append(_script(renderer, "pause-image"))
+        commands.append(f"{SCRIPTS}/pause-image {baseline.image_repository} {CONTAINERD_CONFIG}")
+    if host.proxy_environment or node.container_volume or baseline.image_repository:
         commands = [
             "systemctl stop containerd",
             *commands,
@@ -58,6 +62,9 @@ def node_setup(renderer: Renderer, group: GroupSpec) -> Any:
     if baseline.block_metadata:
         files += [_script(renderer, "block-metadata"), _unit(renderer, "block-metadata.service")]
         commands.append("systemctl enable --now block-metadata.service")
+    if baseline.block_envoy:
+        drop_in = f"{UNITS}/block-metadata.service.d/envoy.conf"
+        files.append(File(drop_in, renderer.text("node/block-envoy.conf")))
     if baseline.dns_budget:
         files.append(_script(renderer, "dns-budget"))
     if baseline.defragment_etcd:

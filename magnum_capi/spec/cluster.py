@@ -179,7 +179,13 @@ def resolve(
         endpoint=foundation.endpoint,
         api_server=api_server.resolve(given, versions.minor(version)),
         host=host.resolve(
-            template, given, foundation.network, foundation.ssh_user, foundation.ssh_keys, settings
+            template,
+            given,
+            versions.minor(version),
+            foundation.network,
+            foundation.ssh_user,
+            foundation.ssh_keys,
+            settings,
         ),
         service_load_balancers=providers.for_services(given, catalog),
         storage=classes,

@@ -3,6 +3,7 @@
 import dataclasses
 import re
 
+from magnum_capi.addons.network import CILIUM, COREDNS_TAGS
 from magnum_capi.conf import Settings, entries, misconfigured
 from magnum_capi.errors import InvalidInput
 from magnum_capi.spec import labels
@@ -33,6 +34,7 @@ def ssh_keys(public_key: str) -> tuple[str, ...]:
 def resolve(
     template: TemplateRow,
     given: Labels,
+    minor: int,
     network: NetworkSpec,
     user: str,
     keys: tuple[str, ...],
@@ -46,6 +48,8 @@ def resolve(
         registry_mirrors=_mirrors(settings),
         await_volumes=True,
         defragment_with_crictl=False,
+        block_envoy=given[labels.BLOCK_METADATA] and network.driver == CILIUM.name,
+        image_repository=image_registry(given),
     )
     return HostSpec(
         ssh_user=user,
@@ -54,7 +58,13 @@ def resolve(
         insecure_registry=insecure.rpartition("://")[2].rstrip("/") if insecure else None,
         image_registry=image_registry(given),
         worker_baseline=baseline,
-        control_plane_baseline=dataclasses.replace(baseline, dns_budget=True, defragment_etcd=True),
+        control_plane_baseline=dataclasses.replace(
+            baseline,
+            dns_budget=True,
+            defragment_etcd=True,
+            proxy_api_server=True,
+            coredns_tag=COREDNS_TAGS.get(minor),
+        ),
     )
 
 

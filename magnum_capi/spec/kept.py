@@ -121,17 +121,23 @@ class Services:
 
 def control_plane(before: ClusterSpec, cluster: ClusterSpec) -> ClusterSpec:
     """A node that cannot be replaced keeps its baseline, or every upgrade would be refused."""
-    if cluster.endpoint.load_balancer:
-        return cluster
     had, wanted = before.host.control_plane_baseline, cluster.host.control_plane_baseline
+    if cluster.endpoint.load_balancer:
+        if (before.host.image_registry or had.image_repository) and not wanted.image_repository:
+            # Cluster API takes an unset repository to mean the one that the cluster has.
+            wanted = dataclasses.replace(wanted, image_repository="registry.k8s.io")
+        host = dataclasses.replace(cluster.host, control_plane_baseline=wanted)
+        return dataclasses.replace(cluster, host=host)
     said = []
-    if wanted.block_metadata and not had.block_metadata:
+    if wanted.block_metadata > had.block_metadata or wanted.block_envoy > had.block_envoy:
         said.append(
             "Pods on the control plane's node can still read the cluster's CA keys from the "
             "metadata service, since that node cannot be replaced. Keep untrusted pods off it."
         )
     if wanted.registry_mirrors != had.registry_mirrors:
         said.append("The control plane's node keeps the registry mirrors that it was made with.")
+    if cluster.host.proxy_environment and not had.proxy_api_server:
+        said.append("The API server goes on without the proxy, since its node cannot be replaced.")
     host = dataclasses.replace(cluster.host, control_plane_baseline=had)
     return dataclasses.replace(cluster, host=host, notices=(*cluster.notices, *said))
 

@@ -70,6 +70,10 @@ class Baseline:
     registry_mirrors: Pairs = ()
     await_volumes: bool = False
     defragment_with_crictl: bool = True
+    block_envoy: bool = False  # from the metadata service
+    image_repository: str | None = None  # of kubeadm's images, with containerd's pause image
+    proxy_api_server: bool = False
+    coredns_tag: str | None = None  # None: CoreDNS stays as it is
 
 
 @dataclass(frozen=True, slots=True)

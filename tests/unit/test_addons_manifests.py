@@ -220,7 +220,7 @@ def test_any_volume_type_stays_text_in_a_class_of_its_own(types, zone):
 def test_any_proxy_stays_text_in_the_pods_that_call_openstack(text):
     found = values(cluster(host=HostSpec("ubuntu", proxy_environment=(("NO_PROXY", text),))))
     for chart in (found["cloud-controller"], found["cinder-csi"]["csi"]["plugin"]):
-        (variable,) = chart["extraEnv"]
+        variable, _ = chart["extraEnv"]
         expanded = re.sub(r"\$(\$)|\$\(.*?\)", r"\1", variable["value"])
         assert (variable["name"], expanded) == ("NO_PROXY", text)
 

@@ -121,6 +121,15 @@ def test_images_asks_kubeadm_for_the_control_planes(run):
     assert (code, "Name the kubeadm of a node image." in err) == (2, True)
 
 
+def test_images_lists_the_coredns_that_the_driver_sets_in_place_of_kubeadms(run, tmp_path):
+    kubeadm, coredns = tmp_path / "kubeadm", "registry.k8s.io/coredns/coredns"
+    kubeadm.write_text(f"#!/bin/sh\n[ $1 = version ] && echo v1.31.0 || echo {coredns}:v1.11.1\n")
+    kubeadm.chmod(0o755)
+    _, out, _ = run("images", f"--kubeadm={kubeadm}", "--kubernetes=1.31")
+    [line] = [line for line in out.splitlines() if "coredns" in line]
+    assert line.split()[:2] == [f"{coredns}:v1.11.3", "coredns:v1.11.3"]
+
+
 def test_images_lists_a_chart_once_for_all_its_minors(run):
     [line] = [line for line in run("images")[1].splitlines() if line.startswith("flannel")]
     assert line.split()[2] == "1.31,1.32,1.33,1.34,1.35,1.36"

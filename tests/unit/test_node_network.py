@@ -22,7 +22,9 @@ sys.stdin.read()
 CLIENT = """
 import socket, sys
 socket.setdefaulttimeout(1)
-print(not socket.socket().connect_ex((sys.argv[1], int(sys.argv[2]))))
+client = socket.socket()
+client.setsockopt(socket.SOL_SOCKET, socket.SO_MARK, int(sys.argv[3]))
+print(not client.connect_ex((sys.argv[1], int(sys.argv[2]))))
 """
 
 
@@ -49,8 +51,10 @@ def test_every_node_sets_the_rule_at_each_boot_before_any_pod_starts(driver):
         assert enable in bootstrap["preKubeadmCommands"]
 
 
-def test_the_label_leaves_the_rule_out():
-    for bootstrap in bootstraps(plan({"block_metadata_service": "false"})):
+@pytest.mark.parametrize("driver", ["calico", "cilium"])
+def test_the_label_leaves_the_rule_out(driver):
+    planned = plan({"block_metadata_service": "false"}, template={"network_driver": driver})
+    for bootstrap in bootstraps(planned):
         assert "block-metadata" not in str(bootstrap)
 
 
@@ -59,13 +63,14 @@ def test_cilium_sends_pods_through_netfilter():
 
 
 def test_the_rule_stops_pods_and_nothing_else(tmp_path):
-    files = node_files(bootstraps(plan())[0])
+    files = node_files(bootstraps(plan(template={"network_driver": "cilium"}))[0])
     script = tmp_path / "block-metadata"
     script.write_text(files[unit_of(files)["Service"]["ExecStart"].split()[0]])
     with namespaces.hosts("iptables") as hosts:
 
-        def reaches(host, address, port=80):
-            return hosts.run(host, f"{sys.executable} -Sc '{CLIENT}' {address} {port}") == "True\n"
+        def reaches(host, address, port=80, mark=0):
+            command = f"{sys.executable} -Sc '{CLIENT}' {address} {port} {mark}"
+            return hosts.run(host, command) == "True\n"
 
         hosts.add("pod", "node", "cloud")
         hosts.link("pod", "10.100.0.2/24", "node", "10.100.0.1/24")
@@ -90,6 +95,14 @@ def test_the_rule_stops_pods_and_nothing_else(tmp_path):
         assert reaches("node", STAND_IN)
         assert reaches("pod", STAND_IN, 53) and reaches("pod", OTHER)
         assert hosts.run("node", "iptables -t mangle -S").count("DROP") == 1
+
+        # Cilium's Envoy connects in a pod's place, with the pod's identity in the upper bits.
+        envoy = 0x1234_0B00
+        assert reaches("node", STAND_IN, mark=envoy)
+        rule = files[f"{UNIT}.d/envoy.conf"].partition("ExecStart=")[2]
+        hosts.run("node", rule.replace("169.254.169.254", STAND_IN))
+        assert not reaches("node", STAND_IN, mark=envoy)
+        assert reaches("node", STAND_IN) and reaches("node", OTHER, mark=envoy)
 
 
 def test_flannel_finds_the_clusters_subnet_though_the_default_route_leads_elsewhere():
