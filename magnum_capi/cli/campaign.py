@@ -74,9 +74,10 @@ def surveyed(args: argparse.Namespace, job: Job, clusters: list[Any]) -> Run:
 
     run = Run(job, pace, say)
     clusters = inventory.of_project(clusters, args.project)
-    if pace.canary and pace.canary not in {each.uuid for each in clusters}:
+    chosen = {each.uuid for each in clusters}
+    if pace.canary and pace.canary not in chosen:
         raise InvalidInput(f"--canary {shown(args.canary)} is not among the chosen clusters.")
-    run.survey(clusters)
+    run.survey(clusters, [each for each in inventory.own_clusters() if each.uuid not in chosen])
     canary = next((member for member in run.members if member.uuid == pace.canary), None)
     # One that has the change already has served, in an earlier run.
     if canary and canary.stage is Stage.SKIPPED:
@@ -132,6 +133,8 @@ def _print_plan(run: Run) -> None:
         print()
     for note, count in collections.Counter(n for m in run.members for n in m.notes).items():
         output.paragraph(f"In {counted(count, 'cluster')}: {note}")
+    if any(member.retry for member in run.members):
+        print("No other cluster begins until those that an earlier run has changed are healthy.")
     _print_members("Skipped", run.at(Stage.SKIPPED))
     if current := run.at(Stage.CURRENT):
         print(f"Already current: {counted(len(current), 'cluster')}.")

@@ -14,7 +14,7 @@ from magnum_capi.errors import DriverError, InvalidInput, Unavailable
 from magnum_capi.kube import reader
 from magnum_capi.plan import health, reconcile
 from magnum_capi.plan.view import View
-from magnum_capi.requests import common, upgrade
+from magnum_capi.requests import common, rollout, upgrade
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -122,6 +122,7 @@ def _of_upgrade(now: View, template_uuid: str, batch_size: int) -> Preview:
     view, _ = preview.settled(now, reconcile.preparation)
     master = view.record.control_plane.uuid
     stored, groups = upgrade.upgraded(view, template_uuid, master, batch_size, catalog)
+    rollout.check_quota(view, groups, catalog)
     planned = preview.of(now, *preview.settled(dataclasses.replace(view, stored=stored, tried=())))
     policies = {group.uuid: group.node.server_group_policy for group in groups}
     wanted = (now.names.server_group(uuid, policy) for uuid, policy in policies.items() if policy)

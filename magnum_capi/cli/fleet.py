@@ -193,9 +193,7 @@ def _add_live(state: ClusterState, view: View) -> None:
     state.drift = [*drifted, *(f"refused: {text}" for text in planned.refused)]
     state.disagreements = list(planned.disagreements)
     state.paused = view.paused
-    # A rollout that Magnum refused, or that the owner has since overtaken, awaits nothing.
-    in_force_now = ("", view.row.cluster_template_id)
-    state.trials = [each.command for each in view.record.trials if each.target in in_force_now]
+    state.trials = [each.command for each in view.record.trials]
     state.addon_versions = refresh.chart_versions(view.record.releases)
     optional = [addon.name for addon in view.record.cluster.addons if not addon.awaited]
     faults = trial.faults(view, state.health_reasons)

@@ -17,7 +17,6 @@ from magnum_capi.requests.refresh import Lag
 from magnum_capi.spec import addons_file
 from magnum_capi.spec.causes import nearest
 from magnum_capi.spec.reading import shown
-from magnum_capi.spec.record import Trial
 from magnum_capi.spec.refresh import CA_BUNDLE, Wishes, check_removable
 
 
@@ -74,9 +73,6 @@ class RefreshJob(Job):
             raise InvalidInput("Its changes are no longer those of the plan.")
         begun = trial.begun(view, self.command, self.target, [lag.name for lag in plan.lags])
         refresh.commit(self.context, view, plan, begun)
-
-    def standing(self, view: View, running: Trial) -> trial.Standing:
-        return trial.of_addons(view, running)
 
     def mends_own_failure(self) -> bool:
         return True

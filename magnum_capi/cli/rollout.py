@@ -1,6 +1,7 @@
 """magnum-capi rollout: upgrades one template's clusters to another, through Magnum's API."""
 
 import argparse
+import dataclasses
 from typing import Any
 
 from magnum.common.context import make_admin_context
@@ -54,11 +55,9 @@ class RolloutJob(Job):
         self._old, self._new, self._max_batch_size = old, new, max_batch_size
 
     def concerns(self, view: View) -> bool:
-        return view.row.cluster_template_id == self._old.uuid or bool(self.trial_of(view))
+        return bool(view.row.cluster_template_id == self._old.uuid)
 
     def changes(self, view: View) -> tuple[tuple[Lag, ...], tuple[str, ...]]:
-        if view.row.cluster_template_id == self.target:
-            return (), ()
         if view.row.failed:
             raise InvalidInput(f"Magnum upgrades no cluster that is {view.row.status}.")
         if why := trial.why_busy(view):
@@ -77,8 +76,15 @@ class RolloutJob(Job):
             raise Unfit("Its owner has upgraded it to another template.")
         begun = trial.begun(view, self.command, self.target)
         loop.commit(self.context, view, SaveRecord(view.record.with_trial(begun)))
-        if view.row.cluster_template_id != self.target:
-            magnum_api.upgrade(view.row.uuid, self.target, self._max_batch_size)
+        try:
+            if view.row.cluster_template_id != self.target:
+                magnum_api.upgrade(view.row.uuid, self.target, self._max_batch_size)
+        except InvalidInput as refusal:
+            # Magnum's 400 means that nothing has changed, so there is nothing to prove.
+            loop.attempt(view.row.uuid, lambda now: self._withdraw(now, view.record.trials))
+            raise Unfit(refusal.operator_text) from None
 
-    def standing(self, view: View, running: Trial) -> trial.Standing:
-        return trial.of_upgrade(view, running)
+    def _withdraw(self, view: View, earlier: tuple[Trial, ...]) -> None:
+        loop.commit(
+            self.context, view, SaveRecord(dataclasses.replace(view.record, trials=earlier))
+        )

@@ -20,10 +20,10 @@ from magnum_capi.plan.trial import Standing, State
 from magnum_capi.plan.view import View
 from magnum_capi.requests import common
 from magnum_capi.requests.refresh import Lag
-from magnum_capi.spec.record import Trial
 
 # The seconds between two looks at a batch.
 _QUICKEST, _SLOWEST = 1, 5
+_PAUSED = "It is paused, and has yet to prove healthy with an earlier change."
 
 
 class Stage(enum.StrEnum):
@@ -69,19 +69,12 @@ class Job(abc.ABC):
     def begin(self, view: View, planned: tuple[Lag, ...]) -> None:
         """Records a trial, and makes the request."""
 
-    @abc.abstractmethod
-    def standing(self, view: View, running: Trial) -> Standing: ...
-
     def concerns(self, view: View) -> bool:
         return True
 
     def mends_own_failure(self) -> bool:
         """Whether a cluster that an earlier run has left unhealthy gets the next try."""
         return False
-
-    def trial_of(self, view: View) -> Trial | None:
-        found = view.record.trial(self.command) if view.has_record else None
-        return found if found and found.target == self.target else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +93,13 @@ class _Watch:
     deadline: float
     state: State | None = None
     since: float = 0
+    was_faulty: bool = False
     said: str = ""
+
+    def saw(self, state: State, now: float) -> None:
+        if state is not self.state:
+            self.state, self.since = state, now
+        self.was_faulty |= state is State.FAULTY
 
 
 @dataclass(slots=True)
@@ -110,16 +109,20 @@ class Run:
     say: Callable[[Member, str], None]
     members: list[Member] = field(default_factory=list)
 
-    def survey(self, clusters: Sequence[Any]) -> None:
-        """Finds each cluster's stage, and puts those that are due in their order."""
+    def survey(self, clusters: Sequence[Any], others: Sequence[Any] = ()) -> None:
+        """Finds each cluster's stage, and puts those that are due in their order.
+
+        The ``others`` get no change, but one that is on trial holds up this run too.
+        """
+        chosen, many = {row.uuid for row in clusters}, len(clusters) + len(others) > 1
         try:
-            for row in clusters:
+            for row in (*clusters, *others):
                 member = Member(row.name or "", row.uuid, row.project_id)
-                if self._examine(member, many=len(clusters) > 1):
+                if self._examine(member, chosen=row.uuid in chosen, many=many):
                     self.members.append(member)
         finally:
             reader.stop()
-        self.members.sort(key=lambda m: (m.uuid != self.pace.canary, not m.retry, m.nodes))
+        self.members.sort(key=lambda m: (not m.retry, m.uuid != self.pace.canary, m.nodes))
 
     def at(self, *stages: Stage) -> list[Member]:
         return [member for member in self.members if member.stage in stages]
@@ -150,36 +153,41 @@ class Run:
 
     def _next(self, due: list[Member], proven: set[str]) -> tuple[bool, list[Member]]:
         """Clusters differ in their add-ons, and each add-on's change gets a canary."""
+        due = [member for member in due if member.retry] or due
         first = next((member for member in due if not member.subjects <= proven), None)
         return (True, [first]) if first else (False, due[: self.pace.batch])
 
-    def _examine(self, member: Member, *, many: bool) -> bool:
-        """False if the job has nothing to do with the cluster."""
+    def _examine(self, member: Member, *, chosen: bool, many: bool) -> bool:
+        """False if the run has nothing to do with the cluster."""
+        skipped = member.uuid in self.pace.skip
         try:
             view = fleet.observed(member.uuid, many=many)
-            if not self.job.concerns(view):
-                return False
-            if member.uuid in self.pace.skip:
+            chosen = chosen and self.job.concerns(view)
+            member.retry = not (skipped or view.deleting) and _is_on_trial(view)
+            if chosen and skipped:
                 raise InvalidInput("--skip names it.")
-            view = _whole(view)
-            member.nodes = sum(row.node_count for row in view.groups.values())
-            member.retry = bool(self.job.trial_of(view))
-            member.changes, member.notes = self.job.changes(view)
-            if member.changes:
-                self._check_fit(view)
-                member.stage = Stage.DUE
-            elif member.retry:
-                member.stage = Stage.UNDER_WAY
+            if chosen:
+                self._plan(member, _whole(view))
         except ClusterGone:
             return False
         except Unavailable:
             raise  # An outage says nothing of this cluster.
         except DriverError as error:
-            member.stage, member.reason = Stage.SKIPPED, error.operator_text
-        return True
+            member.stage, member.reason, member.changes = Stage.SKIPPED, error.operator_text, ()
+        if member.retry and member.stage is not Stage.DUE:
+            # Whatever keeps it from this change, it must first prove healthy with the last.
+            member.stage = Stage.UNDER_WAY
+        return chosen or member.retry
+
+    def _plan(self, member: Member, view: View) -> None:
+        member.nodes = sum(row.node_count for row in view.groups.values())
+        member.changes, member.notes = self.job.changes(view)
+        if member.changes:
+            self._check_fit(view)
+            member.stage = Stage.DUE
 
     def _check_fit(self, view: View) -> None:
-        mending = self.job.mends_own_failure() and self.job.trial_of(view)
+        mending = self.job.mends_own_failure() and _is_on_trial(view)
         why = trial.why_busy(view)
         if not (why or mending or self.pace.include_unhealthy):
             why = trial.why_unhealthy(view)
@@ -199,7 +207,7 @@ class Run:
         try:
             loop.attempt(member.uuid, work)
         except (Unfit, ClusterGone) as error:
-            self._end(member, Stage.SKIPPED, error.operator_text)
+            self._end(member, Stage.FAILED if member.retry else Stage.SKIPPED, error.operator_text)
         except DriverError as error:
             self._end(member, Stage.FAILED, error.operator_text)
         else:
@@ -221,18 +229,24 @@ class Run:
             view = observe.everything(member.uuid)
             if view.deleting:
                 raise ClusterGone("It is being deleted.")
-            running = self.job.trial_of(view) or Trial(self.job.command, self.job.target)
-            standing = self.job.standing(view, running)
-            if standing.state is not watch.state:
-                watch.state, watch.since = standing.state, now
+            if view.paused and member.retry:
+                self._end(member, Stage.FAILED, _PAUSED)
+                return
+            standing = trial.standing(view)
+            if standing.state is State.BUSY and not (member.retry or watch.was_faulty):
+                # Its trial stays open, and the next run waits for it.
+                self._end(member, Stage.SKIPPED, f"Its owner is changing it. {standing.reason}")
+                return
+            watch.saw(standing.state, now)
             settled = now - watch.since >= self.pace.settle
             if standing.state is State.HEALTHY and settled:
-                passed = SaveRecord(view.record.without_trial(self.job.command))
+                passed = SaveRecord(dataclasses.replace(view.record, trials=()))
                 loop.commit(self.job.context, view, passed)
-                self._end(member, Stage.DONE, "")
+                self._end(member, Stage.SKIPPED if member.reason else Stage.DONE, member.reason)
                 return
         except ClusterGone as error:
-            self._end(member, Stage.SKIPPED, error.operator_text)
+            stage = Stage.FAILED if watch.was_faulty else Stage.SKIPPED
+            self._end(member, stage, error.operator_text)
             return
         except Conflict:
             return
@@ -260,6 +274,10 @@ class Run:
 
 class Unfit(DriverError):
     """The cluster is left out, and nothing was asked of it."""
+
+
+def _is_on_trial(view: View) -> bool:
+    return view.has_record and bool(view.record.trials)
 
 
 def _whole(view: View) -> View:

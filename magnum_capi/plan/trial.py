@@ -15,10 +15,12 @@ from magnum_capi.status import health as object_health
 from magnum_capi.status.autoscaler_health import SUBJECT as AUTOSCALER
 from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import HEALTHY, UNHEALTHY, Fault
+from magnum_capi.status.progress import Awaited
 
 
 class State(enum.Enum):
     WORKING = "working"
+    BUSY = "busy"  # with a request of its owner's
     HEALTHY = "healthy"
     FAULTY = "unhealthy"  # It may yet heal.
     FAILED = "failed"
@@ -72,21 +74,40 @@ def why_unhealthy(view: View) -> str | None:
 
 
 def begun(view: View, command: str, target: str, changed: Collection[str] = ()) -> Trial:
-    """The faults that a cluster has beforehand are not held against the change."""
-    earlier = view.record.trial(command)
-    had = earlier.tolerated if earlier else {fault.subject for fault in faults(view)}
-    return Trial(command, target, tuple(sorted(set(had) - {f"addon/{name}" for name in changed})))
+    """The faults that a cluster had before any open trial are not held against the change."""
+    had = _tolerated(view) if view.record.trials else {fault.subject for fault in faults(view)}
+    return Trial(command, target, tuple(sorted(had - {f"addon/{name}" for name in changed})))
 
 
-def of_upgrade(view: View, trial: Trial) -> Standing:
+def standing(view: View) -> Standing:
+    """How the cluster fares with all its open trials."""
+    if any(each.target for each in view.record.trials) and (found := _of_upgrade(view)):
+        return found
+    if view.row.in_progress:
+        return Standing(State.BUSY, f"It is {view.row.status}.")
+    return _of_addons(view, _tolerated(view))
+
+
+def _tolerated(view: View) -> set[str]:
+    each_trials = [set(each.tolerated) for each in view.record.trials]
+    return set.intersection(*each_trials) if each_trials else set()
+
+
+def _of_upgrade(view: View) -> Standing | None:
     if view.row.failed:
         return Standing(State.FAILED, _status(view))
+    # The cluster's own status is set back after a stall, so that Magnum takes another upgrade.
+    for group in (view.record.control_plane, *view.record.workers):
+        scalable = view.scalable(group)
+        awaited = Awaited.of(scalable) if scalable else None
+        if awaited and awaited.rollout and awaited.stalled:
+            return Standing(State.FAILED, f"The upgrade of node group {group.name} has stalled.")
     if view.row.in_progress:
         return Standing(State.WORKING, view.row.status_reason or view.row.status)
-    return of_addons(view, trial)
+    return None
 
 
-def of_addons(view: View, trial: Trial) -> Standing:
+def _of_addons(view: View, tolerated: Collection[str]) -> Standing:
     if why := health.why_unknown(view):
         return Standing(State.WORKING, why)
     delivered = view.record.releases
@@ -99,13 +120,13 @@ def of_addons(view: View, trial: Trial) -> Standing:
     unwritten = any(step.actions for step in addons.steps(view, Clock(view.now)))
     if unwritten or view.record.next_releases:
         return Standing(State.WORKING, "No conductor has written its add-ons yet.")
-    ignored = {*trial.tolerated, *retried}
+    ignored = {*tolerated, *retried}
     if found := [fault for fault in live_faults(view) if fault.subject not in ignored]:
         return Standing(State.FAULTY, _text(found))
     for release in view.addons:
-        if not release.ready and f"addon/{release.name}" not in trial.tolerated:
+        if not release.ready and f"addon/{release.name}" not in tolerated:
             return Standing(State.WORKING, object_health.not_ready(release))
-    if view.row.health_status != HEALTHY and not trial.tolerated:
+    if view.row.health_status != HEALTHY and not tolerated:
         return Standing(State.WORKING, f"Magnum's last health poll said {view.row.health_status}.")
     return Standing(State.HEALTHY)
 

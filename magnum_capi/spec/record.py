@@ -120,15 +120,9 @@ class Record:
         groups = {each.uuid: each for each in (*self.groups, group)}
         return self._with_groups(groups.values())
 
-    def trial(self, command: str) -> Trial | None:
-        return next((each for each in self.trials if each.command == command), None)
-
     def with_trial(self, trial: Trial) -> "Record":
-        return dataclasses.replace(self, trials=(*self.without_trial(trial.command).trials, trial))
-
-    def without_trial(self, command: str) -> "Record":
-        others = tuple(each for each in self.trials if each.command != command)
-        return dataclasses.replace(self, trials=others)
+        others = (each for each in self.trials if each.command != trial.command)
+        return dataclasses.replace(self, trials=(*others, trial))
 
     def without_group(self, uuid: str) -> "Record":
         return self._with_groups(group for group in self.groups if group.uuid != uuid)

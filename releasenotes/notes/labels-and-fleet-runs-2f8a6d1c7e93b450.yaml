@@ -15,3 +15,7 @@ fixes:
   - |
     A group keeps its own zones, fallback flavors, schedule and spare nodes when an edit or an
     upgrade makes them equal to the cluster's.
+  - |
+    A failed canary stops every later ``refresh`` and ``rollout`` until it is healthy or ``--skip``
+    names it, even if it is paused or the run is for other clusters. A project's full quota, or its
+    own request during a refresh, skips that cluster and no longer fails the run.

@@ -17,10 +17,13 @@ from magnum_capi.cli.rollout import RolloutJob
 from magnum_capi.cli.waves import Pace, Run, Stage
 from magnum_capi.cloud import magnum_api
 from magnum_capi.engine import observe
+from magnum_capi.errors import InvalidInput
+from magnum_capi.plan import trial
 from magnum_capi.requests import refresh
 from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.spec import annotations, names
 from magnum_capi.spec.refresh import Wishes
+from magnum_capi.status.findings import Fault
 from tests.support.rig.backups import Store
 from tests.support.rig.cluster import VERSIONS, Cluster
 from tests.support.rig.looks import assert_healthy, done, nodes, releases, turn
@@ -73,10 +76,12 @@ class Operator:
         job = RefreshJob(make_admin_context(), Wishes(frozenset(remove), frozenset(reset)))
         return self.survey(job, **pace)
 
-    def survey(self, job, **pace):
+    def survey(self, job, only=None, **pace):
         pace = Pace(**{"batch": 2, "settle": 5, "timeout": 60} | pace)
         run = Run(job, pace, lambda member, text: self.said.append(f"{member.name} {text}"))
-        run.survey([SimpleNamespace(**each.row) for each in self.clusters])
+        rows = [SimpleNamespace(**each.row) for each in self.clusters]
+        chosen = [row for row in rows if only in (None, row.name)]
+        run.survey(chosen, [row for row in rows if row not in chosen])
         return run
 
     def refresh(self, **options):
@@ -284,32 +289,104 @@ def test_without_a_conductor_the_canary_times_out(operator):
     assert run.members[0].reason.endswith("No conductor has written its add-ons yet.")
 
 
-def test_a_rollout_stops_at_a_stalled_canary_and_upgrades_each_cluster_once(operator, monkeypatch):
-    rig, cluster = operator.rig, operator.start(*CREATED)
-    operator.clusters, asked = [cluster, rig.bystander], []
-    old, new = (
-        SimpleNamespace(uuid=identifier(each), public=True, project_id=None)
-        for each in VERSIONS[:2]
-    )
+class Rollouts:
+    """Of two clusters, with ``subject`` as the canary."""
 
-    def upgrade(uuid, template, max_batch_size):
-        asked.append(uuid)
-        [target] = [each for each in operator.clusters if each.uuid == uuid]
+    def __init__(self, operator, monkeypatch):
+        self.operator, self.asked, self.refusal = operator, [], None
+        operator.clusters = [operator.start(*CREATED), operator.rig.bystander]
+        operator.rig.referee.losses.asked_elsewhere |= releases(operator.rig.bystander).keys()
+        monkeypatch.setattr(magnum_api, "upgrade", self._upgrade)
+
+    def _upgrade(self, uuid, template, max_batch_size):
+        [target] = [each for each in self.operator.clusters if each.uuid == uuid]
+        if self.refusal and target.name == "subject":
+            raise InvalidInput(self.refusal)
+        self.asked.append(target.name)
         assert not target.upgrade(VERSIONS[1]).finish().error
 
-    def roll_out():
+    def run(self, **pace):
+        old, new = (
+            SimpleNamespace(uuid=identifier(each), public=True, project_id=None)
+            for each in VERSIONS[:2]
+        )
         job = RolloutJob(make_admin_context(), old, new, 1)
-        run = operator.survey(job, canary=cluster.uuid, timeout=600)
+        run = self.operator.survey(job, canary=self.operator.rig.cluster.uuid, timeout=600, **pace)
         run.carry_out()
         return [(member.stage, member.reason[:19]) for member in run.members]
 
-    monkeypatch.setattr(magnum_api, "upgrade", upgrade)
+
+@pytest.fixture
+def rollouts(operator, monkeypatch):
+    return Rollouts(operator, monkeypatch)
+
+
+def trials(cluster):
+    return observe.everything(cluster.uuid).record.trials
+
+
+def test_a_rollout_stops_at_a_stalled_canary_and_upgrades_each_cluster_once(rig, rollouts):
     rig.configure(progress_timeout=30)
-    turn(cluster, Knob.HOLD, "boot")
+    turn(rig.cluster, Knob.HOLD, "boot")
     for _ in range(2):
-        assert roll_out() == [(Stage.FAILED, "It is UPDATE_FAILED"), (Stage.DUE, "")]
-    turn(cluster, Knob.HOLD, None)
+        assert rollouts.run() == [(Stage.FAILED, "It is UPDATE_FAILED"), (Stage.DUE, "")]
+    turn(rig.cluster, Knob.HOLD, None)
     rig.settle()
-    rig.referee.losses.asked_elsewhere |= releases(rig.bystander).keys()
-    assert roll_out() == [(Stage.DONE, "")] * 2
-    assert (asked, roll_out()) == ([cluster.uuid, rig.bystander.uuid], [])
+    assert rollouts.run() == [(Stage.DONE, "")] * 2
+    assert (rollouts.asked, rollouts.run()) == (["subject", "bystander"], [])
+
+
+def test_a_stall_is_a_failure_whatever_faults_the_canary_had_before(rig, operator, rollouts):
+    had = [Fault(f"nodegroup/{name}", "A node is not ready") for name in rig.cluster.groups]
+    rig.configure(progress_timeout=30)
+    turn(rig.cluster, Knob.HOLD, "boot")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(trial, "faults", lambda view: had)
+        assert rollouts.run(include_unhealthy=True)[0] == (Stage.FAILED, "It is UPDATE_FAILED")
+    for _ in range(3):
+        operator.wait(300)
+    assert rig.cluster.row["status"] == "UPDATE_COMPLETE"
+    assert rollouts.run(include_unhealthy=True)[0] == (Stage.FAILED, "The upgrade of node")
+    assert rollouts.asked == ["subject"]
+
+
+def test_an_upgrade_that_magnum_refuses_is_a_skip_and_leaves_no_trial(rig, rollouts):
+    rollouts.refusal = "The quota is full"
+    assert rollouts.run() == [(Stage.SKIPPED, "The quota is full"), (Stage.DONE, "")]
+    assert trials(rig.cluster) == ()
+
+
+@pytest.mark.parametrize("later", ["paused", "not chosen", "another canary", "rollout"])
+def test_a_failed_canary_stops_runs_that_would_pass_it_by(rig, operator, rollouts, later):
+    canary, other = operator.clusters
+    operator.offer(NEW)
+    operator.meanwhile = lambda: break_calico(canary, "it broke")
+    assert operator.refresh(canary=canary.uuid)["subject"] is Stage.FAILED
+    operator.offer(NEW | OWN if later == "another canary" else NEW)
+    rig.pause(later == "paused")
+    if later == "rollout":
+        assert [stage for stage, _ in rollouts.run()] == [Stage.FAILED, Stage.DUE]
+    else:
+        only = other.name if later == "not chosen" else None
+        stages = operator.refresh(only=only, canary=other.uuid)
+        assert stages == {"subject": Stage.FAILED, "bystander": Stage.DUE}
+    assert (version(other) != "v3.31.99", rollouts.asked) == (True, [])
+    rig.pause(False)
+    assert operator.refresh(skip=frozenset([canary.uuid]))["bystander"] is Stage.DONE
+
+
+def test_an_owners_request_during_a_refresh_is_no_failure_and_no_proof(rig, operator, rollouts):
+    canary, _ = operator.clusters
+
+    def upgrade():
+        operator.meanwhile = lambda: None
+        turn(canary, Knob.HOLD, "boot")
+        assert not canary.upgrade(VERSIONS[1]).finish().error
+
+    operator.offer(NEW)
+    operator.meanwhile = upgrade
+    stages = operator.refresh(canary=canary.uuid)
+    assert stages == {"subject": Stage.SKIPPED, "bystander": Stage.DONE}
+    assert ("bystander begins, as the canary" in operator.said, len(trials(canary))) == (True, 1)
+    turn(canary, Knob.HOLD, None)
+    assert (operator.refresh(timeout=600)["subject"], trials(canary)) == (Stage.DONE, ())
