@@ -46,6 +46,7 @@ class Driver(driver.Driver):
     def create_cluster(self, context: Any, cluster: Any, cluster_create_timeout: int) -> None:
         cluster.stack_id = Names(cluster.uuid).cluster
         cluster.create_timeout = cluster_create_timeout
+        rows.pin_driver(cluster.cluster_template_id, ENTRY_POINT)
         with _reported(context, cluster):
             create.create(context, cluster)
 
@@ -142,6 +143,8 @@ class Driver(driver.Driver):
             nodegroup.obj_reset_changes()
 
     def get_monitor(self, context: Any, cluster: Any) -> Monitor:
+        # For the templates that upgrades have brought, and those of earlier releases' clusters.
+        rows.pin_driver(cluster.cluster_template_id, ENTRY_POINT)
         return Monitor(context, cluster)
 
     def rotate_credential(self, context: Any, cluster: Any) -> None:

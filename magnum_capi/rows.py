@@ -73,6 +73,17 @@ def template_uuids() -> frozenset[str]:
     return frozenset(each.uuid for each in _select(TemplateRow))
 
 
+def pin_driver(template_uuid: str, driver: str) -> None:
+    """Magnum gives a template that names no driver to whichever serves its distro at the time."""
+    if template(template_uuid).driver:
+        return
+    # Magnum would send another driver's clusters here for good.
+    if not any(each.foreign for each in _select(ClusterRow, "cluster_template_id", template_uuid)):
+        table = _table(TemplateRow)
+        unset = sa.func.coalesce(table.c.driver, "") == ""
+        _execute(table.update().where(table.c.uuid == template_uuid, unset).values(driver=driver))
+
+
 def groups_version(cluster_uuid: str) -> Hashable:
     """Changes whenever a group's row does, and costs far less than reading them."""
     with _reading() as connection:

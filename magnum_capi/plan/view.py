@@ -130,7 +130,7 @@ class View:
     @property
     def foreign(self) -> bool:
         """Another driver made it, and then stored one of our templates in an upgrade."""
-        return (self.row.stack_id or "").partition(":")[0] not in ("", self.names.cluster)
+        return self.row.foreign
 
     @property
     def has_run(self) -> bool:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, ClassVar
 
+from magnum_capi.spec.names import Names
+
 CREATE_IN_PROGRESS = "CREATE_IN_PROGRESS"
 CREATE_COMPLETE = "CREATE_COMPLETE"
 CREATE_FAILED = "CREATE_FAILED"
@@ -90,6 +92,7 @@ class TemplateRow(Row):
     tls_disabled: bool = False
     floating_ip_enabled: bool = True
     server_type: str = "vm"
+    driver: str | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -114,6 +117,11 @@ class ClusterRow(StatusRow):
     magnum_cert_ref: str | None = None
     etcd_ca_cert_ref: str | None = None
     front_proxy_ca_cert_ref: str | None = None
+
+    @property
+    def foreign(self) -> bool:
+        """Another driver made it."""
+        return (self.stack_id or "").partition(":")[0] not in ("", Names(self.uuid).cluster)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

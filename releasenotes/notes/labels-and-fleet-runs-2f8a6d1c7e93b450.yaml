@@ -19,3 +19,6 @@ fixes:
     A failed canary stops every later ``refresh`` and ``rollout`` until it is healthy or ``--skip``
     names it, even if it is paused or the run is for other clusters. A project's full quota, or its
     own request during a refresh, skips that cluster and no longer fails the run.
+  - |
+    The driver writes its name into each template of its clusters that names no driver, so that a
+    driver that is installed later cannot take them over.

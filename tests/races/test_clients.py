@@ -9,6 +9,7 @@ from magnum_capi import kinds
 from magnum_capi.cli.example import identifier
 from magnum_capi.cloud import load_balancers
 from magnum_capi.cloud.catalog import CloudCatalog
+from magnum_capi.driver import ENTRY_POINT
 from magnum_capi.engine import observe
 from magnum_capi.kube import workload
 from magnum_capi.sandbox.controllers.knobs import Knob
@@ -177,3 +178,25 @@ def test_a_delete_spares_the_addresses_that_services_keep(rig, monkeypatch):
     monkeypatch.setattr(load_balancers, "sweep", lambda *given: spared.add(given[-1]) or ())
     done(cluster.delete())
     assert spared == {("default/web",)}
+
+
+def test_a_template_in_use_is_pinned_to_the_driver_that_made_its_clusters(rig):
+    def driver_of(name):
+        return rig.database.select("cluster_template", name=name)[0]["driver"]
+
+    cluster = rig.start(*NOTHING)
+    rig.referee.damaged = True  # It takes each group's version from the template's name.
+    for name in ("first", "second", "unused"):
+        create_template(name, VERSIONS[0], driver=None)
+    cluster.create(1, "first").finish()
+    assert driver_of("first") == ENTRY_POINT
+    rig.settle()
+    done(cluster.upgrade("second"))
+    assert (driver_of("second"), driver_of("unused")) == (ENTRY_POINT, None)
+
+    # As an earlier release left it, and with a cluster that another driver has made.
+    rig.database.execute("UPDATE cluster_template SET driver = NULL WHERE name = 'second'")
+    theirs = "UPDATE cluster SET cluster_template_id = ?, stack_id = 'theirs' WHERE name = ?"
+    rig.database.execute(theirs, identifier("second"), rig.bystander.name)
+    cluster.poll("health").finish()
+    assert driver_of("second") is None
