@@ -72,6 +72,14 @@ def thawed(stored: Releases, credential_id: str, bundle_at: int = 0) -> list[Obj
     return [annotated(json.loads(m.text, object_hook=follow), marks) for m in stored.manifests]
 
 
+def target(manifest: Manifest) -> dict[str, Any]:
+    """What Flux knows a release by. For a change, it uninstalls the release and installs anew."""
+    spec = json.loads(manifest.text)["spec"]
+    chart = spec.get("chart", {}).get("spec", {}).get("chart") or ""
+    fields = ("releaseName", "targetNamespace", "storageNamespace", "kubeConfig", "chartRef")
+    return {"chart": chart.rpartition("/")[2], **{name: spec.get(name) for name in fields}}
+
+
 def storage_class_name(volume_type: str | None, prefix: str = "cinder") -> str:
     """Depends on this type alone, so a class keeps its name as other types come and go."""
     if volume_type is None:

@@ -16,7 +16,7 @@ from magnum_capi.spec import fields, placements, record
 from magnum_capi.spec.catalog import Catalog
 from magnum_capi.spec.cluster import Resolved
 from magnum_capi.spec.model import ClusterSpec, GroupSpec
-from magnum_capi.spec.record import Record, Releases
+from magnum_capi.spec.record import Manifest, Record, Releases
 from magnum_capi.spec.upgrade import plan_group_upgrade, plan_upgrade
 from magnum_capi.status.observed import Machine
 
@@ -96,9 +96,21 @@ def releases(view: View, cluster: ClusterSpec) -> Releases:
     earlier = [each for each in (before.releases, before.next_releases) if each]
     renderer = Renderer(cluster, view.settings.template_dir)
     wanted = {m.name: m for m in addon_manifests.rendered(renderer, before.credential.id).manifests}
+    for name, old in {m.name: m for each in earlier for m in each.manifests}.items():
+        _check_target(old, wanted.get(name, old))
     off = {addon.name for addon in before.cluster.addons}.union(*(each.removed for each in earlier))
     removed = off - wanted.keys()
     running = before.releases.manifests if before.releases else ()
     kept = {each.name: each for each in running if each.name not in removed}
     asked_at = record.stamp(view.now, *(each.asked_at for each in earlier))
     return Releases(tuple((kept | wanted).values()), asked_at, tuple(sorted(removed)))
+
+
+def _check_target(old: Manifest, new: Manifest) -> None:
+    """``spec/kept.py`` holds add-ons in place, but the operator's template has the last word."""
+    was, now = addon_manifests.target(old), addon_manifests.target(new)
+    if changed := [name for name in was if was[name] != now[name]]:
+        raise InvalidInput(
+            f"The add-on {old.name} would get another {', '.join(changed)}, for which Flux would "
+            "uninstall it. The operator must take that change out of helm-release.yaml.j2."
+        )

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from collections.abc import Collection
 from typing import Any
 
 from magnum_capi.addons.network import CALICO_CRDS
@@ -147,21 +148,26 @@ def _with(offered: tuple[str, ...], used: str | None) -> tuple[str, ...]:
     return offered if not used or causes.in_any_case(used, offered) else (*offered, used)
 
 
-def addons(record: Record, cluster: ClusterSpec, settings: Settings) -> ClusterSpec:
+def addons(
+    record: Record, cluster: ClusterSpec, settings: Settings, reset: Collection[str] = ()
+) -> ClusterSpec:
     """The cluster with the releases, pins and values that it had, unless they are overridden."""
     entries = addons_file.read(settings.addons_file)
     delivered = {each.name for each in record.releases.manifests} if record.releases else None
     before = {a.name: a for a in record.cluster.addons if delivered is None or a.name in delivered}
     old_minor = versions.minor(record.cluster.version)
     found: dict[str, Addon] = {}
-    kept = []
+    kept, unmoved = [], []
     for addon in cluster.addons:
         if addon.name == CALICO_CRDS:
             continue
         whole = addon
         if earlier := before.get(addon.name):
-            whole = _over(earlier, addon, entries.get(addon.name, Entry()), old_minor)
-        kept += [addon.name] if whole != addon else []
+            if addon.name not in reset:
+                whole = _over(earlier, addon, entries.get(addon.name, Entry()), old_minor)
+            kept += [addon.name] if whole != addon else []
+            unmoved += [addon.name] if target(whole) != target(earlier) else []
+            whole = _in_place(earlier, whole)
         found |= {each.name: each for each in (*addon_spec.crds_for(whole), whole)}
     # Uninstalling Calico's CRDs would take its address pools and policies along.
     left = [
@@ -177,6 +183,11 @@ def addons(record: Record, cluster: ClusterSpec, settings: Settings) -> ClusterS
             f"The cluster keeps settings of the add-ons {', '.join(kept)} that the operator's "
             "file does not mention."
         )
+    if unmoved:
+        said.append(
+            f"The cluster keeps the add-ons {', '.join(unmoved)} in their namespaces and with "
+            "their charts, since a change of either would uninstall them."
+        )
     if left:
         said.append(
             f"The cluster keeps the add-ons {', '.join(each.name for each in left)}, which new "
@@ -185,6 +196,17 @@ def addons(record: Record, cluster: ClusterSpec, settings: Settings) -> ClusterS
     return dataclasses.replace(
         cluster, addons=(*found.values(), *left), notices=(*cluster.notices, *said)
     )
+
+
+def target(addon: Addon) -> tuple[str, str]:
+    """Flux uninstalls a release if one of these changes. A path is no part of a chart's name."""
+    return addon.namespace, addon.chart.rpartition("/")[2]
+
+
+def _in_place(earlier: Addon, addon: Addon) -> Addon:
+    staying = dataclasses.replace(addon, namespace=earlier.namespace)
+    # The version and the values that go with another chart would not fit this one.
+    return staying if target(staying) == target(earlier) else earlier
 
 
 def _over(earlier: Addon, addon: Addon, entry: Entry, old_minor: int) -> Addon:

@@ -10,7 +10,7 @@ from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput
 from magnum_capi.spec import addons, addons_file, kept
 from magnum_capi.spec.addons_file import Entry
-from magnum_capi.spec.model import ClusterSpec
+from magnum_capi.spec.model import Addon, ClusterSpec
 from magnum_capi.spec.record import Record
 
 CA_BUNDLE = "ca-bundle"
@@ -50,22 +50,28 @@ def resolve(record: Record, settings: Settings, wishes: Wishes) -> tuple[Cluster
     }
     offered = {addon.name: addon for addon in addons.select(before, settings, chosen)}
     _refuse_removal(wishes.remove & offered.keys())
-    remembered = tuple(addon for addon in before.addons if addon.name not in wishes.reset)
-    merged = kept.addons(
-        dataclasses.replace(record, cluster=dataclasses.replace(before, addons=remembered)),
-        dataclasses.replace(before, addons=tuple(offered.values())),
-        settings,
-    )
+    wanted = dataclasses.replace(before, addons=tuple(offered.values()))
+    merged = kept.addons(record, wanted, settings, wishes.reset)
     found = {addon.name: addon for addon in merged.addons}
     found |= {addon.name: addon for addon in before.addons if addon.name not in found}
     found = {name: addon for name, addon in found.items() if name not in wishes.remove}
     notes = [
-        f"{name} keeps settings that addons_file does not mention. --reset {name} drops them."
-        if name in offered
-        else f"{name} stays, although new clusters do not get it. --remove {name} uninstalls it."
+        _note(addon, offered.get(name))
         for name, addon in found.items()
         if addon != offered.get(name) and name != CALICO_CRDS
     ]
     # An upgrade may have told the tenant of what is now gone.
     notices = [text for text in before.notices if notes or not text.startswith(kept.OF_ADDONS)]
     return dataclasses.replace(before, addons=tuple(found.values()), notices=tuple(notices)), notes
+
+
+def _note(addon: Addon, offered: Addon | None) -> str:
+    name = addon.name
+    if not offered:
+        return f"{name} stays, although new clusters do not get it. --remove {name} uninstalls it."
+    if kept.target(addon) != kept.target(offered):
+        return (
+            f"{name} keeps the chart {addon.chart} and the namespace {addon.namespace}, since Flux "
+            "would uninstall it for a change of either."
+        )
+    return f"{name} keeps settings that addons_file does not mention. --reset {name} drops them."

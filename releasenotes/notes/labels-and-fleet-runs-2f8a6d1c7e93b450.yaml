@@ -22,3 +22,6 @@ fixes:
   - |
     The driver writes its name into each template of its clusters that names no driver, so that a
     driver that is installed later cannot take them over.
+  - |
+    A new ``namespace`` or ``chart`` in ``addons_file`` no longer makes Flux uninstall a delivered
+    release. It is for new clusters only.

@@ -2,7 +2,9 @@
 
 import base64
 import json
+import re
 import time
+from importlib import resources
 from types import SimpleNamespace
 
 import pytest
@@ -26,7 +28,7 @@ from magnum_capi.spec.refresh import Wishes
 from magnum_capi.status.findings import Fault
 from tests.support.rig.backups import Store
 from tests.support.rig.cluster import VERSIONS, Cluster
-from tests.support.rig.looks import assert_healthy, done, nodes, releases, turn
+from tests.support.rig.looks import assert_healthy, done, nodes, refusal, releases, turn
 from tests.support.rig.scenes import CREATED
 
 NEW = {"calico": {"version": "v3.31.99"}}
@@ -161,6 +163,43 @@ def test_only_a_name_takes_a_release_a_pin_or_a_value_away(operator):
     operator.refresh(reset=["calico"])
     assert releases(cluster) == before
     assert_healthy(cluster)
+
+
+@pytest.mark.parametrize("way", ["refresh", "reset", "upgrade"])
+def test_no_change_of_the_file_makes_flux_reinstall_a_release(operator, way):
+    cluster = operator.start(*CREATED)
+    before = releases(cluster)
+    operator.offer(
+        {
+            "calico": {"namespace": "elsewhere", "version": "v3.31.99"},
+            "cinder-csi": {"chart": "another", "version": "9.9.9"},
+            "metrics-server": {"chart": "mirror/metrics-server"},
+        }
+    )
+    if way == "upgrade":
+        done(cluster.upgrade(VERSIONS[0]))
+        assert "calico, cinder-csi in their namespaces" in cluster.row["status_reason"]
+    else:
+        reset = ["calico", "cinder-csi"] if way == "reset" else []
+        notes = operator.plan(reset=reset).members[0].notes
+        assert ["Flux would uninstall it" in note for note in notes] == [True, True]
+        assert operator.refresh(reset=reset) == {"subject": Stage.DONE}
+    before["calico"]["chart"]["spec"]["version"] = "v3.31.99"
+    before["metrics-server"]["chart"]["spec"]["chart"] = "mirror/metrics-server"
+    assert releases(cluster) == before
+
+
+@pytest.mark.parametrize("field", ["releaseName", "targetNamespace", "storageNamespace"])
+def test_a_template_file_that_would_reinstall_a_release_is_refused(operator, tmp_path, field):
+    cluster = operator.start(*CREATED)
+    before, name = releases(cluster), "helm-release.yaml.j2"
+    text = resources.files("magnum_capi.templates").joinpath(name).read_text()
+    (tmp_path / name).write_text(re.sub(f"{field}: .*", f"{field}: other", text))
+    operator.rig.configure(template_dir=tmp_path)
+    [member] = operator.plan().members
+    assert (member.stage, f"another {field}" in member.reason) == (Stage.SKIPPED, True)
+    assert f"another {field}" in refusal(cluster.upgrade(VERSIONS[1]))
+    assert releases(cluster) == before
 
 
 @pytest.mark.parametrize("writes", [1, 2])
