@@ -1,7 +1,7 @@
 """Removes the load balancers that cloud-provider-openstack made for a cluster's Services."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from magnum_capi import logs
 from magnum_capi.cloud.client import Client, ExpectedStatus, Record
@@ -17,26 +17,30 @@ _DELETABLE = ("ACTIVE", "ERROR")
 
 
 def sweep(
-    credential: Credential, cluster_uuid: str, project_id: str, keeping: Collection[str] = ()
+    credential: Credential, cluster_uuid: str, project_id: str, releasing: Collection[str]
 ) -> tuple[str, ...]:
     """Start to delete them, and describe each that still exists. Empty means done.
 
-    ``keeping`` names the Services, as namespace/name, whose floating IPs are to stay.
+    ``releasing`` names the Services, as namespace/name, whose floating IPs go too. Those go first.
+    Once its load balancer has gone, an address looks just like one that the user has kept.
     """
-    client = Client(ClusterLogin(credential))
-    if not client.has(OCTAVIA):
-        return ()
-    query = {"project_id": project_id}
-    try:
-        listed = client.list(OCTAVIA, _PATH, "loadbalancers", query, expect={403})
-    except ExpectedStatus:
-        # An owner with no Octavia role must still be able to delete the cluster.
-        client = Client(MagnumLogin(credential.region))
-        listed = client.list(OCTAVIA, _PATH, "loadbalancers", query)
-    balancers = [each for each in listed if _goes_with_cluster(each, cluster_uuid, project_id)]
-    if balancers:
-        _release_addresses(client, balancers, cluster_uuid, project_id, keeping)
+    client, balancers = _find(credential, cluster_uuid, project_id)
+    for address, services in _addresses(client, balancers, cluster_uuid, project_id):
+        shown = address["floating_ip_address"]
+        if keeping := sorted(services.difference(releasing)):
+            LOG.info("Cluster %s: floating IP %s stays for %r", cluster_uuid, shown, keeping)
+            continue
+        try:
+            client.delete(NEUTRON, f"/floatingips/{address['id']}", expect={403})
+        except ExpectedStatus as answer:
+            LOG.warning("Floating IP %s stays: %s", shown, answer)
     return tuple(_start_deleting(client, balancer) for balancer in balancers)
+
+
+def have_addresses(credential: Credential, cluster_uuid: str, project_id: str) -> bool:
+    """Whether there is a floating IP that a sweep could release."""
+    client, balancers = _find(credential, cluster_uuid, project_id)
+    return any(_addresses(client, balancers, cluster_uuid, project_id))
 
 
 def sweep_security_groups(credential: Credential, cluster_uuid: str, project_id: str) -> None:
@@ -50,6 +54,23 @@ def sweep_security_groups(credential: Credential, cluster_uuid: str, project_id:
                 client.delete(NEUTRON, f"/security-groups/{group['id']}", expect={403, 409})
             except ExpectedStatus as answer:
                 LOG.warning("Security group %s stays: %s", group["id"], answer)
+
+
+def _find(
+    credential: Credential, cluster_uuid: str, project_id: str
+) -> tuple[Client, list[Record]]:
+    """The load balancers, and a client that may see them."""
+    client = Client(ClusterLogin(credential))
+    if not client.has(OCTAVIA):
+        return client, []
+    query = {"project_id": project_id}
+    try:
+        listed = client.list(OCTAVIA, _PATH, "loadbalancers", query, expect={403})
+    except ExpectedStatus:
+        # An owner with no Octavia role must still be able to delete the cluster.
+        client = Client(MagnumLogin(credential.region))
+        listed = client.list(OCTAVIA, _PATH, "loadbalancers", query)
+    return client, [each for each in listed if _goes_with_cluster(each, cluster_uuid, project_id)]
 
 
 def _service(description: str | None, cluster_uuid: str, lead: str = "") -> str | None:
@@ -75,19 +96,13 @@ def _goes_with_cluster(balancer: Record, cluster_uuid: str, project_id: str) -> 
     return not others
 
 
-def _release_addresses(
-    client: Client,
-    balancers: list[Record],
-    cluster_uuid: str,
-    project_id: str,
-    keeping: Collection[str],
-) -> None:
-    """Delete the floating IPs that the controller made for these load balancers.
-
-    They go first. Once its load balancer has gone, an address looks just like one that the user
-    kept with the keep-floatingip annotation, and those stay.
-    """
-    ports = {balancer["vip_port_id"] for balancer in balancers} - {None}
+def _addresses(
+    client: Client, balancers: list[Record], cluster_uuid: str, project_id: str
+) -> Iterator[tuple[Record, set[str]]]:
+    """Each floating IP that the controller made for these, with the Services that use it."""
+    by_port = {each["vip_port_id"]: each for each in balancers if each["vip_port_id"]}
+    if not by_port:
+        return
     query = {"project_id": project_id}
     try:
         addresses = client.list(NEUTRON, "/floatingips", "floatingips", query, expect={403})
@@ -95,12 +110,11 @@ def _release_addresses(
         LOG.warning("Cluster %s: its Services' floating IPs stay: %s", cluster_uuid, answer)
         return
     for address in addresses:
-        service = _service(address.get("description"), cluster_uuid, lead="Floating IP for ")
-        if service and service not in keeping and address["port_id"] in ports:
-            try:
-                client.delete(NEUTRON, f"/floatingips/{address['id']}", expect={403})
-            except ExpectedStatus as answer:
-                LOG.warning("Floating IP %s stays: %s", address["floating_ip_address"], answer)
+        first = _service(address.get("description"), cluster_uuid, lead="Floating IP for ")
+        if first and (balancer := by_port.get(address["port_id"])):
+            # Each Service that shares a load balancer has a tag on it. The first may be long gone.
+            tags = (tag for tag in balancer.get("tags") or () if tag.startswith(_SERVICE_PREFIX))
+            yield address, {"/".join(tag.split("_")[-2:]) for tag in tags} or {first}
 
 
 def _start_deleting(client: Client, balancer: Record) -> str:

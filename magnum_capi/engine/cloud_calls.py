@@ -56,11 +56,9 @@ def apply(context: Any, view: View, call: actions.CloudCall) -> View:
 def _sweep_load_balancers(view: View) -> View:
     row, learned = view.row, dataclasses.replace(view.probes, load_balancers=())
     try:
-        held, keeping = (
-            probes.credential(view.names),
-            view.record.kept_addresses if view.has_record else (),
-        )
-        left = load_balancers.sweep(held, row.uuid, row.project_id, keeping)
+        held = probes.credential(view.names)
+        releasing = view.record.released_addresses if view.has_record else None
+        left = load_balancers.sweep(held, row.uuid, row.project_id, releasing or ())
         learned = dataclasses.replace(learned, load_balancers=left)
     except _FOR_GOOD as error:
         # A credential that Octavia refuses cannot have made a load balancer either.

@@ -1,22 +1,24 @@
 """The further reads that a plan may need."""
 
 import base64
+import contextlib
 import dataclasses
 
 from magnum_capi import kinds
-from magnum_capi.cloud import certificates, credentials
+from magnum_capi.cloud import certificates, credentials, load_balancers
 from magnum_capi.cloud.catalog import CloudCatalog
 from magnum_capi.cloud.logins import ClusterLogin
 from magnum_capi.conf import misconfigured
 from magnum_capi.errors import Conflict, CredentialRejected, DriverError, Unavailable
 from magnum_capi.kinds import Object
+from magnum_capi.kube import workload
 from magnum_capi.kube.client import management
 from magnum_capi.manifests import addons as addon_manifests
 from magnum_capi.manifests import autoscaler_resource_set
 from magnum_capi.manifests import credential as credential_manifests
 from magnum_capi.plan import credential as credential_plan
 from magnum_capi.plan.actions import Need
-from magnum_capi.plan.view import View
+from magnum_capi.plan.view import Services, View
 from magnum_capi.spec import names
 from magnum_capi.spec.catalog import Credential, Quota
 from magnum_capi.spec.names import Names
@@ -31,6 +33,9 @@ def answered(view: View, need: Need) -> View:
         return dataclasses.replace(view, probes=probes)
     if need is Need.AUTHORITIES:
         probes = dataclasses.replace(probes, authorities_end=_authorities_end(view.names))
+        return dataclasses.replace(view, probes=probes)
+    if need is Need.SERVICES:
+        probes = dataclasses.replace(probes, services=_services(view))
         return dataclasses.replace(view, probes=probes)
     if need is Need.QUOTA:
         return dataclasses.replace(
@@ -86,6 +91,17 @@ def check_target(reference: str) -> None:
             f"management_cluster: Cluster {reference} must exist, and be the only one in its "
             f"namespace with the label {label}. That label is on: {', '.join(found) or 'none'}."
         )
+
+
+def _services(view: View) -> Services:
+    found = workload.services_releasing_addresses(view.names, view.settings)
+    if found is None:
+        # The answer is not worth a wait if the cloud has no address that it could decide on.
+        with contextlib.suppress(DriverError):
+            held, row = credential(view.names), view.row
+            if not load_balancers.have_addresses(held, row.uuid, row.project_id):
+                return Services(())
+    return Services(found)
 
 
 def _quota(cluster: Names) -> Quota:

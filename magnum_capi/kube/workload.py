@@ -16,7 +16,7 @@ from magnum_capi.spec.names import AUTOSCALER_STATUS, Names
 from magnum_capi.status.autoscaler_report import Reading
 from magnum_capi.status.observed import Cluster, Release, Scalable, Snapshot
 
-__all__ = ["SIZE_LIMIT", "Reading", "autoscaler_status", "forget", "services_keeping_addresses"]
+__all__ = ["SIZE_LIMIT", "Reading", "autoscaler_status", "forget", "services_releasing_addresses"]
 
 LOG = logs.logger(__name__)
 
@@ -110,13 +110,13 @@ def autoscaler_status(names: Names, snapshot: Snapshot, settings: Settings) -> R
         workload.lock.release()
 
 
-def services_keeping_addresses(names: Names, settings: Settings) -> tuple[str, ...] | None:
+def services_releasing_addresses(names: Names, settings: Settings) -> tuple[str, ...] | None:
     """None if the cluster does not say."""
     try:
         access = _fetch_access(names)
-        return workload_api.services_keeping_addresses(access, settings.autoscaler_status_timeout)
+        return workload_api.services_releasing_addresses(access, settings.autoscaler_status_timeout)
     except ReadFailed as failure:
-        LOG.warning("Cluster %s: no floating IP is known to be kept: %s", names.uuid, failure)
+        LOG.warning("Cluster %s: its Services cannot be read: %s", names.uuid, failure)
         return None
 
 

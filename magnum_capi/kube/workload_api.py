@@ -16,7 +16,7 @@ from magnum_capi.kube import cutoff, kubeconfig, tls
 
 SIZE_LIMIT = 256 * 1024
 
-_SERVICES_LIMIT, _MAX_KEPT = 4096 * 1024, 1000
+_SERVICES_LIMIT, _MAX_SERVICES = 4096 * 1024, 1000
 _KEEP_ADDRESS = "loadbalancer.openstack.org/keep-floatingip"
 _UNUSABLE = "the cluster's kubeconfig is not usable"
 
@@ -73,16 +73,21 @@ def config_map(access: Access, namespace: str, name: str, timeout: float) -> Obj
         raise ReadFailed("the cluster's API did not answer with a ConfigMap") from None
 
 
-def services_keeping_addresses(access: Access, timeout: float) -> tuple[str, ...]:
-    """As namespace/name, those whose floating IP the cloud controller would not release."""
+def services_releasing_addresses(access: Access, timeout: float) -> tuple[str, ...]:
+    """As namespace/name, those whose floating IP the cloud controller would release."""
     request = {"url": "services", "params": {"fieldSelector": "spec.type=LoadBalancer"}}
     body = _get(access, request, timeout, _SERVICES_LIMIT, "its list of Services")
     try:
         found = [each["metadata"] for each in json.loads(body or "")["items"] or ()]
-        kept = [m for m in found if (m.get("annotations") or {}).get(_KEEP_ADDRESS) == "true"]
-        return tuple(f"{m['namespace']:.63}/{m['name']:.63}" for m in kept[:_MAX_KEPT])
+        plain = [m for m in found if not _keeps_address(m.get("annotations") or {})]
+        return tuple(f"{m['namespace']:.63}/{m['name']:.63}" for m in plain[:_MAX_SERVICES])
     except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
         raise ReadFailed("the cluster's API did not answer with Services") from None
+
+
+def _keeps_address(annotations: Object) -> bool:
+    """The controller takes only "true". Whoever wrote "True" or "yes" meant the same."""
+    return bool(annotations.get(_KEEP_ADDRESS, "false").strip().lower() != "false")
 
 
 def _get(access: Access, request: Object, timeout: float, most: int, what: str) -> bytes | None:

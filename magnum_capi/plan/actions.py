@@ -217,6 +217,7 @@ class Need(enum.Enum):
     CREDENTIAL = "whether the Secret's credential works"
     AUTHORITIES = "when the cluster's CAs end"
     RELEASES = "the add-ons' releases, whole"
+    SERVICES = "which Services give up their floating IPs"
     QUOTA = "what is left of the project's quota"
     RESOURCE_SET_TARGET = "whether the option management_cluster names one Cluster"
 

@@ -72,8 +72,16 @@ def plan_delete(view: View) -> Plan:
     if view.paused and view.row.status == fields.DELETE_IN_PROGRESS:
         return _explained(draft, guard.PAUSED)
     stage = teardown.of_delete(view, draft.clock)
-    draft.add([stage.step])
-    return draft.plan(gone=not (stage.step.actions or stage.waiting))
+    draft.add([stage.need or stage.step])
+    return draft.plan(gone=stage.is_empty)
+
+
+def of_start_of_delete(view: View) -> Plan:
+    draft = Draft(view)
+    if view.deleting and not view.paused and view.in_cloud and not teardown.obstacle(view):
+        stage = teardown.start(view, draft.clock)
+        draft.add([stage.need or stage.step])
+    return draft.plan()
 
 
 def single(view: View, *steps: Step) -> Plan:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from magnum_capi import kinds
 from magnum_capi.manifests import autoscaler as autoscaler_manifests
 from magnum_capi.plan import actions, credential, status, writes
-from magnum_capi.plan.actions import RECORD, Action, Cause, Confirm, Ref, SaveRecord, Step
+from magnum_capi.plan.actions import RECORD, Action, Cause, Confirm, Need, Ref, SaveRecord, Step
 from magnum_capi.plan.view import View
 from magnum_capi.spec import fields
 from magnum_capi.spec.fields import Teardown
@@ -21,6 +21,10 @@ from magnum_capi.status.reasons import counted
 
 # Seconds for which a certificate store that fails can hold up a delete.
 CERTIFICATE_STORE_PATIENCE = 600
+# Seconds for which a cluster's API that does not answer can hold one up.
+SERVICES_PATIENCE = 120
+ASKING_SERVICES = "Waiting for the cluster's API to say which Services keep their floating IPs."
+ADDRESSES_STAY = "The cluster's Services could not be read, so their floating IPs stay."
 FORGET = "If it cannot be cleaned up, the operator runs magnum-capi forget."
 NOT_HERE = (
     "The management cluster does not have this cluster, whose servers may still be running, so "
@@ -38,6 +42,11 @@ class Stage:
 
     step: Step = Step(None, ())
     waiting: str | None = None
+    need: Need | None = None
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.step.actions or self.waiting or self.need)
 
 
 def obstacle(view: View) -> str | None:
@@ -77,20 +86,31 @@ def as_read(view: View) -> tuple[Action, ...]:
     )
 
 
-def start(view: View) -> Step:
+def start(view: View, clock: Clock) -> Stage:
     """Deletes the autoscaler and all that stands for something in the cloud."""
     marks = () if view.teardown else reached(view, Teardown.BEGUN)
-    if (
-        view.has_record
-        and not view.record.deleting
-        and view.namespace
-        and not view.namespace.deleting
-    ):
-        marks += (SaveRecord(dataclasses.replace(view.record, deleting=True)),)
+    if view.has_record and view.namespace and not view.namespace.deleting:
+        record = dataclasses.replace(view.record, deleting=True)
+        # The mark that keeps a floating IP is on its Service alone, which goes with the Cluster.
+        if view.cluster and view.cluster.initialized and not view.cluster.deleting:
+            if not (services := view.probes.services):
+                return Stage(need=Need.SERVICES)
+            if services.releasing is None and (asking := _asking_services(view, clock)):
+                return asking
+            record = dataclasses.replace(record, released_addresses=services.releasing)
+        marks += (SaveRecord(record),) if record != view.record else ()
     running = writes.of_component(view, *autoscaler_manifests.RUNNING_COMPONENTS)
     # The Cluster takes the others along. Any that outlive it were made in a race with its delete.
     doomed = [view.cluster] if view.cluster else view.in_cloud
-    return Step(None, (*marks, *writes.delete([*running, *doomed], Cause.ASKED)))
+    return Stage(Step(None, (*marks, *writes.delete([*running, *doomed], Cause.ASKED))))
+
+
+def _asking_services(view: View, clock: Clock) -> Stage | None:
+    """None once it has waited long enough. The row's age is that of its reason."""
+    saved = writes.save(view.row, status_reason=ASKING_SERVICES)
+    if not saved and status.is_overdue(view, epoch(view.row.updated_at), SERVICES_PATIENCE, clock):
+        return None
+    return Stage(Step(None, saved), ASKING_SERVICES)
 
 
 def of_delete(view: View, clock: Clock) -> Stage:
@@ -101,22 +121,21 @@ def of_delete(view: View, clock: Clock) -> Stage:
         return Stage(Step(None, () if last in view.tried else (last,)))
     if why := obstacle(view):
         return _failed(view, why)
-    if (first := start(view)).actions:
-        return Stage(first)
+    if not (first := start(view, clock)).is_empty:
+        return first
     if view.in_cloud and view.probes.credential and not view.probes.credential[1]:
         return _failed(view, who_must_repeat(view))
     stage = _next(view, Cause.ASKED)
-    if not stage.waiting:
+    if not (waiting := stage.waiting):
         return stage
-    saved, limit = (
-        writes.save(view.row, status_reason=stage.waiting),
-        view.settings.progress_timeout,
-    )
+    if view.has_run and not (view.has_record and view.record.released_addresses is not None):
+        waiting += f" {ADDRESSES_STAY}"
+    saved, limit = writes.save(view.row, status_reason=waiting), view.settings.progress_timeout
     # The row is saved whenever the delete moves, so its age is that of the last progress.
     if not saved and status.is_overdue(view, epoch(view.row.updated_at), limit, clock):
-        reason = f"{status.stalled(limit, stage.waiting)} {FORGET}"
+        reason = f"{status.stalled(limit, waiting)} {FORGET}"
         saved = status.failure(view, reason)
-    return Stage(Step(None, saved), stage.waiting)
+    return Stage(Step(None, saved), waiting)
 
 
 def of_failed_create(view: View) -> Step:

@@ -28,6 +28,13 @@ MISSING_RECORD = (
 
 
 @dataclass(frozen=True, slots=True)
+class Services:
+    """Those that give up their floating IPs, as namespace/name. None: the cluster did not say."""
+
+    releasing: tuple[str, ...] | None
+
+
+@dataclass(frozen=True, slots=True)
 class Probes:
     """The answers to a plan's needs, and what its calls to the cloud gave. None: not asked."""
 
@@ -38,6 +45,7 @@ class Probes:
     resource_set_target: bool | None = None
     # A description of each that the last sweep left.
     load_balancers: tuple[str, ...] | None = None
+    services: Services | None = None
     quota: Quota | None = None
     # When the causes that the view gives for missing servers are to be looked up again.
     expire_at: float = math.inf

@@ -1,20 +1,15 @@
 """Cluster delete. It commits in Magnum's rows, and so outlasts an outage."""
 
 import contextlib
-import dataclasses
 from typing import Any
 
-from magnum_capi import kinds
 from magnum_capi.engine import loop, observe, probes
 from magnum_capi.errors import Conflict, InvalidInput, Misconfigured, Unavailable
-from magnum_capi.kube import workload
-from magnum_capi.plan import teardown
-from magnum_capi.plan.actions import SaveRecord, SaveRow
+from magnum_capi.plan import reconcile, teardown
+from magnum_capi.plan.actions import SaveRow
 from magnum_capi.plan.view import View
 from magnum_capi.requests import common, rotate
 from magnum_capi.spec.fields import Teardown
-
-_RECORD = observe.record_and(kinds.CLUSTER)
 
 
 def begin(context: Any, uuid: str) -> None:
@@ -23,11 +18,10 @@ def begin(context: Any, uuid: str) -> None:
     if known.teardown is not Teardown.FORGOTTEN:
         with contextlib.suppress(Unavailable, Misconfigured, Conflict):
             _prepare(context, uuid)
-            loop.attempt(uuid, lambda view: _note_kept_addresses(context, view), _RECORD)
     loop.attempt(
         uuid, lambda view: loop.commit(context, view, *teardown.mark_rows(view)), observe.rows_alone
     )
-    loop.follow_up(uuid, lambda view: _start(context, view))
+    loop.follow_up(uuid, lambda view: loop.converge(context, view, reconcile.of_start_of_delete))
 
 
 def _prepare(context: Any, uuid: str) -> None:
@@ -54,20 +48,3 @@ def _needs_a_credential(context: Any, view: View) -> bool:
     if context.project_id != view.row.project_id:
         raise InvalidInput(teardown.who_must_repeat(view))
     return True
-
-
-def _note_kept_addresses(context: Any, view: View) -> None:
-    """The mark is on the Service alone, which is about to go with the cluster."""
-    running = view.cluster and view.cluster.initialized and not view.cluster.deleting
-    if not (view.has_record and running) or view.paused:
-        return
-    kept = workload.services_keeping_addresses(view.names, view.settings)
-    if kept is not None and kept != view.record.kept_addresses:
-        loop.commit(
-            context, view, SaveRecord(dataclasses.replace(view.record, kept_addresses=kept))
-        )
-
-
-def _start(context: Any, view: View) -> None:
-    if view.deleting and not view.paused and view.in_cloud and not teardown.obstacle(view):
-        loop.commit(context, view, *teardown.start(view).actions)

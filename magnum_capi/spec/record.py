@@ -91,8 +91,8 @@ class Record:
     deleted_groups: tuple[str, ...] = ()
     # The Cluster and its control plane have existed, and so are never made again.
     made: bool = False
-    # The Services, as namespace/name, whose floating IPs are marked to outlive them.
-    kept_addresses: tuple[str, ...] = ()
+    # The Services, as namespace/name, whose floating IPs a delete releases. None: not known.
+    released_addresses: tuple[str, ...] | None = None
     region: str | None = None  # None: only the credential says it
     # When the first of the cluster's CAs ends. None: not looked up yet. 0: they cannot be read.
     authorities_end: int | None = None
@@ -194,6 +194,7 @@ def _loads(text: str, shape: type[T]) -> T:
             raise _newer(f"has format {found}, and this conductor reads up to format {FORMAT}")
         if found == 1:
             data = _from_format_1(data)
+        data.pop("kept_addresses", None)  # In format 2, an empty one may be a failed read.
         value = msgspec.convert(data, shape)
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
         raise _damaged(error) from error

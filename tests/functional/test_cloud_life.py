@@ -50,6 +50,7 @@ def test_create_to_delete_leaves_nothing(tenant, keystone):
     cluster.wait_for_health("HEALTHY")
 
     # What the cloud controller makes for a Service of type LoadBalancer.
+    turn(cluster, Knob.SERVICES, "default/web")
     cloud = Cloud(tenant)
     cloud.create_floating_ip(cloud.create_service_load_balancer(cluster.uuid), cluster.uuid)
     cloud.wait_for_load_balancers()

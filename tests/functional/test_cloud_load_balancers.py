@@ -30,7 +30,7 @@ def tenant(module_tenant):
 
 @pytest.fixture
 def sweep(credential, tenant):
-    return lambda: load_balancers.sweep(credential, OURS, tenant.project_id)
+    return lambda: load_balancers.sweep(credential, OURS, tenant.project_id, ["default/web"])
 
 
 @pytest.fixture
@@ -143,7 +143,7 @@ def test_magnum_steps_in_for_an_owner_with_no_octavia_role(sweep, cloud, service
 def test_a_region_without_octavia_is_done(credential, tenant, cloud):
     elsewhere = dataclasses.replace(credential, region="NoOctavia")
     with cloud.recording() as requests:
-        assert load_balancers.sweep(elsewhere, OURS, tenant.project_id) == ()
+        assert load_balancers.sweep(elsewhere, OURS, tenant.project_id, ()) == ()
     assert requests == []
 
 
@@ -161,6 +161,17 @@ def test_a_load_balancer_that_may_not_go_is_not_taken_for_gone(sweep, cloud, ser
     assert "Octavia answered 403" in left
 
 
-def test_an_address_that_its_service_keeps_stays(credential, tenant, cloud, service):
-    finish(lambda: load_balancers.sweep(credential, OURS, tenant.project_id, ["default/web"]))
-    assert (cloud.load_balancers(), len(cloud.listed("floatingip"))) == ([], 1)
+@pytest.mark.parametrize(
+    ("users", "left"), [(["web"], 0), (["blog"], 0), (["web", "shop"], 1), (["shop"], 1)]
+)
+def test_an_address_goes_only_if_all_its_services_release_it(
+    credential, tenant, cloud, users, left
+):
+    tags = [f"kube_service_{OURS}_default_{name}" for name in users]
+    cloud.create_floating_ip(cloud.create_service_load_balancer(OURS, tags=tags), OURS)
+    cloud.wait_for_load_balancers()
+    own, releasing = (credential, OURS, tenant.project_id), ["default/web", "default/blog"]
+    assert load_balancers.have_addresses(*own)
+    finish(lambda: load_balancers.sweep(*own, releasing))
+    assert (cloud.load_balancers(), len(cloud.listed("floatingip"))) == ([], left)
+    assert not load_balancers.have_addresses(*own)

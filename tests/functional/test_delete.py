@@ -28,6 +28,7 @@ def stored(sandbox, query, *values):
 
 def test_all_that_the_cluster_made_goes_and_nothing_else(tenant, keystone, cloud, sandbox):
     cluster = created(tenant, labels={"server_group_policies": "soft-anti-affinity"})
+    turn(cluster, Knob.SERVICES, "default/web,a/b")
     made = cloud.create_service_load_balancer(cluster.uuid)
     cloud.create_floating_ip(made, cluster.uuid)
     supplied = cloud.create_floating_ip(cloud.create_service_load_balancer(cluster.uuid, "a/b"))

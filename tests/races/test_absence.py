@@ -6,8 +6,6 @@ import pytest
 
 from magnum_capi import kinds
 from magnum_capi.engine import polls, sight
-from magnum_capi.errors import Unavailable
-from magnum_capi.kube.transport import Transport
 from magnum_capi.plan import reconcile
 from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.sandbox.controllers.objects import deleting, uid
@@ -21,6 +19,7 @@ from tests.support.rig.looks import (
     done,
     health,
     nodes,
+    outage,
     refusal,
     replicas,
     run_for,
@@ -51,13 +50,6 @@ def kept(cluster):
     """The same, whatever the controllers make of it."""
     objects, held = stored(cluster)
     return {uid(obj) for obj in objects if not deleting(obj)}, held
-
-
-def outage(monkeypatch):
-    def down(*request):
-        raise Unavailable("The management cluster does not answer.")
-
-    monkeypatch.setattr(Transport, "send", down)
 
 
 @pytest.mark.parametrize("leave", [vanish, moved])

@@ -7,11 +7,9 @@ from magnum.common import cert_manager
 
 from magnum_capi import kinds
 from magnum_capi.cli.example import identifier
-from magnum_capi.cloud import load_balancers
 from magnum_capi.cloud.catalog import CloudCatalog
 from magnum_capi.driver import ENTRY_POINT
 from magnum_capi.engine import observe
-from magnum_capi.kube import workload
 from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.spec import names
 from tests.support.rig.cluster import VERSIONS, WORKER, column, create_template
@@ -170,14 +168,6 @@ def test_growth_past_the_address_ranges_is_refused(rig):
     assert "10.0.0.0/24 holds 253" in refusal(cluster.resize(250, "b"))
     assert "10.0.0.0/24 holds 253" in refusal(cluster.create_group("c", 250))
     assert len(cluster.objects(kinds.MACHINE_DEPLOYMENT)) == 3
-
-
-def test_a_delete_spares_the_addresses_that_services_keep(rig, monkeypatch):
-    cluster, spared = rig.start(*CREATED), set()
-    monkeypatch.setattr(workload, "services_keeping_addresses", lambda *_: ("default/web",))
-    monkeypatch.setattr(load_balancers, "sweep", lambda *given: spared.add(given[-1]) or ())
-    done(cluster.delete())
-    assert spared == {("default/web",)}
 
 
 def test_a_template_in_use_is_pinned_to_the_driver_that_made_its_clusters(rig):

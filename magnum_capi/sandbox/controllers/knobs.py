@@ -60,6 +60,9 @@ class Knob(StrEnum):
     """``down`` for everyone. Or, while the controllers still reach it, for outside callers:
     ``unreachable``, ``hang``, ``drip`` (a byte a second), ``flood`` (no end) or ``redirect``."""
 
+    SERVICES = "services"
+    """The cluster's Services of type LoadBalancer, as ``namespace/name`` with commas between."""
+
     AUTOSCALER = "autoscaler"
     """``initializing``: it never starts. ``stale``: it stopped an hour ago, and left its status.
     ``crashed``: its pod does not run."""

@@ -19,6 +19,10 @@ def reconcile(scope: Scope, cluster: Object) -> None:
     if answers(scope, cluster):
         api.certify(authority(scope, cluster))
         api.fault = knobs.read(scope, Knob.WORKLOAD_API, cluster)
+        services = (knobs.read(scope, Knob.SERVICES, cluster) or "").split(",")
+        found = [each.partition("/") for each in services if each]
+        items = [{"metadata": {"namespace": home, "name": title}} for home, _, title in found]
+        api.objects["/api/v1/services"] = lambda: {"kind": "ServiceList", "items": items}
     else:
         api.fault = "down"
 

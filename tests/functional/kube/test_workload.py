@@ -85,7 +85,9 @@ def test_from_a_real_api_server(kube, new_workload):
     admin.delete(status)
 
 
-def test_the_services_that_keep_their_address_are_read_from_a_real_api_server(kube, new_workload):
+def test_the_services_that_release_their_address_are_read_from_a_real_api_server(
+    kube, new_workload
+):
     admin = kube.client()
     everything = [{"apiGroups": [""], "resources": ["services"], "verbs": ["list"]}]
     with scratch_account(kube, kube.driver_kubeconfig.parent, everything) as (user, _):
@@ -93,7 +95,7 @@ def test_the_services_that_keep_their_address_are_read_from_a_real_api_server(ku
             {"server": kube.url, "certificate-authority-data": encoded(kube.ca_file.read_bytes())},
             {"token": admin.token_for(SYSTEM_NAMESPACE, user.rpartition(":")[2])},
         )
-        for name, keep in (("shop", "true"), ("blog", "false")):
+        for name, keep in (("shop", "true"), ("mail", "True"), ("blog", "false")):
             spec = {"type": "LoadBalancer", "ports": [{"port": 80}]}
             service = labelled(Kind("v1", "Service"), cluster.names, name, spec=spec)
             service["metadata"]["annotations"] = {
@@ -101,8 +103,8 @@ def test_the_services_that_keep_their_address_are_read_from_a_real_api_server(ku
             }
             admin.create(service)
         settings = conf.Settings(autoscaler_status_timeout=60)
-        found = workload.services_keeping_addresses(cluster.names, settings)
-    assert found == (f"{cluster.names.namespace}/shop",)
+        found = workload.services_releasing_addresses(cluster.names, settings)
+    assert found == (f"{cluster.names.namespace}/blog",)
 
 
 def test_a_reading_is_reused_until_a_change_or_the_interval(kube, fake, new_workload):

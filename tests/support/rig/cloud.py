@@ -119,7 +119,7 @@ def install(patch, rig):
         return server_id
 
     patch.setattr(nova, "create_failed", create_failed)
-    patch.setattr(workload_api, "services_keeping_addresses", lambda access, timeout: ())
+    patch.setattr(workload_api, "services_releasing_addresses", lambda access, timeout: ())
     patch.setattr(transport, "shared", lambda: None)
     patch.setattr(Client, "has", lambda client, service: True)
     patch.setattr(Client, "token", token)

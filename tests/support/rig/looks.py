@@ -3,6 +3,8 @@
 import json
 
 from magnum_capi import kinds
+from magnum_capi.errors import Unavailable
+from magnum_capi.kube.transport import Transport
 from magnum_capi.sandbox.controllers.knobs import PREFIX, Knob
 from magnum_capi.sandbox.controllers.objects import annotations, deleting, name
 from magnum_capi.spec import record
@@ -93,6 +95,13 @@ def make_room(cluster):
     if namespace := cluster.rig.kube.get(kinds.NAMESPACE, None, cluster.names.namespace):
         keys = (key for key in annotations(namespace) if key.startswith(f"{PREFIX}server-"))
         cluster.rig.kube.patch(namespace, {"metadata": {"annotations": dict.fromkeys(keys)}})
+
+
+def outage(patch):
+    def down(*request):
+        raise Unavailable("The management cluster does not answer.")
+
+    patch.setattr(Transport, "send", down)
 
 
 def run_for(rig, seconds, step):

@@ -2,6 +2,7 @@ import pytest
 
 from magnum_capi import kinds
 from magnum_capi.plan import reconcile
+from magnum_capi.plan.view import Services
 from magnum_capi.spec import names
 from tests.support.views import settled, told
 
@@ -22,8 +23,10 @@ RELEASED = EMPTIED.without(kinds.HELM_RELEASE).without(name=OWN.kubeconfig)
 NOTHING = BASE.without().but(stored=None)
 FAILS = ["Confirm Namespace", "Confirm Cluster", "SaveRow cluster status=DELETE_FAILED"]
 CASES = {
-    "asked": (
-        ASKED,
+    "asked": (ASKED, []),
+    "its API does not answer": (ASKED.probed(services=Services(None)), ["SaveRow cluster"]),
+    "its Services are known": (
+        ASKED.probed(services=Services(())),
         [
             *(
                 f"SaveRow cluster stack_id={OWN.cluster}:deleting",

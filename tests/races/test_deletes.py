@@ -1,0 +1,107 @@
+"""A delete that meets an outage or a pause loses neither its request nor what is to stay."""
+
+import pytest
+
+from magnum_capi import kinds
+from magnum_capi.kube import workload
+from magnum_capi.plan import teardown
+from magnum_capi.sandbox.controllers.objects import deleting
+from tests.support.rig.cloud import Cloud
+from tests.support.rig.looks import done, outage, run_for
+from tests.support.rig.scenes import CREATED
+
+
+class Services:
+    """``web`` gives up its floating IP, and ``shop`` keeps its own."""
+
+    def __init__(self, cluster, patch):
+        self.releasing, names = ("default/web",), ("web", "shop")
+        text = f"Kubernetes external service default/{{}} from cluster {cluster.uuid}".format
+        self.balancers = {
+            name: {
+                **dict.fromkeys(("id", "vip_port_id"), name),
+                "name": f"kube_service_{cluster.uuid}_default_{name}",
+                "description": text(name),
+                "project_id": cluster.row["project_id"],
+                "provisioning_status": "ACTIVE",
+            }
+            for name in names
+        }
+        self.addresses = {
+            name: {
+                **dict.fromkeys(("id", "port_id", "floating_ip_address"), name),
+                "description": f"Floating IP for {text(name)}",
+            }
+            for name in names
+        }
+        shelves, others = (
+            {"loadbalancers": self.balancers, "floatingips": self.addresses},
+            Cloud.serve,
+        )
+
+        def serve(cloud, login, method, path, body):
+            key, *rest = path.removeprefix("/lbaas").split("/")[1:]
+            if key not in shelves:
+                return others(cloud, login, method, path, body)
+            return shelves[key].pop(*rest) if rest else {key: list(shelves[key].values())}
+
+        patch.setattr(Cloud, "serve", serve)
+        patch.setattr(workload, "services_releasing_addresses", lambda *_: self.releasing)
+
+    @property
+    def left(self):
+        return [*self.balancers, *(f"address of {name}" for name in self.addresses)]
+
+
+@pytest.fixture
+def services(rig, monkeypatch):
+    return Services(rig.start(*CREATED), monkeypatch)
+
+
+def is_going(cluster):
+    return all(map(deleting, cluster.objects(kinds.CLUSTER)))
+
+
+def test_a_delete_spares_the_addresses_that_services_keep(rig, services):
+    done(rig.cluster.delete())
+    assert services.left == ["address of shop"]
+
+
+@pytest.mark.parametrize("delay", ["pause", "outage"])
+def test_the_services_are_read_when_a_delayed_delete_goes_on(rig, services, monkeypatch, delay):
+    services.releasing = ("default/web", "default/shop")
+    with monkeypatch.context() as patch:
+        rig.pause() if delay == "pause" else outage(patch)
+        assert not rig.cluster.delete().finish().error
+    services.releasing = ("default/web",)
+    rig.settle()
+    assert (rig.cluster.row, services.left) == (None, ["address of shop"])
+
+
+def test_a_delete_waits_for_an_api_that_is_away_for_a_moment(rig, services):
+    services.releasing = None
+    rig.cluster.delete().finish()
+    run_for(rig, 60, 30)
+    assert rig.cluster.row["status_reason"] == teardown.ASKING_SERVICES
+    assert not is_going(rig.cluster)
+    services.releasing = ("default/web",)
+    rig.settle()
+    assert (rig.cluster.row, services.left) == (None, ["address of shop"])
+
+
+def test_every_address_stays_if_it_never_answers(rig, services):
+    services.releasing = None
+    rig.cluster.delete().finish()
+    run_for(rig, 180, 60)
+    assert teardown.ADDRESSES_STAY in rig.cluster.row["status_reason"]
+    rig.settle()
+    assert (rig.cluster.row, services.left) == (None, ["address of web", "address of shop"])
+
+
+def test_with_no_address_at_stake_a_delete_does_not_wait(rig, services):
+    services.releasing = None
+    services.addresses.clear()
+    rig.cluster.delete().finish()
+    assert is_going(rig.cluster)
+    rig.poll("status")
+    assert teardown.ADDRESSES_STAY not in rig.cluster.row["status_reason"]
