@@ -102,7 +102,6 @@ class Driver(driver.Driver):
             delete.begin(context, cluster.uuid)
 
     def create_nodegroup(self, context: Any, cluster: Any, nodegroup: Any) -> None:
-        nodegroup.stack_id = cluster.stack_id
         with _reported(context, cluster):
             groups.add(context, cluster.uuid, nodegroup.uuid)
 

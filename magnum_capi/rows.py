@@ -94,9 +94,7 @@ def deletion_begun(cluster_uuid: str, group_uuid: str | None = None) -> bool:
     row, members = cluster_and_groups(cluster_uuid)
     if not row or is_being_deleted(row, members):
         return True
-    return bool(group_uuid) and not any(
-        each.uuid == group_uuid and each.operation != "DELETE" for each in members
-    )
+    return bool(group_uuid) and all(each.uuid != group_uuid or each.deleting for each in members)
 
 
 @db_api.retry_on_deadlock  # type: ignore[untyped-decorator]

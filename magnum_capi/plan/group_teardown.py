@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from magnum_capi import kinds
 from magnum_capi.plan import guard, pool, writes
-from magnum_capi.plan.actions import Cause, DestroyRow, SaveRecord, Step, SweepServerGroups
+from magnum_capi.plan.actions import Action, Cause, DestroyRow, SaveRecord, Step, SweepServerGroups
 from magnum_capi.plan.group import TEMPLATES
 from magnum_capi.plan.view import View
-from magnum_capi.spec.fields import GroupRow
+from magnum_capi.spec.fields import DELETE_IN_PROGRESS, GroupRow, Teardown
 from magnum_capi.status.findings import group_subject
 from magnum_capi.status.observed import Observed
 
@@ -25,7 +25,13 @@ def steps(view: View) -> Iterator[Step]:
 def is_leaving(view: View, row: GroupRow) -> bool:
     """A complete row of a group that is long gone has been restored, and is left to health."""
     restored = row.status.endswith("_COMPLETE") and not view.record.group(row.uuid)
-    return view.group_is_deleted(row.uuid) and (row.operation == "DELETE" or not restored)
+    return view.group_is_deleted(row.uuid) and (row.deleting or not restored)
+
+
+def mark_row(view: View, row: GroupRow) -> tuple[Action, ...]:
+    """Commits the delete where it outlasts an outage, a pause and any later request."""
+    marked = f"{view.names.cluster}:{Teardown.BEGUN}"
+    return writes.save(row, status=DELETE_IN_PROGRESS, status_reason=None, stack_id=marked)
 
 
 def remains(view: View, uuid: str) -> list[Observed]:
@@ -37,7 +43,7 @@ def of_group(view: View, uuid: str) -> Iterator[Step]:
     subject = group_subject(row.name if row else uuid)
     left = remains(view, uuid)
     if (marked := record.with_group_deleted(uuid)) != record:
-        # Magnum can overwrite the row's status, so the record says it too.
+        # The row may be restored from a backup, so the record says it too.
         yield Step(None, (SaveRecord(marked),))
     elif left:
         used = guard.templates_in_use(view)

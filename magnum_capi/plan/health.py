@@ -98,7 +98,7 @@ def _check_groups(view: View, findings: Findings, clock: Clock) -> None:
     for group in (view.record.control_plane, *view.record.workers):
         row, scalable = view.groups.get(group.uuid), view.scalable(group)
         lost = group.is_control_plane and (not scalable or scalable.deleting)
-        if not row or row.operation == "DELETE" or lost:
+        if not row or row.deleting or lost:
             continue
         health.check_group(findings, view.objects, group, row, scalable, clock)
         if scalable and not scalable.deleting:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from magnum_capi import kinds
 from magnum_capi.manifests import autoscaler as autoscaler_manifests
-from magnum_capi.plan import actions, credential, status, writes
+from magnum_capi.plan import actions, credential, group_teardown, status, writes
 from magnum_capi.plan.actions import RECORD, Action, Cause, Confirm, Need, Ref, SaveRecord, Step
 from magnum_capi.plan.view import View
 from magnum_capi.spec import fields
@@ -70,8 +70,8 @@ def who_must_repeat(view: View) -> str:
 
 
 def mark_rows(view: View) -> tuple[Action, ...]:
-    begun = {"status": fields.DELETE_IN_PROGRESS, "status_reason": None}
-    return tuple(a for row in (*view.groups.values(), view.row) for a in writes.save(row, **begun))
+    groups = (a for row in view.groups.values() for a in group_teardown.mark_row(view, row))
+    return (*groups, *writes.save(view.row, status=fields.DELETE_IN_PROGRESS, status_reason=None))
 
 
 def reached(view: View, stage: Teardown) -> tuple[Action, ...]:

@@ -163,7 +163,7 @@ class View:
     def group_is_deleted(self, uuid: str | None) -> bool:
         """A UUID is never used again, so a request to delete it is newer than all that it has."""
         row, group = self.groups.get(uuid or ""), self.record.group(uuid or "")
-        in_row = row and row.operation == "DELETE"
+        in_row = row and row.deleting
         return bool(in_row or (group and group.deleting) or uuid in self.record.deleted_groups)
 
     def scalable(self, group: GroupSpec) -> Scalable | None:

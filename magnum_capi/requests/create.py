@@ -53,10 +53,10 @@ def undone_if_overtaken(uuid: str, group_uuid: str | None = None) -> Iterator[No
             rows.destroy(row)
 
 
-def start_of(view: View, row: GroupRow) -> tuple[Action, ...]:
+def start_of(view: View, row: GroupRow, **more: str) -> tuple[Action, ...]:
     """Saves the bounds and the count that a new group starts with."""
     columns = {key: getattr(row, key) for key in ("node_count", "min_node_count", "max_node_count")}
-    return writes.save(view.group_row(row.uuid), **columns)
+    return writes.save(view.group_row(row.uuid), **columns, **more)
 
 
 def _make(context: Any, magnum_cluster: Any) -> None:

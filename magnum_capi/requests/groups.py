@@ -8,7 +8,7 @@ from typing import Any
 from magnum_capi import kinds
 from magnum_capi.engine import loop, observe
 from magnum_capi.errors import Conflict, InvalidInput, Misconfigured, Unavailable
-from magnum_capi.plan import agreement, count, group_teardown, outbox, reconcile, writes
+from magnum_capi.plan import agreement, count, group_teardown, outbox, reconcile
 from magnum_capi.plan.actions import SaveRecord, SaveRow
 from magnum_capi.plan.group import machines
 from magnum_capi.plan.view import View
@@ -53,7 +53,8 @@ def add(context: Any, cluster_uuid: str, uuid: str) -> None:
         group = rollout.prepared(view, stored.cluster, group)
         if view.group_is_deleted(uuid):
             return
-        view = loop.commit(context, view, *create.start_of(view, row))
+        # Not left to Magnum's blind save, which would erase the mark of a delete in between.
+        view = loop.commit(context, view, *create.start_of(view, row, stack_id=view.names.cluster))
         common.ensure_server_groups(view.names, [group])
         view = loop.commit(context, view, SaveRecord(stored.with_group(group)))
         with loop.left_to_polls(cluster_uuid):
@@ -66,7 +67,7 @@ def add(context: Any, cluster_uuid: str, uuid: str) -> None:
 
 def edit(context: Any, cluster_uuid: str, uuid: str, changes: Mapping[str, Any]) -> None:
     def commit(view: View) -> bool:
-        if common.yields_to_delete(context, view) or view.group_row(uuid).operation == "DELETE":
+        if common.yields_to_delete(context, view) or view.group_row(uuid).deleting:
             return False
         view = common.prepared(context, view)
         before, old = common.recorded_group(view, uuid), view.group_row(uuid)
@@ -108,18 +109,13 @@ def edit(context: Any, cluster_uuid: str, uuid: str, changes: Mapping[str, Any])
 def remove(context: Any, cluster_uuid: str, uuid: str) -> None:
     def commit(view: View) -> None:
         if not common.yields_to_delete(context, view) and uuid in view.groups:
-            begun = writes.save(
-                view.groups[uuid], status=fields.DELETE_IN_PROGRESS, status_reason=None
-            )
+            begun = group_teardown.mark_row(view, view.groups[uuid])
             common.announce(context, loop.commit(context, view, *begun))
 
     def write(view: View) -> None:
         if view.deleting:
             return
         common.check_open(view)
-        # Whatever the row says by now: Magnum overwrites it for any other request on the group.
-        if (marked := view.record.with_group_deleted(uuid)) != view.record:
-            view = loop.commit(context, view, SaveRecord(marked))
         loop.converge(
             context, view, lambda now: reconcile.single(now, *group_teardown.of_group(now, uuid))
         )
@@ -165,7 +161,7 @@ def _resolved(view: View, before: GroupSpec, new: GroupRow, resolver: GroupResol
 
 def _raise_bounds(context: Any, view: View, uuid: str, changes: Mapping[str, Any]) -> bool:
     """Higher bounds remove no node, so the row alone may carry them through an outage."""
-    if common.yields_to_delete(context, view) or view.group_row(uuid).operation == "DELETE":
+    if common.yields_to_delete(context, view) or view.group_row(uuid).deleting:
         return True
     old, columns = view.group_row(uuid), {**changes, **fields.UPDATE_BEGUN}
     new = dataclasses.replace(old, **columns)

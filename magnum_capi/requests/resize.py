@@ -114,7 +114,7 @@ def _hand_over(
 ) -> bool:
     """True if polls take over. For `cluster update`, Magnum leaves the group's status alone."""
     row = view.groups.get(uuid)
-    if not row or row.operation == "DELETE":
+    if not row or row.deleting:
         return False
     taken = row.node_count == node_count
     failed = {"status": fields.UPDATE_FAILED, "status_reason": error.tenant_text}

@@ -23,9 +23,9 @@ UPDATE_BEGUN: Mapping[str, Any] = {"status": UPDATE_IN_PROGRESS, "status_reason"
 
 
 class Teardown(enum.StrEnum):
-    """How far a cluster's delete has come. It ends ``stack_id``, which Magnum never overwrites."""
+    """How far a delete has come. It ends ``stack_id``, which Magnum never overwrites."""
 
-    BEGUN = "deleting"  # The delete has found the cluster on this management cluster.
+    BEGUN = "deleting"  # Of a cluster: the delete has found it on this management cluster.
     DONE = "deleted"  # Only the namespace is left to go.
     FORGOTTEN = "forgotten"  # The operator has given up cleaning it up.
 
@@ -52,6 +52,7 @@ class StatusRow(Row):
 
     status: str = CREATE_IN_PROGRESS
     status_reason: str | None = None
+    stack_id: str | None = None
 
     @property
     def columns(self) -> str:
@@ -102,7 +103,6 @@ class ClusterRow(StatusRow):
     project_id: str
     user_id: str
     cluster_template_id: str
-    stack_id: str | None = None
     keypair: str | None = None
     master_flavor_id: str | None = None
     fixed_network: str | None = None
@@ -143,11 +143,16 @@ class GroupRow(StatusRow):
     def is_control_plane(self) -> bool:
         return self.role == "master"
 
+    @property
+    def deleting(self) -> bool:
+        """Magnum overwrites the status for any later request, even one that is refused."""
+        return self.operation == "DELETE" or Teardown.of(self.stack_id) is not None
+
 
 def is_being_deleted(row: ClusterRow, groups: Iterable[GroupRow]) -> bool:
     """Magnum's handlers can overwrite the cluster's status, so the default groups hold it too."""
     return (
         row.status == DELETE_IN_PROGRESS
         or Teardown.of(row.stack_id) is not None
-        or any(each.is_default and each.operation == "DELETE" for each in groups)
+        or any(each.is_default and each.deleting for each in groups)
     )

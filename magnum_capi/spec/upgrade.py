@@ -123,7 +123,7 @@ def plan_upgrade(
             functools.partial(move, group, each)
             for each in group_rows
             if (group := record.group(each.uuid)) and not group.deleting
-            if each.operation != "DELETE"
+            if not each.deleting
         )
     )
     return Resolved(cluster, new_shown, tuple(groups), inherited)

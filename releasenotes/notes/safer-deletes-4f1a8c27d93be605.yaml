@@ -4,3 +4,6 @@ fixes:
     A delete released the floating IPs that are marked ``keep-floatingip`` if it could not read the
     cluster's Services at once. It now reads them just before the servers go, and keeps every
     address if they cannot be read.
+  - |
+    The delete of a node group is no longer lost if another request for the group follows it while
+    the management cluster is down or the cluster is paused.

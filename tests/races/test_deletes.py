@@ -7,8 +7,9 @@ from magnum_capi.kube import workload
 from magnum_capi.plan import teardown
 from magnum_capi.sandbox.controllers.objects import deleting
 from tests.support.rig.cloud import Cloud
+from tests.support.rig.cluster import MASTER, WORKER
 from tests.support.rig.looks import done, outage, run_for
-from tests.support.rig.scenes import CREATED
+from tests.support.rig.scenes import CREATED, GROUPS
 
 
 class Services:
@@ -105,3 +106,45 @@ def test_with_no_address_at_stake_a_delete_does_not_wait(rig, services):
     assert is_going(rig.cluster)
     rig.poll("status")
     assert teardown.ADDRESSES_STAY not in rig.cluster.row["status_reason"]
+
+
+LATER = {
+    "growth": lambda cluster: cluster.resize(3, "a"),
+    "shrink": lambda cluster: cluster.resize(0, "a"),
+    "raised bound": lambda cluster: cluster.update_group("a", max_node_count=5),
+    "label": lambda cluster: cluster.label("a", auto_healing_enabled="false"),
+}
+
+
+@pytest.mark.parametrize("later", LATER)
+@pytest.mark.parametrize("delay", ["pause", "outage"])
+def test_no_later_request_cancels_a_groups_delete(rig, monkeypatch, delay, later):
+    cluster = rig.start(*GROUPS)
+    with monkeypatch.context() as patch:
+        rig.pause() if delay == "pause" else outage(patch)
+        request = LATER[later](cluster)
+        assert not cluster.delete_group("a").finish().error
+        request.finish()
+    rig.settle()
+    assert set(cluster.groups) == {MASTER, WORKER, "b"}
+    assert len(cluster.objects(kinds.MACHINE_DEPLOYMENT)) == 2
+
+
+def test_nor_a_clusters(rig, monkeypatch):
+    cluster = rig.start(*GROUPS)
+    with monkeypatch.context() as patch:
+        outage(patch)
+        requests = [cluster.resize(3, group) for group in (MASTER, WORKER)]
+        for each in (cluster.delete(), *requests):
+            each.finish()
+    rig.settle()
+    assert not cluster.remains()
+
+
+def test_the_end_of_a_groups_create_leaves_the_mark_of_its_delete(rig):
+    for create in rig.pauses(CREATED, lambda cluster: cluster.create_group("a"), stride=4):
+        if delete := rig.cluster.delete_group("a"):
+            rig.pause()
+            delete.finish()
+            create.finish()
+            assert rig.cluster.groups["a"]["stack_id"].endswith(":deleting")

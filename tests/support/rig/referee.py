@@ -75,7 +75,6 @@ class Referee:
     def ended(self, task):
         story = self.stories[task]
         story.ended, story.seconds = len(self.rig.log), time.time() - story.began_at
-        story.met_pause |= self.paused_at < math.inf
         for obj in self.rig.api.everything() if story.revived and not task.crashed else ():
             stays = uid(obj) in story.revived and not deleting(obj)
             self.expect(not stays, f"{name(obj)} comes back after its deletion, and stays")
@@ -88,7 +87,6 @@ class Referee:
     def committed(self, task, statement):
         self._note_rows()
         story = self.stories[task]
-        story.met_pause |= self.paused_at < math.inf
         if (self.cluster.row or {}).get("coe_version"):
             self.losses.have_run |= {kinds.CLUSTER.name, kinds.CONTROL_PLANE.name}
         self._has_certificates |= bool((self.cluster.row or {}).get("ca_cert_ref"))
@@ -271,14 +269,7 @@ class Referee:
             owner = labels(obj).get(names.GROUP_UUID_LABEL)
             self.expect(owner in (None, *alive), f"A deleted group leaves {name(obj)}")
         for story in self.requests("nodegroup_delete"):
-            if story.succeeded and story.group in alive:
-                others = self.requests(
-                    "nodegroup_create", "nodegroup_update", *RESIZES, group=story.group
-                )
-                overwritten = story.met_pause and any(o.ended > story.began for o in others)
-                self.expect(
-                    self.excused(Limit.UNRECORDED_DELETE, overwritten), "A group's delete is lost"
-                )
+            self.expect(not (story.succeeded and story.group in alive), "A group's delete is lost")
         version = self.rig.database.select("cluster_template", uuid=row["cluster_template_id"])[0]
         for group in groups.values():
             if self.cluster.scalable(group["uuid"]) or not group["status"].endswith("_FAILED"):

@@ -15,7 +15,6 @@ class Limit(enum.Enum):
     OVERWRITTEN_RESIZE = "A resize that died is dropped if the group's next request is refused."
     LOST_SHRINK = "A shrink that dies before its write looks like a restored row, and is dropped."
     UNMARKED_UPDATE = "So does a `cluster update` that dies, since it leaves no status behind."
-    UNRECORDED_DELETE = "A group's delete that cannot reach the record is lost if its row is saved."
     CROSSED_RESIZES = "While two resizes cross, a poll may add the nodes of the one that has ended."
     REFUSED_GROWTH = "A poll that saw a resize in the row may add its nodes, though it is refused."
     LATE_RESTORE = "The count put back after a refused request may look like a restored row."
@@ -37,7 +36,6 @@ class Story:
     applied: bool = False  # the driver has written the count
     reached: bool = False  # the object has had the count
     passed: bool = False  # the object has had more
-    met_pause: bool = False
     refused: bool = False  # it has failed its group's row during a pause
     unseen: bool = False  # the count was among the agreed ones
 
