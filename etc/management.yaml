@@ -94,6 +94,89 @@ subjects:
     name: magnum-capi
     namespace: magnum-capi-system
 ---
+# RBAC cannot name namespaces that do not exist yet, so this narrows the ClusterRole's writes.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: magnum-capi-own-objects
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: ["*"]
+        apiVersions: ["*"]
+        resources: ["*/*"]
+        operations: [CREATE, UPDATE, DELETE]
+  matchConditions:
+    - name: the-driver
+      expression: request.userInfo.username == 'system:serviceaccount:magnum-capi-system:magnum-capi'
+  variables:
+    - name: own
+      expression: "'^magnum-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}'"
+    - name: name
+      expression: "has(request.name) ? request.name : ''"
+    - name: home
+      expression: >-
+        request.resource.resource == 'namespaces' ? variables.name
+        : has(request.namespace) ? request.namespace : ''
+    # These two lie beside the management cluster's own Cluster.
+    - name: deliversAutoscaler
+      expression: >-
+        request.resource.resource in ['configmaps', 'clusterresourcesets']
+        && variables.name.matches(variables.own + '-autoscaler$')
+  validations:
+    - expression: variables.home.matches(variables.own + '$') || variables.deliversAutoscaler
+      reason: Forbidden
+      message: magnum-capi writes only in the namespaces of its clusters.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: magnum-capi-own-objects
+spec:
+  policyName: magnum-capi-own-objects
+  validationActions: [Deny]
+---
+# The namespace would take the Cluster along, and also the credential that its delete needs.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: magnum-capi-keep-namespaces
+spec:
+  # With Fail, no namespace at all could be deleted once Cluster API's CRDs have been removed.
+  failurePolicy: Ignore
+  paramKind:
+    apiVersion: cluster.x-k8s.io/v1beta2
+    kind: Cluster
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [namespaces]
+        operations: [DELETE]
+  validations:
+    # It is evaluated once for each Cluster that the binding finds.
+    - expression: "false"
+      reason: Forbidden
+      message: >-
+        A cluster of Magnum is in this namespace. Delete it with openstack coe cluster delete, or
+        with magnum-capi orphans --delete if Magnum does not know it.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: magnum-capi-keep-namespaces
+spec:
+  policyName: magnum-capi-keep-namespaces
+  validationActions: [Deny]
+  # With no namespace named, it looks in the one that is being deleted.
+  paramRef:
+    selector:
+      matchExpressions:
+        - key: magnum.openstack.org/cluster-uuid
+          operator: Exists
+    parameterNotFoundAction: Allow
+---
 apiVersion: source.toolkit.fluxcd.io/v1
 kind: HelmRepository
 metadata:

@@ -1,4 +1,9 @@
 ---
+upgrade:
+  - |
+    Run ``magnum-capi manifests | kubectl apply -f -`` again. It adds two admission policies, which
+    need Kubernetes 1.30 on the management cluster. One refuses to delete a namespace that still
+    holds a cluster, and the other confines the driver's writes to its clusters' namespaces.
 fixes:
   - |
     A delete released the floating IPs that are marked ``keep-floatingip`` if it could not read the

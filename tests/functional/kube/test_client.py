@@ -52,7 +52,7 @@ def test_what_has_changed_or_gone_is_a_conflict(client, names):
         lambda: client.replace(labelled(CONFIG_MAP, names, "absent")),
         lambda: client.patch(kinds.MACHINE_DEPLOYMENT, names.namespace, "absent", {}),
         lambda: client.delete(CONFIG_MAP, names.namespace, "a", uid=str(uuid.uuid4())),
-        lambda: client.create(labelled(CONFIG_MAP, Names("absent"), "a")),
+        lambda: client.create(labelled(CONFIG_MAP, Names(str(uuid.uuid4())), "a")),
     ):
         with pytest.raises(Conflict):
             call()
