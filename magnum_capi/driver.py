@@ -10,13 +10,12 @@ from magnum.drivers.common import driver
 from stevedore import named
 
 from magnum_capi import conf, logs, rows
-from magnum_capi.cloud import certificates
-from magnum_capi.engine import polls
+from magnum_capi.engine import observe, polls
 from magnum_capi.errors import DriverError, InvalidInput
 from magnum_capi.monitor import Monitor
-from magnum_capi.requests import create, delete, groups, resize, rotate, upgrade
+from magnum_capi.requests import common, create, delete, groups, resize, rotate, upgrade
 from magnum_capi.spec.bounds import MAX_CONTROL_PLANE
-from magnum_capi.spec.fields import ClusterRow
+from magnum_capi.spec.fields import CERTIFICATE_REFS, ClusterRow
 from magnum_capi.spec.names import Names
 from magnum_capi.spec.values import DOT
 from magnum_capi.status import reasons
@@ -26,12 +25,6 @@ LOG = logs.logger(__name__)
 ENTRY_POINT = "k8s_magnum_capi_v1"
 OWN_DISTRO = "ubuntu-magnum-capi"
 OWN_DISTROS = (OWN_DISTRO, "debian-magnum-capi", "rockylinux-magnum-capi")
-_CERTIFICATE_REFS = (
-    "ca_cert_ref",
-    "magnum_cert_ref",
-    "etcd_ca_cert_ref",
-    "front_proxy_ca_cert_ref",
-)
 
 
 class Driver(driver.Driver):
@@ -155,7 +148,7 @@ class Driver(driver.Driver):
         stored = rows.cluster(cluster.uuid)
         if stored and stored.ca_cert_ref != cluster.ca_cert_ref:
             with contextlib.suppress(DriverError):
-                certificates.delete_all(context, cluster)
+                common.discard_authorities(context, observe.rows_or_purged(cluster.uuid), cluster)
             _take_certificates(cluster, stored)
         raise _refusal("This driver cannot rotate a CA. The old one is kept. Create a new cluster.")
 
@@ -179,7 +172,7 @@ def other_drivers() -> list[str]:
 
 
 def _take_certificates(cluster: Any, stored: ClusterRow) -> None:
-    for field in _CERTIFICATE_REFS:
+    for field in CERTIFICATE_REFS:
         cluster[field] = getattr(stored, field)
 
 

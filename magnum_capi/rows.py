@@ -19,14 +19,8 @@ from oslo_db.sqlalchemy import enginefacade
 from oslo_utils import timeutils
 
 from magnum_capi.errors import Conflict
-from magnum_capi.spec.fields import (
-    ClusterRow,
-    GroupRow,
-    Row,
-    StatusRow,
-    TemplateRow,
-    is_being_deleted,
-)
+from magnum_capi.spec import fields
+from magnum_capi.spec.fields import ClusterRow, GroupRow, Row, StatusRow, TemplateRow
 from magnum_capi.status.reasons import fit_columns
 
 R = TypeVar("R", bound=Row)
@@ -92,9 +86,7 @@ def groups_version(cluster_uuid: str) -> Hashable:
 
 def deletion_begun(cluster_uuid: str, group_uuid: str | None = None) -> bool:
     row, members = cluster_and_groups(cluster_uuid)
-    if not row or is_being_deleted(row, members):
-        return True
-    return bool(group_uuid) and all(each.uuid != group_uuid or each.deleting for each in members)
+    return not row or fields.deletion_begun(row, members, group_uuid)
 
 
 @db_api.retry_on_deadlock  # type: ignore[untyped-decorator]

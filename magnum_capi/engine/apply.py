@@ -1,4 +1,4 @@
-"""The one place that applies actions. Each gives the view as it is afterwards."""
+"""The one place that applies actions, each once the guard has passed it."""
 
 import contextlib
 import dataclasses
@@ -7,11 +7,12 @@ from typing import Any, assert_never
 
 from magnum_capi import kinds, logs, rows
 from magnum_capi.engine import cloud_calls
+from magnum_capi.engine.observe import rows_again
 from magnum_capi.errors import Conflict, DriverError, Misconfigured, Unavailable
 from magnum_capi.kinds import Object
 from magnum_capi.kube.client import management
 from magnum_capi.manifests import cluster as cluster_manifests
-from magnum_capi.plan import actions
+from magnum_capi.plan import actions, guard
 from magnum_capi.plan.actions import RECORD, Action, Ref, Step
 from magnum_capi.plan.view import View
 from magnum_capi.status import changes, observe
@@ -23,8 +24,9 @@ LOG = logs.logger(__name__)
 def steps(context: Any, view: View, planned: Iterable[Step]) -> View:
     for step in planned:
         for action in step.actions:
-            view = dataclasses.replace(view, tried=(*view.tried, action))
+            before, view = view, dataclasses.replace(view, tried=(*view.tried, action))
             try:
+                _check(before, action)
                 view = _apply(context, view, action)
             except DriverError as error:
                 # Without the management cluster, the rest of the pass would fail too.
@@ -38,7 +40,13 @@ def steps(context: Any, view: View, planned: Iterable[Step]) -> View:
     return view
 
 
+def _check(view: View, action: Action) -> None:
+    if objection := guard.objection(view, action):
+        raise objection.error
+
+
 def _apply(context: Any, view: View, action: Action) -> View:
+    """Gives the view as it is afterwards."""
     if isinstance(action, actions.CloudCall):
         return cloud_calls.apply(context, view, action)
     if isinstance(action, actions.RowChange):
@@ -49,16 +57,11 @@ def _apply(context: Any, view: View, action: Action) -> View:
         case actions.Replace():
             return _replace(view, action.obj)
         case actions.Patch():
-            return _patch(view, action.ref, {"annotations": dict(action.annotations)}, {})
+            return _patch(view, action)
         case actions.Label():
             live = _unchanged(view, action.ref)
             assert live
             return _wrote(view, "Labelled", management().replace(action.onto(live)))
-        case actions.SetCount():
-            spec = {"spec": {"replicas": action.replicas}}
-            return _patch(view, action.ref, {"annotations": dict(action.annotations)}, spec)
-        case actions.SetRenewal():
-            return _patch(view, action.ref, {}, {"spec": action.spec})
         case actions.Delete():
             return _delete(view, action.ref, action.because)
         case actions.Confirm():
@@ -101,11 +104,11 @@ def _create(view: View, obj: Object, unless_present: bool) -> View:
             if not unless_present or not (present := _get(view, ref)):
                 raise
             view = _with(view, ref, present)
-        if not rows.deletion_begun(view.row.uuid, ref.group):
+        if not (now := rows_again(view)).deletion_begun(ref.group):
             return view
         # The delete has looked before this was there, and will not look again.
         if _found(view, ref):
-            _delete(view, ref, actions.Cause.ASKED)
+            steps(None, now, [Step(None, (actions.Delete(ref, actions.Cause.OVERTAKEN),))])
     raise Conflict("A delete has overtaken this request.")
 
 
@@ -123,10 +126,11 @@ def _replace(view: View, obj: Object) -> View:
     return _wrote(view, "Replaced", management().replace(changes.replaced(live, obj)))
 
 
-def _patch(view: View, ref: Ref, metadata: Object, rest: Object) -> View:
-    found = _found(view, ref)
+def _patch(view: View, action: actions.Patch) -> View:
+    ref, found = action.ref, _found(view, action.ref)
     assert found
-    body = {"metadata": {**metadata, "resourceVersion": found.resource_version}, **rest}
+    metadata = {"annotations": dict(action.annotations), "resourceVersion": found.resource_version}
+    body = {"metadata": metadata, **({"spec": action.spec} if action.spec else {})}
     return _wrote(view, "Patched", management().patch(ref.kind, _home(view, ref), ref.name, body))
 
 

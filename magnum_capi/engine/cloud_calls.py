@@ -21,6 +21,10 @@ def apply(context: Any, view: View, call: actions.CloudCall) -> View:
         case actions.Revoke():
             for each in call.credentials:
                 credentials.revoke(context, each.user_id, each.id)
+        case actions.RevokeUnused():
+            credentials.revoke(context, call.credential.user_id, call.credential.id)
+        case actions.DiscardAuthorities():
+            certificates.delete_all(context, call.row)
         case actions.RevokeAll():
             for owner in call.owners:
                 try:
@@ -30,7 +34,7 @@ def apply(context: Any, view: View, call: actions.CloudCall) -> View:
         case actions.SweepServerGroups():
             prefix += f"{call.group}-" if call.group else ""
             try:
-                server_groups.sweep(probes.credential(view.names), prefix)
+                server_groups.sweep(call.using or probes.credential(view.names), prefix)
             except _FOR_GOOD as error:
                 LOG.warning("Server groups named %s* may remain: %s", prefix, error.operator_text)
         case actions.SweepSecurityGroups():

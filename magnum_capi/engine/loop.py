@@ -1,6 +1,7 @@
 """Plan and apply until the plan is empty, and observe again after a lost race."""
 
 import contextlib
+import dataclasses
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
@@ -9,8 +10,7 @@ import tenacity
 from magnum_capi import kinds, logs
 from magnum_capi.engine import apply, observe, probes
 from magnum_capi.engine.observe import Observer
-from magnum_capi.errors import Conflict, DriverError, InvalidInput
-from magnum_capi.plan import guard
+from magnum_capi.errors import Conflict, DriverError
 from magnum_capi.plan.actions import Action, Confirm, Patch, Plan, Ref, SaveRow, Step
 from magnum_capi.plan.view import View
 from magnum_capi.spec import annotations
@@ -51,11 +51,9 @@ def converge(context: Any, view: View, planner: Planner) -> tuple[View, Plan]:
 
 
 def commit(context: Any, view: View, *actions: Action) -> View:
-    """For a request, whose caller is to hear of any objection or failure."""
-    for action in actions:
-        if objection := guard.objection(view, action):
-            raise InvalidInput(objection)
-    return apply.steps(context, view, [Step(None, actions)])
+    """For a request, which alone may write evidence, and whose caller is to hear of a failure."""
+    after = apply.steps(context, dataclasses.replace(view, committing=True), [Step(None, actions)])
+    return dataclasses.replace(after, committing=False)
 
 
 @tenacity.retry(
@@ -94,8 +92,9 @@ def _rests_on(view: View, plan: Plan) -> frozenset[Ref] | None:
     refs = set()
     for action in plan.actions:
         if isinstance(action, Patch | Confirm) and action.ref.kind == kinds.MACHINE_DEPLOYMENT:
-            marks = action.annotations if isinstance(action, Patch) else ()
-            if not all(key.startswith(_OF_THE_COUNT) for key in marks):
+            if isinstance(action, Patch) and (
+                action.spec or not all(key.startswith(_OF_THE_COUNT) for key in action.annotations)
+            ):
                 return None
             refs.add(action.ref)
         elif not (isinstance(action, SaveRow) and action.columns):

@@ -18,10 +18,11 @@ from magnum_capi.kube import reader
 from magnum_capi.kube.client import management
 from magnum_capi.plan.actions import RECORD, Ref
 from magnum_capi.plan.view import Probes, View
-from magnum_capi.spec import names, record
+from magnum_capi.spec import fields, names, record
+from magnum_capi.spec.fields import ClusterRow, Teardown
 from magnum_capi.spec.names import Names
 from magnum_capi.spec.record import Record
-from magnum_capi.status import observe, servers
+from magnum_capi.status import observe, ownership, servers
 from magnum_capi.status.observed import Snapshot, StoredRecord
 
 Observer = Callable[[str], View]
@@ -61,8 +62,31 @@ def record_and(*others: Kind) -> Observer:
 
 
 def objects_again(view: View) -> View:
-    objects = reader.read(view.names.namespace)
-    return dataclasses.replace(view, objects=objects, stored=_record(objects), tried=())
+    objects, neighbours = ownership.divided(reader.read(view.names.namespace), view.names)
+    return dataclasses.replace(
+        view, objects=objects, neighbours=neighbours, stored=_record(objects), tried=()
+    )
+
+
+def rows_again(view: View) -> View:
+    now = rows_or_purged(view.row.uuid)
+    return dataclasses.replace(view, row=now.row, groups=now.groups)
+
+
+def rows_or_purged(uuid: str) -> View:
+    """For a request that has seen the cluster's row. If that is gone, a delete has finished."""
+    row, members = rows.cluster_and_groups(uuid)
+    row = row or ClusterRow(
+        uuid=uuid,
+        name=uuid,
+        status=fields.DELETE_COMPLETE,
+        stack_id=f"{Names(uuid).cluster}:{Teardown.DONE}",
+        project_id="",
+        user_id="",
+        cluster_template_id="",
+    )
+    groups = {group.uuid: group for group in members}
+    return View(Snapshot(), None, row, groups, conf.settings(), time.time())
 
 
 def again(view: View, refs: frozenset[Ref]) -> View:
@@ -79,6 +103,7 @@ def again(view: View, refs: frozenset[Ref]) -> View:
 
 
 def of(uuid: str, objects: Snapshot, *, fresh: bool = True) -> View:
+    objects, neighbours = ownership.divided(objects, Names(uuid))
     stored = _record(objects)
     row, members = rows.cluster_and_groups(uuid)
     if not row:
@@ -96,6 +121,7 @@ def of(uuid: str, objects: Snapshot, *, fresh: bool = True) -> View:
         now,
         fresh,
         probes=Probes(expire_at=expire_at),
+        neighbours=neighbours,
     )
 
 

@@ -143,13 +143,8 @@ def _written(live: Object | None, action: actions.Write) -> Object | None:
         return _defaulted(live, action.obj)
     if isinstance(action, actions.Label):
         return action.onto(live)
-    if isinstance(action, actions.SetRenewal):
-        return {**live, "spec": merged(live["spec"], action.spec)}
-    marks = {**live["metadata"].get("annotations", {}), **action.annotations}
-    patched = {**live, "metadata": {**live["metadata"], "annotations": marks}}
-    if isinstance(action, actions.SetCount):
-        patched["spec"] = {**live["spec"], "replicas": action.replicas}
-    return patched
+    body = {"metadata": {"annotations": dict(action.annotations)}}
+    return dict(merged(live, body | ({"spec": action.spec} if action.spec else {})))
 
 
 def _defaulted(live: Object, obj: Object) -> Object:
@@ -249,10 +244,10 @@ def _replacements(before: View, after: View, plan: Plan) -> Iterator[Replacement
 
 def _removals(view: View, plan: Plan) -> Iterator[Removal]:
     for action in plan.actions:
-        if isinstance(action, actions.SetCount | actions.Delete):
+        if isinstance(action, actions.Patch | actions.Delete):
             found = view.objects.get(action.ref.kind, action.ref.name, Scalable)
-            left = action.replicas if isinstance(action, actions.SetCount) else 0
-            if found and found.desired > left:
+            left = action.spec.get("replicas") if isinstance(action, actions.Patch) else 0
+            if found and left is not None and found.desired > left:
                 row = view.groups.get(found.group or "")
                 yield Removal(row.name if row else found.name, found.desired - left)
 

@@ -16,13 +16,16 @@ NO_SCALE_DOWN = {"scaledownunneededtime": "8760h", "scaledownunreadytime": "8760
 def autoscaler_annotations(
     cluster: ClusterSpec, group: GroupSpec, bounds: Bounds, *, rolling: bool
 ) -> dict[str, str]:
+    limits = {annotations.MIN_SIZE: str(bounds.low), annotations.MAX_SIZE: str(bounds.high)}
+    return limits | hints(cluster, group, rolling=rolling)
+
+
+def hints(cluster: ClusterSpec, group: GroupSpec, *, rolling: bool) -> dict[str, str]:
     options = dict(group.scaling.options) | (NO_SCALE_DOWN if rolling else {})
     if versions.minor(cluster.version) < autoscaler.FIRST_MINOR_WITH_STARTUP_OPTION:
         options.pop(autoscaler.STARTUP_OPTION, None)
     capacity = _capacity(cluster, group)
     return {
-        annotations.MIN_SIZE: str(bounds.low),
-        annotations.MAX_SIZE: str(bounds.high),
         **{annotations.CAPACITY_PREFIX + key: value for key, value in capacity.items() if value},
         **{annotations.OPTIONS_PREFIX + key: value for key, value in options.items()},
     }

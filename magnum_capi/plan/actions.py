@@ -9,8 +9,10 @@ from typing import Any
 from magnum_capi import kinds
 from magnum_capi.errors import DriverError
 from magnum_capi.kinds import Kind, Object
+from magnum_capi.plan.edits import Annotations, Edit
 from magnum_capi.spec import names
-from magnum_capi.spec.fields import GroupRow
+from magnum_capi.spec.catalog import Credential
+from magnum_capi.spec.fields import ClusterRow, GroupRow
 from magnum_capi.spec.record import CredentialRef, Record
 from magnum_capi.status.findings import Fault
 from magnum_capi.status.observed import Observed
@@ -23,6 +25,7 @@ class Cause(enum.Enum):
     SUPERSEDED = "nothing uses it any more"
     REFUSED = "the cloud refused its server"
     ABANDONED = "its create failed before anything ran"
+    OVERTAKEN = "a delete has overtaken the request that made it"
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +75,15 @@ class Replace:
 @dataclass(frozen=True, slots=True)
 class Patch:
     ref: Ref
-    annotations: Mapping[str, str | None]
+    edits: tuple[Edit, ...]
+
+    @property
+    def annotations(self) -> Annotations:
+        return {key: value for edit in self.edits for key, value in edit.annotations.items()}
+
+    @property
+    def spec(self) -> Object:
+        return {key: value for edit in self.edits for key, value in edit.spec.items()}
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,25 +99,6 @@ class Label:
         for key, added in (("labels", self.labels), ("annotations", self.annotations)):
             metadata[key] = {**metadata.get(key, {}), **added}
         return {**live, "metadata": metadata}
-
-
-@dataclass(frozen=True, slots=True)
-class SetCount:
-    ref: Ref
-    annotations: Mapping[str, str | None]
-    replicas: int
-
-
-@dataclass(frozen=True, slots=True)
-class SetRenewal:
-    """Has a control plane's nodes replaced so many days before their certificates end."""
-
-    ref: Ref
-    days: int
-
-    @property
-    def spec(self) -> Object:
-        return {"rollout": {"before": {"certificatesExpiryDays": self.days}}}
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,6 +154,13 @@ class Revoke:
 
 
 @dataclass(frozen=True, slots=True)
+class RevokeUnused:
+    """A request takes back a credential that it has made, and could not store."""
+
+    credential: CredentialRef
+
+
+@dataclass(frozen=True, slots=True)
 class RevokeAll:
     owners: tuple[str, ...]
     because: Cause
@@ -171,6 +170,7 @@ class RevokeAll:
 class SweepServerGroups:
     group: str | None  # None: those of the whole cluster
     because: Cause
+    using: Credential | None = field(default=None, repr=False)  # None: the Secret's
 
 
 @dataclass(frozen=True, slots=True)
@@ -189,14 +189,23 @@ class DeleteAuthorities:
     last_try: bool = False  # A failure is only logged, as Magnum does for its own certificates.
 
 
-Write = Create | Replace | Patch | Label | SetCount | SetRenewal | Delete
+@dataclass(frozen=True, slots=True)
+class DiscardAuthorities:
+    """A request takes back the CAs that Magnum has made for it."""
+
+    row: ClusterRow  # with their references
+
+
+Write = Create | Replace | Patch | Label | Delete
 CloudCall = (
     Revoke
+    | RevokeUnused
     | RevokeAll
     | SweepServerGroups
     | SweepLoadBalancers
     | SweepSecurityGroups
     | DeleteAuthorities
+    | DiscardAuthorities
 )
 RowChange = SaveRow | CreateRow | DestroyRow
 Action = Write | Confirm | SaveRecord | SwapCredential | RowChange | CloudCall

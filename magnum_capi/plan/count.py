@@ -9,13 +9,13 @@ from magnum_capi.plan import agreement, placements, writes
 from magnum_capi.plan.actions import (
     Action,
     Confirm,
-    Patch,
     Ref,
     SaveRecord,
     SaveRow,
     Step,
 )
-from magnum_capi.plan.placements import Layout, Marks
+from magnum_capi.plan.edits import Edit, SetBoundsStamp, SetState
+from magnum_capi.plan.placements import Layout
 from magnum_capi.plan.view import View
 from magnum_capi.spec import annotations, bounds, fields, labels, record, room
 from magnum_capi.spec.fields import GroupRow
@@ -83,7 +83,7 @@ def steps(view: View, group: GroupSpec, clock: Clock) -> Iterator[Step | Fault]:
             yield Step(subject, (Confirm(Ref.to(scalable)), *failed, *agree(view, group, None)))
         case State.DISPUTED:
             kept = _layout(view, group, None)
-            yield Step(subject, placements.write(view, group, scalable, _marks(view, group), kept))
+            yield Step(subject, placements.write(view, group, scalable, kept, *_stamp(view, group)))
             cure = "Resize it, or ask the operator to run magnum-capi repair."
             yield Fault(subject, f"{disagreement} {cure}")
 
@@ -157,9 +157,9 @@ def agree(
     new one as agreed, and a crash or a race in between is never taken for a resize.
     """
     scalable, current = _scalable(view, group), _count(view, group)
-    layout, wanted = withdrawal or _layout(view, group, requested), _marks(view, group)
+    layout = withdrawal or _layout(view, group, requested)
     target = layout.total
-    wanted |= _history(view, group, layout, resized=requested is not None)
+    wanted = _history(view, group, layout, resized=requested is not None)
     if awaited:
         earlier = Awaited.of(scalable) or Awaited(target, 0)
         now = dataclasses.replace(earlier, count=target, since=int(view.now), stalled=False)
@@ -167,14 +167,16 @@ def agree(
     in_doubt = current.agreed | {current.stored, target}
     if current.follows_live:
         wanted[annotations.AGREED_COUNT] = count.written(in_doubt)
-    actions = placements.write(view, group, scalable, wanted, layout)
+    actions = placements.write(
+        view, group, scalable, layout, SetState(wanted), *_stamp(view, group)
+    )
     if current.stored != target or (current.follows_live and len(in_doubt) > 1):
         # A poll that has read an older list must not save a count that is no longer on it.
         actions = actions or (Confirm(Ref.to(scalable)),)
         actions += (SaveRow(group.uuid, {"node_count": target}),)
     final = str(target) if current.shared else None
     if current.follows_live and final != wanted[annotations.AGREED_COUNT]:
-        actions += (Patch(Ref.to(scalable), {annotations.AGREED_COUNT: final}),)
+        actions += writes.patch(scalable, SetState({annotations.AGREED_COUNT: final}))
     return actions
 
 
@@ -184,13 +186,10 @@ def minimum(view: View, group: GroupSpec) -> int:
     return limits.low if limits and not count.owner(view.scalable(group)) else 0
 
 
-def _marks(view: View, group: GroupSpec) -> Marks:
+def _stamp(view: View, group: GroupSpec) -> list[Edit]:
     if not placements.has_new_bounds(group, _scalable(view, group)):
-        return {}
-    return {
-        annotations.BOUNDS_ASKED_AT: str(group.limits.asked_at),
-        annotations.RECORD_COPY: record.dump_copy(view.record, group),
-    }
+        return []
+    return [SetBoundsStamp(group.limits.asked_at, record.dump_copy(view.record, group))]
 
 
 def _layout(view: View, group: GroupSpec, requested: int | None) -> Layout:
@@ -204,7 +203,7 @@ def _layout(view: View, group: GroupSpec, requested: int | None) -> Layout:
     )
 
 
-def _history(view: View, group: GroupSpec, layout: Layout, *, resized: bool) -> Marks:
+def _history(view: View, group: GroupSpec, layout: Layout, *, resized: bool) -> dict[str, str]:
     scalable, current, now = _scalable(view, group), _count(view, group), int(view.now)
     earlier, new = history.of(scalable), []
     known = current.live if current.live in current.agreed else min(current.agreed, default=None)

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 
-from magnum_capi.errors import DriverError, InvalidInput, Unavailable
+from magnum_capi.errors import DriverError, Unavailable
 from magnum_capi.plan import actions, guard
 from magnum_capi.plan.actions import Action, Confirm, Need, Plan, Step
 from magnum_capi.plan.view import View
@@ -67,7 +67,7 @@ class Draft:
             return
         for action in changes:
             if objection := guard.objection(self.view, action):
-                self.errors.setdefault(step.subject or "cluster", InvalidInput(objection))
+                self.errors.setdefault(step.subject or "cluster", objection.error)
                 return
         # A second step on the same object would rest on what the first replaces. It is planned
         # again once the first is done.

@@ -11,9 +11,10 @@ from magnum_capi import kinds
 from magnum_capi.manifests import group as manifests
 from magnum_capi.plan import count, placements
 from magnum_capi.plan.actions import Need, Patch, Ref, Step
+from magnum_capi.plan.edits import MarkForDeletion
 from magnum_capi.plan.placements import Layout
 from magnum_capi.plan.view import View
-from magnum_capi.spec import annotations, bounds, division, quota
+from magnum_capi.spec import bounds, division, quota
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.status import count as counts
 from magnum_capi.status import holds, progress, servers
@@ -47,7 +48,7 @@ def steps(view: View, group: GroupSpec, scalable: Scalable, clock: Clock) -> Ite
         held[name] = holds.after_refusal(held.get(name), cause, view.now)
     # Unmarked, Cluster API could not tell them from those that are still booting.
     marks = (
-        Patch(Ref.to(machine), {annotations.DELETE_MACHINE: "yes"})
+        Patch(Ref.to(machine), (MarkForDeletion(),))
         for machines in withdrawn.values()
         for machine in machines
         if not machine.marked

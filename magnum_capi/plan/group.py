@@ -7,9 +7,10 @@ from magnum_capi import kinds
 from magnum_capi.kinds import Object
 from magnum_capi.manifests import group as manifests
 from magnum_capi.manifests.render import annotated
-from magnum_capi.manifests.scaling import autoscaler_annotations
-from magnum_capi.plan import cluster, count, failover, guard, placements, pool, servers, writes
-from magnum_capi.plan.actions import Action, Cause, Create, Need, Patch, Ref, Replace, Step
+from magnum_capi.manifests.scaling import autoscaler_annotations, hints
+from magnum_capi.plan import cluster, count, failover, placements, pool, servers, writes
+from magnum_capi.plan.actions import Action, Cause, Create, Need, Replace, Step
+from magnum_capi.plan.edits import SetStamp
 from magnum_capi.plan.placements import Layout
 from magnum_capi.plan.view import View
 from magnum_capi.spec import annotations, bounds, record
@@ -79,7 +80,7 @@ def health_check(view: View, group: GroupSpec) -> Iterator[Step]:
 
 
 def old_templates(view: View) -> Iterator[Step]:
-    used = guard.templates_in_use(view)
+    used = view.templates_in_use
     for each in view.objects:
         if each.kind in TEMPLATES and each.name not in used:
             group = view.record.group(each.group or "")
@@ -96,12 +97,8 @@ def _is_to_be_made(view: View, group: GroupSpec) -> bool:
     return view.made or cluster.is_whole(view)
 
 
-def _marks(view: View, group: GroupSpec, part: GroupSpec) -> dict[str, str]:
-    return {
-        annotations.REVISION: part.revision,
-        annotations.ASKED_AT: str(group.asked_at),
-        annotations.RECORD_COPY: record.dump_copy(view.record, group),
-    }
+def _stamp(view: View, group: GroupSpec, part: GroupSpec) -> SetStamp:
+    return SetStamp(group.asked_at, part.revision, record.dump_copy(view.record, group))
 
 
 def _templates(view: View, part: GroupSpec) -> tuple[Action, ...]:
@@ -143,7 +140,8 @@ def _made(view: View, group: GroupSpec) -> tuple[Action, ...]:
 
 
 def _new(view: View, group: GroupSpec, part: GroupSpec, replicas: int) -> Object:
-    return annotated(manifests.scalable(view.renderer, part, replicas), _marks(view, group, part))
+    obj = manifests.scalable(view.renderer, part, replicas)
+    return annotated(obj, _stamp(view, group, part).annotations)
 
 
 def _updated(view: View, group: GroupSpec, part: GroupSpec, found: Scalable) -> tuple[Action, ...]:
@@ -158,7 +156,7 @@ def _updated(view: View, group: GroupSpec, part: GroupSpec, found: Scalable) -> 
             return _rolled(view, group, part, found, replaced)
     elif found.annotations.get(annotations.ASKED_AT) == str(part.asked_at):
         return ()
-    return (Patch(Ref.to(found), _marks(view, group, part)),)
+    return writes.patch(found, _stamp(view, group, part))
 
 
 def _rolled(
@@ -176,11 +174,9 @@ def _rolled(
     obj, waits = _new(view, group, part, found.desired), {annotations.AWAITED: str(awaited)}
     if annotations.HOLDS in whole.annotations:
         waits[annotations.HOLDS] = ""  # The cloud may well accept the new servers.
-    if (limits := bounds.autoscaled(group)) and not counts.owner(whole):
-        extra = autoscaler_annotations(view.record.cluster, part, limits, rolling=True)
+    if bounds.autoscaled(group) and not counts.owner(whole):
         # New bounds go on only together with a count that fits them, in count.agree.
-        del extra[annotations.MIN_SIZE], extra[annotations.MAX_SIZE]
-        obj = annotated(obj, extra)
+        obj = annotated(obj, hints(view.record.cluster, part, rolling=True))
     if found.name == whole.name:
         return (Replace(annotated(obj, waits)),)
     return (*writes.annotate(whole, waits), Replace(obj))

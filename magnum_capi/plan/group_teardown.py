@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from magnum_capi import kinds
-from magnum_capi.plan import guard, pool, writes
+from magnum_capi.plan import pool, writes
 from magnum_capi.plan.actions import Action, Cause, DestroyRow, SaveRecord, Step, SweepServerGroups
 from magnum_capi.plan.group import TEMPLATES
 from magnum_capi.plan.view import View
@@ -46,7 +46,7 @@ def of_group(view: View, uuid: str) -> Iterator[Step]:
         # The row may be restored from a backup, so the record says it too.
         yield Step(None, (SaveRecord(marked),))
     elif left:
-        used = guard.templates_in_use(view)
+        used = view.templates_in_use
         own = (each for each in left if each.kind not in _CHILDREN)
         unused = (each for each in own if each.kind not in TEMPLATES or each.name not in used)
         yield Step(subject, writes.delete(unused, Cause.ASKED))

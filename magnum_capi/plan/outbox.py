@@ -43,7 +43,7 @@ def flush(view: View) -> Iterator[Step]:
     pending: dict[str, dict[str, Any]] = {}
     # A restored record's outbox has been delivered before, and later requests have overtaken it.
     for update in record.row_updates if not _is_overtaken(view) else ():
-        pending.setdefault(update.uuid, {}).update(json.loads(update.columns))
+        pending.setdefault(update.uuid, {}).update(update.changes)
     saves: list[Action] = []
     for uuid, columns in pending.items():
         if uuid == view.row.uuid:

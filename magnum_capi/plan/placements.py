@@ -4,9 +4,10 @@ import dataclasses
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from magnum_capi.manifests.scaling import autoscaler_annotations
+from magnum_capi.manifests.scaling import hints
 from magnum_capi.plan import writes
-from magnum_capi.plan.actions import Action, Ref, SetCount, Step
+from magnum_capi.plan.actions import Action, Step
+from magnum_capi.plan.edits import CommitSplit, Edit, FinishSplit, SetBounds, SetCount, SetState
 from magnum_capi.plan.view import View
 from magnum_capi.spec import annotations, bounds, division, record
 from magnum_capi.spec.bounds import Bounds
@@ -18,8 +19,6 @@ from magnum_capi.status.holds import Holds
 from magnum_capi.status.observed import Scalable, Spread
 from magnum_capi.status.progress import Awaited
 from magnum_capi.status.spread import Split
-
-Marks = dict[str, str | None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,29 +79,28 @@ def share_of_bounds(view: View, group: GroupSpec, wanted: Layout) -> dict[str, B
 
 
 def write(
-    view: View, group: GroupSpec, scalable: Scalable, marks: Marks, wanted: Layout
+    view: View, group: GroupSpec, scalable: Scalable, wanted: Layout, *others: Edit
 ) -> tuple[Action, ...]:
-    """One guarded write to the group's first object, which commits the layout and the marks."""
-    marks = {**marks, annotations.HOLDS: holds.written(wanted.holds)}
+    """One guarded write to the group's first object, which commits the layout and the others."""
+    changes = [*others, SetState({annotations.HOLDS: holds.written(wanted.holds)})]
     if not isinstance(scalable, Spread):
         awaited = Awaited.of(scalable)
-        marks |= marks_of(view, group, wanted, rolling=bool(awaited and awaited.rollout))
-        return _sized(scalable, marks, wanted.total)
+        changes += for_autoscaler(view, group, wanted, rolling=bool(awaited and awaited.rollout))
+        return writes.edit(scalable, *changes, SetCount(wanted.total))
     sizes = ((name, scalable.sizes[name], size) for name, size in wanted.sizes.items())
     if moves := {name: (old, new) for name, old, new in sizes if old != new}:
         earlier = (part.stamp(annotations.SPLIT_APPLIED) for part in scalable.parts)
-        split = Split(record.stamp(view.now, *earlier), moves, wanted.refused)
-        marks[annotations.SPLIT] = str(split)
-    return writes.annotate(scalable, marks)
+        changes.append(CommitSplit(Split(record.stamp(view.now, *earlier), moves, wanted.refused)))
+    return writes.edit(scalable, *changes)
 
 
-def marks_of(view: View, group: GroupSpec, wanted: Layout, *, rolling: bool) -> Marks:
-    """The autoscaler's annotations for a group of one placement. Others get theirs in ``steps``."""
+def for_autoscaler(view: View, group: GroupSpec, wanted: Layout, *, rolling: bool) -> list[Edit]:
+    """For a group of one placement. Others get theirs in ``steps``."""
     scalable = view.scalable(group)
     if not scalable or isinstance(scalable, Spread):
-        return {}
+        return []
     share = share_of_bounds(view, group, wanted).get(scalable.name)
-    return _autoscalers(view, group, scalable, share, scalable, rolling)
+    return _for_autoscaler(view, group, scalable, share, scalable, rolling)
 
 
 def steps(view: View, group: GroupSpec) -> Iterator[Step]:
@@ -120,29 +118,24 @@ def steps(view: View, group: GroupSpec) -> Iterator[Step]:
     actions: list[Action] = []
     # A share is taken before it is given, so that the autoscaler never has it twice.
     for part in sorted(whole.parts, key=gain):
-        marks = _autoscalers(view, specs[part.name], part, limits.get(part.name), whole, rolling)
-        if part.name in whole.pending:
-            marks[annotations.SPLIT_APPLIED] = str(whole.pending[part.name])
-        actions += _sized(part, marks, whole.sizes[part.name])
+        name = part.name
+        changes = _for_autoscaler(view, specs[name], part, limits.get(name), whole, rolling)
+        if name in whole.pending:
+            changes.append(FinishSplit(whole.pending[name]))
+        actions += writes.edit(part, *changes, SetCount(whole.sizes[name]))
     yield Step(group_subject(group.name), tuple(actions))
 
 
-def _autoscalers(
+def _for_autoscaler(
     view: View, spec: GroupSpec, own: Scalable, share: Bounds | None, whole: Scalable, rolling: bool
-) -> Marks:
-    """All of the autoscaler's that the object should have, and None for each that it should not."""
+) -> list[Edit]:
+    """The bounds, the hints that the object should have, and None for each that it should not."""
     if count.owner(whole):
         # The new owner may have hints of its own. Without bounds, our autoscaler reads none.
-        return dict.fromkeys((annotations.MIN_SIZE, annotations.MAX_SIZE))
-    stray = (key for key in own.annotations if key.startswith(annotations.AUTOSCALER_PREFIXES))
-    wanted: Marks = dict.fromkeys(stray)
+        return [SetBounds(None)]
+    stray = (key for key in own.annotations if key.startswith(annotations.HINT_PREFIXES))
+    wanted: dict[str, str | None] = dict.fromkeys(stray)
     if share:
         rolling = rolling or progress.is_rolling(view.objects, own)
-        wanted |= autoscaler_annotations(view.record.cluster, spec, share, rolling=rolling)
-    return wanted
-
-
-def _sized(scalable: Scalable, marks: Marks, replicas: int) -> tuple[Action, ...]:
-    if replicas == scalable.desired:
-        return writes.annotate(scalable, marks)
-    return (SetCount(Ref.to(scalable), writes.differing(scalable, marks), replicas),)
+        wanted |= hints(view.record.cluster, spec, rolling=rolling)
+    return [SetBounds(share), SetState(wanted)]

@@ -19,6 +19,7 @@ from magnum_capi.plan import (
     writes,
 )
 from magnum_capi.plan.actions import RECORD, Action, Confirm, Ref, SaveRow, Step
+from magnum_capi.plan.edits import SetState
 from magnum_capi.plan.view import View
 from magnum_capi.spec import annotations, bounds, fields
 from magnum_capi.spec.fields import GroupRow
@@ -144,8 +145,9 @@ def _of_group(
         # The row is newer than the object, and may match only a count that has gone since.
         return _Outcome(columns, (Confirm(Ref.to(scalable)),) if "status" in columns else ())
     layout = placements.layout(view, group, scalable)
-    done = placements.marks_of(view, group, layout, rolling=False) | {annotations.AWAITED: None}
-    return _Outcome(columns, writes.annotate(scalable, done), recovered)
+    done = placements.for_autoscaler(view, group, layout, rolling=False)
+    done.append(SetState({annotations.AWAITED: None}))
+    return _Outcome(columns, writes.edit(scalable, *done), recovered)
 
 
 def _progress(

@@ -19,7 +19,15 @@ from magnum_capi.spec.model import ClusterIdentity, GroupSpec
 from magnum_capi.spec.names import Names
 from magnum_capi.spec.record import Record
 from magnum_capi.status import spread
-from magnum_capi.status.observed import Cluster, Observed, Release, Scalable, Secret, Snapshot
+from magnum_capi.status.observed import (
+    Cluster,
+    MachineSet,
+    Observed,
+    Release,
+    Scalable,
+    Secret,
+    Snapshot,
+)
 
 MISSING_RECORD = (
     "The management cluster has no record of this cluster, whose nodes may still be running. Ask "
@@ -57,6 +65,7 @@ class Resize:
 
     group: str
     count: int
+    machines: frozenset[str] = frozenset()  # those that it names
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +90,10 @@ class View:
     watched_since: float = 0
     probes: Probes = Probes()
     resize: Resize | None = None
+    # A request is writing down what it was asked for. No planner ever sees this set.
+    committing: bool = False
+    # The other clusters' objects in the namespace, which ``objects`` leaves out.
+    neighbours: tuple[Observed, ...] = ()
     # What this pass has already done, and the subjects for which that failed.
     tried: tuple[Action, ...] = ()
     failures: Mapping[str, DriverError] = field(default_factory=dict)
@@ -162,9 +175,26 @@ class View:
 
     def group_is_deleted(self, uuid: str | None) -> bool:
         """A UUID is never used again, so a request to delete it is newer than all that it has."""
-        row, group = self.groups.get(uuid or ""), self.record.group(uuid or "")
-        in_row = row and row.deleting
-        return bool(in_row or (group and group.deleting) or uuid in self.record.deleted_groups)
+        if (row := self.groups.get(uuid or "")) and row.deleting:
+            return True
+        if not self.has_record:
+            return False
+        group = self.record.group(uuid or "")
+        return bool(group and group.deleting) or uuid in self.record.deleted_groups
+
+    def deletion_begun(self, group: str | None) -> bool:
+        return fields.deletion_begun(self.row, self.groups.values(), group)
+
+    @property
+    def templates_in_use(self) -> set[str]:
+        """A template stays while machines may come of it."""
+        alive = (group for group in self.record.groups if not self.group_is_deleted(group.uuid))
+        parts = (part for group in alive for part in group.parts)
+        used = {name for part in parts for name in group_manifests.template_names(part).values()}
+        for each in self.objects:
+            if isinstance(each, Scalable) or (isinstance(each, MachineSet) and each.populated):
+                used.update(each.template)
+        return used
 
     def scalable(self, group: GroupSpec) -> Scalable | None:
         """For a group with several placements, all their objects as one."""

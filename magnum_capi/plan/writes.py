@@ -1,11 +1,12 @@
 """The actions that bring an object or a row to what is wanted. No difference, no action."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from magnum_capi.kinds import Kind, Object
 from magnum_capi.manifests.render import stamped
 from magnum_capi.plan.actions import Action, Cause, Create, Delete, Patch, Ref, Replace, SaveRow
+from magnum_capi.plan.edits import Annotations, Edit, SetCount, SetState
 from magnum_capi.plan.view import View
 from magnum_capi.spec.fields import StatusRow
 from magnum_capi.status import observe, reasons
@@ -30,13 +31,27 @@ def of_component(view: View, *components: str) -> Iterator[Observed]:
     return (each for each in view.objects if each.component in components)
 
 
-def differing(scalable: Scalable, wanted: Mapping[str, str | None]) -> dict[str, str | None]:
-    return {key: value for key, value in wanted.items() if scalable.annotations.get(key) != value}
+def patch(found: Observed, *changes: Edit) -> tuple[Action, ...]:
+    return (Patch(Ref.to(found), changes),) if changes else ()
 
 
-def annotate(scalable: Scalable, wanted: Mapping[str, str | None]) -> tuple[Action, ...]:
-    changes = differing(scalable, wanted)
-    return (Patch(Ref.to(scalable), changes),) if changes else ()
+def differing(scalable: Scalable, *wanted: Edit) -> Iterator[Edit]:
+    """Those that would change the object, and of a state only the part that would."""
+    for edit in wanted:
+        held = scalable.annotations
+        values = {key: value for key, value in edit.annotations.items() if held.get(key) != value}
+        if isinstance(edit, SetCount):
+            yield from [edit] if edit.replicas != scalable.desired else ()
+        elif values:
+            yield SetState(values) if isinstance(edit, SetState) else edit
+
+
+def edit(scalable: Scalable, *wanted: Edit) -> tuple[Action, ...]:
+    return patch(scalable, *differing(scalable, *wanted))
+
+
+def annotate(scalable: Scalable, wanted: Annotations) -> tuple[Action, ...]:
+    return edit(scalable, SetState(wanted))
 
 
 def save(row: StatusRow, **columns: Any) -> tuple[Action, ...]:

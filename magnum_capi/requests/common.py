@@ -1,14 +1,16 @@
 """What the requests on a living cluster share: checks before the commit, and work after it."""
 
+import dataclasses
 from collections.abc import Collection
 from typing import Any
 
 from magnum_capi import rows
 from magnum_capi.cloud import logins, server_groups
 from magnum_capi.cloud.catalog import CloudCatalog
-from magnum_capi.engine import loop, probes
+from magnum_capi.engine import loop, observe, probes
 from magnum_capi.errors import CredentialRejected, InvalidInput
 from magnum_capi.plan import agreement, count, guard, reconcile, writes
+from magnum_capi.plan.actions import Cause, DiscardAuthorities, SweepServerGroups
 from magnum_capi.plan.view import View
 from magnum_capi.spec import fields
 from magnum_capi.spec.catalog import Credential
@@ -104,6 +106,12 @@ def deliver(context: Any, view: View, uuids: Collection[str]) -> None:
             view = loop.commit(context, view, *writes.save(row, **fields.UPDATE_BEGUN))
 
 
+def discard_authorities(context: Any, view: View, magnum_cluster: Any) -> None:
+    """Those that Magnum has made for this request, and has put into its object."""
+    made = {column: magnum_cluster[column] for column in fields.CERTIFICATE_REFS}
+    loop.commit(context, view, DiscardAuthorities(dataclasses.replace(view.row, **made)))
+
+
 def ensure_server_groups(
     cluster: Names, groups: Collection[GroupSpec], held: Credential | None = None
 ) -> None:
@@ -114,5 +122,5 @@ def ensure_server_groups(
             if not rows.deletion_begun(cluster.uuid, group.uuid):
                 server_groups.ensure(held, name, policy)
                 # The delete's own sweep may be over.
-                if rows.deletion_begun(cluster.uuid, group.uuid):
-                    server_groups.sweep(held, name)
+                if (now := observe.rows_or_purged(cluster.uuid)).deletion_begun(group.uuid):
+                    loop.commit(None, now, SweepServerGroups(group.uuid, Cause.OVERTAKEN, held))

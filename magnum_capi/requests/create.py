@@ -18,7 +18,7 @@ from magnum_capi.manifests import credential as credential_manifests
 from magnum_capi.manifests import group as group_manifests
 from magnum_capi.manifests.render import Renderer
 from magnum_capi.plan import reconcile, status, teardown, writes
-from magnum_capi.plan.actions import Action, Cause, Create, SaveRecord
+from magnum_capi.plan.actions import Action, Cause, Create, DestroyRow, SaveRecord
 from magnum_capi.plan.view import View
 from magnum_capi.requests import common
 from magnum_capi.spec import fields, quota
@@ -33,8 +33,8 @@ def create(context: Any, magnum_cluster: Any) -> None:
         # The certificates' references are not saved yet, and would be lost in a crash.
         magnum_cluster.save()
         _make(context, magnum_cluster)
-    if rows.deletion_begun(magnum_cluster.uuid):
-        certificates.delete_all(context, magnum_cluster)
+    if (view := observe.rows_or_purged(magnum_cluster.uuid)).deleting:
+        common.discard_authorities(context, view, magnum_cluster)
 
 
 @contextlib.contextmanager
@@ -48,9 +48,8 @@ def undone_if_overtaken(uuid: str, group_uuid: str | None = None) -> Iterator[No
     except (DriverError, exception.ClusterNotFound):
         if not rows.deletion_begun(uuid, group_uuid):
             raise
-    if not rows.cluster(uuid):
-        for row in rows.groups(uuid):
-            rows.destroy(row)
+    if (view := observe.rows_or_purged(uuid)).row.status == fields.DELETE_COMPLETE:
+        loop.commit(None, view, *map(DestroyRow, view.groups))
 
 
 def start_of(view: View, row: GroupRow, **more: str) -> tuple[Action, ...]:

@@ -33,8 +33,7 @@ def mend(context: Any, uuid: str, *, write: bool) -> Preview:
         _, left = preview.settled(preview.booked(view, (*saved, *rest)))
         shown = preview.of(view, view, Plan((Step(None, (*saved, *rest)),), faults=left.faults))
         if write:
-            # The guard judges the rows by the record that has been saved.
-            loop.commit(context, loop.commit(context, view, *saved), *rest)
+            loop.commit(context, view, *saved, *rest)
         return shown
 
     return loop.attempt(uuid, work)

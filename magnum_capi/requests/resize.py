@@ -17,10 +17,11 @@ from magnum_capi.errors import (
 )
 from magnum_capi.plan import count, placements, reconcile, writes
 from magnum_capi.plan.actions import Patch, Ref
+from magnum_capi.plan.edits import MarkForDeletion
 from magnum_capi.plan.group import machines
 from magnum_capi.plan.view import Resize, View
 from magnum_capi.requests import common
-from magnum_capi.spec import annotations, fields, quota
+from magnum_capi.spec import fields, quota
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.spec.reading import shown
 from magnum_capi.status import progress
@@ -43,12 +44,12 @@ def resize(
         if not marked:
             _check_quota(context, view, group, node_count)
         chosen = [] if marked else _chosen(view, view.scalable(group), node_count, nodes_to_remove)
-        marks = (Patch(Ref.to(each), {annotations.DELETE_MACHINE: "yes"}) for each in chosen)
+        named = frozenset(each.name for each in chosen)
+        view = dataclasses.replace(view, resize=Resize(uuid, node_count, named))
+        marks = (Patch(Ref.to(each), (MarkForDeletion(),)) for each in chosen)
         view = loop.commit(context, view, *marks)
         marked = True
-        _set_count(
-            context, dataclasses.replace(view, resize=Resize(uuid, node_count)), group, node_count
-        )
+        _set_count(context, view, group, node_count)
 
     try:
         loop.attempt(cluster_uuid, write)

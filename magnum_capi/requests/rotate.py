@@ -10,10 +10,11 @@ from magnum_capi.errors import Conflict, DriverError, InvalidInput
 from magnum_capi.kube.client import management
 from magnum_capi.manifests import credential as manifests
 from magnum_capi.plan import guard, reconcile
-from magnum_capi.plan.actions import SaveRecord, SwapCredential
+from magnum_capi.plan.actions import RevokeUnused, SaveRecord, SwapCredential
 from magnum_capi.plan.view import View
 from magnum_capi.requests import common
 from magnum_capi.spec import names, record
+from magnum_capi.spec.record import CredentialRef
 
 _OBSERVER = observe.record_and(kinds.CLUSTER, kinds.SECRET)
 
@@ -48,6 +49,7 @@ def _swap(context: Any, view: View) -> None:
     earlier = [view.secret.asked_at if view.secret else 0]
     earlier += [view.record.credential.asked_at] if view.has_record else []
     new = credentials.create(context, view.names.cloud_prefix, common.region(view))
+    take_back = RevokeUnused(CredentialRef(new.id, new.user_id))
     try:
         credentials.verify(new)
         # A delete takes the Secret away, and then looks for credentials one last time.
@@ -56,7 +58,7 @@ def _swap(context: Any, view: View) -> None:
             raise InvalidInput("The cluster is being deleted.")
         secret = manifests.secret(view.bare_renderer, new, record.stamp(view.now, *earlier))
     except DriverError:
-        credentials.revoke(context, new.user_id, new.id)
+        loop.commit(context, view, take_back)
         raise
     try:
         loop.commit(context, view, SwapCredential(secret))
@@ -64,7 +66,7 @@ def _swap(context: Any, view: View) -> None:
         # A retried write conflicts with its own first try.
         stored = management().get(kinds.SECRET, view.names.namespace, names.CLOUD_SECRET)
         if not stored or manifests.from_secret(stored).id != new.id:
-            credentials.revoke(context, new.user_id, new.id)
+            loop.commit(context, view, take_back)
             raise
 
 

@@ -49,7 +49,8 @@ MIN_SIZE = f"{BOUNDS_PREFIX}min-size"
 MAX_SIZE = f"{BOUNDS_PREFIX}max-size"
 CAPACITY_PREFIX = "capacity.cluster-autoscaler.kubernetes.io/"
 OPTIONS_PREFIX = "cluster.x-k8s.io/autoscaling-options-"
-AUTOSCALER_PREFIXES = (BOUNDS_PREFIX, CAPACITY_PREFIX, OPTIONS_PREFIX)
+HINT_PREFIXES = (CAPACITY_PREFIX, OPTIONS_PREFIX)
+AUTOSCALER_PREFIXES = (BOUNDS_PREFIX, *HINT_PREFIXES)
 
 MANAGED_BY = "cluster.x-k8s.io/replicas-managed-by"
 MANAGED_BY_AUTOSCALER = "cluster.x-k8s.io/replicas-managed-by-autoscaler"

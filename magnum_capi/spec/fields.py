@@ -2,7 +2,7 @@
 
 import enum
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, ClassVar
@@ -19,6 +19,7 @@ DELETE_IN_PROGRESS = "DELETE_IN_PROGRESS"
 DELETE_COMPLETE = "DELETE_COMPLETE"
 DELETE_FAILED = "DELETE_FAILED"
 
+CERTIFICATE_REFS = ("ca_cert_ref", "magnum_cert_ref", "etcd_ca_cert_ref", "front_proxy_ca_cert_ref")
 UPDATE_BEGUN: Mapping[str, Any] = {"status": UPDATE_IN_PROGRESS, "status_reason": None}
 
 
@@ -123,6 +124,10 @@ class ClusterRow(StatusRow):
         """Another driver made it."""
         return (self.stack_id or "").partition(":")[0] not in ("", Names(self.uuid).cluster)
 
+    @property
+    def certificates(self) -> set[str]:
+        return {ref for column in CERTIFICATE_REFS if (ref := getattr(self, column))}
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class GroupRow(StatusRow):
@@ -156,3 +161,9 @@ def is_being_deleted(row: ClusterRow, groups: Iterable[GroupRow]) -> bool:
         or Teardown.of(row.stack_id) is not None
         or any(each.is_default and each.deleting for each in groups)
     )
+
+
+def deletion_begun(row: ClusterRow, groups: Collection[GroupRow], group: str | None) -> bool:
+    """Whether a request is too late to make something for this cluster, or this group of it."""
+    living = (each.uuid for each in groups if not each.deleting)
+    return is_being_deleted(row, groups) or bool(group and group not in living)

@@ -37,6 +37,10 @@ class RowUpdate:
     uuid: str
     columns: str
 
+    @property
+    def changes(self) -> dict[str, Any]:
+        return dict(json.loads(self.columns))
+
 
 @dataclass(frozen=True, slots=True)
 class Manifest:

@@ -115,7 +115,11 @@ def observe(kind: Kind, obj: Object) -> observed.Observed | None:
         group and intern(group),
         component and intern(component),
     )
-    return _READERS.get(kind.name, _managed)(base, obj)
+    seen = _READERS.get(kind.name, _managed)(base, obj)
+    owner = labels.get(names.CLUSTER_NAME_LABEL) or labels.get(names.CLUSTER_UUID_LABEL)
+    if seen and (owner := seen.name if kind == kinds.CLUSTER else owner):
+        seen.cluster = intern(owner)
+    return seen
 
 
 def fingerprint(obj: Object) -> int:

@@ -23,6 +23,7 @@ class Observed:
     deleting: bool
     group: str | None  # the node group's UUID
     component: str | None
+    cluster: str | None = field(default=None, kw_only=True)  # its Cluster's name, or Magnum's UUID
 
 
 @dataclass(slots=True)

@@ -203,8 +203,10 @@ def told(case, planned):
         if isinstance(action, actions.SaveRow):
             columns = (f"{k}={v}" for k, v in action.columns.items() if k != "status_reason")
             return " ".join([verb, titles[action.uuid], *columns])
-        if isinstance(action, actions.SetCount):
-            return f"{verb} {subject(action.ref)} {action.replicas}"
+        if isinstance(action, actions.Patch) and "replicas" in action.spec:
+            return f"SetCount {subject(action.ref)} {action.spec['replicas']}"
+        if isinstance(action, actions.Patch):
+            verb = next((type(e).__name__ for e in action.edits if not e.annotations), verb)
         if isinstance(action, actions.Write | actions.Confirm):
             return f"{verb} {subject(action.ref)}"
         if isinstance(action, actions.DestroyRow):

@@ -66,7 +66,7 @@ def test_what_a_poll_makes_of_the_row(group, live, agreed, stored, status, age, 
         a
         for s in steps(given, group)
         for a in getattr(s, "actions", ())
-        if getattr(a, "replicas", live) < live
+        if getattr(a, "spec", {}).get("replicas", live) < live
     ]
     assert lower == []
 
@@ -131,7 +131,7 @@ def test_only_new_bounds_bring_a_count_down(asked_at, applied, replicas):
     given = case(WORKER, 5, "5", 5, COMPLETE, OLD).group(WORKER, limits=Limits(1, 3, asked_at))
     [step] = steps(given.scalable(WORKER, {BOUNDS_ASKED_AT: applied}), WORKER)
     first = step.actions[0]
-    assert (getattr(first, "replicas", None), first.annotations[MAX_SIZE]) == (replicas, "3")
+    assert (first.spec.get("replicas"), first.annotations[MAX_SIZE]) == (replicas, "3")
 
 
 def test_damaged_bounds_are_repaired_even_while_the_count_is_disputed():

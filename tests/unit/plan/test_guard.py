@@ -1,4 +1,4 @@
-"""Each destructive action, with the evidence that it needs and without."""
+"""Each action, with the evidence that it needs, and with the objection that it gets without."""
 
 import dataclasses
 
@@ -8,20 +8,25 @@ from magnum_capi import kinds
 from magnum_capi.manifests import addons, cluster
 from magnum_capi.manifests import group as manifests
 from magnum_capi.manifests.render import annotated
-from magnum_capi.plan import actions, guard
-from magnum_capi.plan.actions import Cause, Create, Delete, Ref, Replace, SetCount
+from magnum_capi.plan import actions, edits, guard
+from magnum_capi.plan.actions import Cause, Create, Delete, Label, Ref, Replace, SaveRow
+from magnum_capi.plan.guard import Objection as No
 from magnum_capi.plan.view import Resize
-from magnum_capi.spec import names
-from magnum_capi.spec.annotations import ASKED_AT, BOUNDS_ASKED_AT, SPLIT
+from magnum_capi.spec import annotations, names, record
+from magnum_capi.spec.annotations import ASKED_AT, BOUNDS_ASKED_AT
+from magnum_capi.spec.bounds import Bounds
 from magnum_capi.spec.model import Limits
-from magnum_capi.spec.record import CredentialRef
+from magnum_capi.spec.record import CredentialRef, RowUpdate
+from magnum_capi.status.observed import ResourceSetPart
 from magnum_capi.status.spread import Split
 from tests.support.views import FIXED, MASTER, WORKER, settled
 
 BASE = settled()
-RECORD, OWN = BASE.view.record, BASE.view.names
-HELD, OLD = RECORD.credential, CredentialRef("old", "user")
+RECORD, OWN, RENDERER = BASE.view.record, BASE.view.names, BASE.view.renderer
+HELD, OLD, NEW = RECORD.credential, CredentialRef("old", "user"), CredentialRef("new", "user")
+ASKING = BASE.but(committing=True)
 DELETING = BASE.cluster_row(status="DELETE_IN_PROGRESS")
+GROUP_GOES = BASE.row(FIXED, status="DELETE_IN_PROGRESS")
 IN_CLOUD = (kinds.CLUSTER, kinds.OPENSTACK_CLUSTER, kinds.CONTROL_PLANE, kinds.MACHINE_DEPLOYMENT)
 NEVER_MADE = BASE.record(made=False).cluster_row(coe_version=None, api_address=None)
 
@@ -32,179 +37,585 @@ def ref(group, kind=None):
     return Ref(kind or manifests.kind(spec), name, spec.uuid)
 
 
-def roll(asked_at, replicas=2):
-    rendered = manifests.scalable(BASE.view.renderer, BASE.spec(FIXED), replicas)
-    return Replace(annotated(rendered, {ASKED_AT: str(asked_at)}))
+def machine(group, number=0):
+    return Ref(kinds.MACHINE, f"{ref(group).name}-{number}", BASE.uuid(group))
+
+
+def patch(target, *changes):
+    return actions.Patch(target if isinstance(target, Ref) else ref(target), changes)
+
+
+def rendered(asked_at, replicas=2, group=FIXED, **marks):
+    obj = manifests.scalable(RENDERER, BASE.spec(group), replicas)
+    return annotated(obj, {ASKED_AT: str(asked_at), **marks})
+
+
+def saving(case):
+    return actions.SaveRecord(case.view.record)
+
+
+def resizing(group, count, *named):
+    return BASE.but(resize=Resize(BASE.uuid(group), count, frozenset(r.name for r in named)))
+
+
+def releases(**fields):
+    return dataclasses.replace(RECORD.releases, **fields)
 
 
 def turned_off(asked_at):
-    return BASE.record(
-        releases=dataclasses.replace(RECORD.releases, asked_at=asked_at, removed=("cinder-csi",))
-    )
+    return BASE.record(releases=releases(asked_at=asked_at, removed=("cinder-csi",)))
+
+
+def with_object(case, seen):
+    return case.but(objects=case.view.objects.changed(seen.kind, seen.name, seen))
+
+
+def like(kind, title, /, **fields):
+    return dataclasses.replace(BASE.view.objects.find(kind, title), **fields)
+
+
+def plain(kind, name, group=None):
+    body = {"apiVersion": kind.api_version, "kind": kind.name}
+    return RENDERER.placed(body, name, group=group and BASE.spec(group))
+
+
+def copy_of(case, group):
+    return record.dump_copy(case.view.record, case.spec(group))
+
+
+def care(group, **fields):
+    return BASE.group(group, care=dataclasses.replace(BASE.spec(group).care, **fields))
+
+
+def with_cluster(**fields):
+    return BASE.record(cluster=dataclasses.replace(RECORD.cluster, **fields))
+
+
+def delivering(case, reference):
+    options = {"autoscaler_delivery": "resource_set", "management_cluster": reference}
+    return case.but(settings=dataclasses.replace(case.view.settings, **options))
 
 
 CALICO = addons.thawed(RECORD.releases, HELD.id)[0]
-UNINSTALL = Delete(Ref(kinds.HELM_RELEASE, "cinder-csi"), Cause.ASKED)
-NO_AUTOSCALER = Delete(Ref(kinds.HELM_RELEASE, names.AUTOSCALER), Cause.SUPERSEDED)
-A_MACHINE = Ref(kinds.MACHINE, f"{ref(FIXED).name}-0", BASE.uuid(FIXED))
 NAMESPACE = Ref(kinds.NAMESPACE, OWN.namespace)
+SECRET = Ref(kinds.SECRET, names.CLOUD_SECRET)
 REFUSED = BASE.machine(WORKER, refused_at=1, node=None)
 NEWER_RELEASE = BASE.object(kinds.HELM_RELEASE, "cloud-controller", asked_at=5)
+EDITED = BASE.group(FIXED, asked_at=5)
+LOWERED = BASE.group(WORKER, limits=Limits(0, 1, 5))
+RAISED = BASE.group(WORKER, limits=Limits(1, 9, 5))
+NOT_SCALED = BASE.group(WORKER, limits=Limits(2, 2))
+THEIRS = like(kinds.MACHINE_DEPLOYMENT, ref(FIXED).name, name="theirs", cluster="k-theirs")
+PRIORITIES = like(kinds.ROLE, names.AUTOSCALER, kind="ConfigMap", name=names.AUTOSCALER_PRIORITIES)
+PAYLOAD = ResourceSetPart(
+    *("ConfigMap", OWN.resource_set, "uid", "1", False, None, "autoscaler", 0, "home", 0, 0, True)
+)
+BY_RESOURCE_SET = with_object(BASE, PAYLOAD).record(management_cluster="home/a")
+ROTATED = BASE.object(kinds.SECRET, names.CLOUD_SECRET, credential="new/user")
+WORKS = BASE.probed(credential=(HELD.id, True))
+TEMPLATE = Create(manifests.template(RENDERER, BASE.spec(FIXED), kinds.MACHINE_TEMPLATE))
+OUTBOX = (RowUpdate(BASE.uuid(FIXED), '{"max_node_count": 1}'),)
+ENDPOINT = RECORD.cluster.endpoint
+BALANCED = with_cluster(endpoint=dataclasses.replace(ENDPOINT, load_balancer=True))
+CERTIFIED = BASE.cluster_row(ca_cert_ref="in use")
+NO_NODES = BASE.without(group=FIXED)
 
-# The action, views in which it may be applied, and views in which it may not.
+# The action, the views in which it may be applied, and by objection those in which it may not.
 CASES = {
+    # What the guard does not know
+    "an unknown action": (object(), [], {No.UNKNOWN: [BASE, ASKING]}),
+    "an unknown edit": (patch(FIXED, object()), [], {No.UNKNOWN: [BASE]}),
+    "an unknown cause": (Delete(ref(FIXED), "whim"), [], {No.UNKNOWN: [BASE]}),
+    "make a Machine": (Create(plain(kinds.MACHINE, "x", FIXED)), [], {No.UNKNOWN: [BASE]}),
+    "make a stray": (Create(plain(kinds.MACHINE_TEMPLATE, "x")), [], {No.UNKNOWN: [BASE]}),
+    "replace the Cluster": (Replace(cluster.cluster(RENDERER)), [], {No.UNKNOWN: [BASE]}),
+    "replace the record": (
+        Replace(cluster.stored_record(RENDERER, RECORD)),
+        [],
+        {No.UNKNOWN: [BASE]},
+    ),
+    "patch the Cluster": (
+        patch(Ref(kinds.CLUSTER, OWN.cluster), edits.SetState({})),
+        [],
+        {No.UNKNOWN: [BASE]},
+    ),
+    "mark a deployment": (patch(FIXED, edits.MarkForDeletion()), [], {No.UNKNOWN: [BASE]}),
+    "delete what was not seen": (
+        Delete(Ref(kinds.ROLE, "unseen"), Cause.SUPERSEDED),
+        [],
+        {No.UNKNOWN: [BASE]},
+    ),
+    # Whose it is
+    "delete a neighbour's deployment": (
+        Delete(Ref(kinds.MACHINE_DEPLOYMENT, "theirs"), Cause.ASKED),
+        [with_object(DELETING, dataclasses.replace(THEIRS, cluster=OWN.cluster))],
+        {
+            No.NOT_OWNED: [
+                with_object(DELETING, THEIRS),
+                with_object(DELETING, dataclasses.replace(THEIRS, cluster=None)),
+                DELETING.but(neighbours=(THEIRS,)),
+            ]
+        },
+    ),
+    "delete another namespace": (
+        Delete(Ref(kinds.NAMESPACE, "theirs"), Cause.ASKED),
+        [],
+        {No.NOT_OWNED: [DELETING.without(*IN_CLOUD)]},
+    ),
+    # Counts and bounds
+    "grow": (
+        patch(FIXED, edits.SetCount(3)),
+        [BASE],
+        {
+            No.PAUSED: [BASE.cluster(paused=True)],
+            No.FOREIGN: [BASE.cluster_row(stack_id="another-drivers")],
+            No.RECORD_IS_BEHIND: [BASE.scalable(FIXED, {ASKED_AT: "5"}), BASE.without_group(FIXED)],
+        },
+    ),
     "shrink": (
-        SetCount(ref(FIXED), {}, 1),
-        [BASE.but(resize=Resize(BASE.uuid(FIXED), 1))],
-        [
-            BASE,
-            BASE.row(FIXED, node_count=1, status="UPDATE_IN_PROGRESS"),
-            BASE.but(resize=Resize(BASE.uuid(WORKER), 1)),
-        ],
+        patch(FIXED, edits.SetCount(1)),
+        [resizing(FIXED, 1)],
+        {
+            No.SHRINK: [
+                BASE,
+                BASE.row(FIXED, node_count=1, status="UPDATE_IN_PROGRESS"),
+                resizing(WORKER, 1),
+                resizing(FIXED, 0),
+            ]
+        },
     ),
     "fit new bounds": (
-        SetCount(ref(WORKER), {}, 1),
-        [BASE.group(WORKER, limits=Limits(0, 1, 5))],
-        [
-            BASE.row(WORKER, max_node_count=1),
-            BASE.group(WORKER, limits=Limits(0, 2, 5)),
-            BASE.group(WORKER, limits=Limits(0, 1, 5)).scalable(WORKER, {BOUNDS_ASKED_AT: "5"}),
-        ],
+        patch(WORKER, edits.SetCount(1)),
+        [LOWERED],
+        {
+            No.SHRINK: [
+                BASE.row(WORKER, max_node_count=1),
+                BASE.group(WORKER, limits=Limits(0, 2, 5)),
+                LOWERED.scalable(WORKER, {BOUNDS_ASKED_AT: "5"}),
+            ]
+        },
     ),
     "withdraw": (
-        SetCount(ref(WORKER), {}, 1),
+        patch(WORKER, edits.SetCount(1)),
         [REFUSED],
-        [
-            BASE.machine(WORKER, node=None),
-            BASE.machine(WORKER, deleting=True),
-            REFUSED.group(WORKER, limits=Limits(2, 5)),
-            REFUSED.scalable(WORKER, desired=3),
-            REFUSED.object(kinds.MACHINE, f"{ref(WORKER).name}-1", marked=True),
-        ],
+        {
+            No.SHRINK: [
+                BASE.machine(WORKER, node=None),
+                BASE.machine(WORKER, deleting=True),
+                REFUSED.group(WORKER, limits=Limits(2, 5)),
+                REFUSED.scalable(WORKER, desired=3),
+                REFUSED.object(kinds.MACHINE, machine(WORKER, 1).name, marked=True),
+            ]
+        },
     ),
     "commit a split that shrinks": (
-        actions.Patch(ref(FIXED), {SPLIT: str(Split(1, {ref(FIXED).name: (2, 1)}))}),
-        [BASE.but(resize=Resize(BASE.uuid(FIXED), 1))],
-        [BASE, BASE.but(resize=Resize(BASE.uuid(FIXED), 0))],
+        patch(FIXED, edits.CommitSplit(Split(1, {ref(FIXED).name: (2, 1)}))),
+        [resizing(FIXED, 1)],
+        {No.SHRINK: [BASE, resizing(FIXED, 0)]},
     ),
-    "grow": (
-        SetCount(ref(FIXED), {}, 3),
+    "lower the bounds": (
+        patch(WORKER, edits.SetBounds(Bounds(0, 3))),
+        [BASE.group(WORKER, limits=Limits(0, 3, 5))],
+        {No.BOUNDS: [BASE, BASE.row(WORKER, min_node_count=0, max_node_count=3)]},
+    ),
+    "take the bounds off": (
+        patch(WORKER, edits.SetBounds(None)),
+        [NOT_SCALED, BASE.scalable(WORKER, {annotations.MANAGED_BY: "keda"})],
+        {No.BOUNDS: [BASE]},
+    ),
+    "note what an operation waits for": (
+        patch(FIXED, edits.SetState({annotations.AWAITED: "{}"})),
         [BASE],
-        [BASE.cluster(paused=True), BASE.scalable(FIXED, {ASKED_AT: "5"})],
+        {},
+    ),
+    **{
+        f"write {key} as state": (
+            patch(WORKER, edits.SetState({key: None})),
+            [],
+            {No.ANNOTATION: [BASE]},
+        )
+        for key in (ASKED_AT, BOUNDS_ASKED_AT, annotations.MIN_SIZE, annotations.SPLIT)
+    },
+    "stamp an object": (
+        patch(FIXED, edits.SetStamp(5, BASE.spec(FIXED).revision, copy_of(EDITED, FIXED))),
+        [EDITED],
+        {No.STAMP: [BASE, BASE.group(FIXED, asked_at=6)]},
+    ),
+    "erase the stamp of the bounds": (
+        patch(WORKER, edits.SetBoundsStamp(0, copy_of(RAISED, WORKER))),
+        [],
+        {No.STAMP: [RAISED]},
+    ),
+    "call a split done": (patch(FIXED, edits.FinishSplit(9)), [], {No.STAMP: [BASE]}),
+    # Nodes
+    "mark a node": (
+        patch(machine(FIXED), edits.MarkForDeletion()),
+        [resizing(FIXED, 1, machine(FIXED)), BASE.machine(FIXED, refused_at=1, node=None)],
+        {No.MARK: [BASE, resizing(FIXED, 1), BASE.machine(FIXED, refused_at=1)]},
     ),
     "roll": (
-        roll(5),
-        [BASE.group(FIXED, asked_at=5)],
-        [BASE.scalable(FIXED, {ASKED_AT: "6"}), BASE.without_group(FIXED)],
+        Replace(rendered(5)),
+        [EDITED],
+        {No.STAMP: [BASE], No.ROLLOUT: [EDITED.scalable(FIXED, {ASKED_AT: "5"})]},
     ),
-    "roll unasked": (roll(0), [], [BASE]),
-    "shrink in a roll": (roll(5, 1), [], [BASE.group(FIXED, asked_at=5)]),
+    "roll unasked": (Replace(rendered(0)), [], {No.ROLLOUT: [BASE]}),
+    "shrink in a roll": (Replace(rendered(5, 1)), [], {No.SHRINK: [EDITED]}),
+    "set bounds in a roll": (
+        Replace(rendered(5, **{annotations.MAX_SIZE: "0"})),
+        [],
+        {No.ANNOTATION: [EDITED]},
+    ),
+    "renew certificates": (
+        patch(MASTER, edits.SetRenewal(60)),
+        [BALANCED],
+        {No.RENEWAL: [with_cluster(endpoint=dataclasses.replace(ENDPOINT, load_balancer=False))]},
+    ),
+    "renew a worker's": (patch(FIXED, edits.SetRenewal(60)), [], {No.RENEWAL: [BALANCED]}),
+    "delete a machine": (
+        Delete(machine(FIXED), Cause.REFUSED),
+        [BASE.machine(FIXED, refused_at=1, node=None)],
+        {No.MACHINE_DELETE: [BASE.machine(FIXED, node=None), BASE.machine(FIXED, refused_at=1)]},
+    ),
+    # Groups
+    "make a group's object": (Create(rendered(5)), [EDITED], {No.STAMP: [BASE]}),
     "delete a group": (
         Delete(ref(FIXED), Cause.ASKED),
         [
-            BASE.row(FIXED, status="DELETE_IN_PROGRESS"),
+            GROUP_GOES,
             BASE.group(FIXED, deleting=True),
             BASE.without_group(FIXED).without_row(FIXED).record(deleted_groups=(BASE.uuid(FIXED),)),
         ],
-        [
-            BASE,
-            BASE.without_row(FIXED),
-            BASE.without_group(FIXED),
-            BASE.without_group(FIXED).without_row(FIXED),
-        ],
+        {
+            No.GROUP_DELETE: [BASE, BASE.without_row(FIXED)],
+            No.RECORD_IS_BEHIND: [BASE.without_group(FIXED).without_row(FIXED)],
+        },
+    ),
+    "delete a group under another's name": (
+        Delete(dataclasses.replace(ref(WORKER), group=BASE.uuid(FIXED)), Cause.ASKED),
+        [],
+        {No.GROUP_DELETE: [GROUP_GOES]},
     ),
     "call a group superseded": (
         Delete(ref(FIXED), Cause.SUPERSEDED),
         [],
-        [BASE, BASE.scalable(FIXED, desired=0, replicas=0)],
+        {No.IN_USE: [BASE, BASE.scalable(FIXED, desired=0, replicas=0)]},
+    ),
+    "make a pool anew": (
+        Delete(Ref(kinds.MACHINE_POOL, "theirs"), Cause.SUPERSEDED),
+        [
+            with_object(
+                BASE,
+                dataclasses.replace(
+                    THEIRS, kind="MachinePool", cluster=OWN.cluster, desired=0, replicas=0
+                ),
+            )
+        ],
+        {
+            No.IN_USE: [
+                with_object(
+                    BASE, dataclasses.replace(THEIRS, kind="MachinePool", cluster=OWN.cluster)
+                )
+            ]
+        },
     ),
     "delete a template in use": (
         Delete(ref(FIXED, kinds.MACHINE_TEMPLATE), Cause.SUPERSEDED),
         [],
-        [BASE, BASE.group(FIXED, machine_hash="new", asked_at=5)],
+        {No.IN_USE: [BASE, BASE.group(FIXED, machine_hash="new", asked_at=5)]},
     ),
-    "delete a machine": (
-        Delete(A_MACHINE, Cause.REFUSED),
-        [BASE.machine(FIXED, refused_at=1, node=None)],
-        [BASE.machine(FIXED, node=None), BASE.machine(FIXED, refused_at=1)],
+    "stop healing": (
+        Delete(Ref(kinds.HEALTH_CHECK, ref(FIXED).name), Cause.SUPERSEDED),
+        [care(FIXED, auto_healing=False)],
+        {No.IN_USE: [BASE]},
     ),
-    "uninstall an add-on": (
-        UNINSTALL,
-        [turned_off(5)],
+    "delete a group's server groups": (
+        actions.SweepServerGroups(BASE.uuid(FIXED), Cause.ASKED),
+        [GROUP_GOES],
+        {No.GROUP_DELETE: [BASE, BASE.without_row(FIXED)]},
+    ),
+    "destroy a row": (
+        actions.DestroyRow(BASE.uuid(FIXED)),
         [
-            BASE,
-            turned_off(0),
-            BASE.record(releases=dataclasses.replace(RECORD.releases, manifests=(), asked_at=5)),
+            NO_NODES.group(FIXED, deleting=True),
+            NO_NODES.without_group(FIXED).but(committing=True),
+            NO_NODES.cluster_row(stack_id=f"{OWN.cluster}:deleted").but(committing=True),
         ],
+        {
+            No.ROW_DELETE: [
+                NO_NODES,
+                NO_NODES.but(committing=True),
+                NO_NODES.without_group(FIXED),
+                NO_NODES.cluster_row(stack_id=f"{OWN.cluster}:deleted"),
+                ASKING.cluster_row(stack_id=f"{OWN.cluster}:deleted"),
+                BASE.group(FIXED, deleting=True),
+            ]
+        },
     ),
-    "put an add-on back": (Replace(CALICO), [BASE], [NEWER_RELEASE]),
+    "make a row": (
+        actions.CreateRow(BASE.view.group_row(BASE.uuid(FIXED))),
+        [ASKING],
+        {No.NEW_ROW: [BASE]},
+    ),
+    # Add-ons and the autoscaler
+    "uninstall an add-on": (
+        Delete(Ref(kinds.HELM_RELEASE, "cinder-csi"), Cause.ASKED),
+        [turned_off(5)],
+        {
+            No.UNINSTALL: [
+                BASE,
+                turned_off(0),
+                BASE.record(releases=releases(manifests=(), asked_at=5)),
+            ]
+        },
+    ),
+    "put an add-on back": (
+        Replace(CALICO),
+        [BASE],
+        {
+            No.RECORD_IS_BEHIND: [NEWER_RELEASE],
+            No.ADDON_CHANGE: [
+                BASE.object(kinds.HELM_RELEASE, "calico", asked_at=5).record(
+                    next_releases=releases(asked_at=5)
+                )
+            ],
+        },
+    ),
     "install one again": (
         Create(CALICO),
         [BASE.without(name="calico")],
-        [NEWER_RELEASE.without(name="calico")],
+        {No.RECORD_IS_BEHIND: [NEWER_RELEASE.without(name="calico")]},
     ),
     "uninstall the autoscaler": (
-        NO_AUTOSCALER,
-        [BASE],
-        [BASE.without_group(FIXED), BASE.scalable(WORKER, {BOUNDS_ASKED_AT: "5"})],
+        Delete(Ref(kinds.HELM_RELEASE, names.AUTOSCALER), Cause.SUPERSEDED),
+        [NOT_SCALED, delivering(BASE, "home/a")],
+        {
+            No.AUTOSCALER_DELETE: [BASE],
+            No.RECORD_IS_BEHIND: [
+                NOT_SCALED.without_group(FIXED),
+                NOT_SCALED.scalable(WORKER, {BOUNDS_ASKED_AT: "5"}),
+            ],
+        },
     ),
+    "take its rights away": (
+        Delete(Ref(kinds.ROLE, names.AUTOSCALER), Cause.SUPERSEDED),
+        [NOT_SCALED],
+        {No.AUTOSCALER_DELETE: [BASE, delivering(BASE, "home/a")]},
+    ),
+    "delete its priorities": (
+        Delete(Ref(kinds.CONFIG_MAP, PRIORITIES.name), Cause.SUPERSEDED),
+        [with_object(BASE, PRIORITIES)],
+        {
+            No.AUTOSCALER_DELETE: [
+                with_object(BASE, PRIORITIES).group(
+                    WORKER, scaling=dataclasses.replace(BASE.spec(WORKER).scaling, priority=5)
+                )
+            ]
+        },
+    ),
+    "delete its resource set": (
+        Delete(Ref(kinds.CONFIG_MAP, PAYLOAD.name), Cause.SUPERSEDED),
+        [BY_RESOURCE_SET, delivering(BY_RESOURCE_SET, "home/b")],
+        {No.AUTOSCALER_DELETE: [delivering(BY_RESOURCE_SET, "home/a")]},
+    ),
+    # Credentials and certificates
+    "swap the credential": (actions.SwapCredential({}), [ASKING], {No.CREDENTIAL_SWAP: [BASE]}),
     "revoke": (
         actions.Revoke((OLD,)),
-        [BASE.probed(credential=(HELD.id, True))],
-        [
-            BASE,
-            BASE.probed(credential=(HELD.id, False)),
-            BASE.probed(credential=("other", True)),
-            BASE.probed(credential=(HELD.id, True)).object(
-                kinds.SECRET, names.CLOUD_SECRET, credential="old/user"
-            ),
-        ],
+        [WORKS],
+        {
+            No.REVOCATION: [
+                BASE,
+                BASE.probed(credential=(HELD.id, False)),
+                BASE.probed(credential=("other", True)),
+                WORKS.object(kinds.SECRET, names.CLOUD_SECRET, credential="old/user"),
+            ]
+        },
     ),
-    "revoke the one in use": (
-        actions.Revoke((HELD,)),
+    "revoke the one in use": (actions.Revoke((HELD,)), [], {No.REVOCATION: [WORKS]}),
+    "revoke a newer one": (
+        actions.Revoke((CredentialRef("new", "user", 5),)),
         [],
-        [BASE.probed(credential=(HELD.id, True))],
+        {No.REVOCATION: [WORKS]},
+    ),
+    "take a new credential back": (
+        actions.RevokeUnused(NEW),
+        [ASKING, ASKING.cluster(paused=True)],
+        {No.NOT_ITS_OWN: [BASE, ROTATED.but(committing=True), ASKING.record(credential=NEW)]},
+    ),
+    "take new CAs back": (
+        actions.DiscardAuthorities(CERTIFIED.view.row),
+        [ASKING, CERTIFIED.cluster_row(status="DELETE_IN_PROGRESS").but(committing=True)],
+        {No.NOT_ITS_OWN: [BASE, CERTIFIED.but(committing=True)]},
+    ),
+    "label the Secret for a move": (Label(SECRET, {names.MOVE_LABEL: ""}), [BASE], {}),
+    "give it to another cluster": (
+        Label(SECRET, {names.CLUSTER_NAME_LABEL: "theirs"}),
+        [],
+        {No.LABEL: [BASE]},
+    ),
+    "name another credential on it": (
+        Label(SECRET, {names.MOVE_LABEL: ""}, {annotations.CREDENTIAL: "new/user"}),
+        [],
+        {No.LABEL: [BASE]},
+    ),
+    # The cluster
+    "make the namespace": (Create(cluster.namespace(RENDERER)), [ASKING], {No.FOUNDATION: [BASE]}),
+    "make the Cluster": (
+        Create(cluster.cluster(RENDERER)),
+        [NEVER_MADE.without(*IN_CLOUD)],
+        {No.SECOND_CLUSTER: [BASE.without(*IN_CLOUD)]},
+    ),
+    "make the control plane": (
+        Create(rendered(0, 1, MASTER)),
+        [NEVER_MADE.without(kinds.CONTROL_PLANE).cluster(initialized=False)],
+        {
+            No.SECOND_CONTROL_PLANE: [
+                NEVER_MADE.without(kinds.CONTROL_PLANE),
+                NEVER_MADE.without(kinds.CONTROL_PLANE)
+                .cluster(initialized=False)
+                .cluster_row(coe_version="v1"),
+            ]
+        },
     ),
     "delete the Cluster": (
         Delete(Ref(kinds.CLUSTER, OWN.cluster), Cause.ASKED),
         [DELETING, BASE.record(deleting=True)],
-        [BASE, DELETING.cluster(paused=True), DELETING.cluster_row(stack_id="another-drivers")],
+        {
+            No.CLUSTER_DELETE: [BASE],
+            No.PAUSED: [DELETING.cluster(paused=True)],
+            No.FOREIGN: [DELETING.cluster_row(stack_id="another-drivers")],
+        },
     ),
     "delete the namespace": (
         Delete(NAMESPACE, Cause.ASKED),
         [DELETING.without(*IN_CLOUD)],
-        [DELETING, BASE.without(*IN_CLOUD)],
+        {
+            No.STILL_IN_CLOUD: [DELETING],
+            No.CLUSTER_DELETE: [BASE.without(*IN_CLOUD)],
+            No.SHARED_NAMESPACE: [DELETING.without(*IN_CLOUD).but(neighbours=(THEIRS,))],
+        },
     ),
+    "delete the Secret": (
+        Delete(SECRET, Cause.ASKED),
+        [DELETING.without(*IN_CLOUD)],
+        {No.STILL_IN_CLOUD: [DELETING]},
+    ),
+    "delete load balancers": (
+        actions.SweepLoadBalancers(Cause.ASKED),
+        [DELETING],
+        {No.CLUSTER_DELETE: [BASE]},
+    ),
+    **{
+        f"end with {type(call).__name__}": (
+            call,
+            [DELETING.without(*IN_CLOUD)],
+            {No.STILL_IN_CLOUD: [DELETING], No.CLUSTER_DELETE: [BASE.without(*IN_CLOUD)]},
+        )
+        for call in (
+            actions.RevokeAll(("user",), Cause.ASKED),
+            actions.SweepServerGroups(None, Cause.ASKED),
+            actions.SweepSecurityGroups(Cause.ASKED),
+            actions.DeleteAuthorities(Cause.ASKED),
+        )
+    },
     "take a create back": (
-        actions.RevokeAll(("user",), Cause.ABANDONED),
+        Delete(NAMESPACE, Cause.ABANDONED),
         [NEVER_MADE.without(*IN_CLOUD)],
-        [NEVER_MADE, BASE.without(*IN_CLOUD), NEVER_MADE.without(*IN_CLOUD).record(made=True)],
+        {
+            No.CLUSTER_DELETE: [
+                NEVER_MADE,
+                BASE.without(*IN_CLOUD),
+                NEVER_MADE.without(*IN_CLOUD).record(made=True),
+            ]
+        },
     ),
-    "make the Cluster": (
-        Create(cluster.cluster(BASE.view.renderer)),
-        [NEVER_MADE.without(*IN_CLOUD)],
-        [BASE.without(*IN_CLOUD)],
+    "take an overtaken object back": (
+        Delete(TEMPLATE.ref, Cause.OVERTAKEN),
+        [DELETING.but(tried=(TEMPLATE,)), GROUP_GOES.but(tried=(TEMPLATE,))],
+        {
+            No.NOT_ITS_OWN: [
+                DELETING,
+                BASE.but(tried=(TEMPLATE,)),
+                DELETING.but(tried=(saving(BASE),)),
+                DELETING.but(tried=(Create(CALICO),)),
+            ]
+        },
     ),
-    "make the control plane": (
-        Create(manifests.scalable(BASE.view.renderer, BASE.spec(MASTER), 1)),
-        [NEVER_MADE.without(kinds.CONTROL_PLANE).cluster(initialized=False)],
-        [
-            NEVER_MADE.without(kinds.CONTROL_PLANE),
-            NEVER_MADE.without(kinds.CONTROL_PLANE)
-            .cluster(initialized=False)
-            .cluster_row(coe_version="v1"),
-        ],
+    "take an overtaken server group back": (
+        actions.SweepServerGroups(BASE.uuid(FIXED), Cause.OVERTAKEN),
+        [GROUP_GOES.but(committing=True)],
+        {No.NOT_ITS_OWN: [GROUP_GOES, ASKING]},
     ),
-    "destroy a row": (
-        actions.DestroyRow(BASE.uuid(FIXED)),
-        [BASE.without(group=FIXED).group(FIXED, deleting=True)],
-        [BASE.without(group=FIXED), BASE.group(FIXED, deleting=True)],
+}
+
+# What only a request's commit may write, and the views in which a planner may repeat it.
+EVIDENCE = {
+    "the cluster's delete": (saving(BASE.record(deleting=True)), [DELETING]),
+    "a group's delete": (saving(BASE.group(FIXED, deleting=True)), [GROUP_GOES]),
+    "a deleted group": (saving(BASE.record(deleted_groups=(BASE.uuid(FIXED),))), [GROUP_GOES]),
+    "a group less": (saving(BASE.without_group(FIXED)), [GROUP_GOES]),
+    "a group's stamp": (saving(EDITED), [BASE.record(releases=None).record(next_releases=None)]),
+    "lower bounds": (saving(LOWERED), []),
+    "higher bounds": (saving(RAISED), [BASE.row(WORKER, max_node_count=9)]),
+    "an add-on that is off": (
+        saving(turned_off(5)),
+        [BASE.record(next_releases=turned_off(5).view.record.releases)],
     ),
+    "that nothing has run": (saving(BASE.record(made=False)), []),
+    "another version": (saving(with_cluster(version="v1.35.0")), []),
+    "a credential": (saving(BASE.record(credential=NEW)), [ROTATED]),
+    "one to revoke": (saving(BASE.record(retired_credentials=(OLD,))), []),
+    "an outbox": (saving(BASE.record(row_updates=OUTBOX)), []),
+    "a delete in the row": (SaveRow(OWN.uuid, {"status": "DELETE_IN_PROGRESS"}), [DELETING]),
+    "one in a group's": (
+        SaveRow(BASE.uuid(FIXED), {"status": "DELETE_IN_PROGRESS"}),
+        [BASE.group(FIXED, deleting=True)],
+    ),
+    "a delete's progress": (SaveRow(OWN.uuid, {"stack_id": f"{OWN.cluster}:deleted"}), [DELETING]),
+    "no version": (SaveRow(OWN.uuid, {"coe_version": None}), []),
+    "a row's bounds": (
+        SaveRow(BASE.uuid(FIXED), {"max_node_count": 1}),
+        [BASE.record(row_updates=OUTBOX)],
+    ),
+}
+CASES |= {
+    f"write {title}": (action, [ASKING, *allowed], {No.EVIDENCE: [BASE]})
+    for title, (action, allowed) in EVIDENCE.items()
+}
+CASES |= {
+    f"write {title}": (action, [], {No.EVIDENCE: [case]})
+    for title, action, case in [
+        ("a record from nothing", saving(BASE), BASE.but(stored=None)),
+        ("no delete", saving(BASE), DELETING.record(deleting=True)),
+        (
+            "the row's lower bounds",
+            saving(LOWERED),
+            BASE.row(WORKER, min_node_count=0, max_node_count=1),
+        ),
+        (
+            "a stamp with bounds",
+            saving(RAISED.group(WORKER, asked_at=5)),
+            BASE.row(WORKER, max_node_count=9),
+        ),
+        ("the stamp of a group that goes", saving(EDITED), GROUP_GOES),
+        ("no add-ons", saving(BASE.record(releases=None)), BASE),
+        ("a forget", SaveRow(OWN.uuid, {"stack_id": f"{OWN.cluster}:forgotten"}), DELETING),
+        (
+            "other bounds than the outbox",
+            SaveRow(BASE.uuid(FIXED), {"max_node_count": 0}),
+            BASE.record(row_updates=OUTBOX),
+        ),
+    ]
 }
 
 
 @pytest.mark.parametrize("title", CASES)
 def test_an_action_passes_only_with_its_evidence(title):
     action, allowed, refused = CASES[title]
-    assert [guard.objection(case.view, action) for case in allowed] == [None] * len(allowed)
-    assert [bool(guard.objection(case.view, action)) for case in refused] == [True] * len(refused)
+    wanted = [(case, None) for case in allowed]
+    wanted += [(case, objection) for objection, cases in refused.items() for case in cases]
+    assert [guard.objection(case.view, action) for case, _ in wanted] == [o for _, o in wanted]
+
+
+def test_each_objection_has_a_case():
+    assert {each for _, _, refused in CASES.values() for each in refused} == set(No)

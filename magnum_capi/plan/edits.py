@@ -1,0 +1,130 @@
+"""What a patch can change. One patch carries several edits, which land together or not at all."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from magnum_capi.kinds import Object
+from magnum_capi.spec import annotations as keys
+from magnum_capi.spec.bounds import Bounds
+from magnum_capi.status.spread import Split
+
+Annotations = Mapping[str, str | None]  # None removes one
+
+
+class _Edit:
+    @property
+    def annotations(self) -> Annotations:
+        return {}
+
+    @property
+    def spec(self) -> Object:
+        return {}
+
+
+@dataclass(frozen=True)
+class SetState(_Edit):
+    """Annotations that neither remove a node nor count as evidence of a request."""
+
+    values: Annotations
+
+    @property
+    def annotations(self) -> Annotations:
+        return self.values
+
+
+@dataclass(frozen=True)
+class SetCount(_Edit):
+    replicas: int
+
+    @property
+    def spec(self) -> Object:
+        return {"replicas": self.replicas}
+
+
+@dataclass(frozen=True)
+class SetBounds(_Edit):
+    bounds: Bounds | None  # None: the autoscaler leaves the object alone
+
+    @property
+    def annotations(self) -> Annotations:
+        if not self.bounds:
+            return dict.fromkeys((keys.MIN_SIZE, keys.MAX_SIZE))
+        return {keys.MIN_SIZE: str(self.bounds.low), keys.MAX_SIZE: str(self.bounds.high)}
+
+
+@dataclass(frozen=True)
+class SetStamp(_Edit):
+    """Says that the object has the settings of the request with this stamp."""
+
+    asked_at: int
+    revision: str
+    copy: str
+
+    @property
+    def annotations(self) -> dict[str, str]:
+        return {
+            keys.REVISION: self.revision,
+            keys.ASKED_AT: str(self.asked_at),
+            keys.RECORD_COPY: self.copy,
+        }
+
+
+@dataclass(frozen=True)
+class SetBoundsStamp(_Edit):
+    asked_at: int
+    copy: str
+
+    @property
+    def annotations(self) -> Annotations:
+        return {keys.BOUNDS_ASKED_AT: str(self.asked_at), keys.RECORD_COPY: self.copy}
+
+
+@dataclass(frozen=True)
+class CommitSplit(_Edit):
+    split: Split
+
+    @property
+    def annotations(self) -> Annotations:
+        return {keys.SPLIT: str(self.split)}
+
+
+@dataclass(frozen=True)
+class FinishSplit(_Edit):
+    stamp: int
+
+    @property
+    def annotations(self) -> Annotations:
+        return {keys.SPLIT_APPLIED: str(self.stamp)}
+
+
+@dataclass(frozen=True)
+class MarkForDeletion(_Edit):
+    """Has Cluster API remove this Machine first when its owner shrinks."""
+
+    @property
+    def annotations(self) -> Annotations:
+        return {keys.DELETE_MACHINE: "yes"}
+
+
+@dataclass(frozen=True)
+class SetRenewal(_Edit):
+    """Has a control plane's nodes replaced so many days before their certificates end."""
+
+    days: int
+
+    @property
+    def spec(self) -> Object:
+        return {"rollout": {"before": {"certificatesExpiryDays": self.days}}}
+
+
+Edit = (
+    SetState
+    | SetCount
+    | SetBounds
+    | SetStamp
+    | SetBoundsStamp
+    | CommitSplit
+    | FinishSplit
+    | MarkForDeletion
+    | SetRenewal
+)

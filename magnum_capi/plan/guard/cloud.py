@@ -1,0 +1,53 @@
+"""Which credentials, certificates and resources in the cloud may go."""
+
+from magnum_capi.plan import actions, credential
+from magnum_capi.plan.actions import Cause
+from magnum_capi.plan.guard.deletes import cluster_ends
+from magnum_capi.plan.guard.objections import Objection, unknown, unless
+from magnum_capi.plan.view import View
+from magnum_capi.spec.fields import Teardown
+from magnum_capi.spec.record import CredentialRef
+
+
+def call(view: View, action: actions.CloudCall) -> Objection | None:
+    match action:
+        case actions.Revoke():
+            replaced = all(_is_replaced(view, each) for each in action.credentials)
+            return unless(replaced, Objection.REVOCATION)
+        case actions.RevokeUnused():
+            unused = action.credential.id not in _stored_credentials(view)
+            return unless(view.committing and unused, Objection.NOT_ITS_OWN)
+        case actions.DiscardAuthorities():
+            unused = view.deleting or not action.row.certificates & view.row.certificates
+            return unless(view.committing and unused, Objection.NOT_ITS_OWN)
+        case actions.SweepServerGroups(because=Cause.OVERTAKEN):
+            overtaken = view.committing and view.deletion_begun(action.group)
+            return unless(overtaken, Objection.NOT_ITS_OWN)
+        case actions.SweepServerGroups(group=str(group)):
+            return unless(view.group_is_deleted(group), Objection.GROUP_DELETE)
+        case actions.DeleteAuthorities() if view.teardown is Teardown.FORGOTTEN:
+            return None
+        case actions.SweepLoadBalancers():
+            return unless(cluster_ends(view, action.because), Objection.CLUSTER_DELETE)
+        case (
+            actions.RevokeAll()
+            | actions.SweepServerGroups()
+            | actions.SweepSecurityGroups()
+            | actions.DeleteAuthorities()
+        ):
+            return unless(cluster_ends(view, action.because), Objection.CLUSTER_DELETE) or unless(
+                not view.in_cloud, Objection.STILL_IN_CLOUD
+            )
+    return unknown(action)
+
+
+def _is_replaced(view: View, old: CredentialRef) -> bool:
+    held, secret = view.record.credential, view.secret
+    in_use = bool(secret and secret.credential == f"{held.id}/{held.user_id}")
+    tested = view.probes.credential == (held.id, True)
+    return in_use and tested and old.id != held.id and old.asked_at <= held.asked_at
+
+
+def _stored_credentials(view: View) -> set[str]:
+    recorded = (view.record.credential, *view.record.retired_credentials) if view.has_record else ()
+    return {each.id for each in (credential.in_secret(view), *recorded) if each}

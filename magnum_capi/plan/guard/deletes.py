@@ -1,0 +1,94 @@
+"""Which objects may be deleted."""
+
+from magnum_capi import kinds
+from magnum_capi.manifests import autoscaler as autoscaler_manifests
+from magnum_capi.manifests import autoscaler_pod
+from magnum_capi.plan import actions, autoscaler
+from magnum_capi.plan.actions import RECORD, Cause, Delete, Ref
+from magnum_capi.plan.guard.objections import Objection, unknown, unless
+from magnum_capi.plan.view import View
+from magnum_capi.spec import names
+from magnum_capi.spec.features import Features
+from magnum_capi.status.observed import Machine, Observed, Release, ResourceSetPart, Scalable
+
+_AUTOSCALER = (*autoscaler_manifests.RUNNING_COMPONENTS, autoscaler_manifests.STATUS_COMPONENT)
+
+
+def delete(view: View, action: Delete) -> Objection | None:
+    ref, because = action.ref, action.because
+    found = view.objects.find(ref.kind, ref.name)
+    if cluster_ends(view, because):
+        return _with_cluster(view, ref)
+    match because:
+        case Cause.ASKED:
+            return _asked(view, ref, found)
+        case Cause.ABANDONED:
+            return Objection.CLUSTER_DELETE
+        case Cause.REFUSED:
+            refused = isinstance(found, Machine) and found.refused_at and not found.node
+            return unless(refused, Objection.MACHINE_DELETE)
+        case Cause.SUPERSEDED:
+            return _superseded(view, ref, found) if found else Objection.UNKNOWN
+        case Cause.OVERTAKEN:
+            own = _was_made_here(view, ref) and view.deletion_begun(ref.group)
+            return unless(own, Objection.NOT_ITS_OWN)
+    return unknown(because)
+
+
+def cluster_ends(view: View, because: Cause) -> bool:
+    if because is Cause.ABANDONED:
+        return not view.made and not view.in_cloud
+    return because is Cause.ASKED and view.deleting
+
+
+def _with_cluster(view: View, ref: Ref) -> Objection | None:
+    is_namespace = ref.kind == kinds.NAMESPACE
+    # CAPO needs the credential until the last server has gone.
+    last = is_namespace or ref.name == names.CLOUD_SECRET
+    return unless(not (last and view.in_cloud), Objection.STILL_IN_CLOUD) or unless(
+        not (is_namespace and view.neighbours), Objection.SHARED_NAMESPACE
+    )
+
+
+def _asked(view: View, ref: Ref, found: Observed | None) -> Objection | None:
+    if group := found.group if found else ref.group:
+        return unless(view.group_is_deleted(group), Objection.GROUP_DELETE)
+    if isinstance(found, Release):
+        known = filter(None, (view.record.releases, view.record.next_releases))
+        off = any(found.name in r.removed and r.asked_at > found.asked_at for r in known)
+        return unless(off, Objection.UNINSTALL)
+    return Objection.CLUSTER_DELETE
+
+
+def _superseded(view: View, ref: Ref, found: Observed) -> Objection | None:
+    # What Flux leaves behind of a suspended autoscaler has no label of ours.
+    if found.component in _AUTOSCALER or ref == Ref(kinds.DEPLOYMENT, names.AUTOSCALER):
+        return unless(_autoscaler_needs_no(view, found), Objection.AUTOSCALER_DELETE)
+    if ref.kind in (kinds.MACHINE_TEMPLATE, kinds.BOOTSTRAP_TEMPLATE):
+        return unless(found.name not in view.templates_in_use, Objection.IN_USE)
+    if ref.kind == kinds.HEALTH_CHECK:
+        group = view.record.group(found.group or "")
+        return unless(group and not group.care.auto_healing, Objection.IN_USE)
+    empty = isinstance(found, Scalable) and not (found.desired or found.replicas)
+    return unless(ref.kind == kinds.MACHINE_POOL and empty, Objection.IN_USE)
+
+
+def _autoscaler_needs_no(view: View, part: Observed) -> bool:
+    if not autoscaler.autoscaled_groups(view):
+        return True
+    if part.name == names.AUTOSCALER_PRIORITIES:
+        return not autoscaler_pod.uses_priorities(view.record)
+    # The operator has chosen another way to deliver it.
+    target = Features.configured(view.settings).management_cluster
+    if isinstance(part, ResourceSetPart) or (
+        part.component == autoscaler_manifests.DEPLOYMENT_COMPONENT
+    ):
+        return not target or target != view.record.management_cluster
+    return isinstance(part, Release) and bool(target)
+
+
+def _was_made_here(view: View, ref: Ref) -> bool:
+    last = view.tried[-1] if view.tried else None
+    if isinstance(last, actions.SaveRecord):
+        return ref == RECORD
+    return isinstance(last, actions.Create) and last.ref == ref
