@@ -276,6 +276,6 @@ def test_the_referee_catches_a_hole_in_the_guard(rig, monkeypatch):
 
 def test_and_one_that_lets_only_an_add_on_through(rig, monkeypatch):
     monkeypatch.setattr(agreement, "release_is_ahead", lambda view, release: False)
-    monkeypatch.setattr(guard, "_may_replace", lambda view, ref, obj: True)
+    monkeypatch.setattr(guard.objects, "replace", lambda view, action: None)
     with pytest.raises(AssertionError, match=r"Add-on \S+ changes unasked"):
         restored(rig, CREATED, upgrade, RECORD)

@@ -26,11 +26,11 @@ def save_row(view: View, action: SaveRow) -> Objection | None:
     in_outbox = [each.changes for each in delivered if each.uuid == action.uuid]
 
     def is_known(column: str, value: object) -> bool:
+        deleted = view.deleting or view.group_is_deleted(action.uuid)
         if column == "status":
-            deleted = view.deleting or view.group_is_deleted(action.uuid)
             return deleted or not str(value).startswith("DELETE")
         if column == "stack_id":
-            return view.deleting and Teardown.of(str(value)) in (Teardown.BEGUN, Teardown.DONE)
+            return deleted and Teardown.of(str(value)) in (Teardown.BEGUN, Teardown.DONE)
         if column in _ONCE_SET:
             return bool(value)
         return column in _DESCRIPTIVE or any(
@@ -102,6 +102,10 @@ def _outbox_is_known(view: View, new: Record) -> bool:
     return all(each.changes == {"user_id": new.credential.user_id} for each in added)
 
 
+def _addresses_are_known(view: View, new: Record) -> bool:
+    return bool(view.probes.services and new.released_addresses == view.probes.services.releasing)
+
+
 def _is_no_evidence(view: View, new: Record) -> bool:
     return True
 
@@ -119,6 +123,7 @@ _FIELDS: dict[str, Callable[[View, Record], bool]] = {
     "releases": _releases_are_known,
     "next_releases": _releases_are_known,
     "row_updates": _outbox_is_known,
+    "released_addresses": _addresses_are_known,
     "authorities_end": _is_no_evidence,
     "credential_owners": _is_no_evidence,
     "had_spares": _is_no_evidence,

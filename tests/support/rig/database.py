@@ -5,10 +5,12 @@ import sqlite3
 import threading
 
 import sqlalchemy as sa
-from magnum.db.sqlalchemy import models
+from magnum.db.sqlalchemy import api, models
 from oslo_db.sqlalchemy import enginefacade, exc_filters
 
 from tests.support.rig import tasks
+
+_templates = {}
 
 
 class Database:
@@ -31,6 +33,8 @@ class Database:
             patch.setattr(json_type, "cache_ok", True)
         shape = enginefacade._TransactionContextManager
         patch.setattr(shape, "_transaction_scope", self._stepped(shape._transaction_scope))
+        finder = api.Connection.get_cluster_template_by_uuid
+        patch.setattr(api.Connection, finder.__name__, self._remembered(finder))
 
     def create_tables(self):
         models.Base.metadata.create_all(self._engine)
@@ -63,6 +67,20 @@ class Database:
 
     def load(self, dump):
         self._own.deserialize(dump)
+
+    def _remembered(self, finder):
+        """Every poll looks its template up, and building that query is a third of its work."""
+
+        def remembered(connection, context, uuid):
+            stored = repr(self.select("cluster_template", uuid=uuid))
+            key = (stored, context.project_id, context.is_admin, context.all_tenants)
+            if key in _templates:
+                tasks.boundary("database", write=False)
+            else:
+                _templates[key] = finder(connection, context, uuid)
+            return _templates[key]
+
+        return remembered
 
     def _stepped(self, scope):
         @contextlib.contextmanager

@@ -11,7 +11,7 @@ from magnum_capi.manifests.render import annotated
 from magnum_capi.plan import actions, edits, guard
 from magnum_capi.plan.actions import Cause, Create, Delete, Label, Ref, Replace, SaveRow
 from magnum_capi.plan.guard import Objection as No
-from magnum_capi.plan.view import Resize
+from magnum_capi.plan.view import Resize, Services
 from magnum_capi.spec import annotations, names, record
 from magnum_capi.spec.annotations import ASKED_AT, BOUNDS_ASKED_AT
 from magnum_capi.spec.bounds import Bounds
@@ -565,6 +565,10 @@ EVIDENCE = {
     "another version": (saving(with_cluster(version="v1.35.0")), []),
     "a credential": (saving(BASE.record(credential=NEW)), [ROTATED]),
     "one to revoke": (saving(BASE.record(retired_credentials=(OLD,))), []),
+    "addresses to release": (
+        saving(BASE.record(released_addresses=("a/b",))),
+        [BASE.probed(services=Services(("a/b",)))],
+    ),
     "an outbox": (saving(BASE.record(row_updates=OUTBOX)), []),
     "a delete in the row": (SaveRow(OWN.uuid, {"status": "DELETE_IN_PROGRESS"}), [DELETING]),
     "one in a group's": (
