@@ -66,6 +66,16 @@ rules:
   - apiGroups: [helm.toolkit.fluxcd.io]
     resources: [helmreleases]
     verbs: [get, list, watch, create, update, delete]
+  # Their images tell which Kubernetes versions the controllers can build.
+  - apiGroups: [apps]
+    resources: [deployments]
+    resourceNames:
+      - capi-controller-manager
+      - capi-kubeadm-bootstrap-controller-manager
+      - capi-kubeadm-control-plane-controller-manager
+      - capo-controller-manager
+      - helm-controller
+    verbs: [list]
   # Only magnum-capi check reads these: the chart sources, and the controllers' signs of life.
   - apiGroups: [source.toolkit.fluxcd.io]
     resources: [helmrepositories]

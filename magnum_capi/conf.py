@@ -264,6 +264,10 @@ def list_opts() -> list[tuple[str, list[cfg.Opt]]]:
     return [(GROUP, OPTIONS)]
 
 
+def authority_key_bits() -> int:
+    return int(CONF.x509.rsa_key_size)
+
+
 def magnum_label_defaults() -> dict[str, str]:
     """The label defaults that Magnum has options of its own for."""
     names = ("boot_volume_size", "boot_volume_type", "etcd_volume_type", "docker_volume_type")

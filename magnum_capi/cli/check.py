@@ -13,6 +13,7 @@ from magnum_capi.cli.checks import (
     openstack,
     options,
     permissions,
+    releases,
     sources,
     templates,
 )
@@ -32,6 +33,7 @@ _OF_MANAGEMENT: dict[str, Check] = {
     "CRDs": api.definitions,
     "Permissions": permissions.check,
     "Controllers": controllers.check,
+    "Releases": releases.check,
     "Chart sources": sources.check,
     "Autoscaler delivery": controllers.resource_set_target,
 }

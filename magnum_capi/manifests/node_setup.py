@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from magnum_capi.manifests.render import Renderer
-from magnum_capi.spec import api_server, keystone, versions
+from magnum_capi.spec import api_server, keystone, reserved, versions
 from magnum_capi.spec.model import Baseline, GroupSpec, HostSpec, NodeSpec, Volume
 
 SCRIPTS = "/usr/local/sbin"
@@ -86,6 +86,8 @@ def node_setup(renderer: Renderer, group: GroupSpec) -> Any:
         # cloud-init goes on after a failure, and the node would join without its disk.
         commands=[f"{command} || exit 1" for command in commands],
         kubelet_arguments=[("node-labels", node_labels), *node.kubelet_arguments],
+        # Apart from those, since an operator's own template may have this flag already.
+        reserved=reserved.for_system(node.flavor) if baseline.reserve else None,
     )
 
 

@@ -3,7 +3,7 @@
 import re
 
 from magnum_capi.manifests.group import role_label
-from magnum_capi.spec import annotations, autoscaler, names, versions
+from magnum_capi.spec import annotations, autoscaler, names, reserved, versions
 from magnum_capi.spec.bounds import Bounds
 from magnum_capi.spec.model import ClusterSpec, GroupSpec
 
@@ -35,9 +35,11 @@ def _capacity(cluster: ClusterSpec, group: GroupSpec) -> dict[str, str]:
     """What a node of the group will have. At zero, the autoscaler has no node to look at."""
     node, gpus = group.node, group.scaling.gpus
     disk = node.boot_volume.size_gib if node.boot_volume else node.flavor.disk_gib
+    # The autoscaler offers pods all of what it is told.
+    millicpus, memory = reserved.for_pods(cluster, group)
     return {
-        "cpu": str(node.flavor.cpus),
-        "memory": f"{node.flavor.memory_mib}Mi",
+        "cpu": f"{millicpus}m" if millicpus % 1000 else str(millicpus // 1000),
+        "memory": f"{memory}Mi",
         "ephemeral-disk": f"{disk}Gi",
         "maxPods": dict(node.kubelet_arguments).get("max-pods", DEFAULT_MAX_PODS),
         "gpu-count": str(gpus) if gpus else "",

@@ -5,8 +5,8 @@ import json
 from magnum_capi.addons.declaration import mirror_path
 from magnum_capi.kinds import Object
 from magnum_capi.manifests.render import Renderer, without_unset
-from magnum_capi.spec import bounds, names
-from magnum_capi.spec.model import GroupSpec
+from magnum_capi.spec import bounds, names, reserved
+from magnum_capi.spec.model import ClusterSpec, GroupSpec
 from magnum_capi.spec.record import Record
 
 COMPONENT = "spares"
@@ -51,19 +51,18 @@ def _deployment(renderer: Renderer, name: str, group: GroupSpec | None) -> objec
         priority_class=names.SPARES,
         node_selector={names.NODE_GROUP_LABEL: names.label_value(name)},
         taints=group.node.taints if group else (),
-        resources=_resources(group) if group else {},
+        resources=_resources(renderer.cluster, group) if group else {},
     )
 
 
-def _resources(group: GroupSpec) -> dict[str, str]:
+def _resources(cluster: ClusterSpec, group: GroupSpec) -> dict[str, str]:
     """Over half of the smallest node, so that each needs its own, and room for the DaemonSets."""
 
-    def most(size: int, reserved: int) -> int:
-        return max(size * 55 // 100, min(size - reserved, size * 85 // 100))
+    def most(size: int, free: int) -> int:
+        return max(size * 55 // 100, min(size - free, size * 85 // 100))
 
     parts = [part for part in group.parts if not part.placement.retired]
-    cpus = min(part.node.flavor.cpus for part in parts)
-    memory = min(part.node.flavor.memory_mib for part in parts)
-    found = {"cpu": f"{most(1000 * cpus, 750)}m", "memory": f"{most(memory, 1536)}Mi"}
+    millicpus, memory = map(min, zip(*(reserved.for_pods(cluster, p) for p in parts), strict=True))
+    found = {"cpu": f"{most(millicpus, 750)}m", "memory": f"{most(memory, 1536)}Mi"}
     gpus = min(part.scaling.gpus for part in parts)
     return found | ({group.scaling.gpu_resource: str(gpus)} if gpus else {})

@@ -12,16 +12,18 @@ from magnum_capi.cloud import certificates, credentials, logins
 from magnum_capi.cloud.catalog import CloudCatalog
 from magnum_capi.engine import loop, observe
 from magnum_capi.errors import Conflict, DriverError
+from magnum_capi.kube import controllers
 from magnum_capi.manifests import addons as addon_manifests
 from magnum_capi.manifests import cluster as manifests
 from magnum_capi.manifests import credential as credential_manifests
 from magnum_capi.manifests import group as group_manifests
+from magnum_capi.manifests import user_data
 from magnum_capi.manifests.render import Renderer
 from magnum_capi.plan import reconcile, status, teardown, writes
 from magnum_capi.plan.actions import Action, Cause, Create, DestroyRow, SaveRecord
 from magnum_capi.plan.view import View
 from magnum_capi.requests import common
-from magnum_capi.spec import fields, quota
+from magnum_capi.spec import cluster_api, fields, quota
 from magnum_capi.spec.cluster import plan_create
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.model import ClusterSpec, GroupSpec
@@ -86,12 +88,15 @@ def _resolve(context: Any, view: View) -> tuple[View, ClusterSpec, tuple[GroupSp
         view.settings,
         conf.magnum_label_defaults(),
     )
+    cluster_api.check(controllers.control_plane_release(), resolved.cluster.version)
     counts = ((group, row.node_count) for group, row in resolved.groups)
     quota.check(
         quota.of_cluster(resolved.cluster, counts), catalog, (g for g, _ in resolved.groups)
     )
     renderer = Renderer(resolved.cluster, view.settings.template_dir)
     groups = tuple(group_manifests.hashed(renderer, group) for group, _ in resolved.groups)
+    for group in groups:
+        user_data.check(renderer, group, conf.authority_key_bits())
     starts = [action for _, row in resolved.groups for action in start_of(view, row)]
     return loop.commit(context, view, *starts), resolved.cluster, groups
 

@@ -3,8 +3,10 @@
 import dataclasses
 from collections.abc import Iterable
 
+from magnum_capi import conf
 from magnum_capi.errors import InvalidInput
 from magnum_capi.manifests import group as manifests
+from magnum_capi.manifests import user_data
 from magnum_capi.manifests.render import Renderer
 from magnum_capi.plan.view import View
 from magnum_capi.spec import endpoint, labels, quota, record
@@ -17,8 +19,12 @@ def prepared(view: View, cluster: ClusterSpec, group: GroupSpec) -> GroupSpec:
     """The group with its templates rendered anew."""
     before = view.record.group(group.uuid)
     check_renderable(before or group, group)
-    group = manifests.hashed(Renderer(cluster, view.settings.template_dir), group)
-    if not before or _nodes(before) == _nodes(group):
+    renderer = Renderer(cluster, view.settings.template_dir)
+    group = manifests.hashed(renderer, group)
+    if before and _nodes(before) == _nodes(group):
+        return group
+    user_data.check(renderer, group, conf.authority_key_bits())
+    if not before:
         return group
     if group.pool:
         _check_empty(view, before)

@@ -6,13 +6,14 @@ from typing import Any
 from magnum_capi import kinds, rows
 from magnum_capi.engine import loop
 from magnum_capi.errors import InvalidInput
+from magnum_capi.kube import controllers
 from magnum_capi.manifests import addons as addon_manifests
 from magnum_capi.manifests.render import Renderer
 from magnum_capi.plan import agreement, outbox
 from magnum_capi.plan.actions import SaveRecord
 from magnum_capi.plan.view import View
 from magnum_capi.requests import common, rollout
-from magnum_capi.spec import fields, placements, record
+from magnum_capi.spec import cluster_api, fields, placements, record
 from magnum_capi.spec.catalog import Catalog
 from magnum_capi.spec.cluster import Resolved
 from magnum_capi.spec.model import ClusterSpec, GroupSpec
@@ -54,6 +55,9 @@ def upgraded(
         resolved = plan_upgrade(
             before, view.row, list(view.groups.values()), old, new, catalog, view.settings, running
         )
+        if (version := resolved.cluster.version) != before.cluster.version:
+            release = controllers.control_plane_release()
+            cluster_api.check(release, version, running or [before.cluster.version])
         stored = dataclasses.replace(before, next_releases=releases(view, resolved.cluster))
     else:
         image_id, stored = view.group_row(before.control_plane.uuid).image_id, before

@@ -46,6 +46,7 @@ def resolve(
     baseline = Baseline(
         block_metadata=given[labels.BLOCK_METADATA],
         registry_mirrors=_mirrors(settings),
+        reserve=True,
         await_volumes=True,
         defragment_with_crictl=False,
         block_envoy=given[labels.BLOCK_METADATA] and network.driver == CILIUM.name,

@@ -68,6 +68,7 @@ class Baseline:
     dns_budget: bool = False
     defragment_etcd: bool = False
     registry_mirrors: Pairs = ()
+    reserve: bool = False  # See ``spec/reserved.py``.
     await_volumes: bool = False
     defragment_with_crictl: bool = True
     block_envoy: bool = False  # from the metadata service

@@ -54,7 +54,7 @@ def test_a_gpu_group_grows_from_zero_and_returns(cluster):
     cluster.wait_for("CREATE_COMPLETE", "gpu")
     found = marks(cluster, "gpu")
     hints = [found[annotations.CAPACITY_PREFIX + key] for key in ("cpu", "memory", "gpu-count")]
-    assert hints == ["8", "32768Mi", "1"]
+    assert hints == ["7908m", "29692Mi", "1"]
     assert found[f"{annotations.OPTIONS_PREFIX}scaledownunneededtime"] == "30s"
     assert release(cluster)["spec"]["values"]["extraArgs"]["expander"] == "priority,least-waste"
     [resource_set] = eventually(lambda: cluster.objects(kinds.RESOURCE_SET))

@@ -16,6 +16,7 @@ from keystoneauth1.access.service_catalog import ServiceCatalogV3
 from magnum_capi import kinds
 from magnum_capi.cli.checks import trust
 from magnum_capi.cloud import credentials
+from magnum_capi.kube import controllers
 from magnum_capi.sandbox import accounts, crds
 from magnum_capi.sandbox.controllers import leases, pki
 from magnum_capi.sandbox.kube_client import path_of
@@ -76,6 +77,8 @@ def _matches(pattern, text):
 def check(kube, shared_sandbox, tmp_path):
     """Checks the sandbox's Magnum with a sound management cluster that no controller mends."""
     leases.renew(kube.client())
+    for name, tag in leases.RELEASES.items():
+        leases.deploy(kube.client(), name, tag)
     for source in kube.client().list(kinds.HELM_REPOSITORY, SYSTEM_NAMESPACE):
         mark(kube, source["metadata"]["name"], True, "planted")
 
@@ -273,13 +276,16 @@ def test_permissions(check, kube, tmp_path):
     for rule in rules:
         if {"machinedeployments/scale", "helmreleases"} & {*rule["resources"]}:
             rule["verbs"].remove("update")
+    rules = [rule for rule in rules if "deployments" not in rule["resources"]]
     with scratch_account(kube, tmp_path, rules) as (_, kubeconfig):
         report = check({"kubeconfig": kubeconfig})
     assert report.code == 2
+    report.expect("Releases", "warning: The driver may not read...kubectl apply")
     report.expect(
         "Permissions",
         "failure: The driver may not update machinedeployments/scale.cluster.x-k8s.io; "
-        "update helmreleases.helm.toolkit.fluxcd.io. Cure: Run kubectl apply -f...management.yaml",
+        "update helmreleases.helm.toolkit.fluxcd.io; list deployments.apps. "
+        "Cure: Run kubectl apply -f...management.yaml",
     )
 
     report = check({"kubeconfig": kube.admin_kubeconfig})
@@ -298,6 +304,7 @@ def test_controllers_and_sources(check, kube):
     admin.patch(lease["cluster-api-manager"], {"spec": {"holderIdentity": ""}})
     mark(kube, "calico", False, "no such host")
     mark(kube, "cilium", False, "no template may use it")
+    leases.deploy(admin, controllers.CONTROL_PLANE, "v1.11.3")
     report = check(
         {"autoscaler_chart_source": "mirror"},
         cluster_template={"kubernetes_allowed_network_drivers": "calico"},
@@ -308,6 +315,7 @@ def test_controllers_and_sources(check, kube):
         "failure: Flux helm-controller has stopped...2020...kubectl get pods -n kube-system",
         "failure: Cluster API has stopped",
     )
+    report.expect("Releases", "failure...control-plane...v1.11.3...Upgrade to Cluster API 1.12.8")
     report.expect(
         "Chart sources",
         "failure...calico is not ready: no such host...mirror",

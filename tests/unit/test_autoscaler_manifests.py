@@ -143,8 +143,8 @@ def test_priorities_name_each_group_and_leave_none_out():
 def test_capacity_has_units():
     found = hints(plan(ON | {"availability_zone": "DC2", "max_pods": "40"}))
     assert [found[key] for key in ("cpu", "memory", "ephemeral-disk", "maxPods")] == [
-        "2",
-        "4096Mi",
+        "1930m",
+        "3150Mi",
         "40Gi",
         "40",
     ]

@@ -52,8 +52,8 @@ def test_each_placement_tells_the_autoscaler_its_own_zone_and_size():
     for zone, each in zip(zones, found, strict=True):
         assert f"topology.cinder.csi.openstack.org/zone={zone}" in hints(each)["labels"]
     assert [(hints(each)["cpu"], hints(each).get("gpu-count")) for each in found] == [
-        *[("2", None)] * 2,
-        *[("8", "2")] * 2,
+        *[("1930m", None)] * 2,
+        *[("7908m", "2")] * 2,
     ]
     templates = cluster.objects("OpenStackMachineTemplate")[1:]
     flavors = [each["spec"]["template"]["spec"]["flavorID"] for each in templates]
@@ -136,7 +136,7 @@ def test_a_placeholder_takes_most_of_a_node_of_its_own_group():
     priority, *found = placeholders(cluster)
     gpu, default = (each["spec"]["template"]["spec"] for each in found)
     assert (priority["value"], [each["spec"]["replicas"] for each in found]) == (-10, [1, 6])
-    assert default["containers"][0]["resources"]["limits"] == {"cpu": "1250m", "memory": "2560Mi"}
+    assert default["containers"][0]["resources"]["limits"] == {"cpu": "1180m", "memory": "1732Mi"}
     assert default["containers"][0]["image"] == "r.example/pause:3.10"
     assert default["nodeSelector"] == {"magnum.openstack.org/nodegroup": "default-worker"}
     assert gpu["containers"][0]["resources"]["limits"]["nvidia.com/gpu"] == "2"

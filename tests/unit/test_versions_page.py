@@ -1,6 +1,6 @@
 """The manual and ``magnum-capi check`` ask for the same releases."""
 
-from magnum_capi.cli.checks.api import FLUX
+from magnum_capi.cli.checks.api import CLUSTER_API, FLUX
 from tests.support import guide
 
 
@@ -9,3 +9,10 @@ def test_both_pass_over_the_flux_releases_that_fill_etcd_or_leak():
     sound = "2.7.5, or 2.8.8 or later"
     assert f"* - Flux\n     - {sound}\n" in page
     assert sound in FLUX
+
+
+def test_both_pass_over_the_cluster_api_releases_that_cannot_build_every_version():
+    page = (guide.ROOT / "docs/operators/versions.rst").read_text()
+    sound = "1.12.8, or 1.13.2 or later"
+    assert f"* - Cluster API\n     - {sound}\n" in page
+    assert sound in CLUSTER_API

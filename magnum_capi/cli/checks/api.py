@@ -11,8 +11,9 @@ from magnum_capi.errors import DriverError, Unavailable
 from magnum_capi.kinds import Kind, Object
 from magnum_capi.kube import reader
 from magnum_capi.kube.client import management
+from magnum_capi.spec import cluster_api
 
-CLUSTER_API = "Cluster API 1.11 or later (clusterctl init --infrastructure openstack)"
+CLUSTER_API = f"Cluster API {cluster_api.SOUND} (clusterctl init --infrastructure openstack)"
 CAPO = "the OpenStack provider 0.13 or later (clusterctl init --infrastructure openstack)"
 FLUX = "Flux 2.7.5, or 2.8.8 or later (flux install)"
 _ORC = "OpenStack Resource Controller, without whose CRDs the OpenStack provider exits"

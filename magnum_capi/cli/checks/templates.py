@@ -10,6 +10,8 @@ from magnum_capi.cloud.catalog import CloudCatalog
 from magnum_capi.cloud.logins import MagnumLogin
 from magnum_capi.conf import Settings
 from magnum_capi.errors import DriverError, InvalidInput
+from magnum_capi.manifests import user_data
+from magnum_capi.manifests.render import Renderer
 from magnum_capi.spec import bounds
 from magnum_capi.spec.catalog import Catalog
 from magnum_capi.spec.cluster import plan_create
@@ -44,5 +46,8 @@ def _try(
     row = dataclasses.replace(row, master_lb_enabled=bool(load_balancer))
     flavored = [group for group in groups if group.flavor_id]
     planned = plan_create(row, template, flavored, catalog, settings, conf.magnum_label_defaults())
+    renderer = Renderer(planned.cluster, settings.template_dir)
+    for group, _ in planned.groups:
+        user_data.check(renderer, group, conf.authority_key_bits())
     bounds.check_magnum_can_read(template.labels)
     return planned.cluster.notices

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 import requests
 
 from magnum_capi import kinds
+from magnum_capi.kinds import Kind, Object
 from magnum_capi.sandbox.kube_client import KubeClient
 from magnum_capi.sandbox.loopback import HttpError
 
@@ -27,6 +28,14 @@ LEASES = {
     "source-controller": "source-controller-leader-election",
 }
 SECONDS = 90
+# The Deployments from which the driver reads releases. The simulators follow these.
+RELEASES = {
+    "capi-controller-manager": "v1.13.5",
+    "capi-kubeadm-bootstrap-controller-manager": "v1.13.5",
+    "capi-kubeadm-control-plane-controller-manager": "v1.13.5",
+    "capo-controller-manager": "v0.14.7",
+    "helm-controller": "v1.5.5",
+}
 
 # Who holds a program's Lease. None while it does not run.
 Holder = Callable[[str], str | None]
@@ -45,16 +54,29 @@ def renew(client: KubeClient, holder: Holder = simulated) -> None:
             "leaseDurationSeconds": SECONDS,
             "renewTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
         }
-        lease = {
-            "apiVersion": kinds.LEASE.api_version,
-            "kind": kinds.LEASE.name,
-            "metadata": {"name": name, "namespace": NAMESPACE},
-            "spec": spec,
-        }
-        if client.get(kinds.LEASE, NAMESPACE, name):
-            client.patch(lease, {"spec": spec})
-        else:
-            client.create(lease)
+        _put(client, kinds.LEASE, name, spec)
+
+
+def deploy(client: KubeClient, name: str, tag: str) -> None:
+    """A Deployment with no pod, whose image says that it is none of upstream's."""
+    labels = {"stand-in": name}
+    pod = {"containers": [{"name": "manager", "image": f"sandbox.invalid/stand-in:{tag}"}]}
+    template = {"metadata": {"labels": labels}, "spec": pod}
+    _put(
+        client,
+        kinds.DEPLOYMENT,
+        name,
+        {"replicas": 0, "selector": {"matchLabels": labels}, "template": template},
+    )
+
+
+def _put(client: KubeClient, kind: Kind, name: str, spec: Object) -> None:
+    metadata = {"name": name, "namespace": NAMESPACE}
+    obj = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, "spec": spec}
+    if client.get(kind, NAMESPACE, name):
+        client.patch(obj, {"spec": spec})
+    else:
+        client.create(obj)
 
 
 def hold(client: KubeClient, holder: Holder = simulated) -> None:
@@ -68,5 +90,7 @@ def hold(client: KubeClient, holder: Holder = simulated) -> None:
             except (HttpError, requests.RequestException) as error:
                 LOG.error("Leases: %s", error)
 
+    for name, tag in RELEASES.items():
+        deploy(client, name, tag)
     renew(client, holder)
     threading.Thread(target=keep_renewing, daemon=True).start()
