@@ -254,6 +254,15 @@ spec:
 apiVersion: source.toolkit.fluxcd.io/v1
 kind: HelmRepository
 metadata:
+  name: ceph-csi
+  namespace: magnum-capi-system
+spec:
+  interval: 1h
+  url: https://ceph.github.io/csi-charts
+---
+apiVersion: source.toolkit.fluxcd.io/v1
+kind: HelmRepository
+metadata:
   name: metrics-server
   namespace: magnum-capi-system
 spec:

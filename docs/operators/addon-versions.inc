@@ -11,6 +11,7 @@
    ``keystone-auth``, ``raw``, ``kube-system``, v0.3.2
    ``manila-csi``, ``openstack-manila-csi``, ``kube-system``, 2.34.1 for 1.31 to 1.34; 2.35.0 for 1.35; 2.36.0 for 1.36
    ``manila-nfs``, ``csi-driver-nfs``, ``kube-system``, 4.13.4
+   ``manila-cephfs``, ``ceph-csi-cephfs``, ``kube-system``, 3.17.1
    ``manila-classes``, ``raw``, ``kube-system``, v0.3.2
    ``metrics-server``, ``metrics-server``, ``kube-system``, 3.13.1
    ``gpu-operator``, ``gpu-operator``, ``gpu-operator``, v26.7.0

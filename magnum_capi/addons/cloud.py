@@ -76,7 +76,7 @@ KEYSTONE_AUTH = Declaration(
 
 _MANILA = Switch(
     "manila_csi_enabled",
-    "Install Manila CSI, for ReadWriteMany volumes over NFS.",
+    "Install Manila CSI, for ReadWriteMany volumes over NFS or CephFS.",
     needs=Need.MANILA,
 )
 MANILA_CSI = Declaration(
@@ -111,6 +111,20 @@ MANILA_NFS = Declaration(
         f"{_CSI}/nfsplugin": by_minor("v4.13.4"),
         f"{_CSI}/csi-node-driver-registrar": by_minor("v2.17.0"),
         f"{_CSI}/livenessprobe": by_minor("v2.19.0"),
+    },
+    switch=_MANILA,
+)
+
+# The same for native CephFS. Only a cluster that has such share types gets it.
+MANILA_CEPHFS = Declaration(
+    name="manila-cephfs",
+    chart="ceph-csi-cephfs",
+    source=Source("ceph-csi", "https://ceph.github.io/csi-charts"),
+    namespace="kube-system",
+    versions=by_minor("3.17.1"),
+    images={
+        "quay.io/cephcsi/cephcsi": by_minor("v3.17.1"),
+        f"{_CSI}/csi-node-driver-registrar": by_minor("v2.16.0"),
     },
     switch=_MANILA,
 )

@@ -58,6 +58,7 @@ class CloudCatalog:
             found.get("architecture") or found.get("hw_architecture") or None,
             max(found.get("min_disk") or 0, math.ceil(size / 2**30)),
             found.get("min_ram") or 0,
+            (found.get("os_distro") or "").lower(),
             found.get("hw_cpu_policy"),
         )
 

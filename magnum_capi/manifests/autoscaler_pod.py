@@ -10,6 +10,9 @@ from magnum_capi.spec.model import Pairs
 from magnum_capi.spec.record import Record
 
 _NOBODY = 65534
+# In place of --scale-down-enabled, which is deprecated. The delay also runs from the pod's start,
+# and the second flag keeps unneeded nodes from being tainted meanwhile.
+_NEVER_SHRINK = {"scale-down-delay-after-add": "876000h", "max-bulk-soft-taint-count": "0"}
 _TOLERATION = re.compile(r"([\w./-]+)(?:=([\w.-]*))?(?::(NoSchedule|PreferNoSchedule|NoExecute))?")
 
 
@@ -47,13 +50,18 @@ class AutoscalerPod:
         return "update" if match and int(match[1]) <= 32 else "patch"
 
 
-def pod(record: Record, minor: int, kubeconfig_version: str, settings: Settings) -> AutoscalerPod:
+def pod(
+    record: Record, minor: int, kubeconfig_version: str, settings: Settings, shapes: str = ""
+) -> AutoscalerPod:
     """``minor`` is that of the running control plane, which lags the record's in an upgrade."""
     autoscaler_options.check(settings)
     expanders = dict(record.cluster.autoscaler_flags)["expander"].split(",")
     if uses_priorities(record) and "priority" not in expanders:
         expanders.insert(0, "priority")
     own = record.cluster.autoscaler_flags
+    if autoscaler.NEVER_SHRINKS in own:
+        replaced = {autoscaler.NEVER_SHRINKS[0], *_NEVER_SHRINK}
+        own = (*(flag for flag in own if flag[0] not in replaced), *_NEVER_SHRINK.items())
     if any(len(group.zones) > 1 for group in record.workers):
         own = autoscaler.balancing_zones(own)
     flags = (
@@ -71,7 +79,8 @@ def pod(record: Record, minor: int, kubeconfig_version: str, settings: Settings)
         tag=autoscaler.tag(minor, settings),
         flags=flags,
         # The autoscaler reads its kubeconfig only at its start.
-        annotations={annotations.KUBECONFIG_VERSION: kubeconfig_version},
+        annotations={annotations.KUBECONFIG_VERSION: kubeconfig_version}
+        | ({annotations.NODE_SHAPES: shapes} if shapes else {}),
         priority_class=settings.autoscaler_priority_class,
         node_selector=dict(settings.autoscaler_node_selector),
         tolerations=[_toleration(text) for text in settings.autoscaler_tolerations],

@@ -10,7 +10,7 @@ from magnum_capi.manifests.autoscaler_resource_set import management_cluster
 from magnum_capi.plan import resource_set, retry_interval, writes
 from magnum_capi.plan.actions import Cause, Need, Step
 from magnum_capi.plan.view import View
-from magnum_capi.spec import bounds, names, versions
+from magnum_capi.spec import annotations, bounds, gpu, names, versions
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.status import count, health, progress
 from magnum_capi.status.autoscaler_health import SUBJECT
@@ -43,7 +43,9 @@ def steps(view: View, clock: Clock) -> Iterator[Step | Need]:
         return
     kubeconfig = view.objects.find(kinds.SECRET, view.names.kubeconfig)
     assert kubeconfig
-    pod = autoscaler_pod.pod(view.record, minor, kubeconfig.resource_version, view.settings)
+    pod = autoscaler_pod.pod(
+        view.record, minor, kubeconfig.resource_version, view.settings, _shapes(view)
+    )
     wanted: list[Object] = manifests.common(view.renderer, view.record, pod)
     # Nothing is delivered while the other delivery is on its way out: two would fight.
     if reference := management_cluster(view.settings):
@@ -63,6 +65,23 @@ def steps(view: View, clock: Clock) -> Iterator[Step | Need]:
         yield Step(SUBJECT, writes.keep(view, obj))
     unwanted = (each for each in found if (each.kind, each.name) not in kept)
     yield Step(SUBJECT, writes.delete(unwanted, Cause.SUPERSEDED))
+
+
+def _shapes(view: View) -> str:
+    """Until it restarts, the autoscaler judges an empty group by the last node that it saw there.
+
+    So the pod follows the objects, and once more when a rollout has taken the last old node. A
+    group that no request has changed is left out, or each new one would restart the pod.
+    """
+    found = {}
+    for part in (part for group in autoscaled_groups(view) for part in group.parts):
+        if (live := view.scalable(part)) and live.stamp(annotations.ASKED_AT):
+            marks = live.annotations
+            capacity = {k: v for k, v in marks.items() if k.startswith(annotations.CAPACITY_PREFIX)}
+            has_plugin = bool(part.scaling.gpus and gpu.operator(view.record.cluster))
+            rolling = progress.is_rolling(view.objects, live)
+            found[live.name] = None if rolling else (live.template, capacity, has_plugin)
+    return names.digest(found) if found else ""
 
 
 def pending(view: View) -> str | None:

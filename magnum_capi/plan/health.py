@@ -9,6 +9,7 @@ from magnum_capi.plan import autoscaler, credential, guard, writes
 from magnum_capi.plan.actions import Step
 from magnum_capi.plan.view import View
 from magnum_capi.spec import fields, values
+from magnum_capi.spec.autoscaler import NEVER_SHRINKS
 from magnum_capi.status import (
     autoscaler_health,
     autoscaler_report,
@@ -129,6 +130,7 @@ def _check_autoscaler(
         read_at=reading.at,
         installed_at=installed.since,
         grace=grace,
+        shrinks=NEVER_SHRINKS not in view.record.cluster.autoscaler_flags,
     )
     # An older reading could undo what another conductor has mirrored since.
     if not (report and reading.fresh) or view.row.status == fields.CREATE_FAILED:

@@ -40,6 +40,8 @@ HOME = "magnum.openstack.org/cluster-namespace"
 # When a resource set was last asked to apply its payload.
 REQUESTED_AT = "magnum.openstack.org/requested-at"
 KUBECONFIG_VERSION = "magnum.openstack.org/kubeconfig-version"
+# On the same pod: a hash of what the nodes of the groups that have changed are now.
+NODE_SHAPES = "magnum.openstack.org/node-shapes"
 CLUSTER_NAME = "magnum.openstack.org/cluster-name"
 GROUP_NAME = "magnum.openstack.org/nodegroup-name"
 PROJECT = "magnum.openstack.org/project-id"

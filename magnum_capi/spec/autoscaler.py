@@ -18,6 +18,8 @@ TAGS = {
     35: "v1.35.2",
     36: "v1.36.1",
 }
+# Among the recorded flags. The pod gets others for it.
+NEVER_SHRINKS = ("scale-down-enabled", "false")
 STARTUP_OPTION = "maxnodestartuptime"
 FIRST_MINOR_WITH_STARTUP_OPTION = 35
 
@@ -67,7 +69,7 @@ def flags(given: Labels) -> Pairs:
     if total := given.get(labels.MAX_TOTAL):
         found[_flag(labels.MAX_TOTAL.name)] = str(total)
     if given.get(labels.SCALE_DOWN) is False:
-        found[_flag(labels.SCALE_DOWN.name)] = "false"
+        found.update([NEVER_SHRINKS])
     if not given.get(labels.BALANCE):
         return tuple(sorted(found.items()))
     found[_flag(labels.BALANCE.name)] = "true"
@@ -103,7 +105,7 @@ def scaling(given: Labels, flavor: NodeFlavor) -> ScalingSpec:
     return ScalingSpec(
         enabled=given[labels.AUTO_SCALING],
         gpus=flavor.gpus if gpus is None else gpus,
-        gpu_resource=given[labels.GPU_RESOURCE],
+        gpu_resource=given.get(labels.GPU_RESOURCE) or flavor.gpu_resource,
         priority=given.get(labels.PRIORITY),
         options=tuple(sorted(options.items())),
         failover=given[labels.FAILOVER],

@@ -13,6 +13,7 @@ class Image:
     architecture: str | None = None  # as Glance has it, such as x86_64
     min_disk_gib: int = 0  # by its property, or by its size
     min_ram_mib: int = 0
+    distro: str = ""
     cpu_policy: str | None = None
 
 

@@ -112,11 +112,6 @@ class GroupResolver:
             scaling = autoscaler.scaling(given, flavor)
         if scaling.enabled and len(self.catalog.zones()) == 1:
             scaling = dataclasses.replace(scaling, only_zone=self.catalog.zones()[0])
-        if scaling.enabled and flavor.other_devices and given.get(labels.GPU_COUNT) is None:
-            notices.append(
-                f"Its flavor asks for {', '.join(flavor.other_devices)}. If that is a GPU, set "
-                f"label {labels.GPU_COUNT.name}, so that the group can grow from zero for it."
-            )
         if (
             autoscaler.STARTUP_OPTION in dict(scaling.options)
             and versions.minor(image.version) < autoscaler.FIRST_MINOR_WITH_STARTUP_OPTION
@@ -128,8 +123,6 @@ class GroupResolver:
             node.check_cinder(before.node, self.catalog)
         used_zones = node.volume_zones(before.node) if before else ()
         nodes = node.resolve(row, given, image, flavor, self.catalog, zones, used_zones)
-        nodes = gpu.labelled(nodes, scaling, self.cluster)
-        notices += gpu.notices(scaling, self.cluster)
         prefix = names.machine_prefix(self.cluster.name, row.name)
         placement = before.placement if before else Placement(name, None, flavor, prefix)
         group = GroupSpec(
@@ -148,7 +141,9 @@ class GroupResolver:
         )
         if row.is_control_plane:
             return group
-        return placements.placed(group, before, given, self.catalog)
+        group = gpu.labelled(placements.placed(group, before, given, self.catalog), self.cluster)
+        notices += gpu.notices(group, self.cluster, given)
+        return dataclasses.replace(group, notices=tuple(notices))
 
     def own_image(self, image: Image) -> NodeImage:
         """A group's image that is not the cluster's. It may lag by patch releases."""

@@ -64,7 +64,8 @@ STARTUP_TIME = add("autoscaler_max_node_startup_time", Duration(MINUTE, 4 * HOUR
 GPU_COUNT = add("gpu_count", Count(0, 64), None,
     "GPUs per node, for growing from zero. Unset, the flavor's extra specs tell.")
 GPU_RESOURCE = add("gpu_type", Text("a resource name", rf"{DNS_NAME}/[A-Za-z0-9][\w.-]*"),
-    "nvidia.com/gpu", "The resource by which pods ask for those GPUs.")
+    None, "The resource by which pods ask for those GPUs. Unset, it is amd.com/gpu if the flavor's "
+    "extra specs name AMD's, and else nvidia.com/gpu.")
 FAILOVER = add("autoscaler_failover_enabled", SWITCH, "true",
     "When the cloud refuses a new server, withdraw it, so that the cluster grows elsewhere.")
 
@@ -219,6 +220,8 @@ CSI_FILESYSTEM = add("csi_cinder_fstype", Choice("ext4", "xfs"), "ext4", "The vo
 CSI_EXPANSION = add("csi_cinder_allow_volume_expansion", SWITCH, "true", "Let claims grow.")
 SHARE_NETWORK = add("manila_csi_share_network_id", REFERENCE, None,
     "The share network for those of Manila's share types that need one.")
+CEPHFS_TYPES = add("manila_csi_cephfs_share_types", OrNone(ListOf(Text("a share type's name"))),
+    None, "The share types that serve native CephFS. The others are taken to serve NFS.")
 SHARE_CLIENTS = add("manila_csi_share_client_cidr", Cidr(8, 32), None,
     "The addresses that may mount a share, as Manila sees them. Unset, it is the nodes' subnet.")
 

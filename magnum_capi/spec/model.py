@@ -5,9 +5,10 @@ These fields are a stored format: any change to them needs a new ``record.FORMAT
 
 from dataclasses import dataclass, replace
 
-from magnum_capi.spec.names import Names, digest
+from magnum_capi.spec.names import ACCELERATOR_LABEL, Names, digest
 
 Pairs = tuple[tuple[str, str], ...]
+NVIDIA_GPU = "nvidia.com/gpu"
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,6 +119,7 @@ class SharesSpec:
     networked_types: tuple[str, ...]  # those that take the share network
     network_id: str | None
     clients: str  # the CIDR that may mount
+    cephfs_types: tuple[str, ...] = ()  # The others serve NFS.
 
 
 @dataclass(frozen=True, slots=True)
@@ -189,6 +191,7 @@ class NodeImage:
     id: str
     version: str
     architecture: str
+    distro: str = ""  # its property os_distro
 
 
 @dataclass(frozen=True, slots=True)
@@ -199,7 +202,8 @@ class NodeFlavor:
     memory_mib: int
     disk_gib: int
     gpus: int = 0
-    other_devices: tuple[str, ...] = ()  # custom resource classes that may or may not be GPUs
+    other_devices: tuple[str, ...] = ()  # PCI aliases and resource classes that may be GPUs
+    gpu_resource: str = NVIDIA_GPU
 
 
 @dataclass(frozen=True, slots=True)
@@ -240,7 +244,7 @@ class Window:
 class ScalingSpec:
     enabled: bool = False
     gpus: int = 0
-    gpu_resource: str = "nvidia.com/gpu"
+    gpu_resource: str = NVIDIA_GPU
     priority: int | None = None
     options: Pairs = ()
     only_zone: str | None = None  # where nodes land that ask for no zone, if Nova has just one
@@ -341,11 +345,20 @@ class GroupSpec:
         node = replace(
             self.node, zone=own.zone, flavor=own.flavor, volumes_follow_zone=own.volumes_follow_zone
         )
-        by_label = self.scaling.gpus != self.node.flavor.gpus
+        scaling, first = self.scaling, self.node.flavor
+        # What differs from the first flavor's comes from a label, and so holds for all.
+        if scaling.gpus == first.gpus:
+            scaling = replace(scaling, gpus=own.flavor.gpus)
+        if scaling.gpu_resource == first.gpu_resource and own.flavor.gpus:
+            scaling = replace(scaling, gpu_resource=own.flavor.gpu_resource)
+        if self.scaling.gpus and not (
+            scaling.gpus and scaling.gpu_resource == self.scaling.gpu_resource
+        ):
+            node = replace(node, labels=tuple(p for p in node.labels if p[0] != ACCELERATOR_LABEL))
         return replace(
             self,
             node=node,
-            scaling=self.scaling if by_label else replace(self.scaling, gpus=own.flavor.gpus),
+            scaling=scaling,
             placements=(own,),
             machine_hash=own.machine_hash,
             bootstrap_hash=own.bootstrap_hash,

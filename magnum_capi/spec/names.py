@@ -14,6 +14,7 @@ COMPONENT_LABEL = "magnum.openstack.org/component"
 CLUSTER_NAME_LABEL = "cluster.x-k8s.io/cluster-name"
 # clusterctl move carries a Secret or ConfigMap that no Cluster owns only if it has this label.
 MOVE_LABEL = "clusterctl.cluster.x-k8s.io/move"
+ACCELERATOR_LABEL = "cluster-api/accelerator"
 NODE_GROUP_LABEL = "magnum.openstack.org/nodegroup"
 NODE_ROLE_LABEL = "magnum.openstack.org/role"
 

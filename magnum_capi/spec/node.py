@@ -1,13 +1,12 @@
 """What a group's nodes are made of: image, flavor, zone, volumes and ports."""
 
 import dataclasses
-import re
 from collections.abc import Collection, Iterable
 from functools import partial
 
 from magnum_capi.errors import InvalidInput
-from magnum_capi.spec import accepted, labels, node_metadata
-from magnum_capi.spec.catalog import Catalog, Flavor, Image, Network
+from magnum_capi.spec import accepted, gpu, labels, node_metadata
+from magnum_capi.spec.catalog import Catalog, Image, Network
 from magnum_capi.spec.causes import check_all, in_any_case, refuse
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.label import Label
@@ -16,13 +15,8 @@ from magnum_capi.spec.reading import Labels, one_of, parse
 
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 _MINIMUM_CONTROL_PLANE = (2, 1700)  # CPUs and MiB, below which kubeadm stops
-# PCI aliases are the operator's own words. These tell a GPU from a NIC or a disk.
-_NOT_A_GPU = re.compile(r"nic|nvme|ssd|eth|sr-?iov|mlx|mellanox|infiniband|fpga|audio|usb", re.I)
 
 
-# Nova gives each type of virtual GPU, MIG slices among them, a resource class of its own.
-_RESOURCE = re.compile(r"resources[-\w]*:([VP]GPU|CUSTOM_\w+)")
-_A_GPU = re.compile(r"GPU|NVIDIA|RADEON|TESLA|_MIG(_|$)")
 _SIZES = {
     labels.BOOT_TYPE: f"Label {labels.BOOT_SIZE.name}",
     labels.CONTAINER_VOLUME_TYPE: "Field docker_volume_size",
@@ -33,7 +27,9 @@ _VOLUMES = tuple(_SIZES)
 
 def image_of(image: Image, version: str) -> NodeImage:
     architecture = image.architecture or "x86_64"
-    return NodeImage(image.id, version, _ARCHITECTURES.get(architecture, architecture))
+    return NodeImage(
+        image.id, version, _ARCHITECTURES.get(architecture, architecture), image.distro
+    )
 
 
 def flavor_of(row: GroupRow, catalog: Catalog) -> NodeFlavor:
@@ -47,17 +43,17 @@ def flavor_of(row: GroupRow, catalog: Catalog) -> NodeFlavor:
             f"Field {field}: {flavor.name!r} is too small for a control plane. Use a flavor with "
             f"at least {cpus} CPUs and 2 GiB of memory."
         )
-    return _described(flavor)
+    return gpu.described(flavor)
 
 
 def flavor_named(reference: str, source: str, catalog: Catalog) -> NodeFlavor:
-    return _described(catalog.flavor(reference, source))
+    return gpu.described(catalog.flavor(reference, source))
 
 
 def refreshed(recorded: NodeFlavor, row: GroupRow, catalog: Catalog) -> NodeFlavor:
     """Nova cannot resize a flavor, so operators make it anew under the same name."""
     try:
-        return _described(catalog.flavor(recorded.id, "flavor_id"))
+        return gpu.described(catalog.flavor(recorded.id, "flavor_id"))
     except InvalidInput:
         return flavor_of(row, catalog)
 
@@ -218,21 +214,3 @@ def _kubelet_arguments(given: Labels) -> Pairs:
         "tls-cipher-suites": ",".join(accepted.ciphers(labels.KUBELET_CIPHERS, ciphers)),
     }
     return tuple((name, value) for name, value in arguments.items() if value)
-
-
-def _described(flavor: Flavor) -> NodeFlavor:
-    specs, counts, others = flavor.extra_specs, [], []
-    for key, count in specs.items():
-        if not (asked := _RESOURCE.fullmatch(key)) or count.strip() == "0":
-            continue
-        if _A_GPU.search(asked[1]):
-            counts.append(count)
-        elif not _NOT_A_GPU.search(asked[1]):
-            others.append(asked[1])
-    for request in specs.get("pci_passthrough:alias", "").split(","):
-        alias, _, count = request.partition(":")
-        if alias.strip() and not _NOT_A_GPU.search(alias):
-            counts.append(count or "1")
-    gpus = sum(int(count) for count in counts if count.strip().isdecimal())
-    sizes = (flavor.vcpus, flavor.ram_mib, flavor.disk_gib)
-    return NodeFlavor(flavor.id, flavor.name, *sizes, gpus, tuple(others))

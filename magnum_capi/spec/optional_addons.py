@@ -5,6 +5,7 @@ import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
+from magnum_capi.addons.cloud import MANILA_CEPHFS
 from magnum_capi.addons.declaration import Need, Switch
 from magnum_capi.addons.table import SWITCHES
 from magnum_capi.conf import Settings
@@ -96,14 +97,18 @@ def _resolve(
     refuse([*choice.causes, *unknown])
     needs = {switch.needs for switch in choice.on}
     earlier = before.cluster.shares if before else None
+    manila = shares.resolve(cluster, given, cloud, earlier) if Need.MANILA in needs else None
+    choice.notices += shares.notices(manila, given) if manila else []
     cluster = dataclasses.replace(
         cluster,
         api_server=keystone.applied(cluster.api_server, Need.KEYSTONE_ALLOWED in needs),
-        shares=shares.resolve(cluster, given, cloud, earlier) if Need.MANILA in needs else None,
+        shares=manila,
         dormant_labels=tuple(choice.dormant),
         notices=(*cluster.notices, *choice.notices),
     )
     chosen = {*listed, *(name for switch in choice.on for name in SWITCHES[switch])}
+    if not (manila and manila.cephfs_types):
+        chosen.discard(MANILA_CEPHFS.name)
     # One that the file no longer mentions stays as it is.
     lost = [addon for addon in had or () if addon.name in listed - entries.keys()]
     return dataclasses.replace(cluster, addons=(*addons.select(cluster, settings, chosen), *lost))

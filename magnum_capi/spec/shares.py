@@ -1,10 +1,11 @@
-"""Manila's share types, and who may mount a share."""
+"""Manila's share types, their protocols, and who may mount a share."""
 
 from magnum_capi.errors import InvalidInput
 from magnum_capi.spec import labels
 from magnum_capi.spec.catalog import Services
+from magnum_capi.spec.causes import in_any_case
 from magnum_capi.spec.model import ClusterSpec, SharesSpec
-from magnum_capi.spec.reading import Labels
+from magnum_capi.spec.reading import Labels, shown
 
 
 def resolve(
@@ -30,4 +31,25 @@ def resolve(
         networked_types=tuple(networked) if network_id else (),
         network_id=network_id,
         clients=given.get(labels.SHARE_CLIENTS) or cluster.network.node_cidr,
+        # One that Manila does not list counts too, since its shares may still be mounted.
+        cephfs_types=tuple(
+            in_any_case(name, (*plain, *networked)) or name
+            for name in given.get(labels.CEPHFS_TYPES) or ()
+        ),
     )
+
+
+def notices(shares: SharesSpec, given: Labels) -> list[str]:
+    """Manila shows a share type's protocol only to admins."""
+    label, offered = labels.CEPHFS_TYPES, (*shares.types, *shares.networked_types)
+    if given.get(label) is None and not shares.cephfs_types:
+        return [
+            f"Manila's share types are taken to serve NFS. Name those that serve native CephFS "
+            f"in label {label.name}, or set it to none."
+        ]
+    return [
+        f"Label {label.name} names {shown(name)}, which gets no storage class: the cluster's "
+        f"share types are {', '.join(map(shown, offered))}."
+        for name in shares.cephfs_types
+        if name not in offered
+    ]

@@ -27,6 +27,7 @@ def check_report(
     read_at: float,
     installed_at: float,
     grace: float,
+    shrinks: bool = True,
 ) -> None:
     """A hung autoscaler passes its own health check, so only its report gives it away."""
     settled = read_at > installed_at + grace
@@ -47,7 +48,7 @@ def check_report(
     for object_name, group in expected.items():
         subject, lead = group_subject(group.name), f"In {group.placement}: " * bool(group.placement)
         if own := report.groups.get(object_name):
-            for text in _activity(own):
+            for text in _activity(own, shrinks):
                 findings.note(subject, lead + text)
         else:
             late = report.written_at > max(group.since, installed_at) + grace
@@ -55,12 +56,12 @@ def check_report(
             findings.note(subject, lead + text, fault=late)
 
 
-def _activity(group: GroupReport) -> Iterator[str]:
+def _activity(group: GroupReport, shrinks: bool) -> Iterator[str]:
     if group.scale_up == "Backoff":
         yield f"The autoscaler is backing off: {group.backoff or 'a scale-up failed'}"
     elif group.scale_up == "InProgress":
         yield f"Scaling up to {group.target}"
     if not group.healthy:
         yield f"The autoscaler leaves it alone while only {group.ready} are ready"
-    if group.removal_candidates:
+    if group.removal_candidates and shrinks:
         yield f"{counted(group.removal_candidates, 'unneeded node')} may be removed"

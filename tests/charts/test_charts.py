@@ -26,6 +26,7 @@ WITH_CA = dataclasses.replace(PLAIN, id="id-2", secret="an0ther", ca_bundle=PEM)
 CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
 SAFE = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition")
+INSTALLATION = Kind("operator.tigera.io/v1", "Installation")
 SECRET = Kind("v1", "Secret")
 # The GPU operator starts these only for virtual machines.
 FOR_SANDBOXES = (
@@ -34,11 +35,20 @@ FOR_SANDBOXES = (
     "sandboxDevicePlugin",
     "kataSandboxDevicePlugin",
 )
+CALLERS = {
+    "cloud-controller": {"openstack-cloud-controller-manager"},
+    "cinder-csi": {"cinder-csi-plugin"},
+    "keystone-auth": {"webhook"},
+    "manila-csi": {"nfs-nodeplugin", "cephfs-nodeplugin"},
+    "traefik": {"traefik"},
+    "monitoring": {"alertmanager", "grafana", "prometheus"},
+}
 
 
 @functools.cache
 def planned(driver, minor, everything):
     labels = {switch.label: switch.word or "true" for switch in SWITCHES}
+    labels |= {"manila_csi_cephfs_share_types": "default"}
     template = {"network_driver": driver}
     if everything:
         labels |= {"container_infra_prefix": MIRROR, "manila_csi_share_network_id": "shares"}
@@ -198,6 +208,40 @@ def test_a_volume_of_cinders_one_zone_gets_no_node_affinity(rendered, minor, one
     assert f"--feature-gates=Topology={topology}" in own["args"]
 
 
+@pytest.mark.parametrize("minor", steps("manila-csi"))
+def test_each_of_manilas_classes_has_a_plug_in_that_finds_its_mounter(rendered, minor):
+    def folders(name):
+        [pod] = [p for obj, _, p in pods(rendered(name, minor, True)) if obj["kind"] == "DaemonSet"]
+        return {v["name"]: v["hostPath"]["path"] for v in pod["volumes"] if "hostPath" in v}
+
+    classes, plugins = (rendered(name, minor, True) for name in ("manila-classes", "manila-csi"))
+    drivers = {obj["metadata"]["name"] for obj in plugins if obj["kind"] == "CSIDriver"}
+    assert {obj["provisioner"] for obj in classes if obj["kind"] == "StorageClass"} == drivers
+    for protocol in ("nfs", "cephfs"):
+        socket = folders(f"manila-{protocol}")["socket-dir"]
+        assert folders("manila-csi")[f"{protocol}-fwd-plugin-dir"] == socket
+
+
+@each_version
+def test_each_container_that_calls_outside_has_the_proxy(rendered, name, minor):
+    found = {
+        container["name"]
+        for obj in rendered(name, minor, True)
+        for pod in [
+            (obj.get("spec") or {}).get("template", {}).get("spec") or obj.get("spec") or {}
+        ]
+        for container in pod.get("containers", ())
+        if "HTTPS_PROXY" in [each["name"] for each in container.get("env") or ()]
+    }
+    assert found == CALLERS.get(name, set())
+
+
+def test_nvidias_driver_has_the_proxy(rendered):
+    objects = rendered("gpu-operator", MINORS[0], True)
+    [driver] = [obj["spec"]["driver"] for obj in objects if obj["kind"] == "ClusterPolicy"]
+    assert {"name": "http_proxy", "value": EVERY_TEMPLATE_FIELD["http_proxy"]} in driver["env"]
+
+
 def test_manilas_secret_follows_the_credential(rendered):
     def secret(everything):
         objects = rendered("manila-classes", MINORS[0], everything)
@@ -239,6 +283,14 @@ def test_it_installs_upgrades_through_its_versions_and_leaves_its_crds(helm, clu
     before = definitions()
     helm.uninstall(last, kubeconfig)
     assert definitions() == before
+
+
+def test_calicos_schema_keeps_typhas_tolerations(helm, cluster):
+    wanted = release("calico", MINORS[0])
+    helm.install(wanted, cluster.admin_kubeconfig)
+    stored = cluster.client().get(INSTALLATION, None, "default")["spec"]["typhaDeployment"]
+    assert stored == wanted.inline["installation"]["typhaDeployment"]
+    helm.uninstall(wanted, cluster.admin_kubeconfig)
 
 
 def test_grafanas_password_is_made_up_once(helm, cluster):

@@ -5,6 +5,8 @@ import json
 import pytest
 
 from magnum_capi import kinds
+from magnum_capi.addons.cloud import MANILA_CEPHFS
+from magnum_capi.addons.table import SWITCHES
 from magnum_capi.sandbox.controllers.knobs import Knob
 from tests.support.rig.backups import Store
 from tests.support.rig.cluster import MASTER, VERSIONS, create_template
@@ -127,3 +129,12 @@ def test_a_restored_record_takes_no_switch_back(rig, text):
     done(cluster.repair())
     done(cluster.upgrade(VERSIONS[0]))
     assert releases(cluster).keys() == before.keys()
+
+
+def test_cephfs_comes_and_goes_with_manila(rig):
+    cluster = rig.start(*NOTHING)
+    done(cluster.create(0, manila_csi_cephfs_share_types="default"))
+    rig.referee.losses.asked_elsewhere = set(SWITCHES[MANILA_CEPHFS.switch])
+    for enabled in (True, False):
+        done(edit(cluster, manila_csi_enabled=str(enabled)))
+        assert ("manila-cephfs" in releases(cluster)) is enabled

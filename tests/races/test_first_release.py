@@ -143,6 +143,7 @@ def test_nothing_changes_and_every_operation_works(rig):
     done(cluster.resize(1))
     done(cluster.upgrade(VERSIONS[1]))
     repaired = {"driftDetection": {"mode": "enabled"}}
+    repaired["chart"] = {"spec": delivered["storage"]["chart"]["spec"] | {"interval": "24h"}}
     assert (replicas(cluster), releases(cluster)["storage"]) == (1, delivered["storage"] | repaired)
     done(cluster.delete_group("a"))
     done(cluster.delete())

@@ -144,7 +144,10 @@ def stalled(rig):
 
 @pytest.mark.parametrize("version", [VERSIONS[0], "v1.34.4"], ids=["back", "corrected"])
 def test_a_stalled_upgrade_is_taken_back_or_corrected(rig, version):
-    before = nodes(rig.start(*CREATED)), releases(rig.cluster)
+    def running(cluster):
+        return nodes(cluster), releases(cluster) | {names.AUTOSCALER: None}  # which restarts
+
+    before = running(rig.start(*CREATED))
     cluster = stalled(rig)
     assert "skips a minor" in refusal(cluster.upgrade(VERSIONS[2]))
     if version not in VERSIONS:
@@ -154,7 +157,7 @@ def test_a_stalled_upgrade_is_taken_back_or_corrected(rig, version):
     rig.referee.damaged = False
     rig.settle()
     assert (cluster.row["coe_version"], cluster.row["status_reason"]) == (version, None)
-    assert ((nodes(cluster), releases(cluster)) == before) == (version == VERSIONS[0])
+    assert (running(cluster) == before) == (version == VERSIONS[0])
 
 
 def test_a_stalled_upgrade_ends_by_itself_once_its_cause_is_gone(rig):

@@ -68,6 +68,7 @@ def test_releases_install_into_the_workload_and_wait_for_nothing(driver):
         body = release["spec"]
         assert release["metadata"]["labels"][names.COMPONENT_LABEL] == "addon"
         assert body["chart"]["spec"]["version"] == addon.version
+        assert body["chart"]["spec"]["interval"] == "24h"
         assert body["kubeConfig"]["secretRef"]["name"] == spec.names.kubeconfig
         assert body["targetNamespace"] == body["storageNamespace"] == addon.namespace
         assert body["install"]["strategy"]["name"] == "RetryOnFailure"
@@ -101,6 +102,15 @@ def test_calico_starts_on_a_new_node_and_leaves_a_cordoned_one():
         assert {each["key"].rpartition("/")[2] for each in tolerations} == {
             *("control-plane", "not-ready", "network-unavailable", "uninitialized")
         }
+
+
+def test_typha_runs_on_any_groups_nodes_and_leaves_a_dead_one():
+    typha = values(cluster())["calico"]["installation"]["typhaDeployment"]
+    *dead, rest = typha["spec"]["template"]["spec"]["tolerations"]
+    assert rest == {"operator": "Exists"}
+    assert {(each["key"], each["effect"], each["tolerationSeconds"]) for each in dead} == {
+        (f"node.kubernetes.io/{state}", "NoExecute", 300) for state in ("not-ready", "unreachable")
+    }
 
 
 def test_the_autoscaler_may_evict_every_controller():

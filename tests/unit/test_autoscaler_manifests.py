@@ -6,7 +6,6 @@ import yaml
 
 from magnum_capi.conf import Settings
 from magnum_capi.spec import annotations
-from magnum_capi.spec.catalog import Flavor
 from tests.support.label_effects import EVERY_LABEL
 from tests.support.planning import CATALOG, leaves, plan
 
@@ -152,18 +151,11 @@ def test_capacity_has_units():
     assert "gpu-count" not in found
 
 
-@pytest.mark.parametrize(
-    ("specs", "gpus"),
-    [
-        ({"pci_passthrough:alias": "a100:2"}, "2"),
-        ({"pci_passthrough:alias": "t4:1, mlx-nic:2"}, "1"),
-        ({"resources:VGPU": "1"}, "1"),
-        ({"pci_passthrough:alias": "nvme:1"}, None),
-    ],
-)
-def test_gpus_come_from_the_flavor(specs, gpus):
-    class Cloud(type(CATALOG)):
-        def flavor(self, reference, source):
-            return Flavor("id", "g", 8, 8192, 50, specs)
-
-    assert hints(plan(ON, catalog=Cloud())).get("gpu-count") == gpus
+@pytest.mark.parametrize("minor", [31, 36])
+def test_scale_down_is_turned_off_without_the_deprecated_flag(minor):
+    given = {"autoscaler_scale_down_enabled": "no", "autoscaler_scale_down_delay_after_add": "1m"}
+    flags = values(at(minor, ON | given))["extraArgs"]
+    assert {flag: value for flag, value in flags.items() if "down" in flag or "taint" in flag} == {
+        "scale-down-delay-after-add": "876000h",
+        "max-bulk-soft-taint-count": "0",
+    }

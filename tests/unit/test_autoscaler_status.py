@@ -15,13 +15,19 @@ IDLE = (DATA / "idle.yaml").read_text()
 GRACE = 120
 
 
-def verdict(text, age=0, installed_for=3600):
+def verdict(text, age=0, installed_for=3600, **options):
     report = parse(text, {"w"})
     now = (report.written_at if report else 10_000) + age
     findings = Findings()
     expected = {"w": Expectation("workers", since=0)}
     check_report(
-        findings, report, expected, read_at=now, installed_at=now - installed_for, grace=GRACE
+        findings,
+        report,
+        expected,
+        read_at=now,
+        installed_at=now - installed_for,
+        grace=GRACE,
+        **options,
     )
     health = findings.health()
     return health.status, " ".join(health.reasons.values())
@@ -44,6 +50,11 @@ def test_recorded(file, age, status, text):
     found = verdict((DATA / f"{file}.yaml").read_text(), age)
     assert found[0] == status
     assert text in found[1]
+
+
+def test_unneeded_nodes_are_not_announced_where_scale_down_is_off():
+    text = (DATA / "scale-down-candidates.yaml").read_text()
+    assert verdict(text, shrinks=False) == ("HEALTHY", "Running.")
 
 
 def test_a_new_autoscaler_gets_time():

@@ -10,7 +10,7 @@ from magnum_capi.errors import InvalidInput
 from magnum_capi.manifests import credential
 from magnum_capi.manifests.render import Renderer
 from magnum_capi.spec import reading, versions
-from magnum_capi.spec.catalog import Credential, Flavor, Network
+from magnum_capi.spec.catalog import Credential, Network
 from magnum_capi.spec.values import DOT
 from magnum_capi.status import outcome
 from tests.support.planning import cloud, leaves, plan
@@ -126,21 +126,6 @@ def test_a_network_without_port_security_gets_no_security_group():
     assert ports == [{"nameSuffix": "0"}, {"network": {"id": "bare"}, "disablePortSecurity": True}]
     with pytest.raises(InvalidInput, match="fixed_network: that network has port security off"):
         plan(fixed_network="bare", catalog=bare)
-
-
-@pytest.mark.parametrize(
-    ("specs", "gpus", "told"),
-    [
-        ({"resources:CUSTOM_NVIDIA_700": "1"}, 1, False),
-        ({"resources_a-1:CUSTOM_VGPU_A100": "2", "resources:VGPU": "0"}, 2, False),
-        ({"resources:CUSTOM_PCI_10DE_20B5": "1"}, 0, True),
-        ({"resources:CUSTOM_NVME": "1"}, 0, False),
-    ],
-)
-def test_gpus_in_resource_classes_of_their_own(specs, gpus, told):
-    planned = plan(ON, catalog=cloud(flavor=Flavor("f", "f", 4, 8192, 40, specs)))
-    assert planned.record.workers[0].scaling.gpus == gpus
-    assert ("set label gpu_count" in notices(planned)) == told
 
 
 @pytest.mark.parametrize(

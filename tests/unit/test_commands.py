@@ -98,7 +98,7 @@ def test_images_follows_the_config(run, tmp_path):
         *("cluster-autoscaler", "crd.projectcalico.org.v1", "tigera-operator"),
         *("openstack-cinder-csi", "openstack-cloud-controller-manager"),
         *("metrics-server", "gpu-operator", "traefik", "kube-prometheus-stack"),
-        *("openstack-manila-csi", "csi-driver-nfs", "raw"),
+        *("openstack-manila-csi", "csi-driver-nfs", "ceph-csi-cephfs", "raw"),
     }
 
 

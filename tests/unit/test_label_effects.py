@@ -34,6 +34,7 @@ APART = {
     "addons",
     "block_metadata_service",
     "autoscaler_failover_enabled",
+    "autoscaler_scale_down_enabled",
     *(label.name for label in labels.TABLE.labels if label.topic == "Capacity"),
 }
 

@@ -1,7 +1,6 @@
 """What turns an optional add-on on and off, and what each needs of the cloud and the cluster."""
 
 import dataclasses
-import json
 
 import pytest
 from keystoneauth1.access.service_catalog import ServiceCatalogV3
@@ -75,7 +74,7 @@ def test_a_new_cluster_gets_only_metrics_unasked():
 @pytest.mark.parametrize("switch", SWITCHES, ids=lambda switch: switch.label)
 def test_an_add_on_comes_and_goes_only_when_a_label_says_so(switch):
     on = upgraded(created(ALL_OFF), {switch.label: ALL_ON[switch.label]})
-    assert extras(on) == set(SWITCHES[switch])
+    assert extras(on) == set(SWITCHES[switch]) - {"manila-cephfs"}
     for silent in ({}, {switch.label: ""}):
         assert extras(upgraded(on, silent)) == extras(on)
     off = upgraded(on, {switch.label: ALL_OFF[switch.label]})
@@ -168,16 +167,6 @@ def test_an_optional_add_on_takes_over_nothing_of_the_tenants():
         assert flags == {name not in CORE}
 
 
-@pytest.mark.parametrize("installed", [True, False])
-def test_gpu_nodes_are_marked_for_the_autoscaler_only_with_the_operator(installed):
-    labels = {"auto_scaling_enabled": "true", "gpu_operator_enabled": str(installed)}
-    planned = plan(labels).with_group(labels={"gpu_count": "1"}, max_node_count=2)
-    for kind in ("KubeadmConfigTemplate", "MachineDeployment"):
-        marked = ["cluster-api/accelerator=nvidia" in json.dumps(o) for o in planned.objects(kind)]
-        assert marked == [False, installed]
-    assert ("Node group extra: Pods cannot use its GPUs" in said(planned)) is not installed
-
-
 def test_the_gpu_operators_daemons_tolerate_any_groups_taints():
     found = values(plan({"gpu_operator_enabled": "true"}), "gpu-operator")
     for daemons in (found["daemonsets"], found["node-feature-discovery"]["worker"]):
@@ -206,6 +195,32 @@ def test_only_the_nodes_may_mount_a_share_and_only_some_types_take_the_network()
         "manila-default": None,
         "manila-isolated": identifier("own"),
     }
+
+
+MANILA = {"manila_csi_enabled": "true"}
+CEPHFS = "manila_csi_cephfs_share_types"
+TWO_TYPES = cloud((ShareType("CephFS native", False), ShareType("nfs", False)))
+
+
+@pytest.mark.parametrize(
+    ("named", "protocols", "notice"),
+    [
+        ("", ["nfs", "nfs"], "are taken to serve NFS"),
+        ("none", ["nfs", "nfs"], None),
+        ("['cephfs NATIVE']", ["cephfs", "nfs"], None),
+        ("ceph", ["nfs", "nfs"], "names 'ceph', which gets no storage class"),
+    ],
+)
+def test_each_share_type_gets_a_class_of_its_protocol(named, protocols, notice):
+    planned = plan(MANILA | {CEPHFS: named}, catalog=TWO_TYPES)
+    classes = values(planned, "manila-classes")["resources"]
+    assert [each["provisioner"].partition(".")[0] for each in classes] == protocols
+    assert ["nfs-shareClient" in c["parameters"] for c in classes] == [
+        p == "nfs" for p in protocols
+    ]
+    has_mounter = "manila-cephfs" in [each.name for each in planned.record.cluster.addons]
+    assert has_mounter == ("ceph" in named) == ("CEPHFS" in str(values(planned, "manila-csi")))
+    assert notice in said(planned) if notice else CEPHFS not in said(planned)
 
 
 @pytest.mark.parametrize(

@@ -48,6 +48,7 @@ CONSUMERS = {
     "manila-csi": {PROXY, PREFIX},
     "manila-classes": {CA},
     "manila-nfs": {PREFIX},
+    "manila-cephfs": {PREFIX},
     "metrics-server": {PREFIX},
     "gpu-operator": {PROXY, PREFIX},
     "traefik": {PROXY, PREFIX},
@@ -59,7 +60,11 @@ CONSUMERS = {
 def site(driver="calico"):
     labels = {switch.label: switch.word or "true" for switch in SWITCHES}
     labels |= {"container_infra_prefix": f"{PREFIX}/", "auto_scaling_enabled": "true"}
-    labels |= {"max_node_count": "3", "spare_nodes": "1"}
+    labels |= {
+        "max_node_count": "3",
+        "spare_nodes": "1",
+        "manila_csi_cephfs_share_types": "default",
+    }
     template = {"network_driver": driver, "http_proxy": PROXY, "https_proxy": f"http://{PROXY}"}
     settings = dataclasses.replace(PERMISSIVE, registry_mirrors=[f"docker.io=https://{MIRROR}"])
     return plan(labels, template=template, settings=settings)

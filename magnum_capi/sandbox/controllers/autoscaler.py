@@ -200,7 +200,9 @@ def _may_shrink(pod: Pod, group: Group) -> bool:
     rolling = pod.minor >= 35 and conditions.is_true(group.owner, "RollingOut")
     # It removes one node at a time, and refuses any size above the maximum.
     stuck = group.target - 1 > group.maximum
-    return pod.flags.get("scale-down-enabled") != "false" and not rolling and not stuck
+    # The simulator skips this delay, but one of years is meant never to end.
+    cooling = seconds(pod.flags.get("scale-down-delay-after-add", "10m")) > seconds("8760h")
+    return not (cooling or rolling or stuck)
 
 
 def _mark(scope: Scope, client: KubeClient, machine: Object) -> None:
