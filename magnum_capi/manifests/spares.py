@@ -23,31 +23,43 @@ def objects(renderer: Renderer, record: Record) -> list[Object]:
         renderer.mapping("spare-priority-class", "apiVersion", "kind", name=names.SPARES),
         *(_deployment(renderer, name, groups.get(name)) for name in wanted),
     ]
+    return resource_set(renderer, names.SPARES, COMPONENT, documents)
+
+
+def resource_set(
+    renderer: Renderer, name: str, component: str, documents: list[object]
+) -> list[Object]:
+    """What has Cluster API apply these documents to the workload cluster."""
     return [
         renderer.object(
             "config-map",
-            names.SPARES,
-            component=COMPONENT,
-            data={"spares.json": json.dumps(without_unset(documents))},
+            name,
+            component=component,
+            data={f"{component}.json": json.dumps(without_unset(documents))},
         ),
         renderer.object(
             "resource-set",
-            names.SPARES,
-            component=COMPONENT,
+            name,
+            component=component,
             selector={names.CLUSTER_UUID_LABEL: renderer.cluster.uuid},
-            payload=names.SPARES,
+            payload=name,
         ),
     ]
 
 
+def pause_image(renderer: Renderer) -> str:
+    mirror = renderer.cluster.host.image_registry
+    return f"{mirror}/{mirror_path(IMAGE)}" if mirror else IMAGE
+
+
 def _deployment(renderer: Renderer, name: str, group: GroupSpec | None) -> object:
-    mirror, limits = renderer.cluster.host.image_registry, group and bounds.autoscaled(group)
+    limits = group and bounds.autoscaled(group)
     return renderer.mapping(
         "spare-deployment",
         *("apiVersion", "kind", "spec"),
         name=f"spare-{names.slug(name)}-{names.digest(name, 5)}",
         replicas=min(group.scaling.spares, limits.high) if group and limits else 0,
-        image=f"{mirror}/{mirror_path(IMAGE)}" if mirror else IMAGE,
+        image=pause_image(renderer),
         priority_class=names.SPARES,
         node_selector={names.NODE_GROUP_LABEL: names.label_value(name)},
         taints=group.node.taints if group else (),

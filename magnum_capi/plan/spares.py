@@ -1,7 +1,8 @@
-"""Keeps the resource set that delivers the placeholders of spare nodes."""
+"""Keeps the resource sets that deliver spare nodes' placeholders, and the metadata block."""
 
 from collections.abc import Iterator
 
+from magnum_capi.manifests import metadata_block
 from magnum_capi.manifests import spares as manifests
 from magnum_capi.plan import writes
 from magnum_capi.plan.actions import Step
@@ -13,3 +14,5 @@ SUBJECT = "spares"
 def steps(view: View) -> Iterator[Step]:
     for obj in manifests.objects(view.renderer, view.record):
         yield Step(SUBJECT, writes.keep(view, obj))
+    for obj in metadata_block.objects(view.renderer):
+        yield Step(metadata_block.COMPONENT, writes.keep(view, obj))

@@ -5,17 +5,20 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from magnum_capi import kinds
+from magnum_capi.addons.network import CILIUM
 from magnum_capi.cloud import credentials
 from magnum_capi.engine import loop
 from magnum_capi.kinds import Object
 from magnum_capi.kube.client import management
 from magnum_capi.manifests import addons as addon_manifests
 from magnum_capi.manifests import credential as credential_manifests
+from magnum_capi.manifests import metadata_block
 from magnum_capi.manifests.render import annotated
 from magnum_capi.plan.actions import SaveRecord, SwapCredential
 from magnum_capi.plan.view import View
 from magnum_capi.requests import upgrade
-from magnum_capi.spec import annotations, names, record, refresh
+from magnum_capi.spec import annotations, in_force, labels, names, record, refresh
+from magnum_capi.spec.kept import OPEN_METADATA
 from magnum_capi.spec.record import Record, Releases, Trial
 from magnum_capi.spec.refresh import CA_BUNDLE, Wishes
 from magnum_capi.status import changes
@@ -52,6 +55,12 @@ def planned(view: View, wishes: Wishes) -> Refresh:
     secret, bundle_at, kept = _bundle(view, reset=CA_BUNDLE in wishes.reset)
     if bundle_at != before.bundle_at:
         lags.append(Lag(CA_BUNDLE, "changed"))
+    if (block := _metadata_block(view)) != cluster.metadata_block:
+        lags.append(
+            Lag(metadata_block.COMPONENT, "changed" if cluster.metadata_block else "install")
+        )
+        notices = tuple(text for text in cluster.notices if text != OPEN_METADATA)
+        cluster = dataclasses.replace(cluster, metadata_block=block, notices=notices)
     after = dataclasses.replace(
         before, cluster=cluster, next_releases=releases, bundle_at=bundle_at
     )
@@ -91,6 +100,17 @@ def _of_releases(stored: Record, wanted: Releases) -> list[Lag]:
             was, now = _version(old[name]), _version(new[name])
             lags.append(Lag(name, "settings" if was == now else f"{was} -> {now}", differing))
     return lags
+
+
+def _metadata_block(view: View) -> str:
+    """Any other node gets the rules by being replaced, in an upgrade."""
+    cluster = view.record.cluster
+    had, envoy = cluster.host.control_plane_baseline, cluster.network.driver == CILIUM.name
+    if cluster.endpoint.load_balancer or (had.block_metadata and had.block_envoy == envoy):
+        return cluster.metadata_block
+    if not in_force.cluster_labels(view.record, view.settings)[labels.BLOCK_METADATA]:
+        return cluster.metadata_block
+    return metadata_block.daemon_set(view.renderer, envoy=envoy)
 
 
 def _bundle(view: View, *, reset: bool) -> tuple[Object | None, int, tuple[str, ...]]:

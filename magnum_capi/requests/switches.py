@@ -35,20 +35,13 @@ def applied(view: View, old: GroupRow, new: GroupRow, cloud: Services) -> Record
         return dataclasses.replace(before, cluster=cluster)
     cluster = optional_addons.edited(
         cluster,
-        _given(view),
+        in_force.cluster_labels(before, view.settings),
         {name for name, text in edits.items() if text},
         kept.Services(cloud, before.cluster),
         view.settings,
         before,
     )
     return dataclasses.replace(before, cluster=cluster, next_releases=_releases(view, cluster))
-
-
-def _given(view: View) -> reading.Labels:
-    cluster = view.record.cluster
-    site = reading.read(dict(cluster.site_labels), view.settings, limited=False)
-    row = in_force.of(cluster, view.row)
-    return reading.read(row.labels, view.settings, limited=False).over(site)
 
 
 def _releases(view: View, cluster: ClusterSpec) -> Releases:

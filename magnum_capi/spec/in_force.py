@@ -10,15 +10,25 @@ import json
 from collections.abc import Collection, Mapping
 from typing import TypeVar
 
+from magnum_capi.conf import Settings
 from magnum_capi.spec import reading
 from magnum_capi.spec.fields import ClusterRow, GroupRow, StatusRow, TemplateRow
 from magnum_capi.spec.model import ClusterSpec, GroupSpec
+from magnum_capi.spec.record import Record
 
 R = TypeVar("R", bound=StatusRow)
 
 
 def of(spec: ClusterSpec | GroupSpec, row: R) -> R:
     return dataclasses.replace(row, **json.loads(spec.in_force))
+
+
+def cluster_labels(record: Record, settings: Settings) -> reading.Labels:
+    """By the record alone, since the row may have been restored from a backup."""
+    cluster = record.cluster
+    columns = json.loads(record.columns) | json.loads(cluster.in_force)
+    site = reading.read(dict(cluster.site_labels), settings, limited=False)
+    return reading.read(columns["labels"], settings, limited=False).over(site)
 
 
 def difference(shown: R, actual: R) -> str:

@@ -21,6 +21,10 @@ _FIELDS = (
     *("flavor_id", "master_flavor_id", "docker_volume_size"),
     *("http_proxy", "https_proxy", "no_proxy", "insecure_registry"),
 )
+OPEN_METADATA = (
+    "Pods on the control plane's node can still read the cluster's CA keys from the metadata "
+    "service, since that node cannot be replaced. Keep untrusted pods off it."
+)
 # How the notices of ``addons`` start.
 OF_ADDONS = ("The cluster keeps settings of the add-ons", "The cluster keeps the add-ons")
 
@@ -129,12 +133,9 @@ def control_plane(before: ClusterSpec, cluster: ClusterSpec) -> ClusterSpec:
             wanted = dataclasses.replace(wanted, image_repository="registry.k8s.io")
         host = dataclasses.replace(cluster.host, control_plane_baseline=wanted)
         return dataclasses.replace(cluster, host=host)
-    said = []
-    if wanted.block_metadata > had.block_metadata or wanted.block_envoy > had.block_envoy:
-        said.append(
-            "Pods on the control plane's node can still read the cluster's CA keys from the "
-            "metadata service, since that node cannot be replaced. Keep untrusted pods off it."
-        )
+    cluster = dataclasses.replace(cluster, metadata_block=before.metadata_block)
+    is_open = wanted.block_metadata > had.block_metadata or wanted.block_envoy > had.block_envoy
+    said = [OPEN_METADATA] if is_open and not before.metadata_block else []
     if wanted.registry_mirrors != had.registry_mirrors:
         said.append("The control plane's node keeps the registry mirrors that it was made with.")
     if cluster.host.proxy_environment and not had.proxy_api_server:

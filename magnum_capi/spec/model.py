@@ -170,6 +170,7 @@ class ClusterSpec(ClusterIdentity):
     # What the tenant chose, and no template overrides. None: the record is older than this.
     own_labels: tuple[str, ...] | None = None
     own_fields: tuple[str, ...] = ()
+    metadata_block: str = ""  # JSON: the DaemonSet that a refresh has delivered
 
 
 @dataclass(frozen=True, slots=True)

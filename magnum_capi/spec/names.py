@@ -25,6 +25,7 @@ AUTOSCALER = "cluster-autoscaler"
 AUTOSCALER_STATUS = "cluster-autoscaler-status"
 AUTOSCALER_PRIORITIES = "cluster-autoscaler-priorities"
 SPARES = "magnum-spare-nodes"
+METADATA_BLOCK = "magnum-block-metadata"
 
 LABEL_VALUE = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
 

@@ -4,6 +4,9 @@ security:
     ``--labels`` without ``--merge-labels`` no longer drops what a template restricts or secures,
     such as ``api_master_lb_allowed_cidrs``, audit logs and OIDC. To go without such a label, give
     it an empty value. The status reason names the other labels that a cluster goes without.
+  - |
+    ``magnum-capi refresh`` keeps pods from the metadata service on an older control plane that has
+    no load balancer, and so cannot be replaced. Run it once for all clusters.
 upgrade:
   - |
     A cluster that lost such labels at its creation gets them at its next upgrade, which may replace

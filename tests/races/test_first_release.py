@@ -6,12 +6,15 @@ import time
 from pathlib import Path
 
 import pytest
+from magnum.common.context import make_admin_context
 
 from magnum_capi import kinds
 from magnum_capi.cli import shipped
 from magnum_capi.engine import observe, preview
+from magnum_capi.requests import refresh
 from magnum_capi.sandbox.controllers.objects import annotations, name, uid
 from magnum_capi.spec import names, record
+from magnum_capi.spec.refresh import Wishes
 from tests.support.rig.api import Api
 from tests.support.rig.backups import Store
 from tests.support.rig.cloud import Cloud
@@ -80,7 +83,7 @@ def test_nodes_block_the_metadata_service_from_the_first_upgrade_on(rig):
     assert nodes(cluster) == upgraded
 
 
-def test_a_control_plane_that_cannot_be_replaced_stays_open_and_says_so(rig):
+def test_a_control_plane_that_cannot_be_replaced_is_open_until_a_refresh(rig):
     def without_load_balancer(obj):
         if name(obj) == names.RECORD:
             stored = json.loads(obj["data"][record.KEY])
@@ -94,6 +97,23 @@ def test_a_control_plane_that_cannot_be_replaced_stays_open_and_says_so(rig):
         assert cluster.objects(kinds.CONTROL_PLANE)[0]["spec"]["kubeadmConfigSpec"] == before
         assert blocked(cluster) == {MASTER: False, WORKER: True, "a": True, "b": True}
         assert "can still read the cluster's CA keys" in cluster.row["status_reason"]
+
+    def lacks_block():
+        view = observe.everything(cluster.uuid)
+        plan = refresh.planned(view, Wishes())
+        return view, plan, "metadata-block" in [lag.name for lag in plan.lags]
+
+    running, (view, plan, lacking) = nodes(cluster), lacks_block()
+    assert (lacking, cluster.objects(kinds.RESOURCE_SET)) == (True, [])
+    context, begun = make_admin_context(), record.Trial("refresh")
+    done(rig.task(cluster, "refresh", {}, lambda: refresh.commit(context, view, plan, begun)))
+    done(cluster.upgrade(VERSIONS[0]))
+    [delivery] = cluster.objects(kinds.RESOURCE_SET)
+    [applied] = [c for c in delivery["status"]["conditions"] if c["type"] == "ResourcesApplied"]
+    payload = rig.kube.get(kinds.CONFIG_MAP, cluster.names.namespace, names.METADATA_BLOCK)
+    assert (applied["status"], "kube-proxy:v1.33.5" in str(payload["data"])) == ("True", True)
+    assert (nodes(cluster), lacks_block()[2]) == (running, False)
+    assert "CA keys" not in cluster.row["status_reason"]
 
 
 def test_it_gets_no_add_on_until_it_asks(rig):

@@ -3,10 +3,13 @@ metadata service's."""
 
 import configparser
 import dataclasses
+import json
 import sys
 
 import pytest
 
+from magnum_capi.manifests import metadata_block
+from magnum_capi.manifests.render import Renderer
 from tests.support import namespaces
 from tests.support.addons import NETWORK, cluster, values
 from tests.support.planning import node_files, plan
@@ -62,10 +65,27 @@ def test_cilium_sends_pods_through_netfilter():
     assert values(cluster("cilium"))["cilium"]["bpf"]["hostLegacyRouting"] is True
 
 
-def test_the_rule_stops_pods_and_nothing_else(tmp_path):
+def rules_of_daemon_set():
+    planned = plan(template={"network_driver": "cilium"})
+    body = json.loads(metadata_block.daemon_set(Renderer(planned.record.cluster), envoy=True))
+    return [
+        " ".join(each["command"]) for each in body["spec"]["template"]["spec"]["initContainers"]
+    ]
+
+
+@pytest.mark.parametrize("setter", ["unit", "daemon set"])
+def test_the_rule_stops_pods_and_nothing_else(tmp_path, setter):
     files = node_files(bootstraps(plan(template={"network_driver": "cilium"}))[0])
     script = tmp_path / "block-metadata"
     script.write_text(files[unit_of(files)["Service"]["ExecStart"].split()[0]])
+    rules = [
+        f"sh {script} {STAND_IN}; sh {script} {STAND_IN}",
+        files[f"{UNIT}.d/envoy.conf"].partition("ExecStart=")[2],
+    ]
+    for_pods, for_envoy = (
+        rule.replace("169.254.169.254", STAND_IN)
+        for rule in (rules if setter == "unit" else rules_of_daemon_set())
+    )
     with namespaces.hosts("iptables") as hosts:
 
         def reaches(host, address, port=80, mark=0):
@@ -87,7 +107,7 @@ def test_the_rule_stops_pods_and_nothing_else(tmp_path):
         hosts.serve("cloud", sys.executable, "-Sc", SERVER)
         assert reaches("pod", STAND_IN) and reaches("pod", "10.254.0.9")
 
-        hosts.run("node", f"sh {script} {STAND_IN}; sh {script} {STAND_IN}")
+        hosts.run("node", for_pods)
         # CNIs start later, and put their own rules first.
         hosts.run("node", "iptables -I FORWARD -j ACCEPT; iptables -t raw -I PREROUTING -j ACCEPT")
         assert not reaches("pod", STAND_IN)
@@ -99,8 +119,7 @@ def test_the_rule_stops_pods_and_nothing_else(tmp_path):
         # Cilium's Envoy connects in a pod's place, with the pod's identity in the upper bits.
         envoy = 0x1234_0B00
         assert reaches("node", STAND_IN, mark=envoy)
-        rule = files[f"{UNIT}.d/envoy.conf"].partition("ExecStart=")[2]
-        hosts.run("node", rule.replace("169.254.169.254", STAND_IN))
+        hosts.run("node", for_envoy)
         assert not reaches("node", STAND_IN, mark=envoy)
         assert reaches("node", STAND_IN) and reaches("node", OTHER, mark=envoy)
 

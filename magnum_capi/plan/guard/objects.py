@@ -2,7 +2,7 @@
 
 from magnum_capi import kinds
 from magnum_capi.kinds import Object
-from magnum_capi.manifests import addons, autoscaler, machine_pool, spares
+from magnum_capi.manifests import addons, autoscaler, machine_pool, metadata_block, spares
 from magnum_capi.plan.actions import Create, Label, Ref, Replace
 from magnum_capi.plan.guard.objections import Objection, unless
 from magnum_capi.plan.view import View
@@ -12,7 +12,12 @@ from magnum_capi.status.raw import stamp_of
 
 _SCALABLE = (kinds.CONTROL_PLANE, kinds.MACHINE_DEPLOYMENT, kinds.MACHINE_POOL)
 # These are rendered from the record, and hold no state of their own.
-_RENDERED = (autoscaler.COMPONENT, autoscaler.STATUS_COMPONENT, spares.COMPONENT)
+_RENDERED = (
+    autoscaler.COMPONENT,
+    autoscaler.STATUS_COMPONENT,
+    spares.COMPONENT,
+    metadata_block.COMPONENT,
+)
 # Only a patch's typed edits may write these onto an object that runs.
 _PATCHED = {
     annotations.MIN_SIZE,
