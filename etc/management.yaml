@@ -53,6 +53,10 @@ rules:
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [openstackclusters, openstackmachinetemplates]
     verbs: [get, list, watch, create, delete]
+  # magnum-capi refresh keeps management_egress_cidrs in the API's allow-list.
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [openstackclusters]
+    verbs: [patch]
   # These two say why a server is not made.
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [openstackservers]

@@ -99,8 +99,9 @@ class Settings:
         cfg.ListOpt,
         [],
         "The addresses from which the management cluster and the conductors reach workload APIs. "
-        "They are added to every API allow-list. While this is empty, allow-lists are refused, and "
-        "so are the private APIs that Horizon's and Terraform's defaults ask for.",
+        "They are added to every API allow-list, and magnum-capi refresh delivers a change. While "
+        "this is empty, allow-lists are refused, and so are the private APIs that Horizon's and "
+        "Terraform's defaults ask for.",
     )
     allow_keystone_auth: bool = _option(
         cfg.BoolOpt,

@@ -1,6 +1,7 @@
-"""magnum-capi refresh: gives running clusters the operator's current add-ons and CA bundle."""
+"""magnum-capi refresh: gives running clusters the operator's add-ons, CA bundle and addresses."""
 
 import argparse
+import dataclasses
 from typing import Any
 
 from magnum.common.context import make_admin_context
@@ -14,10 +15,12 @@ from magnum_capi.plan import agreement, trial
 from magnum_capi.plan.view import View
 from magnum_capi.requests import refresh
 from magnum_capi.requests.refresh import Lag
-from magnum_capi.spec import addons_file
+from magnum_capi.spec import addons_file, endpoint
 from magnum_capi.spec.causes import nearest
 from magnum_capi.spec.reading import shown
-from magnum_capi.spec.refresh import CA_BUNDLE, Wishes, check_removable
+from magnum_capi.spec.refresh import ALLOW_LIST, CA_BUNDLE, Wishes, check_removable
+
+_ONLY_THE_LIST = "It is busy or unhealthy, and gets only its allow-list. Refresh it again later."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,6 +41,7 @@ def run(args: argparse.Namespace) -> int:
     settings = config.load(config.or_default(args.config_file))
     entries = addons_file.read(settings.addons_file)
     credentials.ca_bundle()
+    endpoint.egress_cidrs(settings)
     wishes = Wishes(frozenset(args.remove), frozenset(args.reset))
     check_removable(wishes, entries)
     with inventory.database():
@@ -67,7 +71,7 @@ class RefreshJob(Job):
         return plan.lags, plan.notes
 
     def begin(self, view: View, planned: tuple[Lag, ...]) -> None:
-        plan = self._planned(view)
+        plan = refresh.of_allow_list(view) if self.is_urgent(planned) else self._planned(view)
         if plan.lags != planned:
             # The canary has not tried what the files say now.
             raise InvalidInput("Its changes are no longer those of the plan.")
@@ -77,7 +81,14 @@ class RefreshJob(Job):
     def mends_own_failure(self) -> bool:
         return True
 
+    def is_urgent(self, changes: tuple[Lag, ...]) -> bool:
+        return [change.name for change in changes] == [ALLOW_LIST]
+
     def _planned(self, view: View) -> refresh.Refresh:
         if not agreement.record_is_current(view):
             raise InvalidInput(agreement.RECORD_IS_BEHIND)
+        access = refresh.of_allow_list(view)
+        if access.lags and (trial.why_busy(view) or trial.why_unhealthy(view)):
+            # It may be locked out, and then none of its operations ends until it has the list.
+            return dataclasses.replace(access, notes=(_ONLY_THE_LIST,))
         return refresh.planned(view, self._wishes)

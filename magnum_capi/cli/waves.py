@@ -72,6 +72,10 @@ class Job(abc.ABC):
     def concerns(self, view: View) -> bool:
         return True
 
+    def is_urgent(self, changes: tuple[Lag, ...]) -> bool:
+        """Whether even a busy or unhealthy cluster gets these."""
+        return False
+
     def mends_own_failure(self) -> bool:
         """Whether a cluster that an earlier run has left unhealthy gets the next try."""
         return False
@@ -183,10 +187,12 @@ class Run:
         member.nodes = sum(row.node_count for row in view.groups.values())
         member.changes, member.notes = self.job.changes(view)
         if member.changes:
-            self._check_fit(view)
+            self._check_fit(view, member.changes)
             member.stage = Stage.DUE
 
-    def _check_fit(self, view: View) -> None:
+    def _check_fit(self, view: View, changes: tuple[Lag, ...]) -> None:
+        if self.job.is_urgent(changes):
+            return
         mending = self.job.mends_own_failure() and _is_on_trial(view)
         why = trial.why_busy(view)
         if not (why or mending or self.pace.include_unhealthy):
@@ -197,7 +203,7 @@ class Run:
     def _begin(self, member: Member, text: str) -> None:
         def work(view: View) -> None:
             try:
-                self._check_fit(_whole(view))
+                self._check_fit(_whole(view), member.changes)
             except InvalidInput as error:
                 raise Unfit(error.operator_text) from None
             self.job.begin(common.prepared(self.job.context, view), member.changes)

@@ -117,6 +117,26 @@ class SetRenewal(_Edit):
         return {"rollout": {"before": {"certificatesExpiryDays": self.days}}}
 
 
+@dataclass(frozen=True)
+class SetAllowList(_Edit):
+    """Who may reach the API. The same write says which entries are there for the operator."""
+
+    tenants: tuple[str, ...]
+    egress: tuple[str, ...]
+
+    @property
+    def cidrs(self) -> list[str]:
+        return [*self.tenants, *self.egress]
+
+    @property
+    def annotations(self) -> Annotations:
+        return {keys.EGRESS_CIDRS: " ".join(self.egress)}
+
+    @property
+    def spec(self) -> Object:
+        return {"apiServerLoadBalancer": {"allowedCIDRs": self.cidrs}}
+
+
 Edit = (
     SetState
     | SetCount
@@ -127,4 +147,5 @@ Edit = (
     | FinishSplit
     | MarkForDeletion
     | SetRenewal
+    | SetAllowList
 )

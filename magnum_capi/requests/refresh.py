@@ -1,4 +1,4 @@
-"""Delivers the operator's current add-ons and CA bundle to a running cluster. No node changes."""
+"""Delivers the operator's add-ons, CA bundle and addresses to a cluster. No node changes."""
 
 import dataclasses
 from dataclasses import dataclass, field
@@ -14,13 +14,14 @@ from magnum_capi.manifests import addons as addon_manifests
 from magnum_capi.manifests import credential as credential_manifests
 from magnum_capi.manifests import metadata_block
 from magnum_capi.manifests.render import annotated
-from magnum_capi.plan.actions import SaveRecord, SwapCredential
+from magnum_capi.plan import allow_list
+from magnum_capi.plan.actions import Action, Patch, Ref, SaveRecord, SwapCredential
 from magnum_capi.plan.view import View
 from magnum_capi.requests import upgrade
 from magnum_capi.spec import annotations, in_force, labels, names, record, refresh
 from magnum_capi.spec.kept import OPEN_METADATA
 from magnum_capi.spec.record import Record, Releases, Trial
-from magnum_capi.spec.refresh import CA_BUNDLE, Wishes
+from magnum_capi.spec.refresh import ALLOW_LIST, CA_BUNDLE, Wishes
 from magnum_capi.status import changes
 from magnum_capi.status.changes import Field
 from magnum_capi.status.raw import dig, stamp_of
@@ -28,7 +29,7 @@ from magnum_capi.status.raw import dig, stamp_of
 
 @dataclass(frozen=True, slots=True)
 class Lag:
-    """How one add-on, or the CA bundle, differs from the operator's current settings."""
+    """How an add-on, or the like, differs from the operator's current settings."""
 
     name: str
     summary: str
@@ -43,7 +44,7 @@ class Refresh:
     lags: tuple[Lag, ...]
     notes: tuple[str, ...]
     record: Record
-    secret: Object | None = field(repr=False)  # None: it stays as it is
+    writes: tuple[Action, ...] = field(default=(), repr=False)  # those besides the record
 
 
 def planned(view: View, wishes: Wishes) -> Refresh:
@@ -51,7 +52,8 @@ def planned(view: View, wishes: Wishes) -> Refresh:
     before = view.record
     cluster, notes = refresh.resolve(before, view.settings, wishes)
     releases = upgrade.releases(view, cluster)
-    lags = _of_releases(before, releases)
+    access = of_allow_list(view)
+    lags = [*access.lags, *_of_releases(before, releases)]
     secret, bundle_at, kept = _bundle(view, reset=CA_BUNDLE in wishes.reset)
     if bundle_at != before.bundle_at:
         lags.append(Lag(CA_BUNDLE, "changed"))
@@ -64,14 +66,26 @@ def planned(view: View, wishes: Wishes) -> Refresh:
     after = dataclasses.replace(
         before, cluster=cluster, next_releases=releases, bundle_at=bundle_at
     )
-    return Refresh(tuple(lags), (*notes, *kept), after, secret)
+    # The Secret comes before the record, or pods would restart into the old.
+    swap = (SwapCredential(secret),) if secret else ()
+    return Refresh(tuple(lags), (*notes, *kept), after, (*access.writes, *swap))
+
+
+def of_allow_list(view: View) -> Refresh:
+    """Only the part that lets the management cluster in."""
+    found = allow_list.holder(view)
+    if not (found and (edit := allow_list.wanted(view, found))):
+        return Refresh((), (), view.record)
+    was, now = set(found.allowed_cidrs), set(edit.cidrs)
+    moves = {"adds": sorted(now - was), "drops": sorted(was - now)}
+    summary = " and ".join(f"{verb} {' '.join(cidrs)}" for verb, cidrs in moves.items() if cidrs)
+    return Refresh((Lag(ALLOW_LIST, summary),), (), view.record, (Patch(Ref.to(found), (edit,)),))
 
 
 def commit(context: Any, view: View, plan: Refresh, trial: Trial) -> None:
-    """The conductors do the rest. The Secret comes first, or pods would restart into the old."""
-    marked = plan.record.with_trial(trial)
-    swap = (SwapCredential(plan.secret),) if plan.secret else ()
-    loop.commit(context, view, *swap, SaveRecord(marked))
+    """The conductors do the rest. Nothing changes before the record has noted the trial."""
+    noted = (SaveRecord(view.record.with_trial(trial)),) if plan.writes else ()
+    loop.commit(context, view, *noted, *plan.writes, SaveRecord(plan.record.with_trial(trial)))
 
 
 def chart_versions(releases: Releases | None) -> dict[str, str]:

@@ -32,6 +32,8 @@ CREDENTIAL = "magnum.openstack.org/credential"
 CREDENTIAL_ID = "magnum.openstack.org/credential-id"
 # On those pods and on the cloud Secret: the stamp of the last refresh that changed the CA bundle.
 BUNDLE_AT = "magnum.openstack.org/ca-bundle-at"
+# On the OpenStackCluster, once a refresh has changed its allow-list: the operator's entries.
+EGRESS_CIDRS = "magnum.openstack.org/egress-cidrs"
 # On the record: the optional features that the cluster uses.
 MACHINE_POOLS = "magnum.openstack.org/machine-pools"
 MANAGEMENT_CLUSTER = "magnum.openstack.org/management-cluster"

@@ -14,6 +14,7 @@ from magnum_capi.spec.model import Addon, ClusterSpec
 from magnum_capi.spec.record import Record
 
 CA_BUNDLE = "ca-bundle"
+ALLOW_LIST = "api-allow-list"
 
 
 @dataclass(frozen=True, slots=True)

@@ -235,9 +235,12 @@ def _infrastructure(base: Base, obj: Object) -> observed.Observed:
         if name.endswith(("Ready", "Succeeded")) and condition.get("message")
     ]
     made = dig(obj, "status", "ready") and dig(obj, "status", "apiServerLoadBalancer")
-    if made and dig(obj, "spec", "apiServerLoadBalancer", "allowedCIDRs"):
+    allowed = tuple(dig(obj, "spec", "apiServerLoadBalancer", "allowedCIDRs") or ())
+    if made and allowed:
         errors.append("" if made.get("allowedCIDRs") else LIST_DROPPED)
-    return observed.Infrastructure(*base, next(filter(None, errors), None))
+    noted = dig(obj, "metadata", "annotations", annotations.EGRESS_CIDRS)
+    egress = None if noted is None else tuple(noted.split())
+    return observed.Infrastructure(*base, next(filter(None, errors), None), allowed, egress)
 
 
 def template_of(obj: Object) -> tuple[str, str, str]:

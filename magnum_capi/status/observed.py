@@ -88,6 +88,8 @@ class Cluster(Observed):
 @dataclass(slots=True)
 class Infrastructure(Observed):
     error: str | None
+    allowed_cidrs: tuple[str, ...]
+    egress_cidrs: tuple[str, ...] | None  # None: the list is as the cluster was created with
 
 
 @dataclass(slots=True)

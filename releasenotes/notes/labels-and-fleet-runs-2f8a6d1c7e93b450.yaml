@@ -7,7 +7,12 @@ security:
   - |
     ``magnum-capi refresh`` keeps pods from the metadata service on an older control plane that has
     no load balancer, and so cannot be replaced. Run it once for all clusters.
+features:
+  - |
+    ``magnum-capi refresh`` delivers a changed ``management_egress_cidrs`` to restricted APIs.
 upgrade:
+  - |
+    Apply ``magnum-capi manifests`` again, since the driver now needs to patch OpenStackClusters.
   - |
     A cluster that lost such labels at its creation gets them at its next upgrade, which may replace
     its nodes. Its API stays as public as it is, and the status reason then says so.

@@ -1,9 +1,15 @@
 import pytest
 
 from tests.support.rig import world
+from tests.support.rig.operator import Operator
 
 
 @pytest.fixture
 def rig():
     with world.installed() as installed:
         yield installed
+
+
+@pytest.fixture
+def operator(rig, tmp_path, monkeypatch):
+    return Operator(rig, tmp_path, monkeypatch)

@@ -8,15 +8,12 @@ from importlib import resources
 from types import SimpleNamespace
 
 import pytest
-import yaml
 from magnum.common.context import make_admin_context
 
 from magnum_capi import kinds
-from magnum_capi.cli import fleet, waves
 from magnum_capi.cli.example import identifier
-from magnum_capi.cli.refresh import RefreshJob
 from magnum_capi.cli.rollout import RolloutJob
-from magnum_capi.cli.waves import Pace, Run, Stage
+from magnum_capi.cli.waves import Stage
 from magnum_capi.cloud import magnum_api
 from magnum_capi.engine import observe
 from magnum_capi.errors import InvalidInput
@@ -29,10 +26,10 @@ from magnum_capi.status.findings import Fault
 from tests.support.rig.backups import Store
 from tests.support.rig.cluster import VERSIONS, Cluster
 from tests.support.rig.looks import assert_healthy, done, nodes, refusal, releases, turn
+from tests.support.rig.operator import OWN
 from tests.support.rig.scenes import CREATED
 
 NEW = {"calico": {"version": "v3.31.99"}}
-OWN = {"agent": {"source": "calico", "version": "1.0.0"}}
 BUNDLE = "-----BEGIN CERTIFICATE-----\nbmV3\n-----END CERTIFICATE-----\n"
 
 
@@ -42,59 +39,6 @@ def five_clusters(rig):
         rig.adopt(time.time(), rig.api.copy(), rig.cloud, rig._memories, extra)
         extra.create(3 + number).finish()
         rig.settle(extra)
-
-
-class Operator:
-    """While a run waits, the controllers and the conductors take their turns."""
-
-    def __init__(self, rig, folder, monkeypatch):
-        self.rig, self.file, self.clusters = rig, folder / "addons.yaml", [rig.cluster]
-        self.said, self.meanwhile = [], lambda: None
-        monkeypatch.setattr(fleet, "observed", lambda uuid, many: observe.everything(uuid))
-        monkeypatch.setattr(waves, "time", SimpleNamespace(monotonic=time.time, sleep=self.wait))
-
-    def start(self, *scene):
-        self.rig.start(*scene)
-        self.rig.referee.losses.asked_elsewhere = {*releases(self.rig.cluster), *OWN}
-        self.rig.referee.damaged = True
-        self.offer({})
-        return self.rig.cluster
-
-    def offer(self, addons):
-        self.file.write_text(yaml.safe_dump(addons))
-        self.rig.configure(addons_file=self.file)
-
-    def wait(self, seconds=5):
-        self.meanwhile()
-        self.rig.wait(seconds)
-        for cluster in self.clusters:
-            if cluster.row["status"].endswith("_IN_PROGRESS"):
-                self.rig.poll("status", cluster)
-            self.rig.poll("health", cluster)
-            self.rig._idle_at = None  # The rig knows of one cluster's controllers only.
-            self.rig.step_controllers(cluster=cluster)
-
-    def plan(self, remove=(), reset=(), **pace):
-        job = RefreshJob(make_admin_context(), Wishes(frozenset(remove), frozenset(reset)))
-        return self.survey(job, **pace)
-
-    def survey(self, job, only=None, **pace):
-        pace = Pace(**{"batch": 2, "settle": 5, "timeout": 60} | pace)
-        run = Run(job, pace, lambda member, text: self.said.append(f"{member.name} {text}"))
-        rows = [SimpleNamespace(**each.row) for each in self.clusters]
-        chosen = [row for row in rows if only in (None, row.name)]
-        run.survey(chosen, [row for row in rows if row not in chosen])
-        return run
-
-    def refresh(self, **options):
-        run = self.plan(**options)
-        run.carry_out()
-        return {member.name: member.stage for member in run.members}
-
-
-@pytest.fixture
-def operator(rig, tmp_path, monkeypatch):
-    return Operator(rig, tmp_path, monkeypatch)
 
 
 @pytest.fixture
@@ -202,7 +146,7 @@ def test_a_template_file_that_would_reinstall_a_release_is_refused(operator, tmp
     assert releases(cluster) == before
 
 
-@pytest.mark.parametrize("writes", [1, 2])
+@pytest.mark.parametrize("writes", [1, 2, 3])
 def test_a_new_bundle_restarts_its_readers_even_if_the_run_is_killed(operator, tmp_path, writes):
     cluster, rig = operator.start(*CREATED), operator.rig
     before, file = releases(cluster), tmp_path / "ca.pem"

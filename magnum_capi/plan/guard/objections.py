@@ -31,6 +31,7 @@ class Objection(enum.Enum):
     FOUNDATION = "make the cluster's namespace or one of its Secrets"
     ROLLOUT = "replace these nodes"
     ADDON_CHANGE = "take this add-on back to older settings"
+    ALLOW_LIST = "change who may reach the API in this way"
     LABEL = "change these labels"
 
     ANNOTATION = "change these annotations"

@@ -3,16 +3,16 @@
 import dataclasses
 
 from magnum_capi import kinds
-from magnum_capi.plan import edits, placements
+from magnum_capi.plan import allow_list, edits, placements
 from magnum_capi.plan.actions import Patch
 from magnum_capi.plan.edits import Edit
 from magnum_capi.plan.guard.objections import Objection, unknown, unless
 from magnum_capi.plan.view import View
-from magnum_capi.spec import annotations, record
+from magnum_capi.spec import annotations, endpoint, record
 from magnum_capi.spec.bounds import Bounds
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.status import count, holds, progress
-from magnum_capi.status.observed import Machine, Scalable, Spread
+from magnum_capi.status.observed import Infrastructure, Machine, Scalable, Spread
 from magnum_capi.status.spread import Split
 
 _STATE = {
@@ -30,6 +30,8 @@ def patch(view: View, action: Patch) -> Objection | None:
     for edit in action.edits:
         if isinstance(edit, edits.MarkForDeletion):
             refusal = _of_machine(view, found) if isinstance(found, Machine) else Objection.UNKNOWN
+        elif isinstance(edit, edits.SetAllowList) and isinstance(found, Infrastructure):
+            refusal = unless(_may_admit(view, found, edit), Objection.ALLOW_LIST)
         elif isinstance(found, Scalable) and group:
             refusal = _of_scalable(view, group, found, action, edit)
         else:
@@ -42,6 +44,13 @@ def patch(view: View, action: Patch) -> Objection | None:
 def _of_machine(view: View, machine: Machine) -> Objection | None:
     named = view.resize and machine.name in view.resize.machines
     return unless(named or (machine.refused_at and not machine.node), Objection.MARK)
+
+
+def _may_admit(view: View, found: Infrastructure, edit: edits.SetAllowList) -> bool:
+    """Only the operator's entries change, and the API stays restricted."""
+    kept = edit.tenants == allow_list.tenants_entries(view, found)
+    configured = set(edit.egress) <= set(endpoint.egress_cidrs(view.settings))
+    return view.committing and kept and configured and bool(found.allowed_cidrs and edit.cidrs)
 
 
 def _of_scalable(
@@ -64,7 +73,7 @@ def _of_scalable(
             # The one replacement of nodes that needs no request.
             movable = view.record.cluster.endpoint.load_balancer
             return unless(found.kind == kinds.CONTROL_PLANE.name and movable, Objection.RENEWAL)
-        case edits.MarkForDeletion():
+        case edits.MarkForDeletion() | edits.SetAllowList():
             return Objection.UNKNOWN
     return unknown(edit)
 

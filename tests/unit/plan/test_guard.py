@@ -96,6 +96,15 @@ def delivering(case, reference):
     return case.but(settings=dataclasses.replace(case.view.settings, **options))
 
 
+def allowing(*cidrs):
+    return ASKING.but(settings=MOVED).object(
+        kinds.OPENSTACK_CLUSTER, OWN.cluster, allowed_cidrs=cidrs, egress_cidrs=(FORMER,)
+    )
+
+
+TENANTS, FORMER, EGRESS = "198.51.100.0/24", "192.0.2.0/28", "192.0.2.16/28"
+MOVED = dataclasses.replace(BASE.view.settings, management_egress_cidrs=[EGRESS])
+INFRASTRUCTURE, RESTRICTED = Ref(kinds.OPENSTACK_CLUSTER, OWN.cluster), allowing(TENANTS, FORMER)
 CALICO = addons.thawed(RECORD.releases, HELD.id)[0]
 NAMESPACE = Ref(kinds.NAMESPACE, OWN.namespace)
 SECRET = Ref(kinds.SECRET, names.CLOUD_SECRET)
@@ -417,6 +426,29 @@ CASES = {
         [BY_RESOURCE_SET, delivering(BY_RESOURCE_SET, "home/b")],
         {No.AUTOSCALER_DELETE: [delivering(BY_RESOURCE_SET, "home/a")]},
     ),
+    # The API's allow-list
+    "admit the operator's new address": (
+        patch(INFRASTRUCTURE, edits.SetAllowList((TENANTS,), (EGRESS,))),
+        [RESTRICTED],
+        {
+            No.ALLOW_LIST: [
+                RESTRICTED.but(committing=False),
+                RESTRICTED.but(settings=dataclasses.replace(MOVED, management_egress_cidrs=[])),
+                allowing(TENANTS, "203.0.113.0/24", FORMER),
+            ]
+        },
+    ),
+    "open the API": (
+        patch(INFRASTRUCTURE, edits.SetAllowList((), ())),
+        [],
+        {No.ALLOW_LIST: [allowing(FORMER)]},
+    ),
+    "restrict an open one": (
+        patch(INFRASTRUCTURE, edits.SetAllowList((), (EGRESS,))),
+        [allowing(FORMER)],
+        {No.ALLOW_LIST: [allowing()]},
+    ),
+    "give a group one": (patch(FIXED, edits.SetAllowList((), ())), [], {No.UNKNOWN: [ASKING]}),
     # Credentials and certificates
     "swap the credential": (actions.SwapCredential({}), [ASKING], {No.CREDENTIAL_SWAP: [BASE]}),
     "revoke": (

@@ -1,0 +1,64 @@
+"""An operator who runs ``refresh`` and ``rollout`` on the rig."""
+
+import time
+from types import SimpleNamespace
+
+import yaml
+from magnum.common.context import make_admin_context
+
+from magnum_capi.cli import fleet, waves
+from magnum_capi.cli.refresh import RefreshJob
+from magnum_capi.cli.waves import Pace, Run
+from magnum_capi.engine import observe
+from magnum_capi.spec.refresh import Wishes
+from tests.support.rig.looks import releases
+
+OWN = {"agent": {"source": "calico", "version": "1.0.0"}}
+
+
+class Operator:
+    """While a run waits, the controllers and the conductors take their turns."""
+
+    def __init__(self, rig, folder, monkeypatch):
+        self.rig, self.file, self.clusters = rig, folder / "addons.yaml", [rig.cluster]
+        self.said, self.meanwhile = [], lambda: None
+        monkeypatch.setattr(fleet, "observed", lambda uuid, many: observe.everything(uuid))
+        monkeypatch.setattr(waves, "time", SimpleNamespace(monotonic=time.time, sleep=self.wait))
+
+    def start(self, *scene):
+        self.rig.start(*scene)
+        self.rig.referee.losses.asked_elsewhere = {*releases(self.rig.cluster), *OWN}
+        self.rig.referee.damaged = True
+        self.offer({})
+        return self.rig.cluster
+
+    def offer(self, addons):
+        self.file.write_text(yaml.safe_dump(addons))
+        self.rig.configure(addons_file=self.file)
+
+    def wait(self, seconds=5):
+        self.meanwhile()
+        self.rig.wait(seconds)
+        for cluster in self.clusters:
+            if cluster.row["status"].endswith("_IN_PROGRESS"):
+                self.rig.poll("status", cluster)
+            self.rig.poll("health", cluster)
+            self.rig._idle_at = None  # The rig knows of one cluster's controllers only.
+            self.rig.step_controllers(cluster=cluster)
+
+    def plan(self, remove=(), reset=(), **pace):
+        job = RefreshJob(make_admin_context(), Wishes(frozenset(remove), frozenset(reset)))
+        return self.survey(job, **pace)
+
+    def survey(self, job, only=None, **pace):
+        pace = Pace(**{"batch": 2, "settle": 5, "timeout": 60} | pace)
+        run = Run(job, pace, lambda member, text: self.said.append(f"{member.name} {text}"))
+        rows = [SimpleNamespace(**each.row) for each in self.clusters]
+        chosen = [row for row in rows if only in (None, row.name)]
+        run.survey(chosen, [row for row in rows if row not in chosen])
+        return run
+
+    def refresh(self, **options):
+        run = self.plan(**options)
+        run.carry_out()
+        return {member.name: member.stage for member in run.members}
