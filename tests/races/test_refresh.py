@@ -1,6 +1,7 @@
 """What a refresh delivers and what it keeps, and how it and a rollout go through a fleet."""
 
 import base64
+import copy
 import json
 import re
 import time
@@ -112,7 +113,7 @@ def test_only_a_name_takes_a_release_a_pin_or_a_value_away(operator):
 @pytest.mark.parametrize("way", ["refresh", "reset", "upgrade"])
 def test_no_change_of_the_file_makes_flux_reinstall_a_release(operator, way):
     cluster = operator.start(*CREATED)
-    before = releases(cluster)
+    before = copy.deepcopy(releases(cluster))
     operator.offer(
         {
             "calico": {"namespace": "elsewhere", "version": "v3.31.99"},
