@@ -4,17 +4,20 @@ import dataclasses
 from typing import Any
 
 from magnum_capi import kinds, rows
+from magnum_capi.cloud import projects
 from magnum_capi.engine import loop, observe, preview, probes
 from magnum_capi.engine.preview import Preview
-from magnum_capi.errors import DriverError, InvalidInput
+from magnum_capi.errors import InvalidInput, Misconfigured, Unavailable
 from magnum_capi.kube.client import management
 from magnum_capi.plan import guard, reconcile, repair, teardown
 from magnum_capi.plan.actions import Plan, SaveRecord, Step
 from magnum_capi.plan.view import View
 from magnum_capi.requests import common
-from magnum_capi.spec import annotations, record
+from magnum_capi.spec import annotations, fields, record
 from magnum_capi.spec.fields import Teardown
 from magnum_capi.spec.record import Copy
+from magnum_capi.spec.values import duration
+from magnum_capi.status.clock import epoch
 from magnum_capi.status.observed import Machine, Scalable
 
 
@@ -45,7 +48,7 @@ def forget(context: Any, uuid: str, *, write: bool) -> list[str]:
     common.check_ours(known)
     try:
         view = observe.everything(uuid)
-    except DriverError as error:
+    except (Unavailable, Misconfigured) as error:
         if known.row.operation != "DELETE":
             raise
         left = [f"Namespace {known.names.namespace}, which cannot be read: {error.operator_text}"]
@@ -91,9 +94,25 @@ def _copies(view: View) -> dict[str, Copy]:
 
 
 def _check_hopeless(view: View) -> None:
-    if view.row.operation == "DELETE" or teardown.obstacle(view):
+    """Refuses a cluster that an ordinary delete would remove, or is removing."""
+    if view.teardown is Teardown.FORGOTTEN or teardown.obstacle(view):
         return
-    if not view.in_cloud or probes.test_credential(view.names)[1]:
+    if view.paused:
+        raise InvalidInput(f"{guard.PAUSED} Resume it, and an ordinary delete removes it.")
+    if view.in_cloud and not probes.test_credential(view.names)[1]:
+        if view.cluster and projects.takes_logins(project := view.row.project_id):
+            raise InvalidInput(
+                "Its credential is dead, but a delete by a member of its project makes a new one. "
+                f"Run openstack coe cluster delete as a member of project {project}."
+            )
+    elif view.row.status == fields.DELETE_IN_PROGRESS:
+        # The row is saved whenever the delete moves. An outage of the cloud never fails one.
+        if view.now < epoch(view.row.updated_at) + (limit := view.settings.progress_timeout):
+            raise InvalidInput(
+                f"Its delete is under way. Wait until that has ended, or has stood still for "
+                f"{duration(limit)}. {view.row.status_reason or ''}".strip()
+            )
+    elif not (view.row.status == fields.DELETE_FAILED and view.teardown):
         raise InvalidInput(
             "Nothing stands in the way of deleting this cluster. Run openstack coe cluster delete."
         )

@@ -12,3 +12,6 @@ fixes:
   - |
     The delete of a node group is no longer lost if another request for the group follows it while
     the management cluster is down or the cluster is paused.
+  - |
+    ``magnum-capi forget`` refuses a cluster whose delete is making progress, and one whose dead
+    credential a member of its project can replace.

@@ -325,7 +325,8 @@ def test_repair_prints_its_plan_and_writes_only_with_yes(operator, cluster):
 def test_forget_lists_what_may_be_left_and_writes_only_with_yes(operator, cluster):
     refused = operator.run("forget", cluster.uuid, "--yes")
     assert (refused.code, "Nothing stands in the way" in refused.err) == (2, True)
-    operator.sql("UPDATE cluster SET status = 'DELETE_FAILED'")
+    begun = f"{cluster.names.cluster}:deleting"
+    operator.sql(f"UPDATE cluster SET status = 'DELETE_FAILED', stack_id = '{begun}'")
     planned = operator.run("forget", cluster.uuid).out
     for machine in cluster.objects(kinds.MACHINE):
         assert f"Server {machine['spec']['providerID'].rpartition('/')[2]}" in planned

@@ -293,6 +293,7 @@ def test_a_member_deletes_a_cluster_that_has_lost_its_record_and_its_secret(rig)
 
 
 def project_deleted(cluster):
+    cluster.rig.cloud.project = None
     for each in credentials(cluster):
         del cluster.rig.cloud.credentials[each]
 

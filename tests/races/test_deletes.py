@@ -5,10 +5,12 @@ import pytest
 from magnum_capi import kinds
 from magnum_capi.kube import workload
 from magnum_capi.plan import teardown
+from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.sandbox.controllers.objects import deleting
 from tests.support.rig.cloud import Cloud
 from tests.support.rig.cluster import MASTER, WORKER
-from tests.support.rig.looks import done, outage, run_for
+from tests.support.rig.conductor import ADMINS
+from tests.support.rig.looks import credentials, done, outage, refusal, run_for, turn
 from tests.support.rig.scenes import CREATED, GROUPS
 
 
@@ -148,3 +150,29 @@ def test_the_end_of_a_groups_create_leaves_the_mark_of_its_delete(rig):
             delete.finish()
             create.finish()
             assert rig.cluster.groups["a"]["stack_id"].endswith(":deleting")
+
+
+def test_forget_refuses_a_dead_credential_that_a_member_can_replace(rig):
+    cluster = rig.start(*CREATED)
+    del rig.cloud.credentials[credentials(cluster).pop()]
+    assert "as a member of project" in refusal(cluster.forget())
+    assert cluster.delete(user="admin", project=ADMINS).finish().error
+    assert "as a member of project" in refusal(cluster.forget())
+    done(cluster.delete())
+    assert not cluster.remains()
+
+
+def test_forget_refuses_a_delete_until_it_has_stalled(rig):
+    cluster = rig.start(*CREATED)
+    rig.referee.damaged = True
+    turn(cluster, Knob.HOLD, "delete")
+    rig.pause()
+    cluster.delete().finish()
+    assert "Resume it" in refusal(cluster.forget())
+    rig.pause(False)
+    run_for(rig, 20, 10)
+    assert "Its delete is under way" in refusal(cluster.forget())
+    rig.settle()
+    assert cluster.row["status"] == "DELETE_FAILED"
+    done(cluster.forget())
+    assert not cluster.row

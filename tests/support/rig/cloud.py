@@ -35,6 +35,7 @@ class Cloud:
     zones: tuple = ("nova",)
     quota: dict = field(default_factory=dict)  # what is left
     quota_reads: int = 0
+    project: dict | None = field(default_factory=lambda: {"enabled": True})
 
     def copy(self):
         shelves = map(dict, (self.credentials, self.server_groups, self.faults))
@@ -69,6 +70,10 @@ class Cloud:
                 shelf, key, own = self.server_groups, "server_group", {"members": []}
             case ["servers", server_id]:
                 return {"server": {"fault": {"message": self.faults[server_id]}}}
+            case ["projects", _]:
+                if not self.project:
+                    raise ExpectedStatus(404, "No such project")
+                return {"project": self.project}
             case [*_, collection] if method == "GET":
                 return {collection.replace("-", "_"): []}
             case _:
