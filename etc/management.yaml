@@ -57,6 +57,10 @@ rules:
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [openstackclusters]
     verbs: [patch]
+  # magnum-capi orphans --delete lets these go where CAPO has no credential that works.
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [openstackclusters, openstackmachines, openstackservers]
+    verbs: [list, patch]
   # These two say why a server is not made.
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [openstackservers]

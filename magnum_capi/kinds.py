@@ -49,6 +49,7 @@ CONTROL_PLANE = Kind("controlplane.cluster.x-k8s.io/v1beta2", "KubeadmControlPla
 BOOTSTRAP_TEMPLATE = Kind("bootstrap.cluster.x-k8s.io/v1beta2", "KubeadmConfigTemplate")
 BOOTSTRAP_CONFIG = Kind(BOOTSTRAP_TEMPLATE.api_version, "KubeadmConfig")
 OPENSTACK_CLUSTER = Kind(_OPENSTACK, "OpenStackCluster")
+OPENSTACK_MACHINE = Kind(_OPENSTACK, "OpenStackMachine")
 MACHINE_TEMPLATE = Kind(_OPENSTACK, "OpenStackMachineTemplate")
 OPENSTACK_SERVER = Kind("infrastructure.cluster.x-k8s.io/v1alpha1", "OpenStackServer")
 HELM_RELEASE = Kind("helm.toolkit.fluxcd.io/v2", "HelmRelease")

@@ -25,6 +25,7 @@ def run(args: argparse.Namespace) -> int:
     )
     for text in left:
         output.paragraph(text, "  - ")
+    print("Afterwards, magnum-capi orphans --delete can remove them.")
     if not args.yes:
         print(output.DRY_RUN)
     return 0

@@ -6,8 +6,7 @@ from collections.abc import Collection, Iterator
 from magnum_capi import logs
 from magnum_capi.cloud.client import Client, ExpectedStatus, Record
 from magnum_capi.cloud.endpoints import NEUTRON, OCTAVIA
-from magnum_capi.cloud.logins import ClusterLogin, MagnumLogin
-from magnum_capi.spec.catalog import Credential
+from magnum_capi.cloud.logins import Login, MagnumLogin
 
 LOG = logs.logger(__name__)
 
@@ -17,14 +16,14 @@ _DELETABLE = ("ACTIVE", "ERROR")
 
 
 def sweep(
-    credential: Credential, cluster_uuid: str, project_id: str, releasing: Collection[str]
+    login: Login, cluster_uuid: str, project_id: str, releasing: Collection[str]
 ) -> tuple[str, ...]:
     """Start to delete them, and describe each that still exists. Empty means done.
 
     ``releasing`` names the Services, as namespace/name, whose floating IPs go too. Those go first.
     Once its load balancer has gone, an address looks just like one that the user has kept.
     """
-    client, balancers = _find(credential, cluster_uuid, project_id)
+    client, balancers = find(login, cluster_uuid, project_id)
     for address, services in _addresses(client, balancers, cluster_uuid, project_id):
         shown = address["floating_ip_address"]
         if keeping := sorted(services.difference(releasing)):
@@ -37,15 +36,15 @@ def sweep(
     return tuple(_start_deleting(client, balancer) for balancer in balancers)
 
 
-def have_addresses(credential: Credential, cluster_uuid: str, project_id: str) -> bool:
+def have_addresses(login: Login, cluster_uuid: str, project_id: str) -> bool:
     """Whether there is a floating IP that a sweep could release."""
-    client, balancers = _find(credential, cluster_uuid, project_id)
+    client, balancers = find(login, cluster_uuid, project_id)
     return any(_addresses(client, balancers, cluster_uuid, project_id))
 
 
-def sweep_security_groups(credential: Credential, cluster_uuid: str, project_id: str) -> None:
+def sweep_security_groups(login: Login, cluster_uuid: str, project_id: str) -> None:
     """With OVN, the controller makes one for each Service. One that a port still uses stays."""
-    client = Client(ClusterLogin(credential))
+    client = Client(login)
     pattern = rf"Security Group for \S+ Service LoadBalancer in cluster {re.escape(cluster_uuid)}"
     query = {"project_id": project_id}
     for group in client.list(NEUTRON, "/security-groups", "security_groups", query):
@@ -56,11 +55,9 @@ def sweep_security_groups(credential: Credential, cluster_uuid: str, project_id:
                 LOG.warning("Security group %s stays: %s", group["id"], answer)
 
 
-def _find(
-    credential: Credential, cluster_uuid: str, project_id: str
-) -> tuple[Client, list[Record]]:
+def find(login: Login, cluster_uuid: str, project_id: str) -> tuple[Client, list[Record]]:
     """The load balancers, and a client that may see them."""
-    client = Client(ClusterLogin(credential))
+    client = Client(login)
     if not client.has(OCTAVIA):
         return client, []
     query = {"project_id": project_id}
@@ -68,7 +65,7 @@ def _find(
         listed = client.list(OCTAVIA, _PATH, "loadbalancers", query, expect={403})
     except ExpectedStatus:
         # An owner with no Octavia role must still be able to delete the cluster.
-        client = Client(MagnumLogin(credential.region))
+        client = Client(MagnumLogin(login.region))
         listed = client.list(OCTAVIA, _PATH, "loadbalancers", query)
     return client, [each for each in listed if _goes_with_cluster(each, cluster_uuid, project_id)]
 

@@ -1,6 +1,6 @@
 """A cluster's Nova server groups."""
 
-from magnum_capi.cloud.client import Client, ExpectedStatus, Record, retried
+from magnum_capi.cloud.client import Client, ExpectedStatus, Query, Record, retried
 from magnum_capi.cloud.endpoints import NOVA
 from magnum_capi.cloud.logins import ClusterLogin
 from magnum_capi.errors import InvalidInput, Unavailable
@@ -41,7 +41,7 @@ def exists(credential: Credential, name: str) -> bool:
 
 def sweep(credential: Credential, prefix: str) -> None:
     client = Client(ClusterLogin(credential))
-    for group in _all(client):
+    for group in listed(client):
         if group["name"].startswith(prefix):
             client.delete(NOVA, f"{_PATH}/{group['id']}")
 
@@ -70,14 +70,14 @@ def _create(client: Client, name: str, policy: str) -> str | None:
 
 
 def _named(client: Client, name: str) -> list[Record]:
-    return [group for group in _all(client) if group["name"] == name]
+    return [group for group in listed(client) if group["name"] == name]
 
 
-def _all(client: Client) -> list[Record]:
+def listed(client: Client, scope: Query | None = None) -> list[Record]:
     """Nova has no filter for this list, and pages it by offset."""
     groups: dict[str, Record] = {}
     while True:
-        query = {"limit": str(_PAGE_SIZE), "offset": str(len(groups))}
+        query = {**(scope or {}), "limit": str(_PAGE_SIZE), "offset": str(len(groups))}
         page = client.list(NOVA, _PATH, "server_groups", query)
         news = {group["id"]: group for group in page if group["id"] not in groups}
         groups |= news

@@ -15,6 +15,7 @@ from magnum_capi.manifests import cluster as cluster_manifests
 from magnum_capi.plan import actions, guard
 from magnum_capi.plan.actions import RECORD, Action, Ref, Step
 from magnum_capi.plan.view import View
+from magnum_capi.spec import names
 from magnum_capi.status import changes, observe
 from magnum_capi.status.observed import Machine, Observed, ResourceSetPart
 
@@ -67,6 +68,8 @@ def _apply(context: Any, view: View, action: Action) -> View:
         case actions.Confirm():
             _unchanged(view, action.ref)
             return view
+        case actions.RemoveFinalizers():
+            return _remove_finalizers(view)
         case actions.SaveRecord():
             saved = dataclasses.replace(view, stored=action.record)
             obj = cluster_manifests.stored_record(saved.renderer, action.record)
@@ -150,6 +153,20 @@ def _delete(view: View, ref: Ref, because: actions.Cause) -> View:
     watched = ref.kind in (*observe.KINDS, kinds.MACHINE_POOL, kinds.DEPLOYMENT)
     going = dataclasses.replace(found, deleting=True) if watched else None
     return dataclasses.replace(view, objects=view.objects.changed(found.kind, ref.name, going))
+
+
+def _remove_finalizers(view: View) -> View:
+    home, own = view.names.namespace, f"{names.CLUSTER_NAME_LABEL}={view.names.cluster}"
+    for kind in (kinds.OPENSTACK_SERVER, kinds.OPENSTACK_MACHINE, kinds.OPENSTACK_CLUSTER):
+        for obj in management().list(kind, home, own, metadata_only=True):
+            metadata = obj["metadata"]
+            held = metadata.get("finalizers", ())
+            others = [each for each in held if each != f"{kind.name.lower()}.{kind.group}"]
+            if "deletionTimestamp" in metadata and len(others) < len(held):
+                changes = {"finalizers": others, "resourceVersion": metadata["resourceVersion"]}
+                management().patch(kind, home, metadata["name"], {"metadata": changes})
+                LOG.info("Cluster %s: Released %s %s", view.row.uuid, kind.name, metadata["name"])
+    return view
 
 
 def _unchanged(view: View, ref: Ref) -> Object | None:

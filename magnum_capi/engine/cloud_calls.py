@@ -5,6 +5,7 @@ from typing import Any
 
 from magnum_capi import logs
 from magnum_capi.cloud import certificates, credentials, load_balancers, server_groups
+from magnum_capi.cloud.logins import ClusterLogin
 from magnum_capi.engine import probes
 from magnum_capi.errors import CredentialRejected, InvalidInput, Misconfigured, Unavailable
 from magnum_capi.plan import actions
@@ -30,6 +31,8 @@ def apply(context: Any, view: View, call: actions.CloudCall) -> View:
                 try:
                     credentials.sweep(context, owner, prefix)
                 except Misconfigured as error:
+                    if view.orphan:
+                        raise  # The operator is there to hear it.
                     LOG.error("Cluster %s: %s", row.uuid, error.operator_text)
         case actions.SweepServerGroups():
             prefix += f"{call.group}-" if call.group else ""
@@ -40,13 +43,17 @@ def apply(context: Any, view: View, call: actions.CloudCall) -> View:
         case actions.SweepSecurityGroups():
             try:
                 held = probes.credential(view.names)
-                load_balancers.sweep_security_groups(held, row.uuid, row.project_id)
+                load_balancers.sweep_security_groups(ClusterLogin(held), row.uuid, row.project_id)
             except _FOR_GOOD as error:
                 LOG.warning(
                     "Cluster %s: security groups may remain: %s", row.uuid, error.operator_text
                 )
         case actions.SweepLoadBalancers():
             return _sweep_load_balancers(view)
+        case actions.SweepLeftovers():
+            left = probes.leftovers(view).sweep(view.releasing)
+            learned = dataclasses.replace(view.probes, leftovers=left, load_balancers=left)
+            return dataclasses.replace(view, probes=learned)
         case actions.DeleteAuthorities():
             try:
                 certificates.delete_forgotten(context, row)
@@ -61,8 +68,7 @@ def _sweep_load_balancers(view: View) -> View:
     row, learned = view.row, dataclasses.replace(view.probes, load_balancers=())
     try:
         held = probes.credential(view.names)
-        releasing = view.record.released_addresses if view.has_record else None
-        left = load_balancers.sweep(held, row.uuid, row.project_id, releasing or ())
+        left = load_balancers.sweep(ClusterLogin(held), row.uuid, row.project_id, view.releasing)
         learned = dataclasses.replace(learned, load_balancers=left)
     except _FOR_GOOD as error:
         # A credential that Octavia refuses cannot have made a load balancer either.

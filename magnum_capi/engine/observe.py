@@ -17,7 +17,7 @@ from magnum_capi.kinds import Kind
 from magnum_capi.kube import reader
 from magnum_capi.kube.client import management
 from magnum_capi.plan.actions import RECORD, Ref
-from magnum_capi.plan.view import Probes, View
+from magnum_capi.plan.view import Orphan, Probes, View
 from magnum_capi.spec import fields, names, record
 from magnum_capi.spec.fields import ClusterRow, Teardown
 from magnum_capi.spec.names import Names
@@ -38,6 +38,29 @@ def everything(uuid: str) -> View:
 
 def rows_alone(uuid: str) -> View:
     return of(uuid, Snapshot())
+
+
+def orphan(found: Orphan) -> View:
+    """Its row stands for the operator's request, and is never saved.
+
+    Magnum saves a row before the driver makes anything. So objects that were read before the row
+    was found missing belong to no create that is under way.
+    """
+    own = Names(found.uuid)
+    objects, neighbours = ownership.divided(reader.read(own.namespace), own)
+    if rows.cluster(found.uuid):
+        raise InvalidInput(f"Magnum knows cluster {found.uuid}. Run openstack coe cluster delete.")
+    row = ClusterRow(
+        uuid=found.uuid,
+        name=found.name,
+        project_id=found.project_id,
+        user_id="",
+        cluster_template_id="",
+        status=fields.DELETE_IN_PROGRESS,
+        stack_id=f"{own.cluster}:{Teardown.DONE}",
+    )
+    view = View(objects, _record(objects), row, {}, conf.settings(), time.time())
+    return dataclasses.replace(view, neighbours=neighbours, orphan=found)
 
 
 def record_and(*others: Kind) -> Observer:

@@ -7,6 +7,7 @@ import dataclasses
 from magnum_capi import kinds
 from magnum_capi.cloud import certificates, credentials, load_balancers
 from magnum_capi.cloud.catalog import CloudCatalog
+from magnum_capi.cloud.leftovers import Leftovers
 from magnum_capi.cloud.logins import ClusterLogin
 from magnum_capi.conf import misconfigured
 from magnum_capi.errors import Conflict, CredentialRejected, DriverError, Unavailable
@@ -76,6 +77,12 @@ def test_credential(cluster: Names) -> tuple[str, bool]:
     return credential_id, True
 
 
+def leftovers(view: View) -> Leftovers:
+    return Leftovers(
+        view.names, view.row.project_id, view.record.region if view.has_record else None
+    )
+
+
 def releases(cluster: Names) -> tuple[Object, ...]:
     selector = f"{names.COMPONENT_LABEL}={addon_manifests.COMPONENT}"
     return tuple(management().list(kinds.HELM_RELEASE, cluster.namespace, selector))
@@ -99,7 +106,7 @@ def _services(view: View) -> Services:
         # The answer is not worth a wait if the cloud has no address that it could decide on.
         with contextlib.suppress(DriverError):
             held, row = credential(view.names), view.row
-            if not load_balancers.have_addresses(held, row.uuid, row.project_id):
+            if not load_balancers.have_addresses(ClusterLogin(held), row.uuid, row.project_id):
                 return Services(())
     return Services(found)
 

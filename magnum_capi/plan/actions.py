@@ -115,6 +115,11 @@ class Confirm:
 
 
 @dataclass(frozen=True, slots=True)
+class RemoveFinalizers:
+    """Lets CAPO's deleted objects go, which it cannot do itself without a credential."""
+
+
+@dataclass(frozen=True, slots=True)
 class SaveRecord:
     record: Record
 
@@ -184,6 +189,11 @@ class SweepSecurityGroups:
 
 
 @dataclass(frozen=True, slots=True)
+class SweepLeftovers:
+    """Deletes all that an orphan has in the cloud, with Magnum's own login."""
+
+
+@dataclass(frozen=True, slots=True)
 class DeleteAuthorities:
     because: Cause
     last_try: bool = False  # A failure is only logged, as Magnum does for its own certificates.
@@ -204,11 +214,12 @@ CloudCall = (
     | SweepServerGroups
     | SweepLoadBalancers
     | SweepSecurityGroups
+    | SweepLeftovers
     | DeleteAuthorities
     | DiscardAuthorities
 )
 RowChange = SaveRow | CreateRow | DestroyRow
-Action = Write | Confirm | SaveRecord | SwapCredential | RowChange | CloudCall
+Action = Write | Confirm | RemoveFinalizers | SaveRecord | SwapCredential | RowChange | CloudCall
 
 
 @dataclass(frozen=True, slots=True)

@@ -76,6 +76,14 @@ def plan_delete(view: View) -> Plan:
     return draft.plan(gone=stage.is_empty)
 
 
+def of_orphan(view: View) -> Plan:
+    draft = Draft(view)
+    if not view.failures:
+        stage = teardown.of_orphan(view, draft.clock)
+        draft.add([stage.need or stage.step])
+    return draft.plan()
+
+
 def of_start_of_delete(view: View) -> Plan:
     draft = Draft(view)
     if view.deleting and not view.paused and view.in_cloud and not teardown.obstacle(view):

@@ -107,6 +107,8 @@ def start(view: View, clock: Clock) -> Stage:
 
 def _asking_services(view: View, clock: Clock) -> Stage | None:
     """None once it has waited long enough. The row's age is that of its reason."""
+    if view.orphan:
+        return None
     saved = writes.save(view.row, status_reason=ASKING_SERVICES)
     if not saved and status.is_overdue(view, epoch(view.row.updated_at), SERVICES_PATIENCE, clock):
         return None
@@ -138,6 +140,26 @@ def of_delete(view: View, clock: Clock) -> Stage:
     return Stage(Step(None, saved), waiting)
 
 
+def of_orphan(view: View, clock: Clock) -> Stage:
+    """The same order. What CAPO cannot delete, or does not know of, goes by Magnum's own login."""
+    if not (first := start(view, clock)).is_empty:
+        return first
+    # A server's object can outlive its Machine, and so the Cluster.
+    held = view.in_cloud or view.objects.all(kinds.OPENSTACK_SERVER, Observed)
+    if held and not view.probes.credential:
+        return Stage(need=Need.CREDENTIAL)
+    works = bool(view.probes.credential and view.probes.credential[1])
+    if view.in_cloud and works and view.objects.all(kinds.MACHINE, Machine):
+        return Stage(waiting=_cloud_wait(view))
+    if view.probes.leftovers is None:
+        return Stage(Step(None, (actions.SweepLeftovers(),)))
+    if view.probes.leftovers:
+        return Stage(waiting=f"Deleting {', '.join(view.probes.leftovers)}.")
+    if held and not works and actions.RemoveFinalizers() not in view.tried:
+        return Stage(Step(None, (actions.RemoveFinalizers(),)))
+    return _next(view, Cause.ASKED)
+
+
 def of_failed_create(view: View) -> Step:
     """Takes back what a create made before it failed, if none of it has ever run."""
     if view.made or view.in_cloud:
@@ -149,9 +171,10 @@ def of_failed_create(view: View) -> Step:
 
 def revoke_all(view: View, because: Cause) -> actions.RevokeAll:
     owners = {view.row.user_id, *(view.record.credential_owners if view.has_record else ())}
+    owners.update(view.orphan.credential_owners if view.orphan else ())
     if held := credential.in_secret(view):
         owners.add(held.user_id)
-    return actions.RevokeAll(tuple(sorted(owners)), because)
+    return actions.RevokeAll(tuple(sorted(owners - {""})), because)
 
 
 def _delete_authorities(view: View) -> actions.DeleteAuthorities:
@@ -175,7 +198,7 @@ def _next(view: View, because: Cause) -> Stage:
         return sweep if unswept else Stage(waiting=" ".join([_cloud_wait(view), *balancers]))
     if not namespace:
         last: tuple[Action, ...] = (revoke_all(view, because),)
-        last += (_delete_authorities(view),) if because is Cause.ASKED else ()
+        last += (_delete_authorities(view),) if because is Cause.ASKED and not view.orphan else ()
         return Stage(Step(None, tuple(action for action in last if action not in view.tried)))
     if namespace.deleting:
         return Stage(

@@ -53,6 +53,7 @@ class Probes:
     resource_set_target: bool | None = None
     # A description of each that the last sweep left.
     load_balancers: tuple[str, ...] | None = None
+    leftovers: tuple[str, ...] | None = None
     services: Services | None = None
     quota: Quota | None = None
     # When the causes that the view gives for missing servers are to be looked up again.
@@ -66,6 +67,16 @@ class Resize:
     group: str
     count: int
     machines: frozenset[str] = frozenset()  # those that it names
+
+
+@dataclass(frozen=True, slots=True)
+class Orphan:
+    """A cluster with no row, whose delete this very process is serving for an operator."""
+
+    uuid: str
+    name: str
+    project_id: str
+    credential_owners: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +105,7 @@ class View:
     committing: bool = False
     # The other clusters' objects in the namespace, which ``objects`` leaves out.
     neighbours: tuple[Observed, ...] = ()
+    orphan: Orphan | None = None
     # What this pass has already done, and the subjects for which that failed.
     tried: tuple[Action, ...] = ()
     failures: Mapping[str, DriverError] = field(default_factory=dict)
@@ -172,6 +184,11 @@ class View:
     def deleting(self) -> bool:
         recorded = self.has_record and self.record.deleting
         return recorded or fields.is_being_deleted(self.row, self.groups.values())
+
+    @property
+    def releasing(self) -> tuple[str, ...]:
+        """The Services whose floating IPs go with the cluster."""
+        return (self.record.released_addresses or ()) if self.has_record else ()
 
     def group_is_deleted(self, uuid: str | None) -> bool:
         """A UUID is never used again, so a request to delete it is newer than all that it has."""

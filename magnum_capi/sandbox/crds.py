@@ -9,14 +9,12 @@ from magnum_capi.errors import InvalidInput
 from magnum_capi.kinds import ORC_IMAGE, Kind, Object
 
 DEFINITION = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", namespaced=False)
-OPENSTACK_MACHINE = Kind(kinds.OPENSTACK_CLUSTER.api_version, "OpenStackMachine")
 CUSTOM_KINDS = (
     *(
         kind
         for kind in vars(kinds).values()
         if isinstance(kind, Kind) and kind.group.endswith(("x-k8s.io", "fluxcd.io"))
     ),
-    OPENSTACK_MACHINE,
     Kind(kinds.RESOURCE_SET.api_version, "ClusterResourceSetBinding"),
 )
 SCALABLE = (kinds.MACHINE_DEPLOYMENT, kinds.MACHINE_SET, kinds.MACHINE_POOL, kinds.CONTROL_PLANE)

@@ -6,6 +6,7 @@ import uuid
 import pytest
 
 from magnum_capi.cloud import load_balancers
+from magnum_capi.cloud.logins import ClusterLogin
 from magnum_capi.errors import Unavailable
 from tests.support.cloud import BALANCERS, Cloud
 from tests.support.waiting import eventually
@@ -30,7 +31,9 @@ def tenant(module_tenant):
 
 @pytest.fixture
 def sweep(credential, tenant):
-    return lambda: load_balancers.sweep(credential, OURS, tenant.project_id, ["default/web"])
+    return lambda: load_balancers.sweep(
+        ClusterLogin(credential), OURS, tenant.project_id, ["default/web"]
+    )
 
 
 @pytest.fixture
@@ -143,7 +146,7 @@ def test_magnum_steps_in_for_an_owner_with_no_octavia_role(sweep, cloud, service
 def test_a_region_without_octavia_is_done(credential, tenant, cloud):
     elsewhere = dataclasses.replace(credential, region="NoOctavia")
     with cloud.recording() as requests:
-        assert load_balancers.sweep(elsewhere, OURS, tenant.project_id, ()) == ()
+        assert load_balancers.sweep(ClusterLogin(elsewhere), OURS, tenant.project_id, ()) == ()
     assert requests == []
 
 
@@ -170,7 +173,10 @@ def test_an_address_goes_only_if_all_its_services_release_it(
     tags = [f"kube_service_{OURS}_default_{name}" for name in users]
     cloud.create_floating_ip(cloud.create_service_load_balancer(OURS, tags=tags), OURS)
     cloud.wait_for_load_balancers()
-    own, releasing = (credential, OURS, tenant.project_id), ["default/web", "default/blog"]
+    own, releasing = (
+        (ClusterLogin(credential), OURS, tenant.project_id),
+        ["default/web", "default/blog"],
+    )
     assert load_balancers.have_addresses(*own)
     finish(lambda: load_balancers.sweep(*own, releasing))
     assert (cloud.load_balancers(), len(cloud.listed("floatingip"))) == ([], left)

@@ -269,12 +269,19 @@ def test_orphans(operator, cluster, module_tenant, shared_sandbox):
     assert cluster.namespace not in [each["name"] for each in found["namespaces"]]
     assert found["credentials"] == []
     assert operator.run("orphans", "--user", "nobody").code == 2
+    refused = operator.run("orphans", *own, "--delete", cluster.uuid, "--yes")
+    assert (refused.code, "Magnum knows cluster" in refused.err) == (2, True)
 
     operator.sql("DELETE FROM cluster")
     listed = operator.run("orphans", "--exit-code")
     assert listed.code == 3
     assert f"{cluster.namespace}  {cluster.uuid}" in listed.out
     assert f"{credential['id']}  {credential['name']}" in listed.out
+    assert f"{module_tenant.project_id}  {len(cluster.objects(kinds.MACHINE))} " in listed.out
+    planned = operator.run("orphans", *own, "--delete", cluster.namespace.upper()).out
+    assert f"Cluster {cluster.show()['name']} ({cluster.uuid})" in planned
+    assert f"credential {credential['id']}" in planned
+    assert planned.endswith("Add --yes to do this.\n")
     assert keystone.credentials(module_tenant) == [credential]
 
 

@@ -109,7 +109,7 @@ def hand_over(terminal, cluster):
     eventually(lambda: bounds(cluster) == ("1", "3"), cluster.describe)
 
 
-def test_recovery(terminal, tenant, sandbox, management):
+def test_recovery(terminal, tenant, sandbox, management, keystone):
     cluster = created(tenant, name="one", node_count=0)
     terminal.variables["UUID"] = cluster.uuid
     [statement] = re.findall("UPDATE cluster .*", guide.text_of("operators/recovery"))
@@ -129,8 +129,18 @@ def test_recovery(terminal, tenant, sandbox, management):
 
         turn(cluster, Knob.HOLD, "delete")
         cluster.delete()
+        eventually(lambda: "machine left" in (cluster.show()["status_reason"] or ""))
+        # As after progress_timeout.
+        with contextlib.closing(sqlite3.connect(path, timeout=60)) as database, database:
+            database.execute(
+                "UPDATE cluster SET status = 'DELETE_FAILED' WHERE uuid = ?", [cluster.uuid]
+            )
         page.through("forget one --yes")
         cluster.wait_until_gone()
         assert cluster.namespace in page.through("magnum-capi orphans")
-        turn(cluster, Knob.HOLD, None)
+        [credential] = keystone.credentials(tenant)
+        keystone.delete_credential(tenant, credential["id"])
+        assert "Nothing was written" in page.through("orphans --delete $UUID")
+        assert cluster.objects(kinds.MACHINE)
+        assert f"{cluster.uuid}: Deleted." in page.through("--yes")
     assert not management.get(kinds.NAMESPACE, None, cluster.namespace)

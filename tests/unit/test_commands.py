@@ -8,11 +8,12 @@ from pathlib import Path
 import pytest
 
 from magnum_capi import conf, kinds
-from magnum_capi.cli import colour, output, render, shipped
+from magnum_capi.cli import colour, orphans, output, render, shipped
 from magnum_capi.cli.checks import controllers, options
 from magnum_capi.cli.main import COMMANDS, main
+from magnum_capi.cloud.credential_search import Found
 from magnum_capi.conf import Settings
-from magnum_capi.errors import Misconfigured
+from magnum_capi.errors import InvalidInput, Misconfigured
 from magnum_capi.sandbox import binaries
 from magnum_capi.spec import labels
 from magnum_capi.status import changes
@@ -242,3 +243,19 @@ def test_colour_is_for_a_terminal_that_wants_it(monkeypatch, terminal, refusal, 
     monkeypatch.setenv("NO_COLOR", refusal)
     line = colour.painter("auto")("not-failed  UNHEALTHY")
     assert line == ("not-failed  \x1b[31mUNHEALTHY\x1b[0m" if painted else "not-failed  UNHEALTHY")
+
+
+def test_an_orphan_that_may_be_another_magnums_is_deleted_only_by_name(capsys):
+    held = [
+        Found("1", "name", "user", "project", cluster, owner)
+        for cluster, owner in (("ours", "this Magnum"), ("unsure", None))
+    ]
+
+    def chosen(*named):
+        return [each.uuid for each in orphans._chosen(named, [], held, {"known"})]
+
+    assert (chosen(), chosen("Unsure,ours")) == (["ours"], ["unsure", "ours"])
+    assert "unsure is left out" in capsys.readouterr().err
+    for named, complaint in (("", "empty UUID"), ("known", "Magnum knows"), ("x", "No orphan")):
+        with pytest.raises(InvalidInput, match=complaint):
+            chosen(named)

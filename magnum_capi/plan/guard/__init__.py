@@ -41,6 +41,7 @@ def _of_change(
     view: View,
     action: actions.Write
     | actions.CloudCall
+    | actions.RemoveFinalizers
     | actions.SaveRecord
     | actions.SwapCredential
     | actions.CreateRow
@@ -55,6 +56,8 @@ def _of_change(
     if isinstance(action, actions.CloudCall):
         return cloud.call(view, action)
     match action:
+        case actions.RemoveFinalizers():
+            return cloud.remove_finalizers(view)
         case actions.SaveRecord():
             return stores.save_record(view, action.record)
         case actions.SwapCredential():

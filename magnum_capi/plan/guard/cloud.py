@@ -27,6 +27,8 @@ def call(view: View, action: actions.CloudCall) -> Objection | None:
             return unless(view.group_is_deleted(group), Objection.GROUP_DELETE)
         case actions.DeleteAuthorities() if view.teardown is Teardown.FORGOTTEN:
             return None
+        case actions.SweepLeftovers():
+            return _orphan_ends(view)
         case actions.SweepLoadBalancers():
             return unless(cluster_ends(view, action.because), Objection.CLUSTER_DELETE)
         case (
@@ -39,6 +41,20 @@ def call(view: View, action: actions.CloudCall) -> Objection | None:
                 not view.in_cloud, Objection.STILL_IN_CLOUD
             )
     return unknown(action)
+
+
+def remove_finalizers(view: View) -> Objection | None:
+    """They are all that remembers the servers, until a sweep has found none."""
+    dead = view.probes.credential and not view.probes.credential[1]
+    return _orphan_ends(view) or unless(
+        dead and view.probes.leftovers == (), Objection.STILL_IN_CLOUD
+    )
+
+
+def _orphan_ends(view: View) -> Objection | None:
+    """While the Cluster lives, Cluster API would make its servers again."""
+    ends = view.orphan and not (view.cluster and not view.cluster.deleting)
+    return unless(ends, Objection.CLUSTER_DELETE)
 
 
 def _is_replaced(view: View, old: CredentialRef) -> bool:

@@ -1,4 +1,4 @@
-"""Simulated Cinder: a fixed set of volume types, in one zone."""
+"""Simulated Cinder: a fixed set of volume types, and volumes that are never attached."""
 
 from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
@@ -6,6 +6,7 @@ from flask.typing import ResponseReturnValue
 from magnum_capi.sandbox.cloud import api
 from magnum_capi.sandbox.cloud.api import ApiError, Record
 
+_PROJECT = "os-vol-tenant-attr:tenant_id"
 TYPES: list[Record] = [
     {
         "id": api.fixed_id("volume-type", name),
@@ -23,11 +24,38 @@ def blueprint() -> Blueprint:
     routes = Blueprint("cinder", __name__, url_prefix="/volume")
     routes.get("/")(_versions)
     routes.get("/v3/")(_version)
+    volumes = _Volumes()
+    routes.get("/v3/volumes/detail")(volumes.list)
+    routes.post("/v3/volumes")(volumes.create)
+    routes.delete("/v3/volumes/<volume_id>")(volumes.delete)
     for root in "/v3", "/v3/<project_id>":
         routes.get(f"{root}/os-availability-zone")(_list_zones)
         routes.get(f"{root}/types")(_list)
         routes.get(f"{root}/types/<type_id>")(_show)
     return routes
+
+
+class _Volumes:
+    def __init__(self) -> None:
+        self._records: dict[str, Record] = {}
+
+    def list(self) -> Record:
+        project_id = api.caller().project_id
+        if "all_tenants" in request.args and api.caller().is_admin:
+            project_id = request.args.get("project_id", "")
+        found = [each for each in self._records.values() if project_id in ("", each[_PROJECT])]
+        return api.listing("volumes", found)
+
+    def create(self) -> ResponseReturnValue:
+        volume: Record = {"name": None, "description": None, **api.body("volume", "size")}
+        volume |= {"id": api.new_id(), "status": "available", _PROJECT: api.caller().project_id}
+        self._records[volume["id"]] = volume
+        return {"volume": volume}, 202
+
+    def delete(self, volume_id: str) -> ResponseReturnValue:
+        own = (v for v in self._records.values() if api.caller().owns({"project_id": v[_PROJECT]}))
+        del self._records[api.find(own, volume_id, "Volume")["id"]]
+        return "", 202
 
 
 def _versions() -> ResponseReturnValue:

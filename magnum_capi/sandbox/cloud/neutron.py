@@ -64,6 +64,7 @@ class Neutron:
         routes.put(f"{collection}/<record_id>")(self._update)
         routes.delete(f"{collection}/<record_id>")(self._delete)
         routes.put("/v2.0/routers/<router_id>/add_router_interface")(self._add_interface)
+        routes.put("/v2.0/routers/<router_id>/remove_router_interface")(self._remove_interface)
         return routes
 
     def furnish(self, project_id: str) -> None:
@@ -201,3 +202,13 @@ class Neutron:
         subnet = self.find("subnet", request.get_json(force=True).get("subnet_id", ""))
         port = self._join(self._owned("router", router_id), subnet)
         return {"id": router_id, "subnet_id": subnet["id"], "port_id": port["id"]}
+
+    def _remove_interface(self, router_id: str) -> Record:
+        subnet_id = request.get_json(force=True).get("subnet_id")
+        self._owned("router", router_id)
+        for port in list(self._records["port"].values()):
+            on_subnet = any(each["subnet_id"] == subnet_id for each in port["fixed_ips"])
+            if port["device_id"] == router_id and on_subnet:
+                self.remove_port(port["id"])
+                return {"id": router_id, "subnet_id": subnet_id, "port_id": port["id"]}
+        raise ApiError(404, f"Router {router_id} has no interface on subnet {subnet_id}")

@@ -248,7 +248,11 @@ class Nova:
 
     def _list_servers(self) -> Record:
         project_id = api.caller().project_id
-        own = [server for server in self._servers.values() if server["project_id"] == project_id]
+        if "all_tenants" in request.args:
+            if not api.caller().is_admin:
+                raise ApiError(403, "Policy doesn't allow listing the servers of all projects.")
+            project_id = request.args.get("project_id", "")
+        own = [s for s in self._servers.values() if project_id in ("", s["project_id"])]
         return api.listing("servers", [_without(server, "project_id") for server in own])
 
     def _create_server(self) -> ResponseReturnValue:
@@ -262,6 +266,7 @@ class Nova:
             "fault": {"code": 500, "created": api.CREATED, "message": fault},
             "addresses": {},
             "metadata": {},
+            "tags": fields.get("tags", []),
             "project_id": caller.project_id,
             "tenant_id": caller.project_id,
             "user_id": caller.user_id,

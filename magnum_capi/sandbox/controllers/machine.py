@@ -161,7 +161,7 @@ def _remove(scope: Scope, cluster: Object, machine: Object) -> tuple[Condition, 
             )
             return Condition("Deleting", True, "DrainingNode", message), None
     refusal = openstack.refuses_credential(scope, cluster, "InfrastructureReady")
-    if refusal or stage != "WaitingForInfrastructureDeletion" or not servers.delete(scope, machine):
+    if stage != "WaitingForInfrastructureDeletion" or not servers.delete(scope, machine):
         message = "Waiting for OpenStackMachine to be deleted"
         return Condition("Deleting", True, "WaitingForInfrastructureDeletion", message), refusal
     return Condition("Deleting", True, "DeletionCompleted", "Deletion completed"), None

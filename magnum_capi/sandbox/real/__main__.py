@@ -11,7 +11,6 @@ from magnum_capi.sandbox import accounts, login, loopback
 from magnum_capi.sandbox.cloud_client import CloudClient
 from magnum_capi.sandbox.controllers import autoscaler_pod, flux, helm_workers, leases, openstack
 from magnum_capi.sandbox.controllers.simulator import Cast, Controller, Simulator
-from magnum_capi.sandbox.crds import OPENSTACK_MACHINE
 from magnum_capi.sandbox.folder import Settings
 from magnum_capi.sandbox.management import ManagementCluster
 from magnum_capi.sandbox.processes import Processes
@@ -80,10 +79,10 @@ def _cast(site: Site, settings: Settings) -> Cast:
 def _infrastructure(site: Site, settings: Settings) -> list[Controller]:
     if settings.real_cloud:
         cloud = CloudClient(settings.endpoints, login.session(settings, accounts.ADMIN))
-        return [(OPENSTACK_MACHINE, partial(nodes.reconcile, site, cloud))]
+        return [(kinds.OPENSTACK_MACHINE, partial(nodes.reconcile, site, cloud))]
     return [
         (kinds.OPENSTACK_CLUSTER, partial(openstack.reconcile, port=loopback.free_port)),
-        (OPENSTACK_MACHINE, partial(servers.reconcile_machine, site)),
+        (kinds.OPENSTACK_MACHINE, partial(servers.reconcile_machine, site)),
     ]
 
 

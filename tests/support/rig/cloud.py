@@ -67,7 +67,10 @@ class Cloud:
                     raise ExpectedStatus(403, "Keystone answered 403")
                 shelf, key, own = self.credentials, "application_credential", {"user": user_id}
             case ["os-server-groups", *rest]:
-                shelf, key, own = self.server_groups, "server_group", {"members": []}
+                own = {"members": [], "project_id": "project"}
+                shelf, key = self.server_groups, "server_group"
+            case [collection, "detail"]:
+                return {collection: []}
             case ["servers", server_id]:
                 return {"server": {"fault": {"message": self.faults[server_id]}}}
             case ["projects", _]:

@@ -11,7 +11,7 @@ from magnum_capi.manifests.render import annotated
 from magnum_capi.plan import actions, edits, guard
 from magnum_capi.plan.actions import Cause, Create, Delete, Label, Ref, Replace, SaveRow
 from magnum_capi.plan.guard import Objection as No
-from magnum_capi.plan.view import Resize, Services
+from magnum_capi.plan.view import Orphan, Resize, Services
 from magnum_capi.spec import annotations, names, record
 from magnum_capi.spec.annotations import ASKED_AT, BOUNDS_ASKED_AT
 from magnum_capi.spec.bounds import Bounds
@@ -26,6 +26,8 @@ RECORD, OWN, RENDERER = BASE.view.record, BASE.view.names, BASE.view.renderer
 HELD, OLD, NEW = RECORD.credential, CredentialRef("old", "user"), CredentialRef("new", "user")
 ASKING = BASE.but(committing=True)
 DELETING = BASE.cluster_row(status="DELETE_IN_PROGRESS")
+ORPHAN = DELETING.cluster(deleting=True).but(orphan=Orphan(OWN.uuid, "name", "project"))
+SWEPT = ORPHAN.probed(credential=("id", False), leftovers=())
 GROUP_GOES = BASE.row(FIXED, status="DELETE_IN_PROGRESS")
 IN_CLOUD = (kinds.CLUSTER, kinds.OPENSTACK_CLUSTER, kinds.CONTROL_PLANE, kinds.MACHINE_DEPLOYMENT)
 NEVER_MADE = BASE.record(made=False).cluster_row(coe_version=None, api_address=None)
@@ -531,6 +533,24 @@ CASES = {
         Delete(SECRET, Cause.ASKED),
         [DELETING.without(*IN_CLOUD)],
         {No.STILL_IN_CLOUD: [DELETING]},
+    ),
+    "sweep an orphan's leftovers": (
+        actions.SweepLeftovers(),
+        [ORPHAN, ORPHAN.without(*IN_CLOUD)],
+        {No.CLUSTER_DELETE: [ORPHAN.but(orphan=None), ORPHAN.cluster(deleting=False)]},
+    ),
+    "remove an orphan's finalizers": (
+        actions.RemoveFinalizers(),
+        [SWEPT],
+        {
+            No.CLUSTER_DELETE: [SWEPT.but(orphan=None)],
+            No.STILL_IN_CLOUD: [
+                ORPHAN.probed(leftovers=()),
+                ORPHAN.probed(credential=("id", True), leftovers=()),
+                ORPHAN.probed(credential=("id", False)),
+                ORPHAN.probed(credential=("id", False), leftovers=("a server",)),
+            ],
+        },
     ),
     "delete load balancers": (
         actions.SweepLoadBalancers(Cause.ASKED),
