@@ -155,3 +155,15 @@ def test_fields_and_labels_resolve_in_the_cloud(tenant, cloud):
 
     turn(cluster, Knob.WORKLOAD_API, "down")
     assert wait_for_health_reason(cluster, "api", "cannot reach it") == "UNHEALTHY"
+
+
+@pytest.mark.slow
+@pytest.mark.private_sandbox(config={"magnum_capi.allow_private_api": "true"})
+def test_a_cluster_on_a_subnet_without_a_router_completes(tenant):
+    template = tenant.create_template(
+        external_network_id=None, fixed_network="isolated", floating_ip_enabled=False
+    )
+    cluster = tenant.create_cluster(template)
+    assert "no floating IPs" in cluster.wait_for("CREATE_COMPLETE")["status_reason"]
+    [infrastructure] = cluster.objects(kinds.OPENSTACK_CLUSTER)
+    assert infrastructure["spec"]["disableExternalNetwork"]

@@ -98,3 +98,19 @@ def test_flux_retries_a_stuck_release_ever_less_often(rig):
     rig.settle()
     assert (interval(), cluster.row["status"]) == ("1m", "CREATE_COMPLETE")
     assert {uid(each) for each in cluster.objects(kinds.HELM_RELEASE)} > made
+
+
+@pytest.mark.parametrize("state", ["SHUTOFF", "ERROR"])
+def test_a_server_that_ran_and_turns_unready_is_no_refusal(rig, state):
+    """From CAPO 0.15 on, readiness follows a condition, and can go back."""
+    cluster = rig.start(*CREATED)
+    before, servers = nodes(cluster), cluster.objects(kinds.OPENSTACK_SERVER)
+    assert servers
+    for server in servers:
+        rig.cloud.faults[server["status"]["instanceID"]] = "The host is down"
+        rig.kube.patch(server, {"status": {"ready": False, "instanceState": state}}, "status")
+    for _ in range(2):
+        rig.wait(1000)
+        rig.poll("health")
+    assert not any("deletionTimestamp" in m["metadata"] for m in cluster.objects(kinds.MACHINE))
+    assert (nodes(cluster), "refused" in str(health(cluster))) == (before, False)
