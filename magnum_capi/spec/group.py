@@ -15,6 +15,7 @@ from magnum_capi.spec import (
     labels,
     node,
     node_metadata,
+    optional_addons,
     placements,
     reading,
     versions,
@@ -106,6 +107,7 @@ class GroupResolver:
             f"Label {label.name} has no effect on a node group: it is the cluster's."
             for label in own.given
             if not label.scope.is_for_groups
+            if not (row.is_control_plane and label.name in optional_addons.LABELS)
         ]
         notices += self._not_inherited(row, own)
         if not row.is_control_plane:

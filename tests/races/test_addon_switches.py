@@ -138,3 +138,4 @@ def test_cephfs_comes_and_goes_with_manila(rig):
     for enabled in (True, False):
         done(edit(cluster, manila_csi_enabled=str(enabled)))
         assert ("manila-cephfs" in releases(cluster)) is enabled
+        assert "has no effect" not in (cluster.groups[MASTER]["status_reason"] or "")

@@ -1,6 +1,5 @@
 """When the autoscaler restarts, and so forgets the nodes that it has seen."""
 
-
 from magnum_capi import kinds
 from magnum_capi.spec import names
 from tests.support.rig.cluster import WORKER
