@@ -29,6 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for action in (up, restart, down):
         action.add_argument("--dir", type=Path, required=True, help="the sandbox's folder")
     add_sandbox_options(up)
+    up.add_argument(
+        "--guests", action="store_true", help="boot each node for real, as a QEMU guest"
+    )
     _add_set(restart)
     restart.add_argument(
         "--unset",
@@ -136,6 +139,7 @@ def start(
         config=dict(args.set),
         real_cloud=args.cloud == "real",
         supplies=supplies,
+        guests=getattr(args, "guests", False),
     )
     sandbox.up(options)
     return options

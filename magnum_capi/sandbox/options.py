@@ -30,6 +30,8 @@ class Options:
     real_cloud: bool = False
     # Upstream's controllers, to run in place of the simulators.
     supplies: Supplies | None = None
+    # Whether each Machine gets a QEMU guest.
+    guests: bool = False
 
     def summary(self) -> dict[str, str]:
         """What a reader must know before believing a result."""
@@ -43,6 +45,9 @@ class Options:
         else:
             real.append(REAL_CONTROLLERS.format("CAPO's webhooks"))
             simulated.append("servers and kubelets, CAPO's reconcilers, and Flux")
+        if self.guests:
+            real.append("each node, as a QEMU guest, and so each workload cluster")
+            simulated.append("the cloud controller, the CNI and the API's load balancer")
         if self.supplies and self.supplies.charts:
             real.append("helm and the add-ons' charts")
         return {

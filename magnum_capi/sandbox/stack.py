@@ -27,6 +27,7 @@ from magnum_capi.sandbox.accounts import Account
 from magnum_capi.sandbox.cloud_client import CloudClient
 from magnum_capi.sandbox.errors import SandboxError
 from magnum_capi.sandbox.folder import Settings
+from magnum_capi.sandbox.guests import host, image
 from magnum_capi.sandbox.magnum_client import MagnumClient
 from magnum_capi.sandbox.management import ManagementCluster
 from magnum_capi.sandbox.options import Options
@@ -57,6 +58,8 @@ class Sandbox:
     def up(self, options: Options) -> None:
         """Returns once everything is ready. A failure or an interrupt leaves nothing running."""
         config_files.check_overrides(options.config)
+        if options.guests:
+            _prepare_guests(options)
         definitions = crds.load(options.crds) if options.crds else crds.permissive()
         folder.create(self.directory)
         with cache.locked(self.directory / "sandbox.lock"):
@@ -186,6 +189,8 @@ class Sandbox:
         if options.supplies:
             options.supplies.write(state)
             command = module("magnum_capi.sandbox.real", self.directory, state)
+        elif options.guests:
+            command = module("magnum_capi.sandbox.guests", self.directory, state)
         else:
             kubeconfig = self.management.kubeconfig("controllers")
             command = module(
@@ -196,9 +201,9 @@ class Sandbox:
 
     def _create_templates(self) -> None:
         admin = self.magnum(accounts.ADMIN)
-        for name, image in TEMPLATES.items():
+        for name, image_name in TEMPLATES.items():
             try:
-                admin.create_template(name, image, public=True)
+                admin.create_template(name, image_name, public=True)
             except loopback.HttpError as error:
                 raise self.processes.failure("magnum", f"refused a template ({error})") from error
 
@@ -219,3 +224,13 @@ class Sandbox:
                 self.settings, account, kubeconfig, self._programs, self.magnum_conf
             )
             folder.write_private(path, script)
+
+
+def _prepare_guests(options: Options) -> None:
+    if options.supplies or options.real_cloud:
+        raise InvalidInput("--guests works only with the simulated cloud and controllers.")
+    host.check()
+    if host.kvm_boots(image.build(binaries.KUBERNETES).kernel):
+        LOG.info("Guests run under KVM.")
+    else:
+        LOG.info("KVM boots no kernel here, so guests are emulated. Each takes minutes to start.")

@@ -3,6 +3,9 @@
 A Machine here has no OpenStackMachine, KubeadmConfig or Node: its own fields stand for them.
 """
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 from magnum_capi import kinds
 from magnum_capi.kinds import Object
 from magnum_capi.sandbox.controllers import (
@@ -36,7 +39,17 @@ JOIN_SECONDS = 0.4
 DRAIN_SECONDS = 0.3
 
 
-def reconcile(scope: Scope, machine: Object) -> None:
+class RealNode(NamedTuple):
+    """What is known of a machine whose server really boots."""
+
+    ready: Condition | None
+    """None unless its Node has been read."""
+    addresses: list[Object] | None
+
+
+def reconcile(
+    scope: Scope, machine: Object, real: Callable[[Scope, Object, Object], RealNode] | None = None
+) -> None:
     cluster = scope.cluster_of(machine)
     if not cluster:
         if deleting(machine):
@@ -45,11 +58,14 @@ def reconcile(scope: Scope, machine: Object) -> None:
     initialized = conditions.is_true(cluster, "ControlPlaneInitialized")
     bootstrapped = initialized or CONTROL_PLANE in labels(machine)
     joined, refusal, deletion = fleet.has_node(machine), None, conditions.NOT_DELETING
+    seen = real(scope, cluster, machine) if real else None
     if deleting(machine):
         deletion, refusal = _remove(scope, cluster, machine)
         if deletion.reason == "DeletionCompleted":
             scope.release(machine, fleet.FINALIZER)
             return
+    elif seen and "providerID" in machine["spec"]:
+        joined = joined or seen.ready is not None
     elif "providerID" in machine["spec"]:
         reachable = knobs.read(scope, Knob.WORKLOAD_API, cluster) != "down"
         joined = joined or (reachable and scope.took(machine, "join", JOIN_SECONDS))
@@ -63,6 +79,10 @@ def reconcile(scope: Scope, machine: Object) -> None:
     # CAPO leaves this reason standing until the server is ACTIVE, whatever keeps it from that.
     reason = "Ready" if has_server else "WaitingForBootstrapData"
     node = _node(scope, cluster, machine, joined)
+    if seen and node.holds:
+        node = seen.ready or Condition(
+            "NodeReady", None, "InspectionFailed", "Cannot read the Node"
+        )
     parts = [
         Condition("BootstrapConfigReady", True, "Ready")
         if bootstrapped
@@ -82,7 +102,7 @@ def reconcile(scope: Scope, machine: Object) -> None:
     ]
     if conditions.raw(machine, "HealthCheckSucceeded"):
         parts.append(conditions.get(machine, "HealthCheckSucceeded"))
-    _report(scope, machine, parts, node, deletion, joined)
+    _report(scope, machine, parts, node, deletion, joined, seen)
 
 
 def _boot(scope: Scope, cluster: Object, machine: Object) -> str | None:
@@ -107,6 +127,7 @@ def _report(
     node: Condition,
     deletion: Condition,
     joined: bool,
+    seen: RealNode | None,
 ) -> None:
     stage = f"Machine deletion in progress, stage: {deletion.reason}"
     ready = conditions.summary("Ready", parts, veto=deletion._replace(message=stage))
@@ -136,7 +157,7 @@ def _report(
         found,
         phase=next(phase for phase, holds in reached.items() if holds),
         initialization={step: True for step, done in steps.items() if done} or None,
-        addresses=openstack.addresses(machine) if has_server else None,
+        addresses=seen.addresses if seen else openstack.addresses(machine) if has_server else None,
         nodeRef={"name": name(machine)} if joined else None,
     )
 

@@ -48,11 +48,18 @@ class PrivateNetwork:
 
     def let_in(self, port: int) -> socket.socket:
         """From outside to a server inside, until the returned socket is shut down."""
-        return _open_door((HOST, port), socket.socket(), self._inner_socket)
+        return self.forward((HOST, port), lambda: (HOST, port), from_inside=False)
+
+    def forward(
+        self, address: Address, target: Callable[[], Address], *, from_inside: bool
+    ) -> socket.socket:
+        """To whichever server inside ``target`` names for each connection."""
+        door = self._inner_socket() if from_inside else socket.socket()
+        return _open_door(address, door, self._inner_socket, target)
 
     def let_out(self, port: int, host: str = HOST) -> socket.socket:
         """``host`` is a loopback address, and the same on both sides."""
-        return _open_door((host, port), self._inner_socket(), socket.socket)
+        return _open_door((host, port), self._inner_socket(), socket.socket, lambda: (host, port))
 
     def _inner_socket(self) -> socket.socket:
         descriptors: list[int] = []
@@ -65,12 +72,15 @@ class PrivateNetwork:
 
 
 def _open_door(
-    address: Address, door: socket.socket, far: Callable[[], socket.socket]
+    address: Address,
+    door: socket.socket,
+    far: Callable[[], socket.socket],
+    target: Callable[[], Address],
 ) -> socket.socket:
     def admit() -> None:
         with door, contextlib.suppress(OSError):
             while True:
-                _in_thread(_relay, door.accept()[0], far(), address)
+                _in_thread(_relay, door.accept()[0], far(), target)
 
     door.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     door.bind(address)
@@ -79,9 +89,9 @@ def _open_door(
     return door
 
 
-def _relay(near: socket.socket, far: socket.socket, address: Address) -> None:
+def _relay(near: socket.socket, far: socket.socket, target: Callable[[], Address]) -> None:
     with near, far, contextlib.suppress(OSError):
-        far.connect(address)
+        far.connect(target())
         for end in (near, far):
             end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         back = _in_thread(_copy, far, near)

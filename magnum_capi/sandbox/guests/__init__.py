@@ -1,0 +1,1 @@
+"""Servers that really boot: a QEMU guest for each Machine."""
