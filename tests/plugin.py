@@ -46,7 +46,8 @@ def pytest_addoption(parser):
         metavar="N",
         help="clusters in test_fleet.py, 2 or more (its tests skip without)",
     )
-    for name, tests in (("clusterctl", "moves"), ("promtool", "alerts")):
+    programs = {"clusterctl": "moves", "promtool": "alerts", "cloud-init": "user data"}
+    for name, tests in programs.items():
         group.addoption(
             f"--{name}",
             default=shutil.which(name),
