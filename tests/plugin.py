@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from magnum_capi.sandbox.processes import Processes
+from tests.limits import Limit
 
 pytest.register_assert_rewrite("tests.support")
 
@@ -107,6 +108,17 @@ def pytest_sessionfinish(session):
     for folder, children, _ in os.walk(session.config._tmp_path_factory.getbasetemp()):
         if "logs" in children:
             Processes(Path(folder)).stop_all()
+
+
+def pytest_terminal_summary(terminalreporter):
+    """How often the random histories met each of the protocol's known limits."""
+    passed = terminalreporter.stats.get("passed", ())
+    histories = [met for each in passed for key, met in each.user_properties if key == "history"]
+    if histories:
+        terminalreporter.section(f"known limits met in {len(histories)} histories")
+        for limit in Limit:
+            times = sum(limit.name in met for met in histories)
+            terminalreporter.line(f"{times:5}  {limit.name}")
 
 
 def pytest_report_header(config):

@@ -198,9 +198,9 @@ def _wrote(view: View, verb: str, obj: Object) -> View:
 def _with(view: View, ref: Ref, obj: Object | None) -> View:
     observed = observe.observe(ref.kind, obj) if obj else None
     if isinstance(observed, Machine) and isinstance(known := _found(view, ref), Machine):
-        # Only its mark is ever written. Why it has no server was read elsewhere.
-        version = observed.resource_version
-        observed = dataclasses.replace(known, resource_version=version, marked=observed.marked)
+        # Only its annotations are ever written. Why it has no server was read elsewhere.
+        written = ("resource_version", "marked", "marked_at", "draining")
+        observed = dataclasses.replace(known, **{key: getattr(observed, key) for key in written})
     return dataclasses.replace(
         view, objects=view.objects.changed(ref.kind.name, ref.name, observed)
     )

@@ -29,7 +29,8 @@ def objects(record: Record, rows: Mapping[str, GroupRow], settings: Settings) ->
     for group in (record.control_plane, *record.workers):
         found += _of_group(renderer, group, rows[group.uuid].node_count)
         if group.care.auto_healing:
-            found.append(group_manifests.health_check(renderer, group))
+            most = group_manifests.most_unhealthy(rows[group.uuid].node_count)
+            found.append(group_manifests.health_check(renderer, group, most))
     return [*found, *spares.objects(renderer, record), *releases(record, settings)]
 
 

@@ -1,6 +1,7 @@
 """A node group's objects: its templates, the object that holds its count, and its health check."""
 
 import dataclasses
+import math
 
 from magnum_capi import kinds
 from magnum_capi.kinds import Kind, Object
@@ -90,19 +91,31 @@ def scalable(renderer: Renderer, group: GroupSpec, replicas: int) -> Object:
         kinds.MACHINE_DEPLOYMENT: _deployment,
         kinds.MACHINE_POOL: _pool,
     }[kind(group)]
+    care = dataclasses.replace(group.care, drain_timeout=group.care.timeout_of_every_drain)
     return annotated(
-        render(renderer, group, replicas),
+        render(renderer, dataclasses.replace(group, care=care), replicas),
         {annotations.GROUP_NAME: group.name, annotations.REVISION: group.revision},
     )
 
 
-def health_check(renderer: Renderer, group: GroupSpec) -> Object:
-    return renderer.object(
+def most_unhealthy(size: int) -> int:
+    """A quarter, rounded up, so that a small group is healed too. A percentage would round down."""
+    return max(1, math.ceil(size / 4))
+
+
+def health_check(renderer: Renderer, group: GroupSpec, most: int) -> Object:
+    """It heals nothing while more than ``most`` machines are unhealthy."""
+    obj = renderer.object(
         "machine-health-check",
         group.placement.name,
         group=group,
         selector={names.GROUP_UUID_LABEL: group.uuid},
     )
+    # A control plane heals one machine at a time, and only while etcd keeps its quorum.
+    if not group.is_control_plane:
+        remediation = obj["spec"].setdefault("remediation", {})
+        remediation.setdefault("triggerIf", {"unhealthyLessThanOrEqualTo": most})
+    return obj
 
 
 def role_label(group: GroupSpec) -> str:

@@ -5,7 +5,7 @@ import enum
 from collections.abc import Iterator
 
 from magnum_capi.errors import InvalidInput
-from magnum_capi.plan import agreement, placements, writes
+from magnum_capi.plan import agreement, placements, removals, writes
 from magnum_capi.plan.actions import (
     Action,
     Confirm,
@@ -47,13 +47,13 @@ def state(view: View, group: GroupSpec, clock: Clock) -> State:
     row, current = view.group_row(group.uuid), _count(view, group)
     if not current.disagrees:
         return State.FOLLOWS
+    if not clock.passed(epoch(row.updated_at) + HANDOVER):
+        return State.HANDED_OVER
     invalid = _why_invalid(view, group, row.node_count)
     # A restored row looks just like a resize. To grow on a guess loses nothing. To shrink would.
     asks = row.in_progress or not (row.failed or current.follows_live)
     if asks and not invalid and current.stored > current.live:
         return State.GROWS
-    if not clock.passed(epoch(row.updated_at) + HANDOVER):
-        return State.HANDED_OVER
     if row.in_progress:
         return State.LOST
     # After a refusal Magnum puts back the count that it read, however old.
@@ -167,9 +167,11 @@ def agree(
     in_doubt = current.agreed | {current.stored, target}
     if current.follows_live:
         wanted[annotations.AGREED_COUNT] = count.written(in_doubt)
-    actions = placements.write(
-        view, group, scalable, layout, SetState(wanted), *_stamp(view, group)
-    )
+    removal = removals.commitment(view, group, scalable)
+    changes = (SetState(wanted), *_stamp(view, group), *removal)
+    actions = placements.write(view, group, scalable, layout, *changes)
+    if removal or (target < current.live and not withdrawal):
+        actions = (*removals.before_shrink(view, group, scalable, layout.sizes), *actions)
     if current.stored != target or (current.follows_live and len(in_doubt) > 1):
         # A poll that has read an older list must not save a count that is no longer on it.
         actions = actions or (Confirm(Ref.to(scalable)),)

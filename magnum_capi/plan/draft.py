@@ -17,6 +17,8 @@ class Draft:
         self.view, self.clock = view, Clock(view.now)
         self.clock.expire_at(view.probes.expire_at)
         self.errors: dict[str, DriverError] = dict(view.failures)
+        # The guard's objections, by the subject of the step.
+        self.refusals: dict[str | None, DriverError] = {}
         self._steps: list[Step] = []
         self._needs: set[Need] = set()
         self._faults: list[Fault] = []
@@ -68,6 +70,7 @@ class Draft:
         for action in changes:
             if objection := guard.objection(self.view, action):
                 self.errors.setdefault(step.subject or "cluster", objection.error)
+                self.refusals[step.subject] = objection.error
                 return
         # A second step on the same object would rest on what the first replaces. It is planned
         # again once the first is done.

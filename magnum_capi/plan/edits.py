@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from magnum_capi.kinds import Object
 from magnum_capi.spec import annotations as keys
 from magnum_capi.spec.bounds import Bounds
+from magnum_capi.status import removal
+from magnum_capi.status.removal import Removal
 from magnum_capi.status.spread import Split
 
 Annotations = Mapping[str, str | None]  # None removes one
@@ -101,9 +103,56 @@ class FinishSplit(_Edit):
 class MarkForDeletion(_Edit):
     """Has Cluster API remove this Machine first when its owner shrinks."""
 
+    stamp: int
+
     @property
     def annotations(self) -> Annotations:
-        return {keys.DELETE_MACHINE: "yes"}
+        return {keys.DELETE_MACHINE: f"{removal.OWNER}{self.stamp}"}
+
+
+@dataclass(frozen=True)
+class ClearMark(_Edit):
+    @property
+    def annotations(self) -> Annotations:
+        return {keys.DELETE_MACHINE: None}
+
+
+@dataclass(frozen=True)
+class SkipDrain(_Edit):
+    @property
+    def annotations(self) -> Annotations:
+        return {keys.SKIP_DRAIN: "true"}
+
+
+@dataclass(frozen=True)
+class CommitRemoval(_Edit):
+    removal: Removal
+
+    @property
+    def annotations(self) -> Annotations:
+        return {keys.REMOVAL: str(self.removal)}
+
+
+@dataclass(frozen=True)
+class StartRollout(_Edit):
+    @property
+    def annotations(self) -> Annotations:
+        return {keys.WAITING: None}
+
+    @property
+    def spec(self) -> Object:
+        return {"rollout": {"strategy": {"type": "RollingUpdate"}}}
+
+
+@dataclass(frozen=True)
+class SetDrainTimeout(_Edit):
+    seconds: int  # 0: none
+    of_control_plane: bool
+
+    @property
+    def spec(self) -> Object:
+        template = "machineTemplate" if self.of_control_plane else "template"
+        return {template: {"spec": {"deletion": {"nodeDrainTimeoutSeconds": self.seconds}}}}
 
 
 @dataclass(frozen=True)
@@ -137,7 +186,8 @@ class SetAllowList(_Edit):
         return {"apiServerLoadBalancer": {"allowedCIDRs": self.cidrs}}
 
 
-Edit = (
+OfMachine = MarkForDeletion | ClearMark | SkipDrain
+OfScalable = (
     SetState
     | SetCount
     | SetBounds
@@ -145,7 +195,9 @@ Edit = (
     | SetBoundsStamp
     | CommitSplit
     | FinishSplit
-    | MarkForDeletion
+    | CommitRemoval
+    | StartRollout
+    | SetDrainTimeout
     | SetRenewal
-    | SetAllowList
 )
+Edit = OfMachine | OfScalable | SetAllowList

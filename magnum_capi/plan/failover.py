@@ -9,9 +9,8 @@ from collections.abc import Iterator, Sequence
 
 from magnum_capi import kinds
 from magnum_capi.manifests import group as manifests
-from magnum_capi.plan import count, placements
-from magnum_capi.plan.actions import Need, Patch, Ref, Step
-from magnum_capi.plan.edits import MarkForDeletion
+from magnum_capi.plan import count, placements, removals
+from magnum_capi.plan.actions import Need, Step
 from magnum_capi.plan.placements import Layout
 from magnum_capi.plan.view import View
 from magnum_capi.spec import bounds, division, quota
@@ -47,12 +46,8 @@ def steps(view: View, group: GroupSpec, scalable: Scalable, clock: Clock) -> Ite
         cause = _cause(view, parts[name], machines)
         held[name] = holds.after_refusal(held.get(name), cause, view.now)
     # Unmarked, Cluster API could not tell them from those that are still booting.
-    marks = (
-        Patch(Ref.to(machine), (MarkForDeletion(),))
-        for machines in withdrawn.values()
-        for machine in machines
-        if not machine.marked
-    )
+    unmarked = (m for machines in withdrawn.values() for m in machines if not m.marked)
+    marks = removals.marked(view, unmarked)
     commit = count.agree(view, group, None, withdrawal=Layout(sizes, held, refused=True))
     yield Step(group_subject(group.name), (*marks, *commit))
 

@@ -8,7 +8,19 @@ from magnum_capi.kinds import Object
 from magnum_capi.manifests import group as manifests
 from magnum_capi.manifests.render import annotated
 from magnum_capi.manifests.scaling import autoscaler_annotations, hints
-from magnum_capi.plan import cluster, count, failover, placements, pool, servers, writes
+from magnum_capi.plan import (
+    batches,
+    cluster,
+    count,
+    drains,
+    failover,
+    healing,
+    placements,
+    pool,
+    removals,
+    servers,
+    writes,
+)
 from magnum_capi.plan.actions import Action, Cause, Create, Need, Replace, Step
 from magnum_capi.plan.edits import SetStamp
 from magnum_capi.plan.placements import Layout
@@ -52,7 +64,10 @@ def update_node_group_status(
         yield from placements.steps(view, group)
         for part in () if withdrawal else progress.parts(scalable):
             yield from servers.steps(view, group, part, clock)
-        yield from health_check(view, group)
+        yield from removals.steps(view, group, scalable, clock)
+        yield from batches.steps(view, group)
+        yield from drains.timeouts(view, group)
+        yield from healing.steps(view, group, scalable, clock)
 
 
 def machines(view: View, group: GroupSpec) -> Iterator[Step]:
@@ -68,15 +83,6 @@ def machines(view: View, group: GroupSpec) -> Iterator[Step]:
             yield Step(subject, (*_templates(view, part), *_updated(view, group, part, found)))
         elif not (found or part.placement.retired):
             yield Step(subject, (*_templates(view, part), Create(_new(view, group, part, 0))))
-
-
-def health_check(view: View, group: GroupSpec) -> Iterator[Step]:
-    if group.care.auto_healing:
-        actions = writes.keep(view, manifests.health_check(view.renderer, group))
-    else:
-        found = view.objects.find(kinds.HEALTH_CHECK, group.placement.name)
-        actions = writes.delete([found], Cause.SUPERSEDED)
-    yield Step(group_subject(group.name), actions)
 
 
 def old_templates(view: View) -> Iterator[Step]:
@@ -177,6 +183,8 @@ def _rolled(
     if bounds.autoscaled(group) and not counts.owner(whole):
         # New bounds go on only together with a count that fits them, in count.agree.
         obj = annotated(obj, hints(view.record.cluster, part, rolling=True))
+    if batches.must_wait(view, group, found):
+        obj = batches.held_back(obj)
     if found.name == whole.name:
         return (Replace(annotated(obj, waits)),)
     return (*writes.annotate(whole, waits), Replace(obj))

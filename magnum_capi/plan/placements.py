@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from magnum_capi.manifests.scaling import hints
-from magnum_capi.plan import writes
+from magnum_capi.plan import removals, writes
 from magnum_capi.plan.actions import Action, Step
 from magnum_capi.plan.edits import CommitSplit, Edit, FinishSplit, SetBounds, SetCount, SetState
 from magnum_capi.plan.view import View
@@ -13,7 +13,7 @@ from magnum_capi.spec import annotations, bounds, division, record
 from magnum_capi.spec.bounds import Bounds
 from magnum_capi.spec.division import Slot
 from magnum_capi.spec.model import GroupSpec
-from magnum_capi.status import count, holds, progress
+from magnum_capi.status import count, holds, progress, removal
 from magnum_capi.status.findings import group_subject
 from magnum_capi.status.holds import Holds
 from magnum_capi.status.observed import Scalable, Spread
@@ -36,9 +36,8 @@ class Layout:
 
 def layout(view: View, group: GroupSpec, scalable: Scalable) -> Layout:
     """As it is now, less the holds that new bounds or a label have ended."""
-    sizes = scalable.sizes if isinstance(scalable, Spread) else {scalable.name: scalable.desired}
     held = group.scaling.failover and not has_new_bounds(group, scalable)
-    return Layout(sizes, holds.of(scalable) if held else {})
+    return Layout(removal.sizes(scalable), holds.of(scalable) if held else {})
 
 
 def has_new_bounds(group: GroupSpec, scalable: Scalable) -> bool:
@@ -57,13 +56,13 @@ def slots(view: View, group: GroupSpec, now: Layout) -> dict[str, Slot]:
 def resized(view: View, group: GroupSpec, now: Layout, total: int) -> Layout:
     if total == now.total:
         return now
-    found = slots(view, group, now)
-    for name, slot in found.items():
-        machines = [m for m in progress.machines_of(view.objects, name) if not m.deleting]
-        marked = sum(machine.marked for machine in machines)
-        running = sum(bool(machine.node) and not machine.marked for machine in machines)
-        missing = max(0, slot.size - marked - running)
-        found[name] = dataclasses.replace(slot, marked=marked, missing=missing)
+    found, whole = slots(view, group, now), view.scalable(group)
+    for name, own in removals.candidates(view, group, whole).items() if whole else ():
+        nodes = len(own.chosen) + len(own.dead) + sum(bool(each.node) for each in own.others)
+        missing = max(0, found[name].size - nodes)
+        found[name] = dataclasses.replace(
+            found[name], named=len(own.chosen), dead=len(own.dead), missing=missing
+        )
     sizes = division.resized(list(found.values()), total)
     return dataclasses.replace(now, sizes=dict(zip(found, sizes, strict=True)))
 

@@ -14,9 +14,11 @@ from magnum_capi.plan import (
     cluster,
     count,
     credential,
+    drains,
     group,
     group_teardown,
     guard,
+    healing,
     move,
     outbox,
     spares,
@@ -103,7 +105,8 @@ def of_creation(view: View) -> Plan:
     draft.add(cluster.steps(view))
     for each in group.living(view):
         draft.add(group.machines(view, each))
-        draft.add(group.health_check(view, each) if view.scalable(each) else ())
+        if found := view.scalable(each):
+            draft.add(healing.steps(view, each, found, draft.clock))
     return draft.plan()
 
 
@@ -155,6 +158,7 @@ def _converge(draft: Draft) -> None:
     draft.add(credential.adoption(view))
     for each in group.living(view):
         draft.add(group.update_node_group_status(view, each, clock), group_subject(each.name))
+    draft.add(drains.steps(view, clock))
     draft.add(certificates.steps(view))
     draft.add(group.old_templates(view))
     draft.add(group_teardown.steps(view))

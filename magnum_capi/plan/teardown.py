@@ -30,6 +30,10 @@ NOT_HERE = (
     "The management cluster does not have this cluster, whose servers may still be running, so "
     f"nothing is deleted. Ask the operator to check the driver's kubeconfig. {FORGET}"
 )
+SHARED_NAMESPACE = (
+    "Its namespace on the management cluster holds objects of another cluster, which would go with "
+    "it. Ask the operator to move them."
+)
 NAMESPACE_ENDS = (
     "Its namespace on the management cluster is being deleted, and the cloud credential has gone "
     f"with it, so its servers cannot be deleted. {FORGET}"
@@ -213,6 +217,9 @@ def _next(view: View, because: Cause) -> Stage:
         return Stage(waiting=f"Waiting for Flux to release HelmRelease {releases[0].name}.")
     if secret and (unswept or balancers):
         return sweep if unswept else Stage(waiting=" ".join(balancers))
+    if view.neighbours:
+        first = view.neighbours[0]
+        return Stage(waiting=f"{SHARED_NAMESPACE} One is {first.kind} {first.name}.")
     sweeps = (actions.SweepSecurityGroups(because), actions.SweepServerGroups(None, because))
     return Stage(
         Step(

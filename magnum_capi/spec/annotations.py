@@ -26,6 +26,10 @@ HISTORY = "magnum.openstack.org/history"
 # carried out. See ``status/spread.py``.
 SPLIT = "magnum.openstack.org/split"
 SPLIT_APPLIED = "magnum.openstack.org/split-applied"
+# The machines that resizes have named. See ``status/removal.py``.
+REMOVAL = "magnum.openstack.org/removal"
+# On a placement that has new templates, and waits for its turn. See ``plan/batches.py``.
+WAITING = "magnum.openstack.org/waiting"
 # On the cloud Secret, as <credential ID>/<user ID>.
 CREDENTIAL = "magnum.openstack.org/credential"
 # On the pods of the add-ons that use the credential.
@@ -59,4 +63,5 @@ AUTOSCALER_PREFIXES = (BOUNDS_PREFIX, *HINT_PREFIXES)
 MANAGED_BY = "cluster.x-k8s.io/replicas-managed-by"
 MANAGED_BY_AUTOSCALER = "cluster.x-k8s.io/replicas-managed-by-autoscaler"
 PAUSED = "cluster.x-k8s.io/paused"
+SKIP_DRAIN = "machine.cluster.x-k8s.io/exclude-node-draining"
 DELETE_MACHINE = "cluster.x-k8s.io/delete-machine"

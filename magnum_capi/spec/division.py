@@ -17,8 +17,10 @@ class Slot:
     rank: int = 0
     retired: bool = False
     held: bool = False
-    marked: int = 0  # machines that are to go first
-    missing: int = 0  # of its size, those that have no node yet, and so go next
+    # Of its size, those that a shrink takes first, second and third.
+    named: int = 0
+    dead: int = 0
+    missing: int = 0  # They have no node yet.
 
 
 def opened(slots: Sequence[Slot]) -> list[int]:
@@ -37,7 +39,7 @@ def resized(slots: Sequence[Slot], total: int) -> list[int]:
         unheld = [dataclasses.replace(slot, held=False) for slot in slots]
         return _grown(slots, opened(slots) or opened(unheld) or [0], -surplus)
     sizes = [slot.size for slot in slots]
-    for first in ([slot.marked for slot in slots], [slot.missing for slot in slots]):
+    for first in zip(*((slot.named, slot.dead, slot.missing) for slot in slots), strict=True):
         taken = _under(list(map(min, first, sizes)), surplus)
         sizes, surplus = [s - t for s, t in zip(sizes, taken, strict=True)], surplus - sum(taken)
     return _kept(slots, sizes, total)
@@ -50,8 +52,16 @@ def bounds(slots: Sequence[Slot], group: Bounds) -> list[Bounds]:
     """
     sizes = [slot.size for slot in slots]
     highs = _grown(slots, opened(slots), max(0, group.high - sum(sizes)))
-    lows = _kept(slots, sizes, group.low)
+    lows = _minimums(slots, group.low)
     return [Bounds(low, high) for low, high in zip(lows, highs, strict=True)]
+
+
+def _minimums(slots: Sequence[Slot], low: int) -> list[int]:
+    """The remainder goes to clearly larger zones, so that a small one's idle node can go."""
+    least = min((slot.size for slot in slots if not (slot.rank or slot.retired)), default=0)
+    order = sorted(range(len(slots)), key=lambda index: slots[index].size <= least + 1)
+    shares = _kept([slots[i] for i in order], [slots[i].size for i in order], low)
+    return [share for _, share in sorted(zip(order, shares, strict=True))]
 
 
 def _grown(slots: Sequence[Slot], through: Sequence[int], amount: int) -> list[int]:

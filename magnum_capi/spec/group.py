@@ -25,6 +25,7 @@ from magnum_capi.spec.causes import with_all_causes
 from magnum_capi.spec.fields import ClusterRow, GroupRow
 from magnum_capi.spec.label import Scope
 from magnum_capi.spec.model import (
+    DEFAULT_DRAIN_TIMEOUT,
     CareSpec,
     ClusterSpec,
     GroupSpec,
@@ -198,10 +199,12 @@ class GroupResolver:
     def _care(self, row: GroupRow, given: Labels) -> CareSpec:
         # Without a load balancer, the API's address would go with the replaced machine.
         replaceable = self.cluster.endpoint.load_balancer or not row.is_control_plane
+        drain = given.get(labels.DRAIN_TIMEOUT)
         return CareSpec(
             auto_healing=given[labels.AUTO_HEALING] and replaceable,
             startup_timeout=given[labels.STARTUP_TIMEOUT],
             unhealthy_timeout=given[labels.HEALING_TIMEOUT],
-            drain_timeout=given[labels.DRAIN_TIMEOUT],
+            drain_timeout=DEFAULT_DRAIN_TIMEOUT if drain is None else drain,
+            ready_nodes_wait=drain is None,
             detach_timeout=given[labels.DETACH_TIMEOUT],
         )

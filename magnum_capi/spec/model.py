@@ -10,6 +10,8 @@ from magnum_capi.spec.names import ACCELERATOR_LABEL, Names, digest
 Pairs = tuple[tuple[str, str], ...]
 NVIDIA_GPU = "nvidia.com/gpu"
 
+DEFAULT_DRAIN_TIMEOUT = 900
+
 
 @dataclass(frozen=True, slots=True)
 class FirewallRule:
@@ -261,9 +263,15 @@ class CareSpec:
     auto_healing: bool
     startup_timeout: int
     unhealthy_timeout: int
-    drain_timeout: int
+    drain_timeout: int  # 0: never
     detach_timeout: int
     max_surge: int = 1
+    # The timeout is only for dead nodes, and for a group that is being deleted.
+    ready_nodes_wait: bool = False
+
+    @property
+    def timeout_of_every_drain(self) -> int:
+        return 0 if self.ready_nodes_wait else self.drain_timeout
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 import base64
 import dataclasses
 import json
+import re
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -12,13 +13,14 @@ import msgspec
 
 from magnum_capi.errors import DamagedRecord, NewerRecord
 from magnum_capi.spec.features import Features
-from magnum_capi.spec.model import ClusterSpec, GroupSpec, Pairs
+from magnum_capi.spec.model import DEFAULT_DRAIN_TIMEOUT, ClusterSpec, GroupSpec, Pairs
 from magnum_capi.spec.names import Names
 
 FORMAT = 3
 KEY = "record.json"
 # More than a cluster can have at once. Objects of a group that is long gone do not turn up again.
 DELETED_GROUPS_KEPT = 256
+_DRAIN_LABEL = re.compile("node[-_]drain[-_]timeout", re.I)
 
 T = TypeVar("T")
 
@@ -198,7 +200,8 @@ def _loads(text: str, shape: type[T]) -> T:
             raise _newer(f"has format {found}, and this conductor reads up to format {FORMAT}")
         if found == 1:
             data = _from_format_1(data)
-        data.pop("kept_addresses", None)  # In format 2, an empty one may be a failed read.
+        if found <= 2:
+            _from_format_2(data)
         value = msgspec.convert(data, shape)
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
         raise _damaged(error) from error
@@ -219,6 +222,17 @@ def _from_format_1(data: dict[str, Any]) -> dict[str, Any]:
         return {**group, "placements": [placement]}
 
     return {**data, "groups": [placed(group) for group in data["groups"]]}
+
+
+def _from_format_2(data: dict[str, Any]) -> None:
+    data.pop("kept_addresses", None)  # An empty one may be a failed read.
+    # It held the default timeout of a drain just as it held one that a label had asked for.
+    cluster = data.get("cluster") or {}
+    shared = [data.get("columns"), *map(cluster.get, ("site_labels", "in_force"))]
+    for group in data["groups"] if "groups" in data else [data["group"]]:
+        texts = json.dumps([*shared, group.get("columns"), group.get("in_force")])
+        is_default = group["care"]["drain_timeout"] == DEFAULT_DRAIN_TIMEOUT
+        group["care"]["ready_nodes_wait"] = is_default and not _DRAIN_LABEL.search(texts)
 
 
 def _unknown_keys(data: Any, value: Any) -> Iterator[str]:

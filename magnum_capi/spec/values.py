@@ -125,6 +125,23 @@ class Duration(Ranged[int]):
         return seconds(text)
 
 
+class DurationOrNever(Duration):
+    """Seconds, and 0 for never, as Cluster API has it."""
+
+    @property
+    def allowed(self) -> str:
+        return super().allowed + (", or never" if self._is_unlimited else "")
+
+    @property
+    def _is_unlimited(self) -> bool:
+        """An operator who has lowered the maximum does not allow never."""
+        return self.high >= 86400
+
+    def parse(self, text: str) -> int:
+        never = self._is_unlimited and text.lower() in ("never", "0", "0s")
+        return 0 if never else super().parse(text)
+
+
 def seconds(text: str) -> int:
     if text == "0":
         return 0

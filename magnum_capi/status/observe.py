@@ -11,7 +11,7 @@ from magnum_capi import kinds
 from magnum_capi.kinds import Kind, Object
 from magnum_capi.spec import annotations, names, record
 from magnum_capi.spec.features import Features
-from magnum_capi.status import machine_pool, observed, resource_set, servers
+from magnum_capi.status import machine_pool, observed, removal, resource_set, servers
 from magnum_capi.status.raw import (
     Base,
     cloud_words,
@@ -66,6 +66,8 @@ _KEPT_ANNOTATIONS = (
     annotations.HOLDS,
     annotations.HISTORY,
     annotations.SPLIT,
+    annotations.REMOVAL,
+    annotations.WAITING,
     annotations.ASKED_AT,
     annotations.BOUNDS_ASKED_AT,
 )
@@ -243,9 +245,12 @@ def _infrastructure(base: Base, obj: Object) -> observed.Observed:
     return observed.Infrastructure(*base, next(filter(None, errors), None), allowed, egress)
 
 
+def _machine_spec(obj: Object) -> Object:
+    return dig(obj, "spec", "template", "spec") or dig(obj, "spec", "machineTemplate", "spec") or {}
+
+
 def template_of(obj: Object) -> tuple[str, str, str]:
-    spec = obj["spec"]
-    machine = dig(spec, "template", "spec") or dig(spec, "machineTemplate", "spec") or {}
+    spec, machine = obj["spec"], _machine_spec(obj)
     return (
         intern(machine.get("version") or spec.get("version") or ""),
         intern(dig(machine, "infrastructureRef", "name") or ""),
@@ -279,6 +284,7 @@ def _scalable(base: Base, obj: Object) -> observed.Scalable:
         unavailable=message_of(conditions.get("Available"), "False"),
         blocked=_blocked(conditions),
         renews=bool(dig(obj, "spec", "rollout", "before", "certificatesExpiryDays")),
+        drain_timeout=dig(_machine_spec(obj), "deletion", "nodeDrainTimeoutSeconds"),
     )
 
 
@@ -307,6 +313,11 @@ def _machine(base: Base, obj: Object) -> observed.Observed:
     spec, status, ready = obj["spec"], obj.get("status") or {}, conditions.get("Ready") or {}
     node, infrastructure = dig(status, "nodeRef", "name"), dig(spec, "infrastructureRef", "name")
     addresses = {a["type"]: a["address"] for a in reversed(status.get("addresses") or ())}
+    marks, kubelet = metadata.get("annotations") or {}, conditions.get("NodeReady") or {}
+    mark = marks.get(annotations.DELETE_MACHINE)
+    silent = bool(node) and kubelet.get("reason") == "NodeReadyUnknown"
+    # Any other Unknown says only that the management cluster cannot see the node.
+    dead = silent or (bool(node) and kubelet.get("status") == "False")
     return observed.Machine(
         *base,
         owner=_owner(obj),
@@ -318,13 +329,17 @@ def _machine(base: Base, obj: Object) -> observed.Observed:
         node=node and intern(node),
         server_id=(spec.get("providerID") or "").rpartition("/")[2] or None,
         address=addresses.get("InternalIP") or addresses.get("ExternalIP"),
-        silent=bool(node) and dig(conditions, "NodeReady", "reason") == "NodeReadyUnknown",
+        silent=silent,
         cloud_error=_cloud_error(obj, conditions.get("InfrastructureReady")),
         detail=message_of(conditions.get("Deleting"), "True")
         or message_of(ready, "False", "Unknown")
         or "",
         infrastructure=None if infrastructure == metadata["name"] else infrastructure,
-        marked=annotations.DELETE_MACHINE in (metadata.get("annotations") or ()),
+        marked=mark is not None,
+        marked_at=removal.stamp_of(mark) if mark else None,
+        dead_since=time_of(kubelet.get("lastTransitionTime")) if dead else 0,
+        draining=dig(conditions, "Deleting", "reason") == "DrainingNode"
+        and annotations.SKIP_DRAIN not in marks,
         certificates_end=time_of(status.get("certificatesExpiryDate")),
     )
 

@@ -107,6 +107,7 @@ class Scalable(Observed):
     unavailable: str | None
     blocked: str | None
     renews: bool = field(default=False, kw_only=True)  # its certificates, ahead of their end
+    drain_timeout: int | None = field(default=None, kw_only=True)
 
     def stamp(self, annotation: str) -> int:
         return stamp_of(self.annotations, annotation)
@@ -153,6 +154,9 @@ class Machine(Observed):
     refused_at: float | None = None  # when the cloud refused its server, for good
     refusal: str = ""  # in the cloud's words
     marked: bool = False  # to go first when its owner shrinks
+    marked_at: int | None = None  # the mark's stamp, unless a person has set it
+    dead_since: float = 0  # since when its node has been unready or silent; else 0
+    draining: bool = False  # Its deletion waits for its pods.
     certificates_end: float = 0  # of a control plane's machine
 
 

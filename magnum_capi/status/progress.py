@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from magnum_capi import kinds
 from magnum_capi.spec import annotations
+from magnum_capi.status import removal
 from magnum_capi.status.observed import (
     Cluster,
     Infrastructure,
@@ -90,11 +91,17 @@ def is_rolling(snapshot: Snapshot, scalable: Scalable) -> bool:
     # Just after a change, the object's own status can claim that all is up to date.
     return (
         scalable.rolling
-        or any(s.populated and s.template != scalable.template for s in _sets(snapshot, scalable))
+        or has_old_sets(snapshot, scalable)
         or any(
             machine.outdated or machine.version not in ("", scalable.template[0])
             for machine in members(snapshot, scalable)
         )
+    )
+
+
+def has_old_sets(snapshot: Snapshot, deployment: Scalable) -> bool:
+    return any(
+        s.populated and s.template != deployment.template for s in _sets(snapshot, deployment)
     )
 
 
@@ -113,7 +120,9 @@ def progress(snapshot: Snapshot, scalable: Scalable, awaited: Awaited, *, shared
         state = State.ROLLING
     elif min(scalable.ready, ready) < min(counts):
         state = State.GROWING
-    elif max(scalable.replicas, len(machines)) > max(counts):
+    elif max(scalable.replicas, len(machines)) > max(counts) or (
+        removal.named(scalable) & {machine.name for machine in machines}
+    ):
         state = State.SHRINKING
     else:
         return Progress(State.SETTLED)

@@ -23,7 +23,7 @@ _METADATA = _keys(
 )
 _CONDITIONS = [_keys("type", "status", "reason", "message", "lastTransitionTime")]
 _NAME = _keys("name")
-_MACHINE = _keys("version", infrastructureRef=_NAME, bootstrap=_keys(configRef=_NAME))
+_MACHINE = _keys("version", "deletion", infrastructureRef=_NAME, bootstrap=_keys(configRef=_NAME))
 _COUNTED = _keys(
     spec=_keys(
         *("replicas", "version"),

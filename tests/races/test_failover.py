@@ -72,10 +72,10 @@ def test_a_server_that_is_still_booting_stays(rig):
     assert (placed(cluster), nodes(cluster)) == ([(1, 3, 3)], booting)
 
 
-def test_nothing_is_withdrawn_while_a_good_machine_is_marked(rig):
+def test_nothing_is_withdrawn_while_an_operator_has_marked_a_good_machine(rig):
     cluster = rig.start(*CREATED)
     before, marked = nodes(cluster), cluster.objects(kinds.MACHINE, WORKER)[0]
-    rig.kube.patch(marked, {"metadata": {"annotations": {DELETE_MACHINE: "yes"}}})
+    rig.kube.patch(marked, {"metadata": {"annotations": {DELETE_MACHINE: "true"}}})
     refuse(cluster, "No room")
     scale_up(cluster, 3)
     react(cluster, 2)

@@ -1,9 +1,7 @@
 """This driver on what commit 9274942 stored. See tests/data/README.rst."""
 
-import gzip
 import json
 import time
-from pathlib import Path
 
 import pytest
 from magnum.common.context import make_admin_context
@@ -12,47 +10,16 @@ from magnum_capi import kinds
 from magnum_capi.cli import shipped
 from magnum_capi.engine import observe, preview
 from magnum_capi.requests import refresh
-from magnum_capi.sandbox.controllers.objects import annotations, name, uid
+from magnum_capi.sandbox.controllers.objects import annotations, name
 from magnum_capi.spec import names, record
 from magnum_capi.spec.refresh import Wishes
-from tests.support.rig.api import Api
 from tests.support.rig.backups import Store
-from tests.support.rig.cloud import Cloud
 from tests.support.rig.cluster import MASTER, OWNER, VERSIONS, WORKER, create_template
 from tests.support.rig.looks import assert_fault, credentials, done, nodes, releases, replicas
+from tests.support.rig.releases import copy_templates, frozen, opened
 from tests.support.rig.scenes import NOTHING
 
-STORED = gzip.decompress((Path(__file__).parents[1] / "data/release-0.1.0.json.gz").read_bytes())
-
-
-def opened(rig, state, edit=lambda obj: None):
-    data = json.loads(STORED)[state]
-    rig.start(*NOTHING)
-    # The stored rows take the bystander's place too, and their certificates were not kept.
-    for table, rows in {"x509keypair": [], **data["rows"]}.items():
-        rig.database.replace(table, rows)
-    api = Api(version=data["version"])
-    for obj in data["objects"]:
-        edit(obj)
-        api.overwrite(None, obj)
-    rig.adopt(data["now"], api, Cloud(**data["cloud"]), {})
-    # The controllers make the CAs and the kubeconfig anew.
-    rig.step_controllers(1)
-    return rig.cluster
-
-
-def frozen(cluster):
-    """All that makes a node or an add-on."""
-    fixed = (kinds.MACHINE_TEMPLATE, kinds.BOOTSTRAP_TEMPLATE, kinds.CONTROL_PLANE, kinds.MACHINE)
-    found = [
-        obj
-        for kind in (*fixed, kinds.MACHINE_DEPLOYMENT, kinds.HELM_RELEASE)
-        for obj in cluster.objects(kind)
-    ]
-    specs = {uid(obj): dict(obj["spec"]) for obj in found if name(obj) != names.AUTOSCALER}
-    for plane in cluster.objects(kinds.CONTROL_PLANE):
-        specs[uid(plane)].pop("rollout", None)
-    return specs
+FIRST = "0.1.0"
 
 
 def blocked(cluster):
@@ -71,7 +38,7 @@ def blocked(cluster):
 
 
 def test_nodes_block_the_metadata_service_from_the_first_upgrade_on(rig):
-    cluster = opened(rig, "settled")
+    cluster = opened(rig, FIRST, "settled")
     before = nodes(cluster)
     done(cluster.update_group(MASTER, labels={"node_drain_timeout": "3m"}))
     assert (nodes(cluster), any(blocked(cluster).values())) == (before, False)
@@ -90,7 +57,7 @@ def test_a_control_plane_that_cannot_be_replaced_is_open_until_a_refresh(rig):
             stored["cluster"]["endpoint"]["load_balancer"] = False
             obj["data"][record.KEY] = json.dumps(stored)
 
-    cluster = opened(rig, "settled", without_load_balancer)
+    cluster = opened(rig, FIRST, "settled", without_load_balancer)
     before = cluster.objects(kinds.CONTROL_PLANE)[0]["spec"]["kubeadmConfigSpec"]
     for _ in range(2):
         done(cluster.upgrade(VERSIONS[0]))
@@ -117,7 +84,7 @@ def test_a_control_plane_that_cannot_be_replaced_is_open_until_a_refresh(rig):
 
 
 def test_it_gets_no_add_on_until_it_asks(rig):
-    cluster = opened(rig, "settled")
+    cluster = opened(rig, FIRST, "settled")
     before = releases(cluster).keys()
     done(cluster.upgrade(VERSIONS[1]))
     assert releases(cluster).keys() == before
@@ -131,7 +98,7 @@ def test_it_gets_no_add_on_until_it_asks(rig):
 
 
 def test_nothing_changes_and_every_operation_works(rig):
-    cluster = opened(rig, "settled")
+    cluster = opened(rig, FIRST, "settled")
     before, bounds = frozen(cluster), annotations(cluster.deployment())
     assert releases(cluster)["calico"]["values"]["podLabels"] == {"site": "own-template"}
     view = observe.everything(cluster.uuid)
@@ -172,14 +139,14 @@ def test_nothing_changes_and_every_operation_works(rig):
 
 @pytest.mark.parametrize("first", ["resize", "upgrade", "rotate_credential", "delete"])
 def test_a_request_may_come_before_the_first_poll(rig, first):
-    cluster = opened(rig, "settled")
+    cluster = opened(rig, FIRST, "settled")
     arguments = {"resize": [3], "upgrade": [VERSIONS[1]]}.get(first, [])
     done(getattr(cluster, first)(*arguments))
     assert cluster.row["health_status"] == "HEALTHY" if cluster.row else not cluster.remains()
 
 
 def test_an_upgrade_that_was_running_ends_with_its_add_ons(rig):
-    cluster = opened(rig, "upgrading")
+    cluster = opened(rig, FIRST, "upgrading")
     rig.referee.losses.asked_elsewhere = set(releases(cluster))
     before = releases(cluster)["cloud-controller"]["chart"]
     rig.settle()
@@ -188,7 +155,7 @@ def test_an_upgrade_that_was_running_ends_with_its_add_ons(rig):
 
 
 def test_its_record_restored_later_takes_nothing_back(rig):
-    cluster = opened(rig, "settled")
+    cluster = opened(rig, FIRST, "settled")
     backup = rig.backups.take()
     done(cluster.upgrade(VERSIONS[1]))
     before = frozen(cluster)
@@ -200,10 +167,8 @@ def test_its_record_restored_later_takes_nothing_back(rig):
 
 
 def test_its_templates_still_render_in_template_dir(rig, tmp_path):
-    for path, text in json.loads(STORED)["templates"].items():
-        (tmp_path / path).parent.mkdir(exist_ok=True)
-        (tmp_path / path).write_text(text)
-    cluster = opened(rig, "settled")
+    copy_templates(FIRST, tmp_path)
+    cluster = opened(rig, FIRST, "settled")
     rig.configure(template_dir=tmp_path)
     done(cluster.upgrade(VERSIONS[0]))
     assert blocked(cluster) == {MASTER: True, WORKER: True, "a": True, "b": True}

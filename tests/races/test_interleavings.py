@@ -1,88 +1,44 @@
 """Requests, two conductors, the autoscaler, drift, crashes, restores and pauses, in any order.
 
-MAGNUM_CAPI_RACES=N runs N histories from a new seed. ``--hypothesis-seed`` repeats such a run.
-A failure prints each write of its history.
+Each history comes of one seed. A failure prints the seed and each write of its history, and
+MAGNUM_CAPI_SEED=SEED repeats it. MAGNUM_CAPI_RACES=N runs N histories.
 """
 
-import math
+import os
+import random
+import subprocess
 
-from hypothesis import HealthCheck, Phase, settings
-from hypothesis import strategies as st
-from hypothesis.stateful import (
-    RuleBasedStateMachine,
-    initialize,
-    invariant,
-    rule,
-    run_state_machine_as_test,
-)
+import pytest
 
 from tests.support.rig.moves import Moves
 from tests.support.rig.world import LONG_RUN
 
-SETTINGS = settings(
-    max_examples=LONG_RUN or 25,
-    stateful_step_count=10,
-    derandomize=not LONG_RUN,
-    database=None,
-    deadline=None,
-    suppress_health_check=list(HealthCheck),
-    phases=[Phase.generate],
-)
-# Left to draw each detail, Hypothesis favours plain and repeated moves, in which nothing races.
-dice = st.randoms(use_true_random=True)
+IN_ONE_TEST = 5
 
 
-class Conductors(RuleBasedStateMachine):
-    def __init__(self, rig):
-        super().__init__()
-        self.rig = rig
-        self.moves = None
+def commit():
+    """So that each commit tries histories that none before it has."""
+    found = subprocess.run(["git", "rev-parse", "--short", "HEAD"], capture_output=True, text=True)
+    return found.stdout.strip()
 
-    @initialize(dice=dice)
-    def start(self, dice):
-        self.moves = Moves(self.rig, dice)
 
-    @rule()
-    def a_request_among_other_things(self):
-        self.moves.happen()
-        self.moves.request()
-        self.moves.happen()
-        self.moves.happen()
+def seeds():
+    if chosen := os.environ.get("MAGNUM_CAPI_SEED"):
+        return [[each] for each in chosen.split()]
+    fixed, new = (0, LONG_RUN) if LONG_RUN else (20, 5)
+    head = commit()
+    found = [*(f"fixed-{n}" for n in range(fixed)), *(f"{head}-{n}" for n in range(new))]
+    return [found[first : first + IN_ONE_TEST] for first in range(0, len(found), IN_ONE_TEST)]
 
-    @rule()
-    def a_request_and_a_poll_take_turns(self):
-        self.moves.autoscale()
-        self.moves.poll()
-        self.moves.request()
-        self.moves.take_turns()
-        self.moves.happen()
 
-    @rule()
-    def two_requests_then_a_whole_poll(self):
-        self.moves.request()
-        self.moves.request()
-        self.moves.happen()
-        self.moves.poll(steps=math.inf)
-
-    @rule()
-    def polls_chase_the_autoscaler(self):
-        for _ in range(2):
-            self.moves.autoscale()
-            self.moves.poll()
-        self.moves.poll(steps=math.inf)
-        self.moves.take_turns()
-
-    @invariant()
-    def nothing_is_wrong(self):
-        self.rig.referee.check()
-
-    def teardown(self):
+@pytest.mark.parametrize("batch", seeds(), ids=lambda batch: batch[0])
+def test_the_invariants_hold(rig, batch, record_property):
+    for seed in batch:
         try:
-            if self.moves and not self.rig.referee.faults:
-                self.moves.finish()
+            Moves(rig, random.Random(seed)).play()
+        except Exception as error:
+            error.add_note(f"To repeat this history, set MAGNUM_CAPI_SEED={seed}")
+            raise
         finally:
-            self.rig.stop_tasks()
-
-
-def test_the_invariants_hold(rig):
-    run_state_machine_as_test(lambda: Conductors(rig), settings=SETTINGS)
+            rig.stop_tasks()
+        record_property("history", [each.name for each in rig.referee.limits_met])

@@ -126,7 +126,7 @@ def settled():
         *addons.thawed(record.releases, held.id),
         *autoscaler.common(renderer, record, pod),
         autoscaler.release(renderer, pod, planned.settings),
-        *(group_manifests.health_check(renderer, group) for group in record.groups),
+        *(group_manifests.health_check(renderer, group, 1) for group in record.groups),
     ]
     objects = [
         *(cluster.namespace(renderer), cluster.stored_record(renderer, record), secret),

@@ -18,10 +18,11 @@ def groups(draw):
     for rank in range(ranks):
         for zone in range(zones):
             size = draw(sizes)
-            marked = draw(st.integers(0, min(size, 2)))
-            missing = draw(st.integers(0, min(size - marked, 2)))
+            named = draw(st.integers(0, min(size, 2)))
+            dead = draw(st.integers(0, min(size - named, 2)))
+            missing = draw(st.integers(0, min(size - named - dead, 2)))
             state = draw(often_not), draw(often_not)
-            slots.append(Slot(f"az{zone}", size, rank, *state, marked, missing))
+            slots.append(Slot(f"az{zone}", size, rank, *state, named, dead, missing))
     return slots
 
 
@@ -43,10 +44,11 @@ def test_sizes_add_up_to_the_count_and_all_move_one_way(slots, count):
 
 
 @given(groups(), sizes)
-def test_a_shrink_takes_a_running_node_only_after_the_marked_and_the_missing(slots, count):
+def test_a_shrink_takes_a_running_node_only_after_the_named_the_dead_and_the_missing(slots, count):
     new = division.resized(slots, min(count, total(slots)))
     taken = [slot.size - size for size, slot in zip(new, slots, strict=True)]
-    for spare in ([s.marked for s in slots], [s.marked + s.missing for s in slots]):
+    for tiers in (1, 2, 3):
+        spare = [sum((s.named, s.dead, s.missing)[:tiers]) for s in slots]
         assert sum(map(min, taken, spare)) == min(sum(taken), sum(spare))
 
 
@@ -60,6 +62,11 @@ def test_bounds_add_up_and_hold_each_size(slots, below, above):
     for slot, share in zip(slots, shares, strict=True):
         assert 0 <= share.low <= slot.size <= share.high
         assert share.high == slot.size or may_grow(slots, slot)
+
+
+def test_the_minimum_does_not_pin_a_small_zone_beside_a_large_one():
+    shares = division.bounds([Slot("az1", 1), Slot("az2", 3)], Bounds(1, 6))
+    assert [share.low for share in shares] == [0, 1]
 
 
 @given(groups(), sizes, sizes)

@@ -9,6 +9,7 @@ from magnum_capi.plan.guard.objections import Objection, unknown, unless
 from magnum_capi.plan.view import View
 from magnum_capi.spec import names
 from magnum_capi.spec.features import Features
+from magnum_capi.status import removal
 from magnum_capi.status.observed import Machine, Observed, Release, ResourceSetPart, Scalable
 
 _AUTOSCALER = (*autoscaler_manifests.RUNNING_COMPONENTS, autoscaler_manifests.STATUS_COMPONENT)
@@ -51,6 +52,10 @@ def _with_cluster(view: View, ref: Ref) -> Objection | None:
 
 
 def _asked(view: View, ref: Ref, found: Observed | None) -> Objection | None:
+    if isinstance(found, Machine):
+        owner = view.record.group(found.group or "")
+        whole = view.scalable(owner) if owner else None
+        return unless(whole and found.name in removal.named(whole), Objection.MACHINE_DELETE)
     if group := found.group if found else ref.group:
         return unless(view.group_is_deleted(group), Objection.GROUP_DELETE)
     if isinstance(found, Release):

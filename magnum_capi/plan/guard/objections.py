@@ -30,6 +30,7 @@ class Objection(enum.Enum):
     SECOND_CONTROL_PLANE = "make a second control plane"
     FOUNDATION = "make the cluster's namespace or one of its Secrets"
     ROLLOUT = "replace these nodes"
+    BATCH = "replace more nodes at once than the group's batch"
     ADDON_CHANGE = "take this add-on back to older settings"
     ALLOW_LIST = "change who may reach the API in this way"
     LABEL = "change these labels"
@@ -38,7 +39,8 @@ class Objection(enum.Enum):
     SHRINK = "remove nodes"
     BOUNDS = "give the autoscaler these bounds"
     STAMP = "change the stamp of a request"
-    MARK = "mark this node for deletion"
+    MARK = "change which node goes first"
+    FORCED_DRAIN = "cut a drain short"
     RENEWAL = "replace the control plane's nodes for their certificates"
 
     CLUSTER_DELETE = "delete the cluster"

@@ -3,6 +3,7 @@
 from magnum_capi import kinds
 from magnum_capi.kinds import Object
 from magnum_capi.manifests import addons, autoscaler, machine_pool, metadata_block, spares
+from magnum_capi.plan import batches
 from magnum_capi.plan.actions import Create, Label, Ref, Replace
 from magnum_capi.plan.guard.objections import Objection, unless
 from magnum_capi.plan.view import View
@@ -23,6 +24,7 @@ _PATCHED = {
     annotations.MIN_SIZE,
     annotations.MAX_SIZE,
     annotations.BOUNDS_ASKED_AT,
+    annotations.REMOVAL,
     annotations.SPLIT,
     annotations.SPLIT_APPLIED,
 }
@@ -52,6 +54,7 @@ def replace(view: View, action: Replace) -> Objection | None:
             or _stamp(view, ref, obj)
             or unless(obj["spec"]["replicas"] >= found.desired, Objection.SHRINK)
             or unless(not _PATCHED & obj["metadata"]["annotations"].keys(), Objection.ANNOTATION)
+            or unless(_keeps_to_batch(view, found, obj), Objection.BATCH)
         )
     if isinstance(found, Release) and _component(obj) == addons.COMPONENT:
         return unless(_asked_at(obj) >= found.asked_at, Objection.ADDON_CHANGE)
@@ -63,6 +66,11 @@ def label(action: Label) -> Objection | None:
     """For what ``clusterctl move`` needs, and what it loses."""
     moves = action.labels.keys() == {names.MOVE_LABEL} and not action.annotations
     return unless(moves or action.ref.kind == kinds.NAMESPACE, Objection.LABEL)
+
+
+def _keeps_to_batch(view: View, found: Scalable, obj: Object) -> bool:
+    group = view.record.group(found.group or "")
+    return batches.replaces_nothing(obj) or not (group and batches.must_wait(view, group, found))
 
 
 def _is_part(view: View, ref: Ref) -> bool:

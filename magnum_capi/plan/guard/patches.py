@@ -3,7 +3,7 @@
 import dataclasses
 
 from magnum_capi import kinds
-from magnum_capi.plan import allow_list, edits, placements
+from magnum_capi.plan import allow_list, batches, drains, edits, placements, removals
 from magnum_capi.plan.actions import Patch
 from magnum_capi.plan.edits import Edit
 from magnum_capi.plan.guard.objections import Objection, unknown, unless
@@ -13,6 +13,7 @@ from magnum_capi.spec.bounds import Bounds
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.status import count, holds, progress
 from magnum_capi.status.observed import Infrastructure, Machine, Scalable, Spread
+from magnum_capi.status.removal import Removal
 from magnum_capi.status.spread import Split
 
 _STATE = {
@@ -28,11 +29,11 @@ def patch(view: View, action: Patch) -> Objection | None:
     found = view.objects.find(action.ref.kind, action.ref.name)
     group = view.record.group(found.group or "") if found else None
     for edit in action.edits:
-        if isinstance(edit, edits.MarkForDeletion):
-            refusal = _of_machine(view, found) if isinstance(found, Machine) else Objection.UNKNOWN
-        elif isinstance(edit, edits.SetAllowList) and isinstance(found, Infrastructure):
+        if group and isinstance(found, Machine) and isinstance(edit, edits.OfMachine):
+            refusal = _of_machine(view, group, found, edit)
+        elif isinstance(found, Infrastructure) and isinstance(edit, edits.SetAllowList):
             refusal = unless(_may_admit(view, found, edit), Objection.ALLOW_LIST)
-        elif isinstance(found, Scalable) and group:
+        elif group and isinstance(found, Scalable) and isinstance(edit, edits.OfScalable):
             refusal = _of_scalable(view, group, found, action, edit)
         else:
             refusal = Objection.UNKNOWN
@@ -41,9 +42,29 @@ def patch(view: View, action: Patch) -> Objection | None:
     return None
 
 
-def _of_machine(view: View, machine: Machine) -> Objection | None:
-    named = view.resize and machine.name in view.resize.machines
-    return unless(named or (machine.refused_at and not machine.node), Objection.MARK)
+def _of_machine(
+    view: View, group: GroupSpec, machine: Machine, edit: edits.OfMachine
+) -> Objection | None:
+    whole = view.scalable(group)
+    match edit:
+        case edits.MarkForDeletion():
+            return unless(whole and _may_mark(view, group, whole, machine), Objection.MARK)
+        case edits.ClearMark():
+            # The shrink would take another node in its place.
+            return unless(
+                whole and machine.name not in removals.covered(view, whole), Objection.MARK
+            )
+        case edits.SkipDrain():
+            end = drains.deadline(view, machine)
+            return unless(end and end <= view.now, Objection.FORCED_DRAIN)
+    return unknown(edit)
+
+
+def _may_mark(view: View, group: GroupSpec, whole: Scalable, machine: Machine) -> bool:
+    if machine.name in removals.named(view, group) or (machine.refused_at and not machine.node):
+        return True
+    resized = view.resize and view.resize.group == group.uuid
+    return bool(machine.dead_since and (resized or placements.has_new_bounds(group, whole)))
 
 
 def _may_admit(view: View, found: Infrastructure, edit: edits.SetAllowList) -> bool:
@@ -54,7 +75,7 @@ def _may_admit(view: View, found: Infrastructure, edit: edits.SetAllowList) -> b
 
 
 def _of_scalable(
-    view: View, group: GroupSpec, found: Scalable, whole: Patch, edit: Edit
+    view: View, group: GroupSpec, found: Scalable, whole: Patch, edit: edits.OfScalable
 ) -> Objection | None:
     match edit:
         case edits.SetState():
@@ -73,8 +94,14 @@ def _of_scalable(
             # The one replacement of nodes that needs no request.
             movable = view.record.cluster.endpoint.load_balancer
             return unless(found.kind == kinds.CONTROL_PLANE.name and movable, Objection.RENEWAL)
-        case edits.MarkForDeletion() | edits.SetAllowList():
-            return Objection.UNKNOWN
+        case edits.CommitRemoval():
+            asked = Removal.of(found).machines | removals.named(view, group)
+            return unless(edit.removal.machines <= asked, Objection.MACHINE_DELETE)
+        case edits.StartRollout():
+            return unless(found in batches.due(view, group), Objection.BATCH)
+        case edits.SetDrainTimeout():
+            asked_for = edit.seconds == group.care.timeout_of_every_drain
+            return unless(asked_for, Objection.FORCED_DRAIN)
     return unknown(edit)
 
 

@@ -1,5 +1,6 @@
 """cluster-autoscaler's clusterapi provider. It has no rights but those of its ServiceAccount."""
 
+import time
 from dataclasses import dataclass, field
 
 from magnum_capi import kinds
@@ -208,7 +209,8 @@ def _may_shrink(pod: Pod, group: Group) -> bool:
 def _mark(scope: Scope, client: KubeClient, machine: Object) -> None:
     path = path_of(kinds.MACHINE, scope.namespace, name(machine))
     fresh = client.request("GET", path).json()
-    fresh["metadata"]["annotations"] = {**annotations(fresh), DELETE_MACHINE: now()}
+    stamp = time.strftime("%Y-%m-%d %H:%M:%S +0000 UTC", time.gmtime())  # as Go prints a time
+    fresh["metadata"]["annotations"] = {**annotations(fresh), DELETE_MACHINE: stamp}
     scope.note(client.request("PUT", path, json=fresh).json())
 
 

@@ -23,6 +23,7 @@ from magnum_capi.sandbox.controllers.scope import Scope
 
 FINALIZER = "machine.cluster.x-k8s.io"
 BOOTSTRAPPED_FROM = knobs.PREFIX + "bootstrapped-from"
+_HEALTH = ("NodeHealthy", "HealthCheckSucceeded")
 NOT_INITIALIZED = "Waiting for Cluster control plane to be initialized"
 
 
@@ -99,13 +100,17 @@ def missing_template(scope: Scope, template: Object) -> str:
 
 
 def in_deletion_order(machines: list[Object]) -> list[Object]:
+    """A silent node's health is Unknown, so it counts as sound until its health check fails."""
+
+    def fails(machine: Object, condition: str) -> bool:
+        return conditions.get(machine, condition).holds is False
+
     return sorted(
         machines,
         key=lambda machine: (
             not deleting(machine),
             DELETE_MACHINE not in annotations(machine),
-            has_node(machine) and not needs_repair(machine),
-            conditions.is_true(machine, "NodeHealthy"),
+            has_node(machine) and not any(fails(machine, each) for each in _HEALTH),
         ),
     )
 

@@ -65,7 +65,7 @@ def _examine(scope: Scope, check: Object, cluster: Object, machine: Object) -> C
     """None while it is too early to tell."""
 
     def failed_after(seconds: float, since: str, reason: str, what: str) -> Condition | None:
-        if age(since) < seconds and Knob.DEAD_NODE.key not in annotations(machine):
+        if age(since) < seconds and annotations(machine).get(Knob.DEAD_NODE.key, "now") == "now":
             scope.again_in(seconds - age(since))
             return None
         return Condition(SUCCEEDED.type, False, reason, f"Health check failed:\n  * {what}")

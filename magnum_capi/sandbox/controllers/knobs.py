@@ -47,11 +47,13 @@ class Knob(StrEnum):
     """The text with which the cloud refuses the cluster's network."""
 
     HOLD = "hold"
-    """Stages that do not finish, with commas between: ``boot``, ``drain`` and ``delete`` of a
-    machine, ``install`` (its pods never get ready) and ``uninstall`` of a release."""
+    """Stages that do not finish, with commas between: ``boot``, ``drain``, ``budget`` (a disruption
+    budget blocks the drain) and ``delete`` of a machine, ``install`` (its pods never get ready) and
+    ``uninstall`` of a release."""
 
     DEAD_NODE = "dead-node"
-    """On a Machine, any value: its kubelet has been silent for longer than any timeout."""
+    """On a Machine: its kubelet is silent. With ``now`` that has just begun, and with any other
+    value it has lasted longer than any timeout."""
 
     RELEASE_ERROR = "release-error"
     """The text with which Helm fails to install or upgrade a release."""

@@ -37,6 +37,13 @@ NO_NETWORK = "container runtime network not ready: cni plugin not initialized"
 COMPONENTS = ("APIServerPodHealthy", "ControllerManagerPodHealthy", "SchedulerPodHealthy")
 JOIN_SECONDS = 0.4
 DRAIN_SECONDS = 0.3
+SKIP_DRAIN = "machine.cluster.x-k8s.io/exclude-node-draining"
+# By the stage of the knob that holds a drain.
+DRAIN_OBSTACLES = {
+    "drain": "deletionTimestamp set, but still not removed from the Node",
+    "budget": "cannot evict pod as it would violate the pod's disruption budget. The disruption "
+    "budget web needs 1 healthy pods and has 1 currently",
+}
 
 
 class RealNode(NamedTuple):
@@ -169,23 +176,30 @@ def _remove(scope: Scope, cluster: Object, machine: Object) -> tuple[Condition, 
         fleet.has_node(machine)
         and not deleting(cluster)
         and stage in ("NotDeleting", "DrainingNode")
+        and (draining := _drain(scope, machine))
     ):
-        started = machine["metadata"]["deletionTimestamp"]
-        limit = dig(machine, "spec", "deletion", "nodeDrainTimeoutSeconds")
-        held = knobs.holds(scope, machine, "drain") and not (limit and age(started) >= limit)
-        if held and limit:
-            scope.again_in(limit - age(started))
-        if held or not scope.took(machine, "drain", DRAIN_SECONDS):
-            message = (
-                f"Drain not completed yet (started at {started}):\n"
-                "* Pod default/web-0: deletionTimestamp set, but still not removed from the Node"
-            )
-            return Condition("Deleting", True, "DrainingNode", message), None
+        return draining, None
     refusal = openstack.refuses_credential(scope, cluster, "InfrastructureReady")
     if stage != "WaitingForInfrastructureDeletion" or not servers.delete(scope, machine):
         message = "Waiting for OpenStackMachine to be deleted"
         return Condition("Deleting", True, "WaitingForInfrastructureDeletion", message), refusal
     return Condition("Deleting", True, "DeletionCompleted", "Deletion completed"), None
+
+
+def _drain(scope: Scope, machine: Object) -> Condition | None:
+    """None once the drain is over."""
+    started = machine["metadata"]["deletionTimestamp"]
+    limit = dig(machine, "spec", "deletion", "nodeDrainTimeoutSeconds")
+    if SKIP_DRAIN in annotations(machine) or (limit and age(started) >= limit):
+        return None
+    held = next((stage for stage in DRAIN_OBSTACLES if knobs.holds(scope, machine, stage)), None)
+    if held and limit:
+        scope.again_in(limit - age(started))
+    if not held and scope.took(machine, "drain", DRAIN_SECONDS):
+        return None
+    obstacle = DRAIN_OBSTACLES[held or "drain"]
+    message = f"Drain not completed yet (started at {started}):\n* Pod default/web-0: {obstacle}"
+    return Condition("Deleting", True, "DrainingNode", message)
 
 
 def _node(scope: Scope, cluster: Object, machine: Object, joined: bool) -> Condition:

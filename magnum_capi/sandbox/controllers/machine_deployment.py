@@ -68,6 +68,9 @@ def _roll(scope: Scope, deployment: Object, sets: list[Object]) -> Object:
     else:
         current = _create(scope, deployment, sets, size)
 
+    if _is_on_delete(deployment):
+        _shrink_to_count(scope, deployment, old, size)
+        return current
     floor = desired - unavailable
     ready = min(size, counter(current, "availableReplicas"))
     spare = ready + sum(map(_available, old)) - floor
@@ -81,6 +84,19 @@ def _roll(scope: Scope, deployment: Object, sets: list[Object]) -> Object:
         else:
             _update(scope, deployment, each, replicas(each) - broken - sound, is_current=False)
     return current
+
+
+def _is_on_delete(deployment: Object) -> bool:
+    return bool(dig(deployment, "spec", "rollout", "strategy", "type") == "OnDelete")
+
+
+def _shrink_to_count(scope: Scope, deployment: Object, old: list[Object], new: int) -> None:
+    """Under OnDelete, an old set gives up only the machines that it has lost, and any surplus."""
+    sizes = [min(replicas(each), counter(each, "replicas")) for each in old]
+    surplus = max(0, sum(sizes) + new - replicas(deployment))
+    for each, size in zip(old, sizes, strict=True):
+        _update(scope, deployment, each, size - min(size, surplus), is_current=False)
+        surplus -= min(size, surplus)
 
 
 def _create(scope: Scope, deployment: Object, sets: list[Object], size: int) -> Object:
@@ -142,6 +158,8 @@ def _identity(owner: Object) -> str:
 
 
 def _limits(deployment: Object) -> tuple[int, int]:
+    if _is_on_delete(deployment):
+        return 0, 0
     strategy = dig(deployment, "spec", "rollout", "strategy", "rollingUpdate", default={})
     surge = share(strategy.get("maxSurge", 1), replicas(deployment), round_up=True)
     unavailable = share(strategy.get("maxUnavailable", 0), replicas(deployment))

@@ -65,14 +65,15 @@ def _scale(
     template = {**template, "metadata": metadata}
     refusal = _preflight(scope, cluster, machine_set)
     surplus = fleet.in_deletion_order(machines)[: max(0, len(machines) - desired)]
-    repairs = [] if refusal else _due_for_repair(scope, machine_set, machines)
+    is_old = annotations(machine_set).get(NO_NEW_MACHINES) == "true"
+    repairs = [] if refusal or is_old else _due_for_repair(scope, machine_set, machines)
     for machine in machines:
-        if machine in surplus or machine in repairs:
+        if (machine in surplus or machine in repairs) and not deleting(machine):
             scope.delete(machine)
         else:
             fleet.propagate(scope, machine, template)
     blocker = refusal or fleet.missing_template(scope, template)
-    if not blocker and annotations(machine_set).get(NO_NEW_MACHINES) != "true":
+    if not (blocker or is_old):
         for _ in range(desired - len(machines)):
             fleet.create(scope, name(cluster), machine_set, template)
     return blocker

@@ -23,6 +23,7 @@ from tests.support.rig import conductor
 PROJECT, OWNER, COLLEAGUE = "project", "owner", "colleague"
 VERSIONS = ("v1.33.5", "v1.34.3", "v1.35.1")
 WORKER, MASTER = "default-worker", "default-master"
+NEIGHBOUR = "k-neighbour"  # another cluster, whose objects may lie in the same namespace
 
 
 def create_templates():
@@ -72,7 +73,8 @@ class Cluster:
 
     def objects(self, kind, group=None):
         selector = f"{names.GROUP_UUID_LABEL}={self.groups[group]['uuid']}" if group else ""
-        return self.rig.kube.list(kind, self.names.namespace, selector)
+        found = self.rig.kube.list(kind, self.names.namespace, selector)
+        return [obj for obj in found if not is_neighbours(obj)]
 
     def parts(self, group_uuid):
         """The objects that hold a group's nodes, with the first placement's first."""
@@ -133,11 +135,11 @@ class Cluster:
         facts = {"group": group.uuid, "count": count, "remove": list(remove)}
         return self._send("cluster_resize", facts, cluster, count, list(remove), group)
 
-    def upgrade(self, version):
+    def upgrade(self, version, batch=1):
         cluster, group = self.read(WORKER)
         template = objects.ClusterTemplate.get_by_uuid(self._context, identifier(version))
-        facts = {"version": version}
-        return group and self._send("cluster_upgrade", facts, cluster, template, 1, group)
+        facts = {"version": version, "batch": batch}
+        return group and self._send("cluster_upgrade", facts, cluster, template, batch, group)
 
     def rotate_credential(self, user=COLLEAGUE):
         cluster, _ = self.read()
@@ -216,6 +218,10 @@ class Cluster:
         handle = getattr(importlib.import_module(module).Handler(), method)
         context = conductor.user_context(user, project)
         return self.rig.task(self, method, facts, lambda: handle(context, *arguments))
+
+
+def is_neighbours(obj):
+    return labels(obj).get(names.CLUSTER_NAME_LABEL) == NEIGHBOUR
 
 
 def column(row, name):

@@ -6,12 +6,12 @@ from magnum_capi import kinds
 from magnum_capi.errors import Unavailable
 from magnum_capi.kube.transport import Transport
 from magnum_capi.sandbox.controllers.knobs import PREFIX, Knob
-from magnum_capi.sandbox.controllers.objects import annotations, deleting, name
+from magnum_capi.sandbox.controllers.objects import annotations, deleting, labels, name
 from magnum_capi.spec import record
 from magnum_capi.spec.annotations import MAX_SIZE, MIN_SIZE
-from magnum_capi.spec.names import RECORD
+from magnum_capi.spec.names import CLUSTER_NAME_LABEL, RECORD
 from magnum_capi.spec.values import DOT
-from tests.support.rig.cluster import WORKER
+from tests.support.rig.cluster import NEIGHBOUR, WORKER, is_neighbours
 
 
 def nodes(cluster):
@@ -89,6 +89,48 @@ def refuse(cluster, text, *subjects, knob=Knob.SERVER_ERROR):
     keys = [knob.narrowed(subject) for subject in subjects] or [knob.key]
     namespace = cluster.rig.kube.get(kinds.NAMESPACE, None, cluster.names.namespace)
     cluster.rig.kube.patch(namespace, {"metadata": {"annotations": dict.fromkeys(keys, text)}})
+
+
+def kill(cluster, *machines):
+    """Their kubelets go silent now."""
+    cluster.rig.referee.disruption.troubled = True
+    for each in machines:
+        cluster.rig.note(f"{name(each)} dies")
+        cluster.rig.ever_dead.add(name(each))
+        turn(cluster, Knob.DEAD_NODE, "now", each)
+
+
+def revive(cluster):
+    for each in cluster.objects(kinds.MACHINE):
+        if Knob.DEAD_NODE.key in annotations(each):
+            turn(cluster, Knob.DEAD_NODE, None, each)
+
+
+def block_drains(cluster, blocked=True):
+    """As a disruption budget does that lets no pod leave a worker."""
+    judge = cluster.rig.referee.disruption
+    if blocked != judge.budget_blocks:
+        cluster.rig.note(f"a budget {'blocks' if blocked else 'allows'} drains")
+        judge.troubled, judge.budget_blocks = True, blocked
+        keys = (Knob.HOLD.narrowed(group) for group in (WORKER, "a", "b"))
+        knobs = dict.fromkeys(keys, "budget" if blocked else None)
+        if namespace := cluster.rig.kube.get(kinds.NAMESPACE, None, cluster.names.namespace):
+            cluster.rig.kube.patch(namespace, {"metadata": {"annotations": knobs}})
+
+
+def move_in(cluster, obj):
+    """A copy of the object, as a neighbour's in the same namespace."""
+    theirs = {**labels(obj), CLUSTER_NAME_LABEL: NEIGHBOUR}
+    title = f"theirs-{cluster.rig.api.version}"
+    metadata = {"name": title, "namespace": cluster.names.namespace, "labels": theirs}
+    spec = {**obj["spec"], "clusterName": NEIGHBOUR}
+    cluster.rig.note(f"a neighbour makes {obj['kind']} {title}")
+    return cluster.rig.kube.create({**obj, "metadata": metadata, "spec": spec})
+
+
+def move_out(cluster):
+    for obj in filter(is_neighbours, cluster.rig.api.everything(cluster.names.namespace)):
+        cluster.rig.api.overwrite(obj, None)
 
 
 def make_room(cluster):

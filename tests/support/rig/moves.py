@@ -7,12 +7,21 @@ from magnum import objects
 from magnum_capi import kinds
 from magnum_capi.cli.example import identifier
 from magnum_capi.kube import reader
-from magnum_capi.sandbox.controllers.objects import annotations, deleting, name
+from magnum_capi.sandbox.controllers.objects import annotations, deleting, dig, name
 from magnum_capi.spec.annotations import MAX_SIZE, MIN_SIZE
 from tests.support.rig.backups import Store
 from tests.support.rig.capacity import LONGEST_HOLD
 from tests.support.rig.cluster import COLLEAGUE, OWNER, VERSIONS, WORKER, column
-from tests.support.rig.looks import make_room, refuse, run_for
+from tests.support.rig.looks import (
+    block_drains,
+    kill,
+    make_room,
+    move_in,
+    move_out,
+    refuse,
+    revive,
+    run_for,
+)
 from tests.support.rig.scenes import (
     AUTOSCALED,
     CREATED,
@@ -25,6 +34,7 @@ from tests.support.rig.scenes import (
 )
 
 AT_ONCE = 3
+SCENES = 9
 STEPS = (0, 1, 2, 3, 3, 4, 4, 5, 5, 6, 7, 9, 13, math.inf, math.inf, math.inf)
 DAMAGE = ({MIN_SIZE: None}, {MIN_SIZE: None, MAX_SIZE: None}, {MAX_SIZE: "many"})
 
@@ -40,19 +50,54 @@ class Moves:
         self.doomed = scene == NOTHING or dice.random() < 0.25
         # Without a restore, the referee can also hold the driver to every request.
         self._restores = dice.random() < 0.5
+        self._troubles = dice.random() < 0.4
         if scene == NOTHING:
             self.cluster.create(2, **AUTOSCALED).advance(dice.randrange(120))
+
+    def play(self):
+        scenes = (self._a_request_among_other_things, self._a_request_and_a_poll_take_turns)
+        scenes += (self._two_requests_then_a_whole_poll, self._polls_chase_the_autoscaler)
+        for _ in range(SCENES):
+            self._dice.choice(scenes)()
+            self.rig.referee.check()
+        self.finish()
+
+    def _a_request_among_other_things(self):
+        self.happen()
+        self.request()
+        self.happen()
+        self.happen()
+
+    def _a_request_and_a_poll_take_turns(self):
+        self.autoscale()
+        self.poll()
+        self.request()
+        self.take_turns()
+        self.happen()
+
+    def _two_requests_then_a_whole_poll(self):
+        self.request()
+        self.request()
+        self.happen()
+        self.poll(steps=math.inf)
+
+    def _polls_chase_the_autoscaler(self):
+        for _ in range(2):
+            self.autoscale()
+            self.poll()
+        self.poll(steps=math.inf)
+        self.take_turns()
 
     def request(self):
         make = self._one_of(
             (self._resize, 6),
-            (self._remove_a_node, 2),
+            (self._remove_a_node, 3),
             (lambda: self.cluster.update(self._dice.randrange(7)), 2),
             (self._edit_bounds, 3),
             (self._edit_labels, 3),
             (self._edit_capacity, 3 * self._spread),
             (self._create_or_delete_group, 3),
-            (lambda: self.cluster.upgrade(self._dice.choice(VERSIONS[1:])), 1),
+            (lambda: self.cluster.upgrade(*map(self._dice.choice, (VERSIONS[1:], (1, 1, 2)))), 1),
             (lambda: self.cluster.rotate_credential(self._dice.choice([OWNER, COLLEAGUE])), 1),
             (self.cluster.delete, 2 * self.doomed),
         )
@@ -68,6 +113,9 @@ class Moves:
             (self._crash, 2),
             (self._drift, 1),
             (self._refuse, 4 * self._spread),
+            (self._kill, 3 * self._troubles),
+            (lambda: block_drains(self.cluster, self._dice.random() < 0.7), self._troubles),
+            (self._get_a_neighbour, 0.5),
             (self._settle, 0.5),
             (self._restore, 2 * self._restores),
             (self._pause, 0.4),
@@ -78,6 +126,7 @@ class Moves:
         self._settle()
         if self.cluster.row and self.rig.referee.restored:
             self._recover()
+        move_out(self.cluster)
         if self.cluster.row and self.doomed:
             self.cluster.delete()
             self.rig.settle()
@@ -121,8 +170,36 @@ class Moves:
             self.rig.note(f"for {subject}, the cloud says: {text}")
             refuse(self.cluster, text, subject)
 
+    def _kill(self):
+        """One node dies, or all in its zone do."""
+        group = self._group()
+        found = self.cluster.objects(kinds.MACHINE, group) if group in self.cluster.groups else []
+        if nodes := [each for each in found if dig(each, "status", "nodeRef")]:
+            first = self._dice.choice(nodes)
+            zone = [
+                m
+                for m in nodes
+                if m["spec"].get("failureDomain") == first["spec"].get("failureDomain")
+            ]
+            kill(self.cluster, *self._dice.choice([[first], zone]))
+            self.rig.step_controllers(self._dice.choice([0, 2, 2]))
+
+    def _get_a_neighbour(self):
+        kind = self._dice.choice(
+            [kinds.MACHINE_DEPLOYMENT, kinds.HEALTH_CHECK, kinds.MACHINE_TEMPLATE]
+        )
+        namespace = self.rig.kube.get(kinds.NAMESPACE, None, self.cluster.names.namespace)
+        if (found := self.cluster.objects(kind)) and not deleting(namespace):
+            move_in(self.cluster, self._dice.choice(found))
+
     def _settle(self):
-        """With room in the cloud, and once every hold has ended."""
+        """With sound nodes, no blocking budget and room in the cloud, once every hold has ended."""
+        if self.doomed:
+            move_out(self.cluster)
+        if self.rig.referee.disruption.troubled:
+            run_for(self.rig, self._dice.choice([0, 400, 1600]), 400)
+            revive(self.cluster)
+            block_drains(self.cluster, False)
         if self.rig.referee.met_refusal:
             for task in self.rig.running:
                 task.finish()
@@ -153,6 +230,8 @@ class Moves:
         self.rig.settle()
         reason = (self.cluster.row or {}).get("health_status_reason") or ""
         self.rig.referee.expect("magnum-capi repair" not in reason, f"A repair leaves {reason}")
+        if self.cluster.row:
+            self.rig.referee.check_stores_agree()
 
     def _run(self, task, steps=None):
         reads = self._dice.randrange(18) if self._dice.random() < 0.2 else math.inf
@@ -177,8 +256,10 @@ class Moves:
     def _remove_a_node(self):
         group = self._group()
         if self._deployment(group) and (machines := self.cluster.objects(kinds.MACHINE, group)):
-            victim = name(self._dice.choice(machines))
-            return self.cluster.resize(len(machines) - 1, group, [victim])
+            named = self._dice.sample(machines, min(len(machines), self._dice.choice([1, 1, 2])))
+            count = self.rig.referee.capacity.count(self.cluster.groups[group]["uuid"])
+            count -= len(named) + self._dice.choice([0, 0, 0, 1])
+            return self.cluster.resize(max(0, count), group, list(map(name, named)))
         return None
 
     def _edit_bounds(self):

@@ -12,16 +12,17 @@ from magnum.common import exception
 
 from magnum_capi import kinds
 from magnum_capi.errors import DriverError
-from magnum_capi.plan.count import HANDOVER
 from magnum_capi.sandbox.controllers.objects import annotations, deleting, labels, name, uid
 from magnum_capi.spec import names
 from magnum_capi.spec.annotations import AGREED_COUNT, CREDENTIAL, MAX_SIZE, MIN_SIZE
+from tests.limits import Limit
 from tests.support.rig.backups import Store
 from tests.support.rig.capacity import Capacity
-from tests.support.rig.cluster import column
+from tests.support.rig.cluster import column, is_neighbours
+from tests.support.rig.disruption import Disruption
 from tests.support.rig.losses import RESIZES, SCALABLE, Losses
 from tests.support.rig.scenes import WINDOW_MINIMUM
-from tests.support.rig.story import Limit, Story
+from tests.support.rig.story import Story
 
 POLLS = ("status", "health", "watch")
 
@@ -39,6 +40,7 @@ class Referee:
         self.paused_at = math.inf
         self.met_refusal = False  # The cloud has been made to refuse servers.
         self.losses, self.capacity = Losses(self), Capacity(self)
+        self.disruption = Disruption(self)
         self._deleted = {}  # when the driver deleted the cluster (None) or a group
         self._others = self._foreign()
 
@@ -122,9 +124,16 @@ class Referee:
     def changed(self, task, change):
         before, after, obj = change.before, change.after, change.obj
         group = labels(obj).get(names.GROUP_UUID_LABEL)
+        if is_neighbours(obj):
+            self.expect(not task, f"{task} touches the neighbour's {name(obj)}")
+            return
+        if obj["kind"] == kinds.MACHINE.name:
+            self.disruption.changed(before, after)
         counts = None
         if before and after and obj["kind"] in SCALABLE:
             counts = self.capacity.counts(change, self.stories.get(task))
+            if counts[0] != counts[1] or counts[2]:
+                self.disruption.scaled(group, self.stories.get(task))
         if task:
             home = obj["metadata"].get("namespace", name(obj))
             self.expect(home == task.cluster.names.namespace, f"{task} touches {home}")
@@ -191,27 +200,20 @@ class Referee:
             if story.saved and story.task.error and self._disturbed(story)
             if any(new == row[2] for row in story.rows[group])
         ]
-        resizes = self.requests(*RESIZES, group=group)
-        crossed = new > old and any(
-            story.task.facts["count"] == new and story.overlaps(other) and not other.task.done
-            for story in resizes
-            for other in resizes
-        )
-        seen = new > old and any(
-            story.task.facts["count"] == new and story.task.error and story.overlaps(writer)
-            for story in resizes
+        slow = new > old and any(
+            story.task.facts["count"] == new and story.overlaps(writer) and story.is_slow
+            for story in self.requests(*RESIZES, group=group)
         )
         self.expect(
             self.excused(Limit.LATE_RESTORE, refused)
-            or self.excused(Limit.REFUSED_GROWTH, seen and writer.task.kind in POLLS)
-            or self.excused(Limit.CROSSED_RESIZES, crossed),
+            or self.excused(Limit.SLOW_RESIZE, slow and writer.task.kind in POLLS),
             f"The count is undone: {writer.task} takes it from {old} to {new}",
         )
 
     def _disturbed(self, story):
         """Whether it was slower than the handover, or another request came in between."""
         others = [each for each in self.stories.values() if each.task.kind not in POLLS]
-        return story.seconds >= HANDOVER or any(map(story.overlaps, others))
+        return story.is_slow or any(map(story.overlaps, others))
 
     def _note_rows(self):
         for group in self.cluster.groups.values():
@@ -229,7 +231,9 @@ class Referee:
             failed = each["status"].endswith("_FAILED")
             self.expect(each["status_reason"] or not failed, f"{each['name']} fails with no reason")
         if self.restored or self.damaged:
-            pass  # Requests may be lost, and health may be bad. What is expected depends on how.
+            # Requests may be lost, and health may be bad. But if it is good, it must be true.
+            if row and row["health_status"] == "HEALTHY" and not self.damaged:
+                self.check_stores_agree()
         elif not row:
             self._check_gone()
         elif any(story.succeeded for story in self.requests("cluster_delete")):
@@ -237,6 +241,27 @@ class Referee:
         elif row["status"] != "CREATE_FAILED":
             self._check_alive(row, groups)
         self.check()
+
+    def check_stores_agree(self):
+        """After a restore: the rows describe what runs, whichever requests were lost."""
+        row, groups = self.cluster.row, self.cluster.groups
+        if not self.cluster.objects(kinds.CLUSTER) or not row["status"].endswith("_COMPLETE"):
+            return
+        known = {group["uuid"] for group in groups.values()}
+        for each in self.cluster.objects(kinds.MACHINE_DEPLOYMENT):
+            has_row = labels(each)[names.GROUP_UUID_LABEL] in known
+            self.expect(has_row, f"{name(each)} runs, and Magnum does not list it")
+        for group in groups.values():
+            if self.cluster.scalable(group["uuid"]) and group["status"].endswith("_COMPLETE"):
+                count = self.capacity.count(group["uuid"])
+                self.expect(group["node_count"] == count, f"{group['name']} is not at {count}")
+                self.capacity.check_at_rest(group, _is_autoscaled(group))
+        self._check_autoscaler()
+
+    def _check_autoscaler(self):
+        wanted = any(_scaling(each)[1] for each in self.cluster.objects(kinds.MACHINE_DEPLOYMENT))
+        releases = map(name, self.cluster.objects(kinds.HELM_RELEASE))
+        self.expect((names.AUTOSCALER in releases) == wanted, f"Autoscaler wanted: {wanted}")
 
     def _check_gone(self):
         makers = self.requests("cluster_create", "nodegroup_create", "credential_rotate")
@@ -267,7 +292,8 @@ class Referee:
         alive = {group["uuid"] for group in groups.values()}
         for obj in self.rig.api.everything(self.cluster.names.namespace):
             owner = labels(obj).get(names.GROUP_UUID_LABEL)
-            self.expect(owner in (None, *alive), f"A deleted group leaves {name(obj)}")
+            theirs = is_neighbours(obj)
+            self.expect(theirs or owner in (None, *alive), f"A deleted group leaves {name(obj)}")
         for story in self.requests("nodegroup_delete"):
             self.expect(not (story.succeeded and story.group in alive), "A group's delete is lost")
         version = self.rig.database.select("cluster_template", uuid=row["cluster_template_id"])[0]
@@ -276,9 +302,8 @@ class Referee:
                 self._check_group(group, version["image_id"])
                 self._check_resizes(group)
                 self._check_edits(group)
-        wanted = any(_scaling(each)[1] for each in self.cluster.objects(kinds.MACHINE_DEPLOYMENT))
-        releases = map(name, self.cluster.objects(kinds.HELM_RELEASE))
-        self.expect((names.AUTOSCALER in releases) == wanted, f"Autoscaler wanted: {wanted}")
+        self._check_autoscaler()
+        self.disruption.check_at_rest()
         [secret] = [s for s in self.cluster.objects(kinds.SECRET) if name(s) == names.CLOUD_SECRET]
         held, _, owner = annotations(secret)[CREDENTIAL].partition("/")
         self.expect(row["user_id"] == owner, "The cluster's user is not its credential's")
@@ -313,9 +338,7 @@ class Referee:
         self.expect(
             group["node_count"] == count or disputed, f"The row of {title} is not at {count}"
         )
-        switch = column(group, "labels").get("auto_scaling_enabled") == "true"
-        limits = (group["min_node_count"], group["max_node_count"] or 0)
-        scaled = switch and group["role"] != "master" and limits[0] < limits[1]
+        scaled = _is_autoscaled(group)
         self.capacity.check_at_rest(group, scaled)
         agreed = annotations(live).get(AGREED_COUNT)
         wanted_agreed = str(count) if scaled else None
@@ -375,6 +398,12 @@ class Referee:
             return None
         objects = self.rig.api.everything(other.names.namespace)
         return objects, self.rig.cloud.named(other.names.cloud_prefix), other.row, other.groups
+
+
+def _is_autoscaled(group):
+    switch = column(group, "labels").get("auto_scaling_enabled") == "true"
+    has_room = (group["min_node_count"] or 0) < (group["max_node_count"] or 0)
+    return switch and group["role"] != "master" and has_room
 
 
 def _scaling(obj):

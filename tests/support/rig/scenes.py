@@ -38,5 +38,12 @@ def spread(rig):
     rig.settle()
 
 
+def in_three_zones(rig):
+    """The default worker is fixed at 3, one in each zone."""
+    rig.cluster.create(3, availability_zones=" ".join(ZONES)).finish()
+    rig.settle()
+
+
+IN_THREE_ZONES = (with_zones, in_three_zones)
 ZONED, SPREAD = (with_zones,), (with_zones, spread)
 NOTHING, CREATED, GROUPS = (), (created,), (created, with_groups)

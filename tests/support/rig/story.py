@@ -1,23 +1,10 @@
-"""What the referee keeps of each task, and what it may excuse."""
+"""What the referee keeps of each task."""
 
-import enum
 import math
 import time
 from dataclasses import dataclass, field
 
-
-class Limit(enum.Enum):
-    UNSAVED_CERTIFICATES = "A create that dies before the driver is called leaves certificates."
-    OVERTAKEN_CRASH = "A request that a delete overtakes, and that then dies, cannot clean up."
-    UNSEEN_RESIZE = (
-        "A resize to a count that the row held just before, if it dies, looks like none."
-    )
-    OVERWRITTEN_RESIZE = "A resize that died is dropped if the group's next request is refused."
-    LOST_SHRINK = "A shrink that dies before its write looks like a restored row, and is dropped."
-    UNMARKED_UPDATE = "So does a `cluster update` that dies, since it leaves no status behind."
-    CROSSED_RESIZES = "While two resizes cross, a poll may add the nodes of the one that has ended."
-    REFUSED_GROWTH = "A poll that saw a resize in the row may add its nodes, though it is refused."
-    LATE_RESTORE = "The count put back after a refused request may look like a restored row."
+from magnum_capi.plan.count import HANDOVER
 
 
 @dataclass(eq=False)
@@ -46,6 +33,10 @@ class Story:
     @property
     def succeeded(self):
         return self.task.done and not self.task.crashed and not self.task.error
+
+    @property
+    def is_slow(self):
+        return (self.seconds if self.task.done else time.time() - self.began_at) >= HANDOVER
 
     def overlaps(self, other):
         return self is not other and self.began < other.ended and other.began < self.ended

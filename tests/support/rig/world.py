@@ -141,6 +141,7 @@ class Rig:
         self.conductors = [Conductor(api), Conductor(api)]
         self.tasks, self.log, self._seen, self.notifications = [], [], {}, []
         self.writes, self.crash_after, self._idle_at = 0, None, None
+        self.ever_dead = set()
         self.referee = Referee(self, subject or self.cluster)
         self.backups = Backups(self)
         self.backups.take()
@@ -170,13 +171,17 @@ class Rig:
     def wait(self, seconds):
         self.note(f"{seconds} seconds pass")
         self._clock.shift(seconds)
+        if self.referee.disruption.troubled:
+            self._idle_at = None  # The controllers have timeouts running.
 
     def step_controllers(self, passes=simulator.MAX_STEPS, cluster=None):
         namespace = (cluster or self.cluster).names.namespace
         self._memories.setdefault(namespace, Memory())
         controllers = Controllers(self.kube, self._memories)
         for _ in range(passes if self._idle_at != self.api.version else 0):
-            if not (controllers.step(namespace) | self.api.collect()):
+            moved = controllers.step(namespace) | self.api.collect()
+            self.referee.disruption.controllers_ran()
+            if not moved:
                 self._idle_at = self.api.version
                 return
 

@@ -36,7 +36,8 @@ STATES = [
     (WORKER, 1, "2",   2, BUSY,     NEW, State.FOLLOWS),      # or down, during an edit
     (WORKER, 5, "2,4", 4, COMPLETE, NEW, State.FOLLOWS),      # and again, during the copy
     (WORKER, 4, None,  2, COMPLETE, OLD, State.FOLLOWS),      # the list has been removed
-    (WORKER, 2, "2",   4, BUSY,     NEW, State.GROWS),
+    (WORKER, 2, "2",   4, BUSY,     NEW, State.HANDED_OVER),  # it may yet be refused
+    (WORKER, 2, "2",   4, BUSY,     OLD, State.GROWS),
     (WORKER, 2, "2",   9, BUSY,     NEW, State.HANDED_OVER),  # above the maximum
     (WORKER, 2, "2",   9, BUSY,     OLD, State.LOST),
     (WORKER, 4, "4",   2, BUSY,     NEW, State.HANDED_OVER),
@@ -48,8 +49,9 @@ STATES = [
     (WORKER, 4, "4",   2, FAILED,   OLD, State.FOLLOWS),      # put back after a refusal
     (WORKER, 2, "2",   4, FAILED,   OLD, State.FOLLOWS),
     (FIXED,  2, None,  2, COMPLETE, OLD, State.FOLLOWS),
-    (FIXED,  1, None,  2, COMPLETE, NEW, State.GROWS),        # an admin scaled it down
-    (FIXED,  2, None,  3, BUSY,     NEW, State.GROWS),
+    (FIXED,  1, None,  2, COMPLETE, OLD, State.GROWS),        # an admin scaled it down
+    (FIXED,  2, None,  3, COMPLETE, NEW, State.HANDED_OVER),
+    (FIXED,  2, None,  3, BUSY,     OLD, State.GROWS),
     (FIXED,  5, None,  2, COMPLETE, OLD, State.DISPUTED),
     (FIXED,  5, None,  2, BUSY,     OLD, State.LOST),
     (FIXED,  2, None,  5, FAILED,   OLD, State.FOLLOWS),

@@ -15,11 +15,12 @@ from magnum_capi.plan.view import Orphan, Resize, Services
 from magnum_capi.spec import annotations, names, record
 from magnum_capi.spec.annotations import ASKED_AT, BOUNDS_ASKED_AT
 from magnum_capi.spec.bounds import Bounds
-from magnum_capi.spec.model import Limits
+from magnum_capi.spec.model import Limits, PoolSpec
 from magnum_capi.spec.record import CredentialRef, RowUpdate
 from magnum_capi.status.observed import ResourceSetPart
+from magnum_capi.status.removal import Removal
 from magnum_capi.status.spread import Split
-from tests.support.views import FIXED, MASTER, WORKER, settled
+from tests.support.views import FIXED, MASTER, NOW, WORKER, settled
 
 BASE = settled()
 RECORD, OWN, RENDERER = BASE.view.record, BASE.view.names, BASE.view.renderer
@@ -107,6 +108,25 @@ def allowing(*cidrs):
 TENANTS, FORMER, EGRESS = "198.51.100.0/24", "192.0.2.0/28", "192.0.2.16/28"
 MOVED = dataclasses.replace(BASE.view.settings, management_egress_cidrs=[EGRESS])
 INFRASTRUCTURE, RESTRICTED = Ref(kinds.OPENSTACK_CLUSTER, OWN.cluster), allowing(TENANTS, FORMER)
+
+
+def naming(group, removal):
+    return BASE.scalable(group, {annotations.REMOVAL: str(removal)})
+
+
+def in_two_zones(case):
+    spec = case.spec(FIXED)
+    hashes = {"machine_hash": spec.machine_hash, "bootstrap_hash": spec.bootstrap_hash}
+    second = dataclasses.replace(spec.placement, name=SECOND.name, **hashes)
+    return case.group(FIXED, placements=(spec.placement, second))
+
+
+REMOVAL = Removal(1, frozenset({machine(FIXED).name}))
+NAMED = naming(FIXED, REMOVAL)
+DRAINING = BASE.machine(FIXED, deleting=True, draining=True, since=NOW - 900)
+WAITING = BASE.scalable(FIXED, {annotations.WAITING: "true"}, rolling=True)
+SECOND = like(kinds.MACHINE_DEPLOYMENT, ref(FIXED).name, name=f"{ref(FIXED).name}-b")
+SPREAD = with_object(in_two_zones(BASE), SECOND)
 CALICO = addons.thawed(RECORD.releases, HELD.id)[0]
 NAMESPACE = Ref(kinds.NAMESPACE, OWN.namespace)
 SECRET = Ref(kinds.SECRET, names.CLOUD_SECRET)
@@ -139,6 +159,21 @@ CASES = {
     "an unknown cause": (Delete(ref(FIXED), "whim"), [], {No.UNKNOWN: [BASE]}),
     "make a Machine": (Create(plain(kinds.MACHINE, "x", FIXED)), [], {No.UNKNOWN: [BASE]}),
     "make a stray": (Create(plain(kinds.MACHINE_TEMPLATE, "x")), [], {No.UNKNOWN: [BASE]}),
+    "make a stray release": (Create(plain(kinds.HELM_RELEASE, "x")), [], {No.UNKNOWN: [BASE]}),
+    "replace an add-on by one": (
+        Replace(plain(kinds.HELM_RELEASE, "calico")),
+        [],
+        {No.UNKNOWN: [BASE]},
+    ),
+    "make a Machine for a pool": (
+        Create(plain(kinds.MACHINE, "x", FIXED)),
+        [],
+        {
+            No.UNKNOWN: [
+                BASE.group(FIXED, pool=PoolSpec("file", '{"apiVersion": "a/v1", "kind": "B"}'))
+            ]
+        },
+    ),
     "replace the Cluster": (Replace(cluster.cluster(RENDERER)), [], {No.UNKNOWN: [BASE]}),
     "replace the record": (
         Replace(cluster.stored_record(RENDERER, RECORD)),
@@ -150,7 +185,7 @@ CASES = {
         [],
         {No.UNKNOWN: [BASE]},
     ),
-    "mark a deployment": (patch(FIXED, edits.MarkForDeletion()), [], {No.UNKNOWN: [BASE]}),
+    "mark a deployment": (patch(FIXED, edits.MarkForDeletion(1)), [], {No.UNKNOWN: [BASE]}),
     "delete what was not seen": (
         Delete(Ref(kinds.ROLE, "unseen"), Cause.SUPERSEDED),
         [],
@@ -224,6 +259,11 @@ CASES = {
         [resizing(FIXED, 1)],
         {No.SHRINK: [BASE, resizing(FIXED, 0)]},
     ),
+    "shrink a placement": (
+        patch(FIXED, edits.SetCount(1)),
+        [SPREAD.scalable(FIXED, {annotations.SPLIT: str(Split(1, {ref(FIXED).name: (2, 1)}))})],
+        {No.SHRINK: [SPREAD, SPREAD.but(resize=Resize(BASE.uuid(FIXED), 3))]},
+    ),
     "lower the bounds": (
         patch(WORKER, edits.SetBounds(Bounds(0, 3))),
         [BASE.group(WORKER, limits=Limits(0, 3, 5))],
@@ -260,10 +300,77 @@ CASES = {
     "call a split done": (patch(FIXED, edits.FinishSplit(9)), [], {No.STAMP: [BASE]}),
     # Nodes
     "mark a node": (
-        patch(machine(FIXED), edits.MarkForDeletion()),
-        [resizing(FIXED, 1, machine(FIXED)), BASE.machine(FIXED, refused_at=1, node=None)],
-        {No.MARK: [BASE, resizing(FIXED, 1), BASE.machine(FIXED, refused_at=1)]},
+        patch(machine(FIXED), edits.MarkForDeletion(1)),
+        [
+            resizing(FIXED, 1, machine(FIXED)),
+            BASE.machine(FIXED, refused_at=1, node=None),
+            resizing(FIXED, 1).machine(FIXED, dead_since=1),
+        ],
+        {
+            No.MARK: [
+                BASE,
+                resizing(FIXED, 1),
+                resizing(WORKER, 1, machine(FIXED)),
+                BASE.machine(FIXED, refused_at=1),
+                BASE.machine(FIXED, dead_since=1),
+                BASE.machine(FIXED, node=None),
+                resizing(WORKER, 1).machine(FIXED, dead_since=1),
+            ]
+        },
     ),
+    "clear a mark": (
+        patch(machine(FIXED), edits.ClearMark()),
+        [BASE.machine(FIXED, marked=True)],
+        {No.MARK: [BASE.machine(FIXED, marked=True).scalable(FIXED, desired=1), NAMED]},
+    ),
+    "name a node": (
+        patch(FIXED, edits.CommitRemoval(REMOVAL)),
+        [resizing(FIXED, 1, machine(FIXED)), NAMED],
+        {No.MACHINE_DELETE: [BASE, resizing(FIXED, 1, machine(FIXED, 1))]},
+    ),
+    "delete a named node": (
+        Delete(machine(FIXED), Cause.ASKED),
+        [NAMED],
+        {
+            No.MACHINE_DELETE: [
+                BASE,
+                BASE.machine(FIXED, marked=True),
+                resizing(FIXED, 1, machine(FIXED)),
+            ]
+        },
+    ),
+    "delete a named node of the control plane": (
+        Delete(machine(MASTER), Cause.ASKED),
+        [],
+        {No.MACHINE_DELETE: [naming(MASTER, Removal(1, frozenset({machine(MASTER).name})))]},
+    ),
+    "cut a drain short": (
+        patch(machine(FIXED), edits.SkipDrain()),
+        [DRAINING.machine(FIXED, dead_since=1), DRAINING.group(FIXED, deleting=True)],
+        {
+            No.FORCED_DRAIN: [
+                DRAINING,
+                DRAINING.machine(FIXED, dead_since=1, since=NOW - 899),
+                care(FIXED, ready_nodes_wait=False).machine(FIXED, draining=True, dead_since=1),
+            ]
+        },
+    ),
+    "give every drain a timeout": (
+        patch(FIXED, edits.SetDrainTimeout(900, False)),
+        [care(FIXED, ready_nodes_wait=False)],
+        {No.FORCED_DRAIN: [BASE]},
+    ),
+    "start a placement's rollout": (
+        patch(FIXED, edits.StartRollout()),
+        [WAITING, with_object(in_two_zones(WAITING), SECOND)],
+        {
+            No.BATCH: [
+                BASE,
+                with_object(in_two_zones(WAITING), dataclasses.replace(SECOND, rolling=True)),
+            ]
+        },
+    ),
+    "roll all placements at once": (Replace(rendered(5)), [], {No.BATCH: [in_two_zones(EDITED)]}),
     "roll": (
         Replace(rendered(5)),
         [EDITED],
@@ -578,6 +685,7 @@ CASES = {
                 NEVER_MADE,
                 BASE.without(*IN_CLOUD),
                 NEVER_MADE.without(*IN_CLOUD).record(made=True),
+                NEVER_MADE.cluster(initialized=False),
             ]
         },
     ),
@@ -654,6 +762,11 @@ CASES |= {
             BASE.row(WORKER, max_node_count=9),
         ),
         ("the stamp of a group that goes", saving(EDITED), GROUP_GOES),
+        (
+            "other addresses to release",
+            saving(BASE.record(released_addresses=("a/b",))),
+            BASE.probed(services=Services(())),
+        ),
         ("no add-ons", saving(BASE.record(releases=None)), BASE),
         ("a forget", SaveRow(OWN.uuid, {"stack_id": f"{OWN.cluster}:forgotten"}), DELETING),
         (

@@ -1,0 +1,87 @@
+"""An explicit resize. It sets the count once, and then leaves it to whoever scales."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from magnum_capi import kinds
+from magnum_capi.errors import InvalidInput
+from magnum_capi.plan import count, placements, writes
+from magnum_capi.plan.actions import Plan, SaveRow, Step
+from magnum_capi.plan.draft import Draft
+from magnum_capi.plan.group import machines
+from magnum_capi.plan.view import Resize, View
+from magnum_capi.spec import fields
+from magnum_capi.spec.model import GroupSpec
+from magnum_capi.spec.reading import shown
+from magnum_capi.status import progress, removal
+from magnum_capi.status.observed import Spread
+
+
+def resolved(view: View, group: GroupSpec, node_count: int, references: Sequence[str]) -> Resize:
+    scalable = view.scalable(group)
+    members = progress.members(view.objects, scalable) if scalable else []
+    by_reference = {
+        key.lower(): machine
+        for machine in members
+        for key in (machine.name, machine.node, machine.server_id, machine.address)
+        if key
+    }
+    named = set()
+    for reference in (word.strip() for each in references for word in each.split(",")):
+        if not (machine := by_reference.get(reference.lower())):
+            raise InvalidInput(
+                f"Field nodes_to_remove: {shown(reference)} is no node of this group. Use a "
+                "server's ID, name or address."
+            )
+        named |= set() if machine.deleting else {machine.name}
+    if scalable:
+        named -= removal.named(scalable)
+        size = scalable.desired
+        if scalable.kind != kinds.MACHINE_DEPLOYMENT.name:
+            size = min(size, sum(not each.deleting for each in members))
+        if len(named) > max(0, size - node_count):
+            left = size - len(named)
+            raise InvalidInput(
+                f"Field nodes_to_remove names {len(named)} of {size} nodes, so the count cannot "
+                f"be {node_count}. "
+                + (f"Use {left} or less." if left >= 0 else "Name fewer nodes.")
+            )
+    return Resize(group.uuid, node_count, frozenset(named))
+
+
+def plan(view: View) -> Plan:
+    """The first stage that has something to write. Each rests on the one before."""
+    assert view.resize
+    draft, group = Draft(view), view.record.group(view.resize.group)
+    for stage in _stages(view, group, view.resize.count) if group else ():
+        draft.add(stage)
+        if not draft.is_empty or None in draft.refusals:
+            break
+    if error := draft.refusals.get(None):
+        raise error
+    return draft.plan()
+
+
+def of_split(view: View) -> Plan:
+    """Starts at once what the resize has committed for a group of several placements."""
+    assert view.resize
+    draft, group = Draft(view), view.record.group(view.resize.group)
+    draft.add(placements.steps(view, group) if group else ())
+    return draft.plan()
+
+
+def _stages(view: View, group: GroupSpec, wanted: int) -> Iterator[Iterable[Step]]:
+    whole, row = view.scalable(group), view.group_row(group.uuid)
+    if isinstance(whole, Spread) and whole.pending and whole.desired != wanted:
+        # A new split replaces the last, so that one must be done first.
+        yield (Step(None, each.actions) for each in placements.steps(view, group))
+    # Where the row is the truth, it goes first: another resize may have changed it since.
+    # Elsewhere that would be a new request, which polls could apply a second time.
+    if by_row := not count.follows_live(view, group):
+        yield [Step(None, writes.save(row, node_count=wanted, **fields.UPDATE_BEGUN))]
+    yield machines(view, group)
+    if whole:
+        yield [Step(None, count.agree(view, group, wanted, awaited=True))]
+    # Another resize that found its count on the object has changed only the row. Claiming the row
+    # fails then, and this one starts again.
+    claim = (SaveRow(row.uuid, {}),) if by_row else ()
+    yield [Step(None, writes.save(row, **fields.UPDATE_BEGUN) or claim)]
