@@ -11,6 +11,13 @@ metadata:
   name: magnum-capi
   namespace: magnum-capi-system
 ---
+# A run of magnum-capi refresh or rollout holds this.
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata:
+  name: magnum-capi-fleet
+  namespace: magnum-capi-system
+---
 # Cluster-wide, because each cluster has its own namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -98,6 +105,10 @@ rules:
       - kubeadm-control-plane-manager-leader-election-capi
       - source-controller-leader-election
     verbs: [list]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [magnum-capi-fleet]
+    verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -142,8 +153,12 @@ spec:
       expression: >-
         request.resource.resource in ['configmaps', 'clusterresourcesets']
         && variables.name.matches(variables.own + '-autoscaler$')
+    - name: isItsLease
+      expression: request.resource.resource == 'leases' && variables.name == 'magnum-capi-fleet'
   validations:
-    - expression: variables.home.matches(variables.own + '$') || variables.deliversAutoscaler
+    - expression: >-
+        variables.home.matches(variables.own + '$') || variables.deliversAutoscaler
+        || variables.isItsLease
       reason: Forbidden
       message: magnum-capi writes only in the namespaces of its clusters.
 ---

@@ -7,8 +7,8 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from magnum_capi.cli import config, inventory, output, plans
-from magnum_capi.cli.waves import Job, Member, Pace, Run, Stage
+from magnum_capi.cli import config, inventory, lease, output, plans
+from magnum_capi.cli.waves import Job, Member, Pace, Run, Stage, interval
 from magnum_capi.errors import InvalidInput
 from magnum_capi.kube.client import management
 from magnum_capi.spec.reading import shown
@@ -72,7 +72,7 @@ def surveyed(args: argparse.Namespace, job: Job, clusters: list[Any]) -> Run:
         line = f"{time.strftime('%H:%M:%S')} [{done}/{done + left}] {_title(member)}: {text}"
         print(printable(line), file=sys.stderr if args.format == "json" else sys.stdout, flush=True)
 
-    run = Run(job, pace, say)
+    run = Run(job, pace, say, lease=lease.read() if args.yes else {})
     clusters = inventory.of_project(clusters, args.project)
     chosen = {each.uuid for each in clusters}
     if pace.canary and pace.canary not in chosen:
@@ -91,9 +91,12 @@ def finish(args: argparse.Namespace, run: Run) -> int:
     steps = {member.uuid: step for step, members in run.waves() for member in members}
     if table:
         _print_plan(run)
-    if args.yes:
+    if args.yes and steps:
         try:
-            run.carry_out()
+            with lease.held(
+                run.lease, run.job.command, int(5 * interval(args.settle))
+            ) as run.renew:
+                run.carry_out()
         except KeyboardInterrupt:
             interrupted = True
     if not table:

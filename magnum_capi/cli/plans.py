@@ -1,7 +1,6 @@
 """What the commands that print a plan share."""
 
 import argparse
-import json
 from collections.abc import Sequence
 
 from magnum_capi.cli import config, output
@@ -9,6 +8,7 @@ from magnum_capi.engine.preview import Preview
 from magnum_capi.status.changes import Change, Field
 
 _SIGNS = {"create": "+", "update": "~", "delete": "-"}
+_OWN_ANNOTATIONS = "metadata.annotations[magnum.openstack.org/"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,10 +38,8 @@ def print_changes(planned: Preview, disagreeing: str) -> None:
 
 def print_fields(fields: Sequence[Field]) -> None:
     for field in fields:
-        old, new = (
-            "unset" if each is None else json.dumps(each) for each in (field.old, field.new)
-        )
-        output.line(f"      {field.path}: {old} -> {new}")
+        if not field.path.startswith(_OWN_ANNOTATIONS):
+            output.line(f"      {field}")
 
 
 def _print_section(title: str, changes: Sequence[Change]) -> None:

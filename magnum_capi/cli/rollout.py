@@ -69,7 +69,9 @@ class RolloutJob(Job):
         nodes = sum(each.nodes for each in planned.replacements)
         changes = [Lag("upgrade", f"replaces {counted(nodes, 'node')}")]
         changes += [Lag(name, "uninstall") for name in planned.uninstalls]
-        return tuple(changes), ()
+        # A hash only says that something differs.
+        fields = (f for each in planned.replacements for f in each.fields if "_hash" not in f.path)
+        return tuple(changes), tuple(dict.fromkeys(map(str, fields)))
 
     def begin(self, view: View, planned: tuple[Lag, ...]) -> None:
         if view.row.cluster_template_id not in (self._old.uuid, self.target):

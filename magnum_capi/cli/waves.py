@@ -1,6 +1,7 @@
 """Takes one change through many clusters: a canary, then batches, each watched until healthy."""
 
 import abc
+import contextlib
 import dataclasses
 import enum
 import itertools
@@ -13,6 +14,7 @@ from magnum_capi.cli import fleet
 from magnum_capi.engine import loop, observe, preview
 from magnum_capi.engine.observe import ClusterGone
 from magnum_capi.errors import Conflict, DriverError, InvalidInput, Unavailable
+from magnum_capi.kinds import Object
 from magnum_capi.kube import reader
 from magnum_capi.plan import health, reconcile, trial
 from magnum_capi.plan.actions import SaveRecord
@@ -21,8 +23,6 @@ from magnum_capi.plan.view import View
 from magnum_capi.requests import common
 from magnum_capi.requests.refresh import Lag
 
-# The seconds between two looks at a batch.
-_QUICKEST, _SLOWEST = 1, 5
 _PAUSED = "It is paused, and has yet to prove healthy with an earlier change."
 
 
@@ -91,6 +91,11 @@ class Pace:
     skip: frozenset[str] = frozenset()
 
 
+def interval(settle: int) -> float:
+    """The seconds between two looks at a batch."""
+    return min(5, max(1, settle / 4))
+
+
 @dataclass(slots=True)
 class _Watch:
     member: Member
@@ -112,6 +117,8 @@ class Run:
     pace: Pace
     say: Callable[[Member, str], None]
     members: list[Member] = field(default_factory=list)
+    lease: Object = field(default_factory=dict)  # as it was before the survey
+    renew: Callable[[], None] = lambda: None  # Raises once another run has taken over.
 
     def survey(self, clusters: Sequence[Any], others: Sequence[Any] = ()) -> None:
         """Finds each cluster's stage, and puts those that are due in their order.
@@ -208,6 +215,7 @@ class Run:
                 raise Unfit(error.operator_text) from None
             self.job.begin(common.prepared(self.job.context, view), member.changes)
 
+        self.renew()
         # From here on an interrupt may find the request made.
         member.stage = Stage.UNDER_WAY
         try:
@@ -223,11 +231,13 @@ class Run:
         watches = [_Watch(member, time.monotonic() + self.pace.timeout) for member in members]
         while True:
             for watch in watches:
+                with contextlib.suppress(Unavailable):
+                    self.renew()
                 self._look(watch)
             watches = [each for each in watches if each.member.stage is Stage.UNDER_WAY]
             if not watches or self.at(Stage.FAILED):
                 return
-            time.sleep(min(_SLOWEST, max(_QUICKEST, self.pace.settle / 4)))
+            time.sleep(interval(self.pace.settle))
 
     def _look(self, watch: _Watch) -> None:
         member, now = watch.member, time.monotonic()

@@ -12,15 +12,19 @@ from magnum_capi.errors import DriverError
 from magnum_capi.kinds import Object
 from magnum_capi.kube.client import management
 from magnum_capi.manifests import finished
-from magnum_capi.plan import actions, reconcile
+from magnum_capi.manifests import group as group_manifests
+from magnum_capi.plan import actions, agreement, reconcile
 from magnum_capi.plan.actions import RECORD, Action, Plan
+from magnum_capi.plan.group import living
 from magnum_capi.plan.view import View
+from magnum_capi.spec import annotations
 from magnum_capi.spec.addons import merged
 from magnum_capi.spec.fields import GroupRow, StatusRow
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.spec.record import Record
-from magnum_capi.status import changes, observe, progress
+from magnum_capi.status import changes, progress
 from magnum_capi.status.changes import Change, Field
+from magnum_capi.status.findings import group_subject
 from magnum_capi.status.observed import ResourceSetPart, Scalable
 from magnum_capi.status.raw import dig
 
@@ -225,21 +229,23 @@ def _finished_releases(view: View, record: Record) -> dict[tuple[str, str], Obje
 
 
 def _replacements(before: View, after: View, plan: Plan) -> Iterator[Replacement]:
-    for action in (each for each in plan.actions if isinstance(each, actions.Replace)):
-        group = after.record.group(action.ref.group or "")
-        if not group or action.ref.kind == kinds.HEALTH_CHECK:
+    """By the record, since one plan holds only the first of the placements that will roll."""
+    for group in living(after):
+        if group_subject(group.name) in plan.errors or agreement.record_is_behind(after, group):
             continue
-        was = before.record.group(group.uuid) or group
-        parts = [{part.placement.name: part for part in each.parts} for each in (was, group)]
-        now = parts[1].get(action.ref.name)
-        if not (now and (old := before.scalable(now))):
-            continue
-        # A control plane has no bootstrap template, and a zone is in none.
-        differing = changes.fields(*(_node_settings(each.get(old.name, now)) for each in parts))
-        nodes = len(progress.members(before.objects, old)) or old.replicas or 0
-        if nodes and (differing or old.template != observe.template_of(action.obj)):
-            title = f" in {now.placement.title}" if len(group.placements) > 1 else ""
-            yield Replacement(group.name + title, nodes, differing)
+        earlier = (before.has_record and before.record.group(group.uuid)) or group
+        was = {part.placement.name: part for part in earlier.parts}
+        for part in group.parts:
+            old = before.scalable(part)
+            if not old or old.annotations.get(annotations.REVISION) == part.revision:
+                continue
+            # A control plane has no bootstrap template, and a zone is in none.
+            differing = changes.fields(*map(_node_settings, (was.get(old.name, part), part)))
+            wanted = (part.node.image.version, *group_manifests.template_names(part).values())
+            nodes = len(progress.members(before.objects, old)) or old.replicas or 0
+            if nodes and (differing or wanted != old.template[: len(wanted)]):
+                title = f" in {part.placement.title}" if len(group.placements) > 1 else ""
+                yield Replacement(group.name + title, nodes, differing)
 
 
 def _removals(view: View, plan: Plan) -> Iterator[Removal]:
@@ -253,7 +259,13 @@ def _removals(view: View, plan: Plan) -> Iterator[Removal]:
 
 
 def _node_settings(group: GroupSpec) -> dict[str, Any]:
-    hashes = {"machine_hash": group.machine_hash, "bootstrap_hash": group.bootstrap_hash}
-    version = {"version": group.node.image.version, "zone": group.node.zone}
-    rendered = {"image": group.node.image.id, "flavor": group.node.flavor.name}
-    return hashes | version | rendered
+    node = group.node
+    return dataclasses.asdict(node) | {
+        "image": node.image.id,
+        "version": node.image.version,
+        "flavor": node.flavor.name,
+        "labels": dict(node.labels),
+        "kubelet_arguments": dict(node.kubelet_arguments),
+        "machine_hash": group.machine_hash,
+        "bootstrap_hash": group.bootstrap_hash,
+    }

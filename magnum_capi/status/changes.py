@@ -1,5 +1,6 @@
 """The difference between two versions of an object, field by field, fit to be shown."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,6 +19,10 @@ class Field:
     path: str
     old: Any  # None: unset
     new: Any
+
+    def __str__(self) -> str:
+        old, new = ("unset" if each is None else json.dumps(each) for each in (self.old, self.new))
+        return f"{self.path}: {old} -> {new}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,8 @@ features:
     ``magnum-capi refresh`` delivers a changed ``management_egress_cidrs`` to restricted APIs.
 upgrade:
   - |
-    Apply ``magnum-capi manifests`` again, since the driver now needs to patch OpenStackClusters.
+    Apply ``magnum-capi manifests`` again, since the driver now patches OpenStackClusters, and
+    holds a Lease so that only one ``refresh`` or ``rollout`` runs at a time.
   - |
     A cluster that lost such labels at its creation gets them at its next upgrade, which may replace
     its nodes. Its API stays as public as it is, and the status reason then says so.
@@ -33,3 +34,6 @@ fixes:
   - |
     A new ``namespace`` or ``chart`` in ``addons_file`` no longer makes Flux uninstall a delivered
     release. It is for new clusters only.
+  - |
+    ``diff --template`` and the plan of ``rollout`` count the nodes of every zone and flavor, and
+    name each node setting that changes.

@@ -3,10 +3,12 @@
 import pytest
 
 from magnum_capi import kinds
+from magnum_capi.cli import diff
+from magnum_capi.cli.example import identifier
 from magnum_capi.engine import observe
 from magnum_capi.sandbox.controllers.objects import labels, name
 from tests.support.rig.backups import Store
-from tests.support.rig.cluster import VERSIONS, WORKER
+from tests.support.rig.cluster import VERSIONS, WORKER, create_template
 from tests.support.rig.looks import (
     assert_healthy,
     deployments,
@@ -174,3 +176,20 @@ def test_an_edit_that_gives_a_group_the_clusters_zones_keeps_them_its_own(rig):
     group = observe.everything(cluster.uuid).record.group(cluster.groups["b"]["uuid"])
     assert {each.zone for each in group.placements if not each.retired} == {"az1", "az2"}
     assert nodes(cluster) == before
+
+
+def test_a_preview_counts_each_node_that_an_upgrade_replaces_and_says_why(rig):
+    cluster = rig.start(*SPREAD)
+    rig.referee.damaged = True  # It takes each group's version from the template's name.
+    new = create_template("new", VERSIONS[0], flavor_id="gpu", labels={"max_pods": "50"})
+    before, previews = nodes(cluster), []
+
+    def preview():
+        previews.append(diff.of_upgrade(observe.everything(cluster.uuid), identifier(new), 1))
+
+    done(rig.task(cluster, "diff", {}, preview))
+    told = previews[0].replacements
+    fields = {str(field) for each in told for field in each.fields}
+    assert {'flavor: "m1.medium" -> "gpu"', 'kubelet_arguments.max-pods: unset -> "50"'} <= fields
+    done(cluster.upgrade(new))
+    assert sum(each.nodes for each in told) == len(before - nodes(cluster)) == len(before)
