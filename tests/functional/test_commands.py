@@ -400,7 +400,7 @@ def test_an_upgrade_does_what_diff_foretold(operator, cluster, module_tenant, sh
     assert new_templates - templates == {
         each["name"] for each in created if each["kind"] == kinds.MACHINE_TEMPLATE.name
     }
-    [cinder] = [each for each in told["later"] if each["name"] == "cinder-csi"]
-    release = cluster.kube.get(kinds.HELM_RELEASE, cluster.namespace, "cinder-csi")
-    _, version = fields([cinder], "HelmRelease")["spec.chart.spec.version"]
+    [addon] = [each for each in told["later"] if each["name"] == "cloud-controller"]
+    release = cluster.kube.get(kinds.HELM_RELEASE, cluster.namespace, "cloud-controller")
+    _, version = fields([addon], "HelmRelease")["spec.chart.spec.version"]
     assert release["spec"]["chart"]["spec"]["version"] == version
