@@ -48,6 +48,10 @@ class Running:
     guests: dict[str, Guest] = field(default_factory=dict)
     api_servers: list[str] = field(default_factory=list)
 
+    def may_boot(self) -> bool:
+        """A guest that waits keeps the host's time, so a busy control plane would time it out."""
+        return not self.guests or self.stand_ins.settled
+
     def api_server(self) -> Address:
         if not self.api_servers:
             raise ConnectionRefusedError
@@ -86,7 +90,7 @@ def _reconcile_guests(sandbox: Path, scope: Scope, cluster: Object) -> None:
             if guest := running.guests.pop(name(each), None):
                 guest.destroy()
             scope.release(each, FINALIZER)
-        elif not deleting(each) and name(each) not in running.guests:
+        elif not deleting(each) and name(each) not in running.guests and running.may_boot():
             each = scope.adopt(each, finalizer=FINALIZER)
             server, guest = _server(scope, cluster, each, running), Guest(sandbox, name(each))
             # Certificates that a joining node makes must not lie in the cluster's future.

@@ -29,7 +29,7 @@ PROGRAMS = (
     *("kube-apiserver", "kube-controller-manager", "kube-scheduler"),
 )
 # By the name of each container image, after ``sandbox.invalid/``.
-ENTRY_POINTS = {"pause": ["/pause", "-P"], "coredns": ["coredns"], "node": []}
+ENTRY_POINTS = {"pause": ["/pause", "-P"], "coredns": ["start-coredns"], "node": []}
 # Memory is cheap here, and CPU time is not.
 GO_SETTINGS = ("GOGC=400", "GOMAXPROCS=1")
 SIZE = "20G"

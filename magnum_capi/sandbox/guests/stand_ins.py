@@ -55,6 +55,8 @@ class StandIns:
         """By provider ID. None while the API does not answer."""
         self.clock: datetime.datetime | None = None
         """The control plane's time, at its last answer."""
+        self.settled = False
+        """Whether the first node has got through its start, which ends with CoreDNS."""
         self.token = f"{secrets.token_hex(3)}.{secrets.token_hex(8)}"
         self._api, self._subnet = _Admin(url, authority, folder), subnet
         self._routes: set[tuple[str, str]] = set()
@@ -89,6 +91,9 @@ class StandIns:
         if not self._has_token:
             self._put(self._token_secret())
             self._has_token = True
+        if not self.settled:
+            dns = self._api.get(kinds.DEPLOYMENT, "kube-system", "coredns")
+            self.settled = bool(dig(dns, "status", "readyReplicas"))
         for config_map in self.config_maps:
             self._put(config_map)
 
