@@ -96,10 +96,11 @@ def join(
     }
     _ensure(client, NODE, {"name": title, "labels": node_labels}, spec=spec, status=status)
     if is_control_plane:
-        _run_kubeadm(client, title, machine["version"])
+        tag = dig(config, "spec", "clusterConfiguration", "dns", "imageTag", default="v1.12.1")
+        _run_kubeadm(client, title, machine["version"], tag)
 
 
-def _run_kubeadm(client: KubeClient, node: str, version: str) -> None:
+def _run_kubeadm(client: KubeClient, node: str, version: str, coredns: str) -> None:
     """Leaves what the control plane's controller looks for."""
 
     def system(title: str, **marks: str) -> Object:
@@ -117,9 +118,10 @@ def _run_kubeadm(client: KubeClient, node: str, version: str) -> None:
     data = {"ClusterConfiguration": yaml.safe_dump(settings)}
     _ensure(client, kinds.CONFIG_MAP, system("kubeadm-config"), data=data)
     _ensure(client, kinds.CONFIG_MAP, system("coredns"), data={"Corefile": ".:53 {\n}\n"})
+    image = f"registry.example/coredns:{coredns}"
     pod = {
         "metadata": {"labels": {"k8s-app": "kube-dns"}},
-        "spec": {"containers": [{"name": "coredns", "image": "registry.example/coredns:v1.12.1"}]},
+        "spec": {"containers": [{"name": "coredns", "image": image}]},
     }
     dns = {"replicas": 0, "selector": {"matchLabels": {"k8s-app": "kube-dns"}}, "template": pod}
     _ensure(client, kinds.DEPLOYMENT, system("coredns"), spec=dns)
