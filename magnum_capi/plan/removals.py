@@ -59,7 +59,15 @@ def before_shrink(
         surplus = max(0, len(own.dead) + len(own.others) - sizes[owner])
         doomed += [*(each for each in own.chosen if each.name in asked), *own.dead[:surplus]]
         stale += [each for each in (*own.dead[surplus:], *own.others) if each.marked]
-    return (*_cleared(view, whole, stale), *marked(view, doomed))
+    # Cluster API cannot tell marks apart, so an earlier resize's machines must be going by now.
+    return (*of_named(view, whole), *_cleared(view, whole, stale), *marked(view, doomed))
+
+
+def of_named(view: View, whole: Scalable) -> tuple[Action, ...]:
+    """A mark is not enough: a shrink passes it over just after a scale-up, or in a rollout."""
+    asked = removal.named(whole)
+    members = progress.members(view.objects, whole) if asked else []
+    return writes.delete((each for each in members if each.name in asked), Cause.ASKED)
 
 
 def commitment(view: View, group: GroupSpec, whole: Scalable) -> list[CommitRemoval]:
@@ -77,11 +85,7 @@ def marked(view: View, machines: Iterable[Machine]) -> Iterator[Action]:
 
 def steps(view: View, group: GroupSpec, whole: Scalable, clock: Clock) -> Iterator[Step]:
     subject, members = group_subject(group.name), progress.members(view.objects, whole)
-    # A shrink passes a machine over just after a scale-up, or in a rollout.
-    seen = {part.name for part in progress.parts(whole) if part.observed}
-    asked = removal.named(whole)
-    passed_over = [each for each in members if each.name in asked and each.owner in seen]
-    yield Step(subject, writes.delete(passed_over, Cause.ASKED))
+    yield Step(subject, of_named(view, whole))
     stamped = [(m, m.marked_at) for m in members if m.marked_at is not None and not m.deleting]
     if stamped and not count.owner(whole):
         leaving = covered(view, whole)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from magnum_capi import kinds
 from magnum_capi.errors import InvalidInput
-from magnum_capi.plan import count, placements, writes
+from magnum_capi.plan import count, placements, removals, writes
 from magnum_capi.plan.actions import Plan, SaveRow, Step
 from magnum_capi.plan.draft import Draft
 from magnum_capi.plan.group import machines
@@ -13,6 +13,7 @@ from magnum_capi.spec import fields
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.spec.reading import shown
 from magnum_capi.status import progress, removal
+from magnum_capi.status.findings import group_subject
 from magnum_capi.status.observed import Spread
 
 
@@ -61,11 +62,13 @@ def plan(view: View) -> Plan:
     return draft.plan()
 
 
-def of_split(view: View) -> Plan:
-    """Starts at once what the resize has committed for a group of several placements."""
+def of_follow_up(view: View) -> Plan:
+    """Starts at once what the resize has committed, and any pass would finish."""
     assert view.resize
     draft, group = Draft(view), view.record.group(view.resize.group)
-    draft.add(placements.steps(view, group) if group else ())
+    if group and (whole := view.scalable(group)):
+        draft.add(placements.steps(view, group))
+        draft.add([Step(group_subject(group.name), removals.of_named(view, whole))])
     return draft.plan()
 
 

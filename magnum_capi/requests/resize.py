@@ -41,7 +41,7 @@ def resize(
         view, _ = loop.converge(context, dataclasses.replace(view, resize=request), planner.plan)
         # After a Conflict the resize starts again, since the autoscaler may have changed the total.
         with contextlib.suppress(Unavailable):
-            loop.converge(context, view, planner.of_split)
+            loop.converge(context, view, planner.of_follow_up)
 
     try:
         loop.attempt(cluster_uuid, write)

@@ -76,7 +76,7 @@ def covered(snapshot: Snapshot, whole: Scalable, *, rolling: bool) -> set[str]:
     for owner, size in sizes(whole).items():
         machines = living(snapshot, owner)
         marked = [m for m in machines if m.marked and (is_chosen(m) or not rolling)]
-        marked.sort(key=lambda each: not is_chosen(each))
+        marked.sort(key=lambda each: (each.name not in asked, not is_chosen(each)))
         found.update(each.name for each in marked[: max(0, len(machines) - size)])
         found.update(each.name for each in marked if each.refused_at)
     return found

@@ -34,7 +34,7 @@ def fail_to_remove(cluster, machine, monkeypatch):
     with monkeypatch.context() as during:
         during.setattr(client, "patch", refusing)
         assert "refuses the write" in refusal(cluster.resize(1, remove=[name(machine)]))
-    assert marked(cluster) == {name(machine)}
+    assert name(machine) in marked(cluster)
 
 
 @pytest.mark.parametrize("scene", [CREATED, SPREAD], ids=["one placement", "spread"])
@@ -44,6 +44,19 @@ def test_a_later_resize_removes_the_node_that_it_names(rig, scene, monkeypatch):
     fail_to_remove(cluster, first, monkeypatch)
     done(cluster.resize(1, remove=[name(second)]))
     assert (nodes(cluster), marked(cluster)) == (before - {name(second)}, set())
+
+
+def test_a_failed_resizes_mark_does_not_beat_that_of_one_before_it(rig, monkeypatch):
+    cluster = rig.start(*CREATED)
+    done(cluster.resize(3))
+    kept, _, named = members(cluster)
+    wanted = nodes(cluster) - {name(named)}
+    # It dies once it has lowered the count, and Cluster API has yet to act.
+    rig.crash_after = rig.writes + 3
+    assert cluster.resize(2, remove=[name(named)]).finish().crashed
+    fail_to_remove(cluster, kept, monkeypatch)
+    rig.step_controllers()
+    assert nodes(cluster) == wanted
 
 
 def test_a_pass_clears_a_mark_that_no_shrink_covers(rig, monkeypatch):

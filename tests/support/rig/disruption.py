@@ -23,7 +23,8 @@ class Disruption:
     def __init__(self, referee):
         self._referee, self._cluster = referee, referee.cluster
         self.troubled = False  # A node has been made to die, or a budget to block.
-        self.budget_blocks = False
+        self.budget_blocks = self.budget_has_blocked = False
+        self.ever_dead = set()
         self._gone = []  # the Machines whose deletion has begun in this pass of the controllers
         # By group: who has changed its count since it last stood still. None: not the driver.
         self._scalers = defaultdict(list)
@@ -72,32 +73,30 @@ class Disruption:
             self._expect(not marked, f"{name(each)} keeps a mark that no shrink covers")
 
     def _judge(self, machine, members):
-        group, title = _group(machine), name(machine)
+        group = _group(machine)
         resizes = self._referee.requests("cluster_resize", group=group)
-        if not fleet.has_node(machine) or any(
-            title in s.task.facts["remove"] for s in resizes if not s.task.error
-        ):
+        if not fleet.has_node(machine) or self._is_named(machine):
             return
-        if _is_dead(machine):
+        if _is_dead(machine) or fleet.needs_repair(machine):
             self._judge_healing(group, members)
         elif not self._scalers[group]:
-            self._judge_rollout(machine, members)
+            self._judge_rollout(members)
         elif not any(map(_is_outdated, (machine, *members))):
             self._judge_shrink(machine, members, resizes)
 
     def _judge_healing(self, group, members):
         healed = [each for each in members if deleting(each) and fleet.needs_repair(each)]
         limit = math.ceil(max(self._largest[group], len(members)) / 4)
-        # A machine that never gets a node raises the limit, and a poll lowers it only later.
-        if not (self._scalers[group] or self._referee.met_refusal):
+        # A machine that is stuck raises the limit, and a poll lowers it only later.
+        if not (self._scalers[group] or self._referee.met_refusal or self.budget_has_blocked):
             dead = [each for each in healed if fleet.has_node(each) and not _is_outdated(each)]
             self._expect(len(dead) <= limit, f"Healing takes {len(dead)} of {len(members)} nodes")
 
-    def _judge_rollout(self, machine, members):
+    def _judge_rollout(self, members):
         upgrades = self._referee.requests("cluster_upgrade")
         batch = max((story.task.facts["batch"] for story in upgrades), default=1)
-        draining = [m for m in members if deleting(m) and fleet.has_node(m) and not _is_dead(m)]
-        draining = [each for each in draining if _is_outdated(each) or each is machine]
+        sound = (m for m in members if fleet.has_node(m) and name(m) not in self.ever_dead)
+        draining = [m for m in sound if deleting(m) and _is_outdated(m) and not self._is_named(m)]
         self._expect(len(draining) <= batch, f"{len(draining)} nodes drain in a batch of {batch}")
 
     def _judge_shrink(self, machine, members, resizes):
@@ -113,6 +112,10 @@ class Disruption:
             dead = [each for each in living if self._died.get(each, math.inf) < first.began]
             self._expect(not dead, f"{name(machine)} goes, and the dead {dead} stays")
 
+    def _is_named(self, machine):
+        resizes = self._referee.requests("cluster_resize")
+        return any(name(machine) in s.task.facts["remove"] for s in resizes if not s.task.error)
+
     def _is_split(self, machine):
         """Whether each placement's set has heard of its new size."""
         sets = self._cluster.objects(kinds.MACHINE_SET)
@@ -126,7 +129,7 @@ class Disruption:
         return whole and placed == wanted and not any(map(deleting, members))
 
     def _was_forced(self, machine):
-        return self._ends(_group(machine)) or name(machine) in self._referee.rig.ever_dead
+        return self._ends(_group(machine)) or name(machine) in self.ever_dead
 
     def _ends(self, group):
         requests = self._referee.requests

@@ -96,7 +96,7 @@ def kill(cluster, *machines):
     cluster.rig.referee.disruption.troubled = True
     for each in machines:
         cluster.rig.note(f"{name(each)} dies")
-        cluster.rig.ever_dead.add(name(each))
+        cluster.rig.referee.disruption.ever_dead.add(name(each))
         turn(cluster, Knob.DEAD_NODE, "now", each)
 
 
@@ -111,7 +111,8 @@ def block_drains(cluster, blocked=True):
     judge = cluster.rig.referee.disruption
     if blocked != judge.budget_blocks:
         cluster.rig.note(f"a budget {'blocks' if blocked else 'allows'} drains")
-        judge.troubled, judge.budget_blocks = True, blocked
+        judge.troubled = judge.budget_has_blocked = True
+        judge.budget_blocks = blocked
         keys = (Knob.HOLD.narrowed(group) for group in (WORKER, "a", "b"))
         knobs = dict.fromkeys(keys, "budget" if blocked else None)
         if namespace := cluster.rig.kube.get(kinds.NAMESPACE, None, cluster.names.namespace):

@@ -141,7 +141,6 @@ class Rig:
         self.conductors = [Conductor(api), Conductor(api)]
         self.tasks, self.log, self._seen, self.notifications = [], [], {}, []
         self.writes, self.crash_after, self._idle_at = 0, None, None
-        self.ever_dead = set()
         self.referee = Referee(self, subject or self.cluster)
         self.backups = Backups(self)
         self.backups.take()
