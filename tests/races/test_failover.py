@@ -162,7 +162,7 @@ def test_flavors_open_in_order_and_a_held_zone_lends_its_share(rig):
     scale_up(cluster, 4, index=1)
     rig.wait(300)
     react(cluster)
-    assert placed(cluster) == [(1, 1, 1), (0, 4, 4), (0, 0, 0), (0, 0, 0)]
+    assert placed(cluster) == [(0, 1, 1), (1, 4, 4), (0, 0, 0), (0, 0, 0)]
     scale_up(cluster, 1, index=1)
     react(cluster)
     assert placed(cluster) == [(1, 1, 3), (0, 1, 2), (0, 0, 0), (0, 0, 0)]
