@@ -17,17 +17,18 @@ LABELS = {
     "audit_log_enabled": "true",
     "api_server_cert_sans": "api.example",
 }
-# This sandbox declares etcd external, and the provider then hands out other keys for it.
+# This sandbox declares etcd external. The provider then hands out a client certificate for it, and
+# gives its CA's key no path.
 ETCD_KEYS = ("/etcd/ca.key", "/apiserver-etcd-client.crt", "/apiserver-etcd-client.key")
 
 
 def pruned(data):
-    """Without the empty mappings that Go writes for unset structs."""
+    """Without what Go writes for unset fields."""
     if isinstance(data, list):
         return [pruned(each) for each in data]
     if isinstance(data, dict):
         found = {key: pruned(value) for key, value in data.items()}
-        return {key: value for key, value in found.items() if value != {} or key == "controlPlane"}
+        return {key: value for key, value in found.items() if value not in ({}, None) or key == "controlPlane"}
     return data
 
 
@@ -36,7 +37,7 @@ def meaning(text):
     files = {
         file["path"]: (file["owner"], file["permissions"], contents[file["path"]].strip())
         for file in config.pop("write_files")
-        if not file["path"].endswith(ETCD_KEYS)
+        if file["path"] and not file["path"].endswith(ETCD_KEYS)
     }
     # What Cluster API's own files under /run hold is compared as data, or not at all.
     files |= {path: file[:2] for path, file in files.items() if path.startswith("/run/")}

@@ -12,6 +12,7 @@ def files(user_data):
         if file.get("encoding") == "base64"
         else file["content"]
         for file in yaml.safe_load(user_data)["write_files"]
+        if file["path"]
     }
 
 

@@ -131,4 +131,5 @@ def test_shellcheck_accepts_the_scripts_and_commands(tmp_path):
 
 @EVERY_NODE
 def test_nova_takes_its_size(everything, role):
-    assert len(base64.b64encode(rendered(everything)[role].encode())) < NOVA_LIMIT
+    # The real provider indents deeper, which adds about a tenth.
+    assert 1.15 * len(base64.b64encode(rendered(everything)[role].encode())) < NOVA_LIMIT
