@@ -32,6 +32,10 @@ def workers(cluster, zone=None):
     return sorted((m for m in found if zone in (None, m["spec"]["failureDomain"])), key=name)
 
 
+def wanted_nodes(cluster):
+    return sum(each["spec"]["replicas"] for each in cluster.objects(kinds.MACHINE_DEPLOYMENT))
+
+
 def condition(obj, type):
     return next((c for c in dig(obj, "status", "conditions") or () if c["type"] == type), {})
 
@@ -78,7 +82,7 @@ def test_the_named_node_goes_just_after_a_scale_up(cluster):
     # The set stands still, so it has made no machine for the higher count when the resize comes.
     annotate(cluster, owner, {"cluster.x-k8s.io/paused": "true"})
     cluster.resize(6)
-    until(cluster, lambda: cluster.machine_deployment()["spec"]["replicas"] == 2)
+    until(cluster, lambda: wanted_nodes(cluster) == 6)
     cluster.resize(5, nodes_to_remove=[name(named)])
     until(cluster, lambda: name(named) not in machine_names(cluster))
     annotate(cluster, owner, {"cluster.x-k8s.io/paused": None})

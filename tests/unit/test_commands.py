@@ -173,7 +173,8 @@ def test_check_renders_the_optional_add_ons_templates(tmp_path):
 
 def test_the_driver_may_read_exactly_the_leases_that_check_reads():
     [role] = shipped.objects("ClusterRole")
-    [rule] = [rule for rule in role["rules"] if rule["resources"] == [kinds.LEASE.plural]]
+    leases = [rule for rule in role["rules"] if rule["resources"] == [kinds.LEASE.plural]]
+    [rule] = [each for each in leases if "list" in each["verbs"]]
     assert set(rule["resourceNames"]) == set(controllers.CONTROLLERS)
 
 

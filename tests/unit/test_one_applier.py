@@ -19,4 +19,5 @@ def test_only_the_applier_makes_a_destructive_call():
         p for p in ROOT.rglob("*.py") if not {"sandbox", "cloud"} & {*p.relative_to(ROOT).parts}
     )
     callers = {str(p.relative_to(ROOT)) for p in sources if DESTRUCTIVE.search(p.read_text())}
-    assert callers == {"engine/apply.py", "engine/cloud_calls.py"}
+    # The fleet commands' Lease belongs to no cluster.
+    assert callers == {"engine/apply.py", "engine/cloud_calls.py", "cli/lease.py"}
