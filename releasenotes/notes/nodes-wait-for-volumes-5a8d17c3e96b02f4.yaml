@@ -1,4 +1,7 @@
 ---
+features:
+  - |
+    ``./run boot`` and ``magnum-capi sandbox up --guests`` boot a cluster's nodes as QEMU guests.
 upgrade:
   - |
     Upgrade each cluster that has an etcd or a container volume, if only to the template that it

@@ -67,7 +67,11 @@ class Booted:
         config = self.folder / "config"
         if not config.exists():
             self.coe("cluster", "config", self.cluster.uuid, f"--dir={self.folder}")
-        done = self.sandbox.run("kubectl", f"--kubeconfig={config}", *args)
+        for _ in range(10):
+            done = self.sandbox.run("kubectl", f"--kubeconfig={config}", *args)
+            # An emulated API server can be too busy for kubectl's ten seconds.
+            if not (done.returncode and "TLS handshake timeout" in done.stderr):
+                break
         assert not (check and done.returncode), done.stderr
         return None if done.returncode else done.stdout
 

@@ -105,7 +105,7 @@ class Guest:
         options = ("BatchMode=yes", "StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null")
         command = self.beside(
             *("ssh", "-q", "-F", "none", f"-i{key}", *(f"-o{each}" for each in options)),
-            *("-oIdentityAgent=none", f"{user}@{self.address}", "sudo sh -es"),
+            *("-oIdentityAgent=none", "-oConnectTimeout=300", f"{user}@{self.address}", "sudo sh -es"),
         )
         return subprocess.run(command, input=script, capture_output=True, text=True, check=False)
 
