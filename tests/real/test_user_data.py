@@ -28,7 +28,11 @@ def pruned(data):
         return [pruned(each) for each in data]
     if isinstance(data, dict):
         found = {key: pruned(value) for key, value in data.items()}
-        return {key: value for key, value in found.items() if value not in ({}, None) or key == "controlPlane"}
+        return {
+            key: value
+            for key, value in found.items()
+            if value not in ({}, None) or key == "controlPlane"
+        }
     return data
 
 

@@ -23,6 +23,10 @@ KERNEL_ARGUMENTS = "root=/dev/nvme0n1 rw console=ttyS0 quiet mitigations=off net
 # Both CPUs are emulated by one thread, so using the second would only add work.
 ONE_CPU = "isolcpus=1"
 MEMORY_MIB = 4096
+SSH = (
+    "ssh -q -F none -oBatchMode=yes -oIdentityAgent=none -oConnectTimeout=300"
+    " -oStrictHostKeyChecking=no -oUserKnownHostsFile=/dev/null"
+)
 
 
 @dataclass(frozen=True)
@@ -102,11 +106,8 @@ class Guest:
 
     def ssh(self, user: str, key: Path, script: str) -> subprocess.CompletedProcess[str]:
         """Runs the script as root."""
-        options = ("BatchMode=yes", "StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null")
-        command = self.beside(
-            *("ssh", "-q", "-F", "none", f"-i{key}", *(f"-o{each}" for each in options)),
-            *("-oIdentityAgent=none", "-oConnectTimeout=300", f"{user}@{self.address}", "sudo sh -es"),
-        )
+        ssh = [*SSH.split(), f"-i{key}", f"{user}@{self.address}", "sudo sh -es"]
+        command = self.beside(*ssh)
         return subprocess.run(command, input=script, capture_output=True, text=True, check=False)
 
     def _monitor(self, *commands: str) -> None:
