@@ -58,7 +58,7 @@ def kill(cluster, *doomed):
         found = (m for m in workers(cluster) if condition(m, "NodeReady")["status"] == "Unknown")
         return set(map(name, found)) == set(map(name, doomed))
 
-    until(cluster, silent)
+    eventually(silent, cluster.describe)
 
 
 def test_the_named_node_goes_and_not_one_that_a_failed_resize_has_marked(cluster):
@@ -99,6 +99,9 @@ def test_healing_stops_when_most_nodes_look_dead_and_a_shrink_takes_the_dead(clu
     assert wait_for_health_reason(cluster, subject, "Healing has stopped") == "UNHEALTHY"
 
     def given_up():
+        # Once it has stopped healing, Cluster API looks again only when something changes.
+        for check in cluster.objects(kinds.HEALTH_CHECK):
+            annotate(cluster, check, {"test/look-again": str(int(time.time()) // 15)})
         verdicts = (condition(each, "HealthCheckSucceeded") for each in workers(cluster))
         return sum(each.get("status") == "False" for each in verdicts) == len(dead)
 
