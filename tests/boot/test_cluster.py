@@ -130,15 +130,12 @@ def test_with_its_disks_missing_or_late_a_control_plane_serves_no_empty_cluster(
     def identity():
         return booted.get("pod", "shell")["metadata"]["uid"]
 
-    before, boot = identity(), ssh("sync; cat /proc/sys/kernel/random/boot_id")
+    read_boot = "sync; cat /proc/sys/kernel/random/boot_id"
+    before, boot = identity(), ssh(read_boot)
     control_plane.reset("etcd", "containerd")
-    booted.wait_until(
-        "the node has been up without its disks for longer than systemd's 90 seconds",
-        lambda: (
-            ssh("cat /proc/sys/kernel/random/boot_id") != boot
-            and float(ssh("cat /proc/uptime").split()[0]) > 120
-        ),
-    )
+    booted.wait_until("SSH works again", lambda: ssh(read_boot) != boot)
+    say("Leaving the node without its disks for longer than systemd's 90 seconds")
+    ssh("sleep 110")
     assert has_run("containerd", "kubelet") == [False, False]
 
     control_plane.attach("containerd")
