@@ -108,7 +108,7 @@ class Disruption:
             if beside and story in self._scalers[_group(machine)]:
                 self._expect(False, f"{name(machine)} goes in place of the named {beside}")
         first, *others = self._scalers[_group(machine)]
-        if first and first.task.kind in RESIZES and not others and self._is_split(machine):
+        if first and first.task.kind in RESIZES and not others and self._sets_agree(_group(machine)):
             dead = [each for each in living if self._died.get(each, math.inf) < first.began]
             self._expect(not dead, f"{name(machine)} goes, and the dead {dead} stays")
 
@@ -116,17 +116,16 @@ class Disruption:
         resizes = self._referee.requests("cluster_resize")
         return any(name(machine) in s.task.facts["remove"] for s in resizes if not s.task.error)
 
-    def _is_split(self, machine):
-        """Whether each placement's set has heard of its new size."""
+    def _sets_agree(self, group):
+        """Whether each placement's sets have heard of its size, and hold no surge."""
         sets = self._cluster.objects(kinds.MACHINE_SET)
-        sizes = (each["spec"]["replicas"] for each in sets if _group(each) == _group(machine))
-        return sum(sizes) == self._referee.capacity.count(_group(machine))
+        sizes = (each["spec"]["replicas"] for each in sets if _group(each) == group)
+        return sum(sizes) == self._referee.capacity.count(group)
 
     def _stands_still(self, group, members):
         placed = sorted(map(_owner, members))
         wanted = [name(p) for p in self._cluster.parts(group) for _ in range(p["spec"]["replicas"])]
-        whole = len(wanted) == self._referee.capacity.count(group)
-        return whole and placed == wanted and not any(map(deleting, members))
+        return placed == wanted and not any(map(deleting, members)) and self._sets_agree(group)
 
     def _was_forced(self, machine):
         return self._ends(_group(machine)) or name(machine) in self.ever_dead

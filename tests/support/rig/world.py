@@ -210,7 +210,11 @@ class Rig:
         before = len(self.log)
         (cluster or self.cluster).poll(which).finish()
         self.referee.check()
-        return len(self.log) > before
+        news = self.log[before:]
+        if self.referee.restored:
+            # With a revoked credential no server boots, and healing tries again for ever.
+            news = [line for line in news if kinds.HEALTH_CHECK.name not in line]
+        return bool(news)
 
     def settle(self, cluster=None):
         """Lets all run until nothing changes, with ever longer waits while only time can help."""
