@@ -123,11 +123,12 @@ def test_a_shrink_takes_a_silent_node_that_cluster_api_still_takes_for_sound(clu
 
 
 def test_an_upgrade_drains_one_zone_at_a_time_and_waits_for_a_budget(cluster, workload):
+    resize(cluster, 3)
     workload.start("web", 3)
     workload.wait_until_running("web", 3)
     workload.kubectl("create", "pdb", "web", "--selector=app=web", "--min-available=3")
     old, most = set(map(name, workers(cluster))), []
-    cluster.upgrade("k8s-1.34")
+    cluster.upgrade("k8s-1.34", max_batch_size=1)
 
     def draining():
         found = workers(cluster)
