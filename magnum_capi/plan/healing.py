@@ -48,7 +48,7 @@ def _outage(view: View, care: CareSpec, clock: Clock) -> str | None:
     workers = {group.uuid for group in view.record.workers}
     nodes = [m for m in view.objects.all(kinds.MACHINE, Machine) if m.group in workers and m.node]
     dead = sum(_looks_dead(each, care, clock) for each in nodes)
-    most = dead > 1 and 2 * dead > len(nodes)
+    most = dead > 1 and 4 * dead >= 3 * len(nodes)
     return f"{dead} of the cluster's {len(nodes)} workers look dead at once" if most else None
 
 

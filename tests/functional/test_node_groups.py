@@ -112,7 +112,7 @@ def test_a_wait_names_the_machine_and_what_it_waits_for(cluster):
     name = added(cluster, "slow", node_count=1)
     [machine] = machines(cluster, name)
     assert cluster.machine_deployment(name)["spec"]["template"]["spec"]["deletion"] == {
-        "nodeDrainTimeoutSeconds": 900,
+        "nodeDrainTimeoutSeconds": 0,
         "nodeVolumeDetachTimeoutSeconds": 300,
     }
     turn(cluster, Knob.HOLD, "drain", machine)
