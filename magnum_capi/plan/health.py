@@ -73,7 +73,10 @@ def assess(
         health.check_api(findings, view.objects, view.cluster)
         _check_groups(view, findings, clock)
         for release in view.addons:
-            health.check_release(findings, f"addon/{release.name}", release, clock)
+            # Until Flux has seen a change, the release's own time is that of the one before.
+            stamps = (release.asked_at, view.record.credential.asked_at, view.record.bundle_at)
+            subject = f"addon/{release.name}"
+            health.check_release(findings, subject, release, clock, max(stamps) / 1000)
         if autoscaler.autoscaled_groups(view):
             installed = autoscaler.release(view)
             health.check_release(findings, SUBJECT, installed, clock)

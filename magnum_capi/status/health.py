@@ -77,13 +77,15 @@ def check_group(
         findings.note(subject, scalable.blocked)
 
 
-def check_release(findings: Findings, subject: str, release: Release | None, clock: Clock) -> None:
+def check_release(
+    findings: Findings, subject: str, release: Release | None, clock: Clock, changed_at: float = 0
+) -> None:
     if not release:
         findings.note(subject, "Being installed")
     elif release.ready:
         findings.note(subject, "Installed")
     else:
-        late = release.failed or clock.passed(release.since + RELEASE_GRACE)
+        late = release.failed or clock.passed(max(release.since, changed_at) + RELEASE_GRACE)
         findings.note(subject, not_ready(release), fault=late)
 
 

@@ -20,7 +20,7 @@ from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.spec import names
 from magnum_capi.spec.record import Trial
 from tests.support.rig.backups import Store
-from tests.support.rig.looks import credentials, refuse, run_for, turn
+from tests.support.rig.looks import assert_fault, assert_healthy, credentials, refuse, run_for, turn
 from tests.support.rig.scenes import CREATED
 
 
@@ -168,3 +168,12 @@ def test_the_manual_names_every_alert():
     page = (Path(__file__).parents[2] / "docs/operators/alerts.rst").read_text()
     rules = re.findall(r"alert: (\w+)", shipped.text("alerts.yaml"))
     assert sorted(re.findall(r"MagnumCapi\w+", page)) == sorted(rules)
+
+
+def test_add_ons_that_flux_has_yet_to_restart_for_a_rotation_get_their_time(rig):
+    cluster = rig.start(*CREATED)
+    rig.wait(3600)
+    assert not cluster.rotate_credential().finish().error
+    assert_healthy(cluster)
+    rig.wait(601)
+    assert_fault(cluster, "addon/cloud-controller", "waiting for Flux")

@@ -108,7 +108,12 @@ class Disruption:
             if beside and story in self._scalers[_group(machine)]:
                 self._expect(False, f"{name(machine)} goes in place of the named {beside}")
         first, *others = self._scalers[_group(machine)]
-        if first and first.task.kind in RESIZES and not others and self._sets_agree(_group(machine)):
+        if (
+            first
+            and first.task.kind in RESIZES
+            and not others
+            and self._sets_agree(_group(machine))
+        ):
             dead = [each for each in living if self._died.get(each, math.inf) < first.began]
             self._expect(not dead, f"{name(machine)} goes, and the dead {dead} stays")
 
