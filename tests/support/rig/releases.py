@@ -9,6 +9,7 @@ from magnum_capi.sandbox.controllers.objects import name, uid
 from magnum_capi.spec import names
 from tests.support.rig.api import Api
 from tests.support.rig.cloud import Cloud
+from tests.support.rig.cluster import PROJECT
 from tests.support.rig.scenes import NOTHING
 
 
@@ -33,6 +34,8 @@ def opened(rig, release, state, edit=lambda obj: None):
     for obj in data["objects"]:
         edit(obj)
         api.overwrite(None, obj)
+    for group in data["cloud"]["server_groups"].values():
+        group["project_id"] = PROJECT  # The rig's Nova of that time kept none.
     rig.adopt(data["now"], api, Cloud(**data["cloud"]), {})
     # The controllers make the CAs and the kubeconfig anew.
     rig.step_controllers(1)
