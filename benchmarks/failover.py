@@ -12,9 +12,9 @@ from datetime import datetime
 from pathlib import Path
 
 from magnum_capi import kinds
+from magnum_capi.objects.raw import conditions_of, dig, time_of
 from magnum_capi.sandbox import accounts
 from magnum_capi.sandbox.stack import Sandbox
-from magnum_capi.status.raw import conditions_of, dig, time_of
 from tests.support.inventory import listed
 from tests.support.projects import new_tenant
 from tests.support.real_cluster import Workload

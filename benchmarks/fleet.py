@@ -9,11 +9,11 @@ from benchmarks.workloads import Workloads
 from magnum_capi import kinds
 from magnum_capi.kube import workload_api
 from magnum_capi.manifests import render
+from magnum_capi.objects import decode
 from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.sandbox.controllers.simulator import Simulator
 from magnum_capi.spec import annotations
 from magnum_capi.spec.names import AUTOSCALER_STATUS, CLUSTER_UUID_LABEL, Names
-from magnum_capi.status import observe
 from tests.support.fake_api import encoded
 from tests.support.waiting import eventually
 
@@ -81,7 +81,7 @@ class Fleet:
 
     def _objects(self, names):
         yield self._admin.get(kinds.NAMESPACE, None, names.namespace)
-        for kind in observe.KINDS[1:]:
+        for kind in decode.KINDS[1:]:
             selector = "" if kind in (kinds.SECRET, kinds.OPENSTACK_SERVER) else CLUSTER_UUID_LABEL
             yield from self._admin.list(kind, names.namespace, selector)
 

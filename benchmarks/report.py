@@ -1,7 +1,7 @@
 """Sets the results against the targets."""
 
 from benchmarks import peers
-from magnum_capi.status import observe
+from magnum_capi.objects import decode
 
 COSTS = ("create", "add_group", "health", "changed", "status")
 COLUMNS = (
@@ -52,7 +52,7 @@ def targets(results):
         yield "Large fleet: growth of CPU / empty", large / _ratio(health, "read off", "empty"), 1.1
         yield "Large fleet: the cache's RSS after polls, MB", fill["rss_mb_after_polls"], 60
         yield "Large fleet: seconds until warm", fill["seconds"], 30
-        yield "Large fleet: fills", fill["lists"] / len(observe.KINDS), 1
+        yield "Large fleet: fills", fill["lists"] / len(decode.KINDS), 1
         yield (
             "Large fleet: the fill's CPU / first release's",
             _ratio(results, "fill", "first_release_fill"),

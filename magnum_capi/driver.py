@@ -13,11 +13,11 @@ from magnum_capi import conf, logs, rows
 from magnum_capi.engine import observe, polls
 from magnum_capi.errors import DriverError, InvalidInput
 from magnum_capi.monitor import Monitor
-from magnum_capi.requests import common, create, delete, groups, resize, rotate, upgrade
+from magnum_capi.operations import common, create, delete, groups, resize, rotate, upgrade
 from magnum_capi.spec.bounds import MAX_CONTROL_PLANE
 from magnum_capi.spec.fields import CERTIFICATE_REFS, ClusterRow
+from magnum_capi.spec.labels.values import DOT
 from magnum_capi.spec.names import Names
-from magnum_capi.spec.values import DOT
 from magnum_capi.status import reasons
 
 LOG = logs.logger(__name__)

@@ -44,7 +44,7 @@ class Need(enum.Enum):
 
 @dataclass(frozen=True, slots=True)
 class Switch:
-    """The cluster label that turns an add-on on or off. ``spec/labels.py`` takes it from here."""
+    """The cluster label that turns an add-on on or off. The table of labels has it from here."""
 
     label: str
     help: str

@@ -7,11 +7,12 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from magnum_capi.cli import config, inventory, lease, output, plans
-from magnum_capi.cli.waves import Job, Member, Pace, Run, Stage, interval
+from magnum_capi.cli import config, output, previews
 from magnum_capi.errors import InvalidInput
+from magnum_capi.fleet import inventory, lease
+from magnum_capi.fleet.waves import Job, Member, Pace, Run, Stage, interval
 from magnum_capi.kube.client import management
-from magnum_capi.spec.reading import shown
+from magnum_capi.spec.labels.reading import shown
 from magnum_capi.status.reasons import counted
 from magnum_capi.text import printable
 
@@ -124,7 +125,7 @@ def _print_plan(run: Run) -> None:
     for change, count in collections.Counter(c for m in due for c in m.changes).items():
         if change.fields:
             output.line(f"In {counted(count, 'cluster')}, {change}")
-            plans.print_fields(change.fields)
+            previews.print_fields(change.fields)
             print()
     rows = [
         (step, m.name, m.uuid, m.project_id, m.nodes, ", ".join(map(str, m.changes)) or None)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from magnum_capi import kinds
 from magnum_capi.cli import output
 from magnum_capi.engine.preview import Preview
-from magnum_capi.status.changes import Change
+from magnum_capi.objects.changes import Change
 from magnum_capi.status.reasons import counted
 
 

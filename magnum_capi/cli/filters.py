@@ -4,8 +4,8 @@ import argparse
 from collections.abc import Iterator
 from typing import Any
 
-from magnum_capi.cli import inventory
-from magnum_capi.cli.fleet import ClusterState
+from magnum_capi.fleet import inventory
+from magnum_capi.fleet.survey import ClusterState
 from magnum_capi.status.findings import HEALTHY, UNHEALTHY, UNKNOWN
 
 _STATUSES = [

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from magnum_capi.errors import DriverError, InvalidInput
 from magnum_capi.text import printable
 
-# Each is a module of this package with add_arguments(parser) and run(args) -> exit code.
+# Each is a module in commands/ with add_arguments(parser) and run(args) -> exit code.
 # Only the chosen one is imported: most load Magnum, which takes seconds.
 COMMANDS = {
     "check": "test the config and the management cluster, and name each fault's cure",
@@ -55,7 +55,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
         )
         if words[:1] == [name]:
-            module = importlib.import_module(f"magnum_capi.cli.{name}")
+            module = importlib.import_module(f"magnum_capi.cli.commands.{name}")
             module.add_arguments(subparser)
             subparser.set_defaults(run=module.run)
     args = parser.parse_args(words)

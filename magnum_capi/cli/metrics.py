@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
-from magnum_capi.cli.fleet import ClusterState
+from magnum_capi.fleet.survey import ClusterState
 from magnum_capi.text import printable
 
 # Name, help, labels and value. A value of None is unknown, and gives no sample.

@@ -10,8 +10,8 @@ from magnum_capi import conf
 from magnum_capi.cli import output
 from magnum_capi.cloud import credential_search
 from magnum_capi.errors import DriverError, InvalidInput
+from magnum_capi.operations import orphans
 from magnum_capi.plan.view import Orphan
-from magnum_capi.requests import orphans
 from magnum_capi.text import printable
 
 INTERVAL = 2

@@ -21,8 +21,8 @@ from magnum_capi.cloud.endpoints import KEYSTONE, Service
 from magnum_capi.cloud.logins import Login
 from magnum_capi.conf import CONF
 from magnum_capi.errors import DriverError, InvalidInput, Misconfigured, Unavailable
+from magnum_capi.objects.raw import error_message
 from magnum_capi.retries import Transient
-from magnum_capi.status.raw import error_message
 
 LOG = logs.logger(__name__)
 

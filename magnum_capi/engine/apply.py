@@ -12,12 +12,12 @@ from magnum_capi.errors import Conflict, DriverError, Misconfigured, Unavailable
 from magnum_capi.kinds import Object
 from magnum_capi.kube.client import management
 from magnum_capi.manifests import cluster as cluster_manifests
+from magnum_capi.objects import changes, decode
+from magnum_capi.objects.observed import Machine, Observed, ResourceSetPart
 from magnum_capi.plan import actions, guard
 from magnum_capi.plan.actions import RECORD, Action, Ref, Step
 from magnum_capi.plan.view import View
 from magnum_capi.spec import names
-from magnum_capi.status import changes, observe
-from magnum_capi.status.observed import Machine, Observed, ResourceSetPart
 
 LOG = logs.logger(__name__)
 
@@ -111,7 +111,7 @@ def _create(view: View, obj: Object, unless_present: bool) -> View:
             return view
         # The delete has looked before this was there, and will not look again.
         if _found(view, ref):
-            steps(None, now, [Step(None, (actions.Delete(ref, actions.Cause.OVERTAKEN),))])
+            steps(None, now, [Step(None, (actions.Delete(ref, actions.Grounds.OVERTAKEN),))])
     raise Conflict("A delete has overtaken this request.")
 
 
@@ -137,7 +137,7 @@ def _patch(view: View, action: actions.Patch) -> View:
     return _wrote(view, "Patched", management().patch(ref.kind, _home(view, ref), ref.name, body))
 
 
-def _delete(view: View, ref: Ref, because: actions.Cause) -> View:
+def _delete(view: View, ref: Ref, because: actions.Grounds) -> View:
     if not _found(view, ref):
         # Nothing watches a pool's parts. A kind that the driver may not use has none.
         with contextlib.suppress(Misconfigured):
@@ -145,12 +145,12 @@ def _delete(view: View, ref: Ref, because: actions.Cause) -> View:
     if not (found := _found(view, ref)):
         return view
     # A Machine is deleted for a state that it may have left since.
-    version = found.resource_version if because is actions.Cause.REFUSED else None
+    version = found.resource_version if because is actions.Grounds.REFUSED else None
     management().delete(ref.kind, _home(view, ref), ref.name, found.uid, version)
     LOG.info(
         "Cluster %s: Deleted %s %s, since %s", view.row.uuid, found.kind, ref.name, because.value
     )
-    watched = ref.kind in (*observe.KINDS, kinds.MACHINE_POOL, kinds.DEPLOYMENT)
+    watched = ref.kind in (*decode.KINDS, kinds.MACHINE_POOL, kinds.DEPLOYMENT)
     going = dataclasses.replace(found, deleting=True) if watched else None
     return dataclasses.replace(view, objects=view.objects.changed(found.kind, ref.name, going))
 
@@ -196,7 +196,7 @@ def _wrote(view: View, verb: str, obj: Object) -> View:
 
 
 def _with(view: View, ref: Ref, obj: Object | None) -> View:
-    observed = observe.observe(ref.kind, obj) if obj else None
+    observed = decode.decode(ref.kind, obj) if obj else None
     if isinstance(observed, Machine) and isinstance(known := _found(view, ref), Machine):
         # Only its annotations are ever written. Why it has no server was read elsewhere.
         written = ("resource_version", "marked", "marked_at", "draining")

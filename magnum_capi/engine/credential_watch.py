@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from magnum_capi import kinds
 from magnum_capi.engine import probes
 from magnum_capi.errors import DriverError
+from magnum_capi.objects.observed import Machine
 from magnum_capi.plan.view import View
 from magnum_capi.status import progress
 from magnum_capi.status.findings import UNHEALTHY
-from magnum_capi.status.observed import Machine
 
 # CAPO gives only the cloud's words. They merely bring the next test forward.
 _AUTHENTICATION = re.compile(r"\b40[13]\b|authenticat|unauthori[sz]ed|credential", re.I)

@@ -11,10 +11,10 @@ from magnum_capi import kinds, logs
 from magnum_capi.engine import apply, observe, probes
 from magnum_capi.engine.observe import Observer
 from magnum_capi.errors import Conflict, DriverError
+from magnum_capi.objects.observed import Scalable
 from magnum_capi.plan.actions import Action, Confirm, Patch, Plan, Ref, SaveRow, Step
 from magnum_capi.plan.view import View
 from magnum_capi.spec import annotations
-from magnum_capi.status.observed import Scalable
 
 LOG = logs.logger(__name__)
 T = TypeVar("T")

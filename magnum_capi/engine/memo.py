@@ -12,12 +12,12 @@ from datetime import datetime
 
 from magnum_capi import conf
 from magnum_capi.conf import Settings
+from magnum_capi.objects.observed import Snapshot
 from magnum_capi.plan.actions import Plan
 from magnum_capi.plan.view import View
 from magnum_capi.status.autoscaler_report import Repetition
 from magnum_capi.status.clock import epoch
 from magnum_capi.status.findings import Fault, Health
-from magnum_capi.status.observed import Snapshot
 
 
 @dataclass(frozen=True, slots=True)

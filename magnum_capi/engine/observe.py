@@ -16,14 +16,14 @@ from magnum_capi.errors import DamagedRecord, InvalidInput
 from magnum_capi.kinds import Kind
 from magnum_capi.kube import reader
 from magnum_capi.kube.client import management
+from magnum_capi.objects import decode, ownership, servers
+from magnum_capi.objects.observed import Snapshot, StoredRecord
 from magnum_capi.plan.actions import RECORD, Ref
 from magnum_capi.plan.view import Orphan, Probes, View
 from magnum_capi.spec import fields, names, record
 from magnum_capi.spec.fields import ClusterRow, Teardown
 from magnum_capi.spec.names import Names
 from magnum_capi.spec.record import Record
-from magnum_capi.status import observe, ownership, servers
-from magnum_capi.status.observed import Snapshot, StoredRecord
 
 Observer = Callable[[str], View]
 
@@ -77,7 +77,7 @@ def record_and(*others: Kind) -> Observer:
             observed
             for kind in (*others, kinds.CONFIG_MAP)
             if (obj := management().get(kind, own.namespace, name[kind]))
-            and (observed := observe.observe(kind, obj))
+            and (observed := decode.decode(kind, obj))
         )
         return of(uuid, Snapshot(found))
 
@@ -117,7 +117,7 @@ def again(view: View, refs: frozenset[Ref]) -> View:
     objects = view.objects
     for ref in (Ref(kinds.CLUSTER, view.names.cluster), *sorted(refs, key=str), RECORD):
         obj = management().get(ref.kind, view.names.namespace, ref.name)
-        found = observe.observe(ref.kind, obj) if obj else None
+        found = decode.decode(ref.kind, obj) if obj else None
         objects = objects.changed(ref.kind.name, ref.name, found)
     now = of(view.row.uuid, objects)
     return dataclasses.replace(

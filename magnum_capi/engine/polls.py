@@ -10,11 +10,11 @@ from datetime import datetime
 from typing import Any, TypeVar
 
 from magnum_capi import logs, rows
-from magnum_capi.engine import credential_watch, loop, memo, observe, overlap, sight, watch
+from magnum_capi.engine import credential_watch, last_seen, loop, memo, observe, overlap, watch
 from magnum_capi.engine.observe import ClusterGone
 from magnum_capi.errors import Conflict, DriverError
 from magnum_capi.kube import reader, workload
-from magnum_capi.plan import health, reconcile, status
+from magnum_capi.plan import health, reconcile, row_status
 from magnum_capi.plan.actions import Plan
 from magnum_capi.plan.view import View
 from magnum_capi.spec import fields
@@ -55,7 +55,7 @@ def poll_status(context: Any, uuid: str, row_version: RowVersion, stack_id: str 
     # An outage fails nothing. The reason says why nothing moves.
     loop.follow_up(
         uuid,
-        lambda view: loop.commit(context, view, *status.explanation(view, reason)),
+        lambda view: loop.commit(context, view, *row_status.explanation(view, reason)),
         observe.rows_alone,
     )
     return Ending()
@@ -73,7 +73,7 @@ def poll_health(context: Any, uuid: str, row_version: RowVersion) -> Health | No
 
 
 def poll_now(context: Any, uuid: str) -> None:
-    loop.attempt(uuid, lambda view: loop.converge(context, sight.watched(view), reconcile.plan))
+    loop.attempt(uuid, lambda view: loop.converge(context, last_seen.watched(view), reconcile.plan))
 
 
 def _poll_status(context: Any, uuid: str, row_version: RowVersion) -> Ending:
@@ -81,7 +81,7 @@ def _poll_status(context: Any, uuid: str, row_version: RowVersion) -> Ending:
     if (cached := reader.cached(Names(uuid).namespace)) is not None:
         version = memo.version(uuid, *row_version, rows.groups_version(uuid))
         if memo.recall(cached, version):
-            sight.note(uuid, time.time())
+            last_seen.note(uuid, time.time())
             return Ending()
         with contextlib.suppress(Conflict):
             view = observe.of(uuid, cached, fresh=False)
@@ -101,7 +101,7 @@ def _status(context: Any, before: View) -> tuple[Ending | None, Plan]:
         ended = before.row.in_progress and not view.row.in_progress
         return Plan(recheck_at=0) if ended else planner(view)
 
-    view, plan = loop.converge(context, sight.watched(before, may_end=True), until_ended)
+    view, plan = loop.converge(context, last_seen.watched(before, may_end=True), until_ended)
     if not plan.is_empty:
         return None, plan
     watch.wake_at(view.row.uuid, plan.recheck_at)
@@ -123,10 +123,10 @@ def _poll_health(context: Any, uuid: str, row_version: RowVersion) -> Health | N
             if known.repetition:
                 reading = workload.autoscaler_status(Names(uuid), cached, known.settings)
             if not (known.repetition and reading) or known.repetition.fits(reading):
-                sight.note(uuid, time.time())
+                last_seen.note(uuid, time.time())
                 return known.health
         with contextlib.suppress(Conflict):
-            view = sight.watched(observe.of(uuid, cached, fresh=False))
+            view = last_seen.watched(observe.of(uuid, cached, fresh=False))
             if not known:
                 view, plan = loop.converge(context, view, reconcile.plan)
                 known = memo.of(version, view, plan) if plan.is_empty else None
@@ -145,12 +145,12 @@ def _poll_health(context: Any, uuid: str, row_version: RowVersion) -> Health | N
         return _directly(uuid, lambda view: _health(context, view))
     except Conflict:
         # Whoever keeps winning is doing the work, but the verdict must not freeze meanwhile.
-        view = sight.watched(observe.everything(uuid))
+        view = last_seen.watched(observe.everything(uuid))
         return _verdict(view, reconcile.plan(view).faults).health
 
 
 def _health(context: Any, view: View) -> Health:
-    view, plan = loop.converge(context, sight.watched(view), reconcile.plan)
+    view, plan = loop.converge(context, last_seen.watched(view), reconcile.plan)
     watch.wake_at(view.row.uuid, plan.recheck_at)
     verdict = _verdict(view, plan.faults)
     _, mirrored = loop.converge(context, view, lambda now: reconcile.single(now, verdict.mirror))
@@ -188,7 +188,7 @@ def _directly(uuid: str, work: Callable[[View], T]) -> T:
 
 def _reported(uuid: str, error: Exception) -> str:
     """Logs the operator's text, and gives the tenant's."""
-    sight.lose(uuid)
+    last_seen.lose(uuid)
     if not isinstance(error, DriverError):
         LOG.exception("Cluster %s: unexpected error", uuid)
         return _UNEXPECTED

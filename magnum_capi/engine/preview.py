@@ -13,6 +13,10 @@ from magnum_capi.kinds import Object
 from magnum_capi.kube.client import management
 from magnum_capi.manifests import finished
 from magnum_capi.manifests import group as group_manifests
+from magnum_capi.objects import changes
+from magnum_capi.objects.changes import Change, Field
+from magnum_capi.objects.observed import ResourceSetPart, Scalable
+from magnum_capi.objects.raw import dig
 from magnum_capi.plan import actions, agreement, reconcile
 from magnum_capi.plan.actions import RECORD, Action, Plan
 from magnum_capi.plan.group import living
@@ -22,11 +26,7 @@ from magnum_capi.spec.addons import merged
 from magnum_capi.spec.fields import GroupRow, StatusRow
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.spec.record import Record
-from magnum_capi.status import changes, progress
-from magnum_capi.status.changes import Change, Field
 from magnum_capi.status.findings import group_subject
-from magnum_capi.status.observed import ResourceSetPart, Scalable
-from magnum_capi.status.raw import dig
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,17 +66,17 @@ def settled(view: View, planner: loop.Planner = reconcile.plan) -> tuple[View, P
     """The first plan that touches more than the record and the rows, and the view that it has."""
     plan = planner(view)
     for _ in range(loop.MAX_ROUNDS):
-        in_books = (actions.SaveRecord, actions.SaveRow, actions.Confirm)
-        if plan.is_empty or not all(isinstance(action, in_books) for action in plan.actions):
+        in_stores = (actions.SaveRecord, actions.SaveRow, actions.Confirm)
+        if plan.is_empty or not all(isinstance(action, in_stores) for action in plan.actions):
             break
-        view = booked(view, plan.actions)
+        view = as_if_saved(view, plan.actions)
         for need in plan.needs:
             view = probes.answered(view, need)
         plan = planner(view)
     return view, plan
 
 
-def booked(view: View, planned: Iterable[Action]) -> View:
+def as_if_saved(view: View, planned: Iterable[Action]) -> View:
     """The view with these changes to the record and the rows."""
     for action in planned:
         groups: dict[str, Any] = dict(view.groups)
@@ -95,8 +95,8 @@ def booked(view: View, planned: Iterable[Action]) -> View:
 
 
 def of(before: View, view: View, plan: Plan) -> Preview:
-    """What would differ from ``before``, once ``view`` is booked and its plan is applied."""
-    after = booked(view, plan.actions)
+    """What would differ from ``before``, once ``view`` is saved and its plan is applied."""
+    after = as_if_saved(view, plan.actions)
     objects = (*_record_change(before, after), *_object_changes(view, plan.actions))
     done = {(change.kind, change.name) for change in objects}
     later = _releases(before, after) if before.has_record and after.has_record else []
@@ -242,7 +242,7 @@ def _replacements(before: View, after: View, plan: Plan) -> Iterator[Replacement
             # A control plane has no bootstrap template, and a zone is in none.
             differing = changes.fields(*map(_node_settings, (was.get(old.name, part), part)))
             wanted = (part.node.image.version, *group_manifests.template_names(part).values())
-            nodes = len(progress.members(before.objects, old)) or old.replicas or 0
+            nodes = len(before.objects.members(old)) or old.replicas or 0
             if nodes and (differing or wanted != old.template[: len(wanted)]):
                 title = f" in {part.placement.title}" if len(group.placements) > 1 else ""
                 yield Replacement(group.name + title, nodes, differing)

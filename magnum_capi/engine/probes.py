@@ -17,6 +17,7 @@ from magnum_capi.kube.client import management
 from magnum_capi.manifests import addons as addon_manifests
 from magnum_capi.manifests import autoscaler_resource_set
 from magnum_capi.manifests import credential as credential_manifests
+from magnum_capi.objects.raw import dig
 from magnum_capi.plan import credential as credential_plan
 from magnum_capi.plan.actions import Need
 from magnum_capi.plan.view import Services, View
@@ -24,7 +25,6 @@ from magnum_capi.spec import names
 from magnum_capi.spec.catalog import Credential, Quota
 from magnum_capi.spec.names import Names
 from magnum_capi.status.autoscaler_health import SUBJECT as AUTOSCALER
-from magnum_capi.status.raw import dig
 
 
 def answered(view: View, need: Need) -> View:

@@ -11,9 +11,9 @@ from magnum_capi.cloud import servers
 from magnum_capi.engine import probes
 from magnum_capi.errors import DriverError
 from magnum_capi.kube.client import management
+from magnum_capi.objects.observed import Server, Snapshot
+from magnum_capi.objects.raw import cloud_words, dig, one_line
 from magnum_capi.spec.names import Names
-from magnum_capi.status.observed import Server, Snapshot
-from magnum_capi.status.raw import cloud_words, dig, one_line
 
 LOG = logs.logger(__name__)
 

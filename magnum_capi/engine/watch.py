@@ -12,7 +12,7 @@ from typing import Any
 from magnum.common.context import make_admin_context
 
 from magnum_capi import conf, logs, rows
-from magnum_capi.engine import loop, memo, observe, sight
+from magnum_capi.engine import last_seen, loop, memo, observe
 from magnum_capi.engine.queue import Outcome, Queue
 from magnum_capi.errors import Conflict, DriverError
 from magnum_capi.kube import reader
@@ -74,7 +74,7 @@ def run_pass(context: Any, uuid: str) -> float:
 
 
 def _for_pass(view: View) -> View:
-    return dataclasses.replace(sight.watched(view), may_clear_failure=False)
+    return dataclasses.replace(last_seen.watched(view), may_clear_failure=False)
 
 
 def _changed(namespace: str) -> None:

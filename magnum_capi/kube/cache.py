@@ -17,11 +17,11 @@ from magnum_capi.kube import failures
 from magnum_capi.kube.client import Client
 from magnum_capi.kube.cutoff import Cutoff
 from magnum_capi.kube.store import Store
+from magnum_capi.objects import slim
+from magnum_capi.objects.decode import METADATA_ONLY
+from magnum_capi.objects.observed import Snapshot
 from magnum_capi.retries import Transient
 from magnum_capi.spec import names
-from magnum_capi.status import slim
-from magnum_capi.status.observe import METADATA_ONLY
-from magnum_capi.status.observed import Snapshot
 
 LOG = logs.logger(__name__)
 

@@ -8,10 +8,10 @@ from magnum_capi import conf, kinds
 from magnum_capi.kinds import Kind
 from magnum_capi.kube.cache import Cache
 from magnum_capi.kube.client import management
+from magnum_capi.objects import decode, slim
+from magnum_capi.objects.observed import Observed, Snapshot, StoredRecord
 from magnum_capi.spec import names
 from magnum_capi.spec.features import Features
-from magnum_capi.status import observe, slim
-from magnum_capi.status.observed import Observed, Snapshot, StoredRecord
 
 _lock = threading.Lock()
 _cache: Cache | None = None
@@ -20,7 +20,7 @@ _subscriber: Callable[[str], None] | None = None
 
 def kinds_read() -> tuple[Kind, ...]:
     """What every snapshot holds, in the order of a direct read."""
-    return observe.kinds_for(Features.configured(conf.settings()))
+    return decode.kinds_for(Features.configured(conf.settings()))
 
 
 def read(namespace: str) -> Snapshot:
@@ -41,9 +41,9 @@ def _needed(snapshot: Snapshot, known: Features) -> Features:
 def _read(namespace: str, features: Features) -> Snapshot:
     client = management()
     found = []
-    for kind in observe.kinds_for(features):
+    for kind in decode.kinds_for(features):
         if kind != kinds.NAMESPACE:
-            only = kind in observe.METADATA_ONLY
+            only = kind in decode.METADATA_ONLY
             pages = client.pages(kind, namespace, None, only, slim.page_decoder(kind))
             objects = [obj for page in pages for obj in page["items"] or ()]
         elif itself := client.get(kind, None, namespace):
@@ -53,7 +53,7 @@ def _read(namespace: str, features: Features) -> Snapshot:
         found += [
             seen
             for obj in objects
-            if observe.home(kind, obj) == namespace and (seen := observe.observe(kind, obj))
+            if decode.home(kind, obj) == namespace and (seen := decode.decode(kind, obj))
         ]
         if kind == kinds.NAMESPACE and features.management_cluster:
             found += _resource_set_parts(namespace, features.management_cluster)
@@ -66,7 +66,7 @@ def _resource_set_parts(namespace: str, management_cluster: str) -> list[Observe
     return [
         seen
         for kind in (kinds.RESOURCE_SET, kinds.CONFIG_MAP)
-        if (obj := management().get(kind, outside, name)) and (seen := observe.observe(kind, obj))
+        if (obj := management().get(kind, outside, name)) and (seen := decode.decode(kind, obj))
     ]
 
 
@@ -81,7 +81,7 @@ def cached(namespace: str) -> Snapshot | None:
         stop()
         return None
     features = Features.configured(settings)
-    client, watched = management(), observe.kinds_for(features)
+    client, watched = management(), decode.kinds_for(features)
     with _lock:
         if not _cache or _cache.client is not client or _cache.kinds != watched:
             if _cache:

@@ -6,9 +6,9 @@ from sys import intern
 
 from magnum_capi import logs
 from magnum_capi.kinds import Kind, Object
+from magnum_capi.objects.decode import decode, home
+from magnum_capi.objects.observed import Observed, Snapshot
 from magnum_capi.spec.names import NAMESPACE_PREFIX
-from magnum_capi.status.observe import home, observe
-from magnum_capi.status.observed import Observed, Snapshot
 
 LOG = logs.logger(__name__)
 
@@ -16,7 +16,7 @@ EMPTY = Snapshot()
 
 
 class _Malformed(Observed):
-    """Stands for an object that ``observe`` cannot read, so that it spoils one cluster only."""
+    """Stands for an object that ``decode`` cannot read, so that it spoils one cluster only."""
 
     __slots__ = ()
 
@@ -35,7 +35,7 @@ class Store:
         """Gives the namespaces in which this has changed something, as ``replace`` does."""
         if not (namespace := _namespace(kind, obj)):
             return []
-        name, seen = intern(obj["metadata"]["name"]), None if gone else _observe(kind, obj)
+        name, seen = intern(obj["metadata"]["name"]), None if gone else _decode(kind, obj)
         with self._writing:
             snapshot = self._snapshots.get(namespace, EMPTY)
             if snapshot.find(kind, name) == seen:
@@ -47,7 +47,7 @@ class Store:
         """These are now all the objects of the kind."""
         listed: dict[str, dict[str, Observed]] = {}
         for obj in objects:
-            if (namespace := _namespace(kind, obj)) and (seen := _observe(kind, obj)):
+            if (namespace := _namespace(kind, obj)) and (seen := _decode(kind, obj)):
                 listed.setdefault(namespace, {})[seen.name] = seen
         changed = []
         with self._writing:
@@ -75,9 +75,9 @@ def _namespace(kind: Kind, obj: Object) -> str | None:
     return namespace if namespace.startswith(NAMESPACE_PREFIX) else None
 
 
-def _observe(kind: Kind, obj: Object) -> Observed | None:
+def _decode(kind: Kind, obj: Object) -> Observed | None:
     try:
-        return observe(kind, obj)
+        return decode(kind, obj)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         metadata = obj["metadata"]
         name, namespace = metadata["name"], metadata.get("namespace")

@@ -12,9 +12,9 @@ from magnum_capi.errors import DriverError
 from magnum_capi.kube import workload_api
 from magnum_capi.kube.client import management
 from magnum_capi.kube.workload_api import SIZE_LIMIT, Access, ReadFailed
+from magnum_capi.objects.observed import Cluster, Release, Scalable, Snapshot
 from magnum_capi.spec.names import AUTOSCALER_STATUS, Names
 from magnum_capi.status.autoscaler_report import Reading
-from magnum_capi.status.observed import Cluster, Release, Scalable, Snapshot
 
 __all__ = ["SIZE_LIMIT", "Reading", "autoscaler_status", "forget", "services_releasing_addresses"]
 

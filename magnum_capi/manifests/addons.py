@@ -48,10 +48,10 @@ def frozen(obj: Object) -> Manifest:
     """A release, rendered or running, as the record keeps it."""
     metadata = obj["metadata"]
     own = (annotations.DIGEST, annotations.ASKED_AT)
-    marks = {k: v for k, v in metadata.get("annotations", {}).items() if k not in own}
+    noted = {k: v for k, v in metadata.get("annotations", {}).items() if k not in own}
     kept = {key: metadata[key] for key in ("name", "namespace", "labels")}
     body = {key: obj[key] for key in ("apiVersion", "kind", "spec")}
-    body["metadata"] = kept | ({"annotations": marks} if marks else {})
+    body["metadata"] = kept | ({"annotations": noted} if noted else {})
     return Manifest(metadata["name"], json.dumps(body, separators=(",", ":")))
 
 
@@ -61,7 +61,7 @@ def rendered(renderer: Renderer, credential_id: str) -> Releases:
 
 def thawed(stored: Releases, credential_id: str, bundle_at: int = 0) -> list[Object]:
     """The releases as they were delivered. Only what restarts the credential's readers follows."""
-    marks = {annotations.ASKED_AT: str(stored.asked_at)}
+    noted = {annotations.ASKED_AT: str(stored.asked_at)}
 
     def follow(mapping: Object) -> Object:
         if annotations.CREDENTIAL_ID in mapping:
@@ -69,7 +69,7 @@ def thawed(stored: Releases, credential_id: str, bundle_at: int = 0) -> list[Obj
             mapping |= {annotations.BUNDLE_AT: str(bundle_at)} if bundle_at else {}
         return mapping
 
-    return [annotated(json.loads(m.text, object_hook=follow), marks) for m in stored.manifests]
+    return [annotated(json.loads(m.text, object_hook=follow), noted) for m in stored.manifests]
 
 
 def target(manifest: Manifest) -> dict[str, Any]:

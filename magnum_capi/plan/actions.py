@@ -9,16 +9,16 @@ from typing import Any
 from magnum_capi import kinds
 from magnum_capi.errors import DriverError
 from magnum_capi.kinds import Kind, Object
+from magnum_capi.objects.observed import Observed
 from magnum_capi.plan.edits import Annotations, Edit
 from magnum_capi.spec import names
 from magnum_capi.spec.catalog import Credential
 from magnum_capi.spec.fields import ClusterRow, GroupRow
 from magnum_capi.spec.record import CredentialRef, Record
 from magnum_capi.status.findings import Fault
-from magnum_capi.status.observed import Observed
 
 
-class Cause(enum.Enum):
+class Grounds(enum.Enum):
     """Why something is destroyed. The guard looks for the evidence itself."""
 
     ASKED = "a request asked for it"
@@ -104,7 +104,7 @@ class Label:
 @dataclass(frozen=True, slots=True)
 class Delete:
     ref: Ref
-    because: Cause
+    because: Grounds
 
 
 @dataclass(frozen=True, slots=True)
@@ -168,24 +168,24 @@ class RevokeUnused:
 @dataclass(frozen=True, slots=True)
 class RevokeAll:
     owners: tuple[str, ...]
-    because: Cause
+    because: Grounds
 
 
 @dataclass(frozen=True, slots=True)
 class SweepServerGroups:
     group: str | None  # None: those of the whole cluster
-    because: Cause
+    because: Grounds
     using: Credential | None = field(default=None, repr=False)  # None: the Secret's
 
 
 @dataclass(frozen=True, slots=True)
 class SweepLoadBalancers:
-    because: Cause
+    because: Grounds
 
 
 @dataclass(frozen=True, slots=True)
 class SweepSecurityGroups:
-    because: Cause
+    because: Grounds
 
 
 @dataclass(frozen=True, slots=True)
@@ -195,7 +195,7 @@ class SweepLeftovers:
 
 @dataclass(frozen=True, slots=True)
 class DeleteAuthorities:
-    because: Cause
+    because: Grounds
     last_try: bool = False  # A failure is only logged, as Magnum does for its own certificates.
 
 

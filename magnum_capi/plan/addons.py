@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from magnum_capi.addons.table import BUILT_IN
 from magnum_capi.manifests import addons as manifests
 from magnum_capi.plan import credential, retry_interval, writes
-from magnum_capi.plan.actions import Cause, SaveRecord, Step
+from magnum_capi.plan.actions import Grounds, SaveRecord, Step
 from magnum_capi.plan.view import View
 from magnum_capi.status import health, progress
 from magnum_capi.status.clock import Clock
@@ -33,7 +33,7 @@ def steps(view: View, clock: Clock) -> Iterator[Step]:
             yield Step(SUBJECT, writes.keep(view, retry_interval.paced(view, obj, clock)))
     for release in view.addons:
         if release.name in releases.removed:
-            yield Step(SUBJECT, writes.delete([release], Cause.ASKED))
+            yield Step(SUBJECT, writes.delete([release], Grounds.ASKED))
 
 
 def pending(view: View) -> str | None:

@@ -8,14 +8,14 @@ from collections.abc import Iterable, Iterator
 
 from magnum_capi import kinds
 from magnum_capi.errors import InvalidInput
+from magnum_capi.objects import count
+from magnum_capi.objects.observed import Release, Scalable
 from magnum_capi.plan.view import View
 from magnum_capi.spec import annotations, bounds
 from magnum_capi.spec.fields import StatusRow
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.spec.record import Releases
-from magnum_capi.status import count
 from magnum_capi.status.findings import Fault, group_subject
-from magnum_capi.status.observed import Release, Scalable
 
 REPAIR = "Nothing is removed. Ask the operator to run magnum-capi repair."
 RECORD_IS_BEHIND = f"The cluster's record is older than what runs. {REPAIR}"

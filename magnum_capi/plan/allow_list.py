@@ -1,10 +1,10 @@
 """The operator's part of an API's allow-list. All other entries are the tenant's, and stay."""
 
 from magnum_capi import kinds
+from magnum_capi.objects.observed import Infrastructure
 from magnum_capi.plan.edits import SetAllowList
 from magnum_capi.plan.view import View
 from magnum_capi.spec import endpoint, in_force, labels
-from magnum_capi.status.observed import Infrastructure
 
 
 def holder(view: View) -> Infrastructure | None:

@@ -7,15 +7,16 @@ from magnum_capi.kinds import Object
 from magnum_capi.manifests import autoscaler as manifests
 from magnum_capi.manifests import autoscaler_pod
 from magnum_capi.manifests.autoscaler_resource_set import management_cluster
+from magnum_capi.objects import count
+from magnum_capi.objects.observed import Release
 from magnum_capi.plan import resource_set, retry_interval, writes
-from magnum_capi.plan.actions import Cause, Need, Step
+from magnum_capi.plan.actions import Grounds, Need, Step
 from magnum_capi.plan.view import View
 from magnum_capi.spec import annotations, bounds, gpu, names, versions
 from magnum_capi.spec.model import GroupSpec
-from magnum_capi.status import count, health, progress
+from magnum_capi.status import health, progress
 from magnum_capi.status.autoscaler_health import SUBJECT
 from magnum_capi.status.clock import Clock
-from magnum_capi.status.observed import Release
 
 
 def autoscaled_groups(view: View) -> list[GroupSpec]:
@@ -36,7 +37,7 @@ def release(view: View) -> Release | None:
 def steps(view: View, clock: Clock) -> Iterator[Step | Need]:
     if not autoscaled_groups(view):
         found = writes.of_component(view, manifests.COMPONENT, manifests.STATUS_COMPONENT)
-        yield Step(SUBJECT, writes.delete(found, Cause.SUPERSEDED))
+        yield Step(SUBJECT, writes.delete(found, Grounds.SUPERSEDED))
         yield from resource_set.withdrawal(view)
         return
     if not (minor := running_minor(view)):
@@ -64,7 +65,7 @@ def steps(view: View, clock: Clock) -> Iterator[Step | Need]:
     for obj in wanted:
         yield Step(SUBJECT, writes.keep(view, obj))
     unwanted = (each for each in found if (each.kind, each.name) not in kept)
-    yield Step(SUBJECT, writes.delete(unwanted, Cause.SUPERSEDED))
+    yield Step(SUBJECT, writes.delete(unwanted, Grounds.SUPERSEDED))
 
 
 def _shapes(view: View) -> str:
@@ -76,8 +77,8 @@ def _shapes(view: View) -> str:
     found = {}
     for part in (part for group in autoscaled_groups(view) for part in group.parts):
         if (live := view.scalable(part)) and live.stamp(annotations.ASKED_AT):
-            marks = live.annotations
-            capacity = {k: v for k, v in marks.items() if k.startswith(annotations.CAPACITY_PREFIX)}
+            noted = live.annotations
+            capacity = {k: v for k, v in noted.items() if k.startswith(annotations.CAPACITY_PREFIX)}
             has_plugin = bool(part.scaling.gpus and gpu.operator(view.record.cluster))
             rolling = progress.is_rolling(view.objects, live)
             found[live.name] = None if rolling else (live.template, capacity, has_plugin)

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 
 from magnum_capi.kinds import Object
 from magnum_capi.manifests.render import annotated
+from magnum_capi.objects.observed import Scalable, Spread
+from magnum_capi.objects.raw import dig
 from magnum_capi.plan import writes
 from magnum_capi.plan.actions import Step
 from magnum_capi.plan.edits import StartRollout
@@ -17,8 +19,6 @@ from magnum_capi.spec.addons import merged
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.status import progress
 from magnum_capi.status.findings import group_subject
-from magnum_capi.status.observed import Scalable, Spread
-from magnum_capi.status.raw import dig
 
 _ON_DELETE = "OnDelete"
 
@@ -49,7 +49,7 @@ def held_back(obj: Object) -> Object:
 def due(view: View, group: GroupSpec) -> list[Scalable]:
     """The waiting placements that may start. They go in order, so all conductors pick the same."""
     whole, revisions = view.scalable(group), {p.placement.name: p.revision for p in group.parts}
-    parts = progress.parts(whole) if whole else ()
+    parts = whole.parts if whole else ()
     waiting = list(filter(is_waiting, parts))
     if not waiting or any(
         p.annotations.get(annotations.REVISION) != revisions[p.name] for p in parts
@@ -57,7 +57,7 @@ def due(view: View, group: GroupSpec) -> list[Scalable]:
         return []
 
     def share(part: Scalable) -> int:
-        nodes = max(1, part.desired, len(progress.members(view.objects, part)))
+        nodes = max(1, part.desired, len(view.objects.members(part)))
         return min(group.care.max_surge, nodes) if progress.is_rolling(view.objects, part) else 0
 
     free, found = group.care.max_surge - sum(share(p) for p in parts if not is_waiting(p)), []

@@ -5,6 +5,9 @@ import enum
 from collections.abc import Iterator
 
 from magnum_capi.errors import InvalidInput
+from magnum_capi.objects import count, history, holds
+from magnum_capi.objects.history import CountChange, Why
+from magnum_capi.objects.observed import Scalable
 from magnum_capi.plan import agreement, placements, removals, writes
 from magnum_capi.plan.actions import (
     Action,
@@ -17,14 +20,11 @@ from magnum_capi.plan.actions import (
 from magnum_capi.plan.edits import Edit, SetBoundsStamp, SetState
 from magnum_capi.plan.placements import Layout
 from magnum_capi.plan.view import View
-from magnum_capi.spec import annotations, bounds, fields, labels, record, room
+from magnum_capi.spec import address_ranges, annotations, bounds, fields, labels, record
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.model import GroupSpec
-from magnum_capi.status import count, history, holds
 from magnum_capi.status.clock import Clock, epoch
 from magnum_capi.status.findings import Fault, group_subject
-from magnum_capi.status.history import CountChange, Why
-from magnum_capi.status.observed import Scalable
 from magnum_capi.status.progress import Awaited
 from magnum_capi.status.reasons import counted
 
@@ -122,17 +122,17 @@ def check_resize(view: View, group: GroupSpec, node_count: int) -> None:
             f"count, wait until {history.moment(until)}, or change label {labels.SCHEDULE.name}."
         )
     if (scalable := view.scalable(group)) and node_count > scalable.desired:
-        check_room(view, group, node_count)
+        check_address_ranges(view, group, node_count)
 
 
-def check_room(view: View, group: GroupSpec, node_count: int) -> None:
+def check_address_ranges(view: View, group: GroupSpec, node_count: int) -> None:
     others = (
         row.node_count
         for uuid, row in view.groups.items()
         if uuid != group.uuid and view.record.group(uuid) and not view.group_is_deleted(uuid)
     )
     if node_count:
-        room.check(view.record.cluster.network, (node_count, *others))
+        address_ranges.check(view.record.cluster.network, (node_count, *others))
 
 
 def follows_live(view: View, group: GroupSpec) -> bool:

@@ -29,7 +29,7 @@ def is_rotating(view: View) -> bool:
     return bool(found and found.id not in known and found.asked_at >= record.credential.asked_at)
 
 
-def adoption(view: View) -> Iterator[Step | Fault]:
+def take_up(view: View) -> Iterator[Step | Fault]:
     found = in_secret(view)
     if found and is_rotating(view):
         record = with_credential(view.record, found)

@@ -7,6 +7,7 @@ dead node, and those of a group that is being deleted.
 from collections.abc import Iterator
 
 from magnum_capi import kinds
+from magnum_capi.objects.observed import Machine
 from magnum_capi.plan import writes
 from magnum_capi.plan.actions import Step
 from magnum_capi.plan.edits import SetDrainTimeout, SkipDrain
@@ -15,7 +16,6 @@ from magnum_capi.spec import annotations
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import group_subject
-from magnum_capi.status.observed import Machine
 
 
 def deadline(view: View, machine: Machine) -> float | None:

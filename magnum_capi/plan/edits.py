@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from magnum_capi.kinds import Object
+from magnum_capi.objects import removal
+from magnum_capi.objects.removal import Removal
+from magnum_capi.objects.spread import Split
 from magnum_capi.spec import annotations as keys
 from magnum_capi.spec.bounds import Bounds
-from magnum_capi.status import removal
-from magnum_capi.status.removal import Removal
-from magnum_capi.status.spread import Split
 
 Annotations = Mapping[str, str | None]  # None removes one
 

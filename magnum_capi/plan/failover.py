@@ -9,17 +9,17 @@ from collections.abc import Iterator, Sequence
 
 from magnum_capi import kinds
 from magnum_capi.manifests import group as manifests
+from magnum_capi.objects import count as counts
+from magnum_capi.objects import holds, servers
+from magnum_capi.objects.observed import Machine, Scalable
 from magnum_capi.plan import count, placements, removals
 from magnum_capi.plan.actions import Need, Step
 from magnum_capi.plan.placements import Layout
 from magnum_capi.plan.view import View
 from magnum_capi.spec import bounds, division, quota
 from magnum_capi.spec.model import GroupSpec
-from magnum_capi.status import count as counts
-from magnum_capi.status import holds, progress, servers
 from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import group_subject
-from magnum_capi.status.observed import Machine, Scalable
 from magnum_capi.status.progress import Awaited
 
 _LONGEST_CAUSE = 300
@@ -28,7 +28,7 @@ _LONGEST_CAUSE = 300
 def steps(view: View, group: GroupSpec, scalable: Scalable, clock: Clock) -> Iterator[Step | Need]:
     """Nothing if no machine can be withdrawn. ``servers`` then asks for it again."""
     refused: dict[str, list[Machine]] = {}
-    for machine in progress.members(view.objects, scalable):
+    for machine in view.objects.members(scalable):
         if machine.refused_at and not machine.deleting:
             refused.setdefault(machine.owner, []).append(machine)
     if not (refused and _applies(view, group, scalable, clock)):
@@ -69,7 +69,7 @@ def _without(
     """The sizes less the refused. What the group must have moves elsewhere, or else stays."""
     least = {
         part.name: holds.unrefused(view.objects, part) if part.name in refused else part.desired
-        for part in progress.parts(scalable)
+        for part in scalable.parts
     }
     short = min(now.total, _floor(view, group, scalable)) - sum(least.values())
     slots = [

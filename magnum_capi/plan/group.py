@@ -8,6 +8,8 @@ from magnum_capi.kinds import Object
 from magnum_capi.manifests import group as manifests
 from magnum_capi.manifests.render import annotated
 from magnum_capi.manifests.scaling import autoscaler_annotations, hints
+from magnum_capi.objects import count as counts
+from magnum_capi.objects.observed import Scalable, Spread
 from magnum_capi.plan import (
     batches,
     cluster,
@@ -21,17 +23,14 @@ from magnum_capi.plan import (
     servers,
     writes,
 )
-from magnum_capi.plan.actions import Action, Cause, Create, Need, Replace, Step
+from magnum_capi.plan.actions import Action, Create, Grounds, Need, Replace, Step
 from magnum_capi.plan.edits import SetStamp
 from magnum_capi.plan.placements import Layout
 from magnum_capi.plan.view import View
 from magnum_capi.spec import annotations, bounds, record
 from magnum_capi.spec.model import GroupSpec
-from magnum_capi.status import count as counts
-from magnum_capi.status import progress
 from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import Fault, group_subject
-from magnum_capi.status.observed import Scalable, Spread
 from magnum_capi.status.progress import Awaited
 
 TEMPLATES = (kinds.MACHINE_TEMPLATE.name, kinds.BOOTSTRAP_TEMPLATE.name)
@@ -62,7 +61,7 @@ def update_node_group_status(
         withdrawal = list(failover.steps(view, group, scalable, clock))
         yield from withdrawal or count.steps(view, group, clock)
         yield from placements.steps(view, group)
-        for part in () if withdrawal else progress.parts(scalable):
+        for part in () if withdrawal else scalable.parts:
             yield from servers.steps(view, group, part, clock)
         yield from removals.steps(view, group, scalable, clock)
         yield from batches.steps(view, group)
@@ -91,7 +90,7 @@ def old_templates(view: View) -> Iterator[Step]:
         if each.kind in TEMPLATES and each.name not in used:
             group = view.record.group(each.group or "")
             if group and not view.group_is_deleted(group.uuid):
-                yield Step(group_subject(group.name), writes.delete([each], Cause.SUPERSEDED))
+                yield Step(group_subject(group.name), writes.delete([each], Grounds.SUPERSEDED))
 
 
 def _is_to_be_made(view: View, group: GroupSpec) -> bool:
@@ -173,7 +172,7 @@ def _rolled(
     awaited = Awaited(whole.desired, int(view.now), rollout=True)
     if group.is_control_plane and replaced:
         # After an upgrade that is taken back, the machines that it never reached are up to date.
-        old = progress.members(view.objects, found)
+        old = view.objects.members(found)
         taken_back = (earlier := Awaited.of(found)) and earlier.rollout
         names = () if taken_back else tuple(machine.name for machine in old)
         awaited = dataclasses.replace(awaited, replaces=names)

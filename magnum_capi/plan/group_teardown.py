@@ -3,13 +3,20 @@
 from collections.abc import Iterator
 
 from magnum_capi import kinds
+from magnum_capi.objects.observed import Observed
 from magnum_capi.plan import pool, writes
-from magnum_capi.plan.actions import Action, Cause, DestroyRow, SaveRecord, Step, SweepServerGroups
+from magnum_capi.plan.actions import (
+    Action,
+    DestroyRow,
+    Grounds,
+    SaveRecord,
+    Step,
+    SweepServerGroups,
+)
 from magnum_capi.plan.group import TEMPLATES
 from magnum_capi.plan.view import View
 from magnum_capi.spec.fields import DELETE_IN_PROGRESS, GroupRow, Teardown
 from magnum_capi.status.findings import group_subject
-from magnum_capi.status.observed import Observed
 
 # These carry the group's label too, but Cluster API makes and deletes them.
 _CHILDREN = (kinds.MACHINE.name, kinds.MACHINE_SET.name)
@@ -49,10 +56,10 @@ def of_group(view: View, uuid: str) -> Iterator[Step]:
         used = view.templates_in_use
         own = (each for each in left if each.kind not in _CHILDREN)
         unused = (each for each in own if each.kind not in TEMPLATES or each.name not in used)
-        yield Step(subject, writes.delete(unused, Cause.ASKED))
+        yield Step(subject, writes.delete(unused, Grounds.ASKED))
     elif row and is_leaving(view, row):
         # Whatever the record says: a crashed request or an earlier policy may have left one.
-        sweep = SweepServerGroups(uuid, Cause.ASKED)
+        sweep = SweepServerGroups(uuid, Grounds.ASKED)
         yield Step(subject, (*pool.leftovers(group), sweep, DestroyRow(uuid)))
     elif group:
         yield Step(None, (SaveRecord(record.without_group(uuid)),))

@@ -8,14 +8,13 @@ from collections.abc import Iterator
 
 from magnum_capi import kinds
 from magnum_capi.manifests import group as manifests
+from magnum_capi.objects.observed import Machine, Scalable
 from magnum_capi.plan import writes
-from magnum_capi.plan.actions import Cause, Step
+from magnum_capi.plan.actions import Grounds, Step
 from magnum_capi.plan.view import View
 from magnum_capi.spec.model import CareSpec, GroupSpec
-from magnum_capi.status import progress
 from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import Fault, group_subject
-from magnum_capi.status.observed import Machine, Scalable
 
 _CURE = (
     "Look for a common cause, such as the network. To remove the nodes anyway, resize the group "
@@ -27,9 +26,9 @@ def steps(view: View, group: GroupSpec, whole: Scalable, clock: Clock) -> Iterat
     subject = group_subject(group.name)
     if not group.care.auto_healing:
         found = view.objects.find(kinds.HEALTH_CHECK, group.placement.name)
-        yield Step(subject, writes.delete([found], Cause.SUPERSEDED))
+        yield Step(subject, writes.delete([found], Grounds.SUPERSEDED))
         return
-    members = progress.members(view.objects, whole)
+    members = view.objects.members(whole)
     most = manifests.most_unhealthy(whole.desired)
     dead = sum(_looks_dead(each, group.care, clock) for each in members)
     if dead and not group.is_control_plane:

@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from magnum_capi.manifests import autoscaler as autoscaler_manifests
+from magnum_capi.objects.observed import Release
 from magnum_capi.plan import autoscaler, credential, guard, writes
 from magnum_capi.plan.actions import Step
 from magnum_capi.plan.view import View
-from magnum_capi.spec import fields, values
+from magnum_capi.spec import fields
 from magnum_capi.spec.autoscaler import NEVER_SHRINKS
+from magnum_capi.spec.labels import values
 from magnum_capi.status import (
     autoscaler_health,
     autoscaler_report,
@@ -22,7 +24,6 @@ from magnum_capi.status.autoscaler_health import SUBJECT, Expectation
 from magnum_capi.status.autoscaler_report import Reading, Repetition
 from magnum_capi.status.clock import Clock, epoch
 from magnum_capi.status.findings import Fault, Findings, Health, group_subject, unknown
-from magnum_capi.status.observed import Release
 from magnum_capi.status.progress import Awaited
 from magnum_capi.status.reasons import fit
 

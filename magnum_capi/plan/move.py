@@ -9,10 +9,10 @@ from collections.abc import Iterator
 
 from magnum_capi import kinds
 from magnum_capi.manifests import cluster as manifests
+from magnum_capi.objects.observed import Namespace
 from magnum_capi.plan.actions import Label, Ref, Step
 from magnum_capi.plan.view import View
 from magnum_capi.spec import names
-from magnum_capi.status.observed import Namespace
 
 SUBJECT = "namespace"
 

@@ -5,6 +5,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from magnum_capi.manifests.scaling import hints
+from magnum_capi.objects import count, holds, removal
+from magnum_capi.objects.holds import Holds
+from magnum_capi.objects.observed import Scalable, Spread
+from magnum_capi.objects.spread import Split
 from magnum_capi.plan import removals, writes
 from magnum_capi.plan.actions import Action, Step
 from magnum_capi.plan.edits import CommitSplit, Edit, FinishSplit, SetBounds, SetCount, SetState
@@ -13,12 +17,9 @@ from magnum_capi.spec import annotations, bounds, division, record
 from magnum_capi.spec.bounds import Bounds
 from magnum_capi.spec.division import Slot
 from magnum_capi.spec.model import GroupSpec
-from magnum_capi.status import count, holds, progress, removal
+from magnum_capi.status import progress
 from magnum_capi.status.findings import group_subject
-from magnum_capi.status.holds import Holds
-from magnum_capi.status.observed import Scalable, Spread
 from magnum_capi.status.progress import Awaited
-from magnum_capi.status.spread import Split
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,13 +5,13 @@ So a pool's node settings change only while it is empty, and it is then deleted 
 """
 
 from magnum_capi.manifests import machine_pool as manifests
+from magnum_capi.objects.observed import Scalable
 from magnum_capi.plan import writes
-from magnum_capi.plan.actions import Action, Cause, Create, Delete, Ref
+from magnum_capi.plan.actions import Action, Create, Delete, Grounds, Ref
 from magnum_capi.plan.view import View
 from magnum_capi.spec import annotations, versions
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.status import progress
-from magnum_capi.status.observed import Scalable
 
 
 def parts(view: View, group: GroupSpec) -> tuple[Action, ...]:
@@ -24,7 +24,7 @@ def leftovers(group: GroupSpec | None) -> tuple[Action, ...]:
     if not (group and group.pool):
         return ()
     found = manifests.part_names(group).items()
-    return tuple(Delete(Ref(kind, name, group.uuid), Cause.ASKED) for kind, name in found)
+    return tuple(Delete(Ref(kind, name, group.uuid), Grounds.ASKED) for kind, name in found)
 
 
 def is_outdated(group: GroupSpec, pool: Scalable) -> bool:
@@ -33,7 +33,7 @@ def is_outdated(group: GroupSpec, pool: Scalable) -> bool:
 
 
 def renewal(view: View, group: GroupSpec, pool: Scalable) -> tuple[Action, ...]:
-    return () if _obstacle(view, group, pool) else writes.delete([pool], Cause.SUPERSEDED)
+    return () if _obstacle(view, group, pool) else writes.delete([pool], Grounds.SUPERSEDED)
 
 
 def pending(view: View, group: GroupSpec, pool: Scalable) -> str | None:

@@ -7,7 +7,6 @@ from magnum_capi import kinds
 from magnum_capi.errors import InvalidInput, Misconfigured
 from magnum_capi.plan import (
     addons,
-    adoption,
     agreement,
     autoscaler,
     certificates,
@@ -19,17 +18,19 @@ from magnum_capi.plan import (
     group_teardown,
     guard,
     healing,
+    migration,
     move,
     outbox,
+    row_status,
     spares,
-    status,
     teardown,
     writes,
 )
-from magnum_capi.plan.actions import RECORD, Cause, Confirm, Plan, Ref, Step
+from magnum_capi.plan.actions import RECORD, Confirm, Grounds, Plan, Ref, Step
 from magnum_capi.plan.draft import Draft
 from magnum_capi.plan.view import MISSING_RECORD, View
-from magnum_capi.spec import bounds, fields, reading
+from magnum_capi.spec import bounds, fields
+from magnum_capi.spec.labels import reading
 from magnum_capi.status.autoscaler_health import SUBJECT as AUTOSCALER
 from magnum_capi.status.clock import epoch
 from magnum_capi.status.findings import Fault, group_subject
@@ -47,16 +48,16 @@ def plan(view: View) -> Plan:
     """For a cluster that is being deleted, this only keeps that status: see ``plan_delete``."""
     draft = Draft(view)
     if view.foreign:
-        draft.add([Step(None, status.failure(view, guard.FOREIGN))])
+        draft.add([Step(None, row_status.failure(view, guard.FOREIGN))])
     elif view.deleting:
         overwritten = view.row.operation != "DELETE"
         begun = writes.save(view.row, status=fields.DELETE_IN_PROGRESS) if overwritten else ()
         draft.add([Step(None, begun)])
     elif view.paused:
-        draft.add([Step(None, status.explanation(view, guard.PAUSED))])
+        draft.add([Step(None, row_status.explanation(view, guard.PAUSED))])
     elif view.row.status == fields.CREATE_FAILED and not (view.made or view.in_cloud):
         # Magnum makes the groups' rows after the cluster's, which a poll may have failed by then.
-        draft.add([Step(None, status.failure(view, view.row.status_reason or ""))])
+        draft.add([Step(None, row_status.failure(view, view.row.status_reason or ""))])
         draft.add([teardown.of_failed_create(view)] if any(view.objects) else [])
     elif view.stored is None:
         _without_record(draft)
@@ -126,7 +127,7 @@ def of_groups(view: View, uuids: Collection[str]) -> Plan:
 
 def of_rotation(view: View) -> Plan:
     draft = Draft(view)
-    draft.add(credential.adoption(view))
+    draft.add(credential.take_up(view))
     draft.add(outbox.flush(view) if draft.is_empty else ())
     return draft.plan()
 
@@ -139,7 +140,7 @@ def preparation(view: View) -> Plan:
 
 def is_prepared(draft: Draft) -> bool:
     """Plans the first of the changes to the record that all else builds on. True if none is due."""
-    for planner in (outbox.flush, adoption.steps, count.raised_bounds):
+    for planner in (outbox.flush, migration.steps, count.raised_bounds):
         draft.add(planner(draft.view))
         if not draft.is_empty:
             return False
@@ -155,7 +156,7 @@ def _converge(draft: Draft) -> None:
         return
     draft.add(move.steps(view), move.SUBJECT)
     draft.add(agreement.faults(view))
-    draft.add(credential.adoption(view))
+    draft.add(credential.take_up(view))
     for each in group.living(view):
         draft.add(group.update_node_group_status(view, each, clock), group_subject(each.name))
     draft.add(drains.steps(view, clock))
@@ -172,7 +173,7 @@ def _converge(draft: Draft) -> None:
     if view.row.failed and not view.may_clear_failure:
         clock.expire_at(view.now)  # The health poll must plan for itself.
     elif draft.is_empty:
-        draft.add([status.step(view, draft.errors, clock)])
+        draft.add([row_status.step(view, draft.errors, clock)])
 
 
 def _without_cluster(draft: Draft) -> None:
@@ -184,7 +185,7 @@ def _without_cluster(draft: Draft) -> None:
     draft.add([] if error else [Fault(cluster.SUBJECT, MISSING_CLUSTER)])
     # The rows are newer than the objects, and a create may have gone on in between.
     still_missing = Confirm(Ref(kinds.CLUSTER, view.names.cluster))
-    failed = status.failure(view, error.tenant_text if error else MISSING_CLUSTER)
+    failed = row_status.failure(view, error.tenant_text if error else MISSING_CLUSTER)
     draft.add([Step(None, (still_missing, *failed))])
 
 
@@ -196,27 +197,27 @@ def _without_record(draft: Draft) -> None:
         if view.row.status == fields.CREATE_IN_PROGRESS and not _create_is_overdue(draft):
             _explained(draft, MISSING_RECORD)
         else:
-            draft.add([Step(None, (Confirm(RECORD), *status.failure(view, MISSING_RECORD)))])
+            draft.add([Step(None, (Confirm(RECORD), *row_status.failure(view, MISSING_RECORD)))])
         return
     try:
         reading.read(view.row.labels, view.settings)
         bounds.check_magnum_can_read(view.row.labels)
     except InvalidInput as error:
-        draft.add([Step(None, status.failure(view, error.tenant_text))])
+        draft.add([Step(None, row_status.failure(view, error.tenant_text))])
         return
     if draft.clock.passed(epoch(view.row.created_at) + view.settings.request_timeout):
         # The credential is made first, and so may be all that there is.
-        revoke = () if any(view.objects) else (teardown.revoke_all(view, Cause.ABANDONED),)
-        failed = status.failure(view, _NEVER_RECORDED)
+        revoke = () if any(view.objects) else (teardown.revoke_all(view, Grounds.ABANDONED),)
+        failed = row_status.failure(view, _NEVER_RECORDED)
         draft.add([Step(credential.SUBJECT, (*teardown.as_read(view), *failed, *revoke))])
 
 
 def _create_is_overdue(draft: Draft) -> bool:
     row = draft.view.row
     limit = 60 * (row.create_timeout or math.inf)
-    return status.is_overdue(draft.view, epoch(row.created_at), limit, draft.clock)
+    return row_status.is_overdue(draft.view, epoch(row.created_at), limit, draft.clock)
 
 
 def _explained(draft: Draft, reason: str) -> Plan:
-    draft.add([Step(None, status.explanation(draft.view, reason))])
+    draft.add([Step(None, row_status.explanation(draft.view, reason))])
     return draft.plan()

@@ -3,17 +3,18 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+from magnum_capi.objects import count, removal
+from magnum_capi.objects.observed import Machine, Scalable
+from magnum_capi.objects.removal import Removal
 from magnum_capi.plan import writes
-from magnum_capi.plan.actions import Action, Cause, Step
+from magnum_capi.plan.actions import Action, Grounds, Step
 from magnum_capi.plan.edits import ClearMark, CommitRemoval, MarkForDeletion
 from magnum_capi.plan.view import View
 from magnum_capi.spec import record
 from magnum_capi.spec.model import GroupSpec
-from magnum_capi.status import count, progress, removal
+from magnum_capi.status import progress
 from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import group_subject
-from magnum_capi.status.observed import Machine, Scalable
-from magnum_capi.status.removal import Removal
 
 # Seconds for which a pass leaves a mark to whoever has set it, and is about to lower the count.
 PATIENCE = 30
@@ -28,16 +29,16 @@ class Candidates:
     others: list[Machine]
 
 
-def covered(view: View, whole: Scalable) -> set[str]:
+def leaving_machines(view: View, whole: Scalable) -> set[str]:
     return removal.covered(view.objects, whole, rolling=progress.is_rolling(view.objects, whole))
 
 
-def named(view: View, group: GroupSpec) -> frozenset[str]:
+def requested(view: View, group: GroupSpec) -> frozenset[str]:
     return view.resize.machines if view.resize and view.resize.group == group.uuid else frozenset()
 
 
 def candidates(view: View, group: GroupSpec, whole: Scalable) -> dict[str, Candidates]:
-    leaving, asked = covered(view, whole), named(view, group)
+    leaving, asked = leaving_machines(view, whole), requested(view, group)
     found = {}
     for owner in removal.sizes(whole):
         own = found[owner] = Candidates([], [], [])
@@ -53,7 +54,7 @@ def before_shrink(
     view: View, group: GroupSpec, whole: Scalable, sizes: Mapping[str, int]
 ) -> tuple[Action, ...]:
     """Leaves marks on the machines that are to go, and on no others."""
-    asked, stale, doomed = named(view, group), [], []
+    asked, stale, doomed = requested(view, group), [], []
     for owner, own in candidates(view, group, whole).items():
         # Until healing has given up on a silent node, Cluster API takes it for a sound one.
         surplus = max(0, len(own.dead) + len(own.others) - sizes[owner])
@@ -66,14 +67,14 @@ def before_shrink(
 def of_named(view: View, whole: Scalable) -> tuple[Action, ...]:
     """A mark is not enough: a shrink passes it over just after a scale-up, or in a rollout."""
     asked = removal.named(whole)
-    members = progress.members(view.objects, whole) if asked else []
-    return writes.delete((each for each in members if each.name in asked), Cause.ASKED)
+    members = view.objects.members(whole) if asked else []
+    return writes.delete((each for each in members if each.name in asked), Grounds.ASKED)
 
 
 def commitment(view: View, group: GroupSpec, whole: Scalable) -> list[CommitRemoval]:
     """For the write that lowers the count."""
-    present = {each.name for each in progress.members(view.objects, whole) if not each.deleting}
-    new = named(view, group) & present - Removal.of(whole).machines
+    present = {each.name for each in view.objects.members(whole) if not each.deleting}
+    new = requested(view, group) & present - Removal.of(whole).machines
     return [_renewed(view, whole, new)] if new else []
 
 
@@ -84,11 +85,11 @@ def marked(view: View, machines: Iterable[Machine]) -> Iterator[Action]:
 
 
 def steps(view: View, group: GroupSpec, whole: Scalable, clock: Clock) -> Iterator[Step]:
-    subject, members = group_subject(group.name), progress.members(view.objects, whole)
+    subject, members = group_subject(group.name), view.objects.members(whole)
     yield Step(subject, of_named(view, whole))
     stamped = [(m, m.marked_at) for m in members if m.marked_at is not None and not m.deleting]
     if stamped and not count.owner(whole):
-        leaving = covered(view, whole)
+        leaving = leaving_machines(view, whole)
         stale = [
             m for m, at in stamped if m.name not in leaving and clock.passed(at / 1000 + PATIENCE)
         ]
@@ -109,5 +110,5 @@ def _cleared(view: View, whole: Scalable, stale: list[Machine]) -> tuple[Action,
 
 def _renewed(view: View, whole: Scalable, new: frozenset[str] = frozenset()) -> CommitRemoval:
     last = Removal.of(whole)
-    present = {each.name for each in progress.members(view.objects, whole)}
+    present = {each.name for each in view.objects.members(whole)}
     return CommitRemoval(Removal(record.stamp(view.now, last.stamp), last.machines & present | new))

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 
 from magnum_capi.errors import InvalidInput
 from magnum_capi.kinds import Object
-from magnum_capi.plan import adoption, agreement, credential, writes
+from magnum_capi.objects import count
+from magnum_capi.objects.observed import Machine, Scalable
+from magnum_capi.plan import agreement, credential, migration, writes
 from magnum_capi.plan.actions import Action, CreateRow, DestroyRow
 from magnum_capi.plan.view import View
 from magnum_capi.spec import annotations, bounds, fields
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.model import GroupSpec, Limits
 from magnum_capi.spec.record import Copy, CredentialRef, Record, Releases, stamp
-from magnum_capi.status import count
-from magnum_capi.status.observed import Machine, Scalable
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +90,7 @@ def _with_releases(view: View, record: Record, evidence: Evidence) -> Record:
     assert record.releases
     wanted = {addon.name for addon in record.cluster.addons}
     missing = tuple(each for each in record.releases.manifests if each.name in wanted)
-    running = adoption.running_releases(
+    running = migration.running_releases(
         evidence.releases, Releases(missing, record.releases.asked_at)
     )
     later = record.next_releases

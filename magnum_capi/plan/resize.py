@@ -4,22 +4,22 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from magnum_capi import kinds
 from magnum_capi.errors import InvalidInput
+from magnum_capi.objects import removal
+from magnum_capi.objects.observed import Spread
 from magnum_capi.plan import count, placements, removals, writes
 from magnum_capi.plan.actions import Plan, SaveRow, Step
 from magnum_capi.plan.draft import Draft
 from magnum_capi.plan.group import machines
 from magnum_capi.plan.view import Resize, View
 from magnum_capi.spec import fields
+from magnum_capi.spec.labels.reading import shown
 from magnum_capi.spec.model import GroupSpec
-from magnum_capi.spec.reading import shown
-from magnum_capi.status import progress, removal
 from magnum_capi.status.findings import group_subject
-from magnum_capi.status.observed import Spread
 
 
 def resolved(view: View, group: GroupSpec, node_count: int, references: Sequence[str]) -> Resize:
     scalable = view.scalable(group)
-    members = progress.members(view.objects, scalable) if scalable else []
+    members = view.objects.members(scalable) if scalable else []
     by_reference = {
         key.lower(): machine
         for machine in members

@@ -8,14 +8,14 @@ from magnum_capi.kinds import Object
 from magnum_capi.manifests import autoscaler_resource_set as manifests
 from magnum_capi.manifests.autoscaler import DEPLOYMENT_COMPONENT
 from magnum_capi.manifests.autoscaler_pod import AutoscalerPod
+from magnum_capi.objects import decode
+from magnum_capi.objects.observed import Release, ResourceSetPart
 from magnum_capi.plan import writes
-from magnum_capi.plan.actions import Cause, SaveRecord, Step
+from magnum_capi.plan.actions import Grounds, SaveRecord, Step
 from magnum_capi.plan.view import View
 from magnum_capi.spec import names
-from magnum_capi.status import observe
 from magnum_capi.status.autoscaler_health import SUBJECT
 from magnum_capi.status.clock import Clock
-from magnum_capi.status.observed import Release, ResourceSetPart
 
 # Seconds that Cluster API gets to apply the payload before it is asked again.
 PATIENCE = 10
@@ -34,7 +34,7 @@ def preparation(view: View, reference: str) -> Iterator[Step]:
     elif view.objects.find(kinds.HELM_RELEASE, names.AUTOSCALER):
         return
     elif left := _left_by_flux(view):
-        yield Step(SUBJECT, writes.delete([left], Cause.SUPERSEDED))
+        yield Step(SUBJECT, writes.delete([left], Grounds.SUPERSEDED))
     elif not view.record.management_cluster:
         noted = dataclasses.replace(view.record, management_cluster=reference)
         yield Step(SUBJECT, (SaveRecord(noted),))
@@ -48,7 +48,7 @@ def objects(view: View, pod: AutoscalerPod, reference: str, clock: Clock) -> lis
         return []
     payload = _part(view, kinds.CONFIG_MAP)
     wanted, applied = manifests.deployment(view.renderer, pod), _deployment(view)
-    current = applied and applied.fingerprint == observe.fingerprint(wanted)
+    current = applied and applied.fingerprint == decode.fingerprint(wanted)
     requested_at = int(view.now)
     if payload and (current or not clock.passed(payload.requested_at + PATIENCE)):
         requested_at = payload.requested_at
@@ -65,7 +65,7 @@ def withdrawal(view: View) -> Iterator[Step]:
     """The next step in removing this delivery."""
     # Until the resource set has gone, it may yet apply the Deployment.
     if left := _parts(view) or _applied(view):
-        yield Step(SUBJECT, writes.delete(left, Cause.SUPERSEDED))
+        yield Step(SUBJECT, writes.delete(left, Grounds.SUPERSEDED))
     elif view.record.management_cluster:
         yield Step(
             SUBJECT, (SaveRecord(dataclasses.replace(view.record, management_cluster=None)),)

@@ -6,9 +6,9 @@ timeout. At the usual pace, five such releases would keep every other cluster's 
 
 from magnum_capi import kinds
 from magnum_capi.kinds import Object
+from magnum_capi.objects.observed import Release
 from magnum_capi.plan.view import View
 from magnum_capi.status.clock import Clock
-from magnum_capi.status.observed import Release
 
 # The interval, by the seconds for which the release has been failing.
 INTERVALS = {6 * 3600: "4h", 3600: "1h", 600: "20m"}

@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator
 
+from magnum_capi.objects import servers
+from magnum_capi.objects.observed import Machine, Scalable
 from magnum_capi.plan import writes
-from magnum_capi.plan.actions import Cause, Step
+from magnum_capi.plan.actions import Grounds, Step
 from magnum_capi.plan.view import View
 from magnum_capi.spec import annotations
 from magnum_capi.spec.model import GroupSpec
-from magnum_capi.status import progress, servers
+from magnum_capi.status import progress
 from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import group_subject
-from magnum_capi.status.observed import Machine, Scalable
 
 
 def steps(view: View, group: GroupSpec, scalable: Scalable, clock: Clock) -> Iterator[Step]:
-    members = progress.members(view.objects, scalable)
+    members = view.objects.members(scalable)
     refused = [machine for machine in members if machine.refused_at and not machine.deleting]
     if refused and _are_withdrawn(view, scalable, members):
         return
@@ -23,7 +24,7 @@ def steps(view: View, group: GroupSpec, scalable: Scalable, clock: Clock) -> Ite
         # Noted first: a crash in between lengthens the pause, and never starts a flood.
         tries = f"{servers.tries(scalable, first) + 1},{int(view.now)}"
         noted = writes.annotate(scalable, {annotations.SERVER_RETRIES: tries})
-        yield Step(group_subject(group.name), (*noted, *writes.delete(refused, Cause.REFUSED)))
+        yield Step(group_subject(group.name), (*noted, *writes.delete(refused, Grounds.REFUSED)))
 
 
 def _are_withdrawn(view: View, scalable: Scalable, members: list[Machine]) -> bool:

@@ -9,14 +9,14 @@ from dataclasses import dataclass
 
 from magnum_capi import kinds
 from magnum_capi.manifests import autoscaler as autoscaler_manifests
-from magnum_capi.plan import actions, credential, group_teardown, status, writes
-from magnum_capi.plan.actions import RECORD, Action, Cause, Confirm, Need, Ref, SaveRecord, Step
+from magnum_capi.objects.observed import Machine, Observed
+from magnum_capi.plan import actions, credential, group_teardown, row_status, writes
+from magnum_capi.plan.actions import RECORD, Action, Confirm, Grounds, Need, Ref, SaveRecord, Step
 from magnum_capi.plan.view import View
 from magnum_capi.spec import fields
 from magnum_capi.spec.fields import Teardown
 from magnum_capi.status import progress
 from magnum_capi.status.clock import Clock, epoch
-from magnum_capi.status.observed import Machine, Observed
 from magnum_capi.status.reasons import counted
 
 # Seconds for which a certificate store that fails can hold up a delete.
@@ -92,7 +92,7 @@ def as_read(view: View) -> tuple[Action, ...]:
 
 def start(view: View, clock: Clock) -> Stage:
     """Deletes the autoscaler and all that stands for something in the cloud."""
-    marks = () if view.teardown else reached(view, Teardown.BEGUN)
+    begun = () if view.teardown else reached(view, Teardown.BEGUN)
     if view.has_record and view.namespace and not view.namespace.deleting:
         record = dataclasses.replace(view.record, deleting=True)
         # The mark that keeps a floating IP is on its Service alone, which goes with the Cluster.
@@ -102,11 +102,11 @@ def start(view: View, clock: Clock) -> Stage:
             if services.releasing is None and (asking := _asking_services(view, clock)):
                 return asking
             record = dataclasses.replace(record, released_addresses=services.releasing)
-        marks += (SaveRecord(record),) if record != view.record else ()
+        begun += (SaveRecord(record),) if record != view.record else ()
     running = writes.of_component(view, *autoscaler_manifests.RUNNING_COMPONENTS)
     # The Cluster takes the others along. Any that outlive it were made in a race with its delete.
     doomed = [view.cluster] if view.cluster else view.in_cloud
-    return Stage(Step(None, (*marks, *writes.delete([*running, *doomed], Cause.ASKED))))
+    return Stage(Step(None, (*begun, *writes.delete([*running, *doomed], Grounds.ASKED))))
 
 
 def _asking_services(view: View, clock: Clock) -> Stage | None:
@@ -114,7 +114,9 @@ def _asking_services(view: View, clock: Clock) -> Stage | None:
     if view.orphan:
         return None
     saved = writes.save(view.row, status_reason=ASKING_SERVICES)
-    if not saved and status.is_overdue(view, epoch(view.row.updated_at), SERVICES_PATIENCE, clock):
+    if not saved and row_status.is_overdue(
+        view, epoch(view.row.updated_at), SERVICES_PATIENCE, clock
+    ):
         return None
     return Stage(Step(None, saved), ASKING_SERVICES)
 
@@ -131,16 +133,16 @@ def of_delete(view: View, clock: Clock) -> Stage:
         return first
     if view.in_cloud and view.probes.credential and not view.probes.credential[1]:
         return _failed(view, who_must_repeat(view))
-    stage = _next(view, Cause.ASKED)
+    stage = _next(view, Grounds.ASKED)
     if not (waiting := stage.waiting):
         return stage
     if view.has_run and not (view.has_record and view.record.released_addresses is not None):
         waiting += f" {ADDRESSES_STAY}"
     saved, limit = writes.save(view.row, status_reason=waiting), view.settings.progress_timeout
     # The row is saved whenever the delete moves, so its age is that of the last progress.
-    if not saved and status.is_overdue(view, epoch(view.row.updated_at), limit, clock):
-        reason = f"{status.stalled(limit, waiting)} {FORGET}"
-        saved = status.failure(view, reason)
+    if not saved and row_status.is_overdue(view, epoch(view.row.updated_at), limit, clock):
+        reason = f"{row_status.stalled(limit, waiting)} {FORGET}"
+        saved = row_status.failure(view, reason)
     return Stage(Step(None, saved), waiting)
 
 
@@ -161,7 +163,7 @@ def of_orphan(view: View, clock: Clock) -> Stage:
         return Stage(waiting=f"Deleting {', '.join(view.probes.leftovers)}.")
     if held and not works and actions.RemoveFinalizers() not in view.tried:
         return Stage(Step(None, (actions.RemoveFinalizers(),)))
-    return _next(view, Cause.ASKED)
+    return _next(view, Grounds.ASKED)
 
 
 def of_failed_create(view: View) -> Step:
@@ -170,10 +172,10 @@ def of_failed_create(view: View) -> Step:
         return Step(None, ())
     # A slow create may have made the Cluster since it was read.
     still_missing = Confirm(Ref(kinds.CLUSTER, view.names.cluster))
-    return Step(None, (still_missing, *_next(view, Cause.ABANDONED).step.actions))
+    return Step(None, (still_missing, *_next(view, Grounds.ABANDONED).step.actions))
 
 
-def revoke_all(view: View, because: Cause) -> actions.RevokeAll:
+def revoke_all(view: View, because: Grounds) -> actions.RevokeAll:
     owners = {view.row.user_id, *(view.record.credential_owners if view.has_record else ())}
     owners.update(view.orphan.credential_owners if view.orphan else ())
     if held := credential.in_secret(view):
@@ -184,16 +186,16 @@ def revoke_all(view: View, because: Cause) -> actions.RevokeAll:
 def _delete_authorities(view: View) -> actions.DeleteAuthorities:
     """The row is saved whenever the delete moves, so its age is that of the first failure."""
     overdue = view.now > epoch(view.row.updated_at) + CERTIFICATE_STORE_PATIENCE
-    return actions.DeleteAuthorities(Cause.ASKED, last_try=overdue)
+    return actions.DeleteAuthorities(Grounds.ASKED, last_try=overdue)
 
 
 def _failed(view: View, reason: str) -> Stage:
-    return Stage(Step(None, (*as_read(view), *status.failure(view, reason))))
+    return Stage(Step(None, (*as_read(view), *row_status.failure(view, reason))))
 
 
-def _next(view: View, because: Cause) -> Stage:
+def _next(view: View, because: Grounds) -> Stage:
     namespace, secret = view.namespace, view.secret
-    done = reached(view, Teardown.DONE) if because is Cause.ASKED else ()
+    done = reached(view, Teardown.DONE) if because is Grounds.ASKED else ()
     # Their ports would keep CAPO from deleting the network.
     unswept = view.probes.load_balancers is None
     sweep = Stage(Step(None, (actions.SweepLoadBalancers(because),)))
@@ -202,7 +204,7 @@ def _next(view: View, because: Cause) -> Stage:
         return sweep if unswept else Stage(waiting=" ".join([_cloud_wait(view), *balancers]))
     if not namespace:
         last: tuple[Action, ...] = (revoke_all(view, because),)
-        last += (_delete_authorities(view),) if because is Cause.ASKED and not view.orphan else ()
+        last += (_delete_authorities(view),) if because is Grounds.ASKED and not view.orphan else ()
         return Stage(Step(None, tuple(action for action in last if action not in view.tried)))
     if namespace.deleting:
         return Stage(

@@ -11,15 +11,8 @@ from magnum_capi.kinds import Object
 from magnum_capi.manifests import addons as addon_manifests
 from magnum_capi.manifests import group as group_manifests
 from magnum_capi.manifests.render import BareRenderer, Renderer
-from magnum_capi.plan.actions import Action, Ref
-from magnum_capi.spec import bounds, fields, names
-from magnum_capi.spec.catalog import Quota
-from magnum_capi.spec.fields import ClusterRow, GroupRow, Teardown
-from magnum_capi.spec.model import ClusterIdentity, GroupSpec
-from magnum_capi.spec.names import Names
-from magnum_capi.spec.record import Record
-from magnum_capi.status import spread
-from magnum_capi.status.observed import (
+from magnum_capi.objects import spread
+from magnum_capi.objects.observed import (
     Cluster,
     MachineSet,
     Observed,
@@ -28,6 +21,13 @@ from magnum_capi.status.observed import (
     Secret,
     Snapshot,
 )
+from magnum_capi.plan.actions import Action, Ref
+from magnum_capi.spec import bounds, fields, names
+from magnum_capi.spec.catalog import Quota
+from magnum_capi.spec.fields import ClusterRow, GroupRow, Teardown
+from magnum_capi.spec.model import ClusterIdentity, GroupSpec
+from magnum_capi.spec.names import Names
+from magnum_capi.spec.record import Record
 
 MISSING_RECORD = (
     "The management cluster has no record of this cluster, whose nodes may still be running. Ask "

@@ -5,12 +5,13 @@ from typing import Any
 
 from magnum_capi.kinds import Kind, Object
 from magnum_capi.manifests.render import stamped
-from magnum_capi.plan.actions import Action, Cause, Create, Delete, Patch, Ref, Replace, SaveRow
+from magnum_capi.objects import decode
+from magnum_capi.objects.observed import Managed, Observed, Scalable
+from magnum_capi.plan.actions import Action, Create, Delete, Grounds, Patch, Ref, Replace, SaveRow
 from magnum_capi.plan.edits import Annotations, Edit, SetCount, SetState
 from magnum_capi.plan.view import View
 from magnum_capi.spec.fields import StatusRow
-from magnum_capi.status import observe, reasons
-from magnum_capi.status.observed import Managed, Observed, Scalable
+from magnum_capi.status import reasons
 
 
 def keep(view: View, obj: Object) -> tuple[Action, ...]:
@@ -18,12 +19,10 @@ def keep(view: View, obj: Object) -> tuple[Action, ...]:
     found = view.objects.get(Kind.of(obj), obj["metadata"]["name"], Managed)
     if not found:
         return (Create(obj),)
-    return (
-        () if found.deleting or found.fingerprint == observe.fingerprint(obj) else (Replace(obj),)
-    )
+    return () if found.deleting or found.fingerprint == decode.fingerprint(obj) else (Replace(obj),)
 
 
-def delete(found: Iterable[Observed | None], because: Cause) -> tuple[Action, ...]:
+def delete(found: Iterable[Observed | None], because: Grounds) -> tuple[Action, ...]:
     return tuple(Delete(Ref.to(each), because) for each in found if each and not each.deleting)
 
 

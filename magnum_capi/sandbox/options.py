@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from magnum_capi.sandbox.real.supplies import Supplies
+from magnum_capi.sandbox.real.upstream import Upstream
 
 REAL = (
     "Keystone, magnum-api, the conductor and its periodic tasks, the openstack client, "
@@ -29,7 +29,7 @@ class Options:
     config: Mapping[str, str] = field(default_factory=dict)
     real_cloud: bool = False
     # Upstream's controllers, to run in place of the simulators.
-    supplies: Supplies | None = None
+    upstream: Upstream | None = None
     # Whether each Machine gets a QEMU guest.
     guests: bool = False
 
@@ -37,7 +37,7 @@ class Options:
         """What a reader must know before believing a result."""
         real = [REAL, REAL_CLOUD] if self.real_cloud else [REAL]
         simulated = [FAKE_BACK_ENDS if self.real_cloud else SIMULATED_CLOUD]
-        if not self.supplies:
+        if not self.upstream:
             simulated.append(SIMULATED_CONTROLLERS)
         elif self.real_cloud:
             real.append(REAL_CONTROLLERS.format("CAPO"))
@@ -48,7 +48,7 @@ class Options:
         if self.guests:
             real.append("each node, as a QEMU guest, and so each workload cluster")
             simulated.append("the cloud controller, the CNI and the API's load balancer")
-        if self.supplies and self.supplies.charts:
+        if self.upstream and self.upstream.charts:
             real.append("helm and the add-ons' charts")
         return {
             "Real": "; ".join(real),

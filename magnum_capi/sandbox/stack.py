@@ -186,8 +186,8 @@ class Sandbox:
         """Whatever acts on the objects that the driver writes."""
         state = self.directory / "controllers"
         state.mkdir(mode=0o700)
-        if options.supplies:
-            options.supplies.write(state)
+        if options.upstream:
+            options.upstream.write(state)
             command = module("magnum_capi.sandbox.real", self.directory, state)
         elif options.guests:
             command = module("magnum_capi.sandbox.guests", self.directory, state)
@@ -227,7 +227,7 @@ class Sandbox:
 
 
 def _prepare_guests(options: Options) -> None:
-    if options.supplies or options.real_cloud:
+    if options.upstream or options.real_cloud:
         raise InvalidInput("--guests works only with the simulated cloud and controllers.")
     host.check()
     if host.kvm_boots(image.build(binaries.KUBERNETES).kernel):

@@ -18,15 +18,15 @@ AGREED_COUNT = "magnum.openstack.org/agreed-count"
 AWAITED = "magnum.openstack.org/awaited"
 # How often in a row refused servers were asked for again, and when last: <count>,<seconds>.
 SERVER_RETRIES = "magnum.openstack.org/server-retries"
-# The placements in which the cloud has refused servers. See ``status/holds.py``.
+# The placements in which the cloud has refused servers. See ``objects/holds.py``.
 HOLDS = "magnum.openstack.org/holds"
-# The last changes of the group's count. See ``status/history.py``.
+# The last changes of the group's count. See ``objects/history.py``.
 HISTORY = "magnum.openstack.org/history"
 # The last change of several placements' sizes, and on each of them the stamp of the one it has
-# carried out. See ``status/spread.py``.
+# carried out. See ``objects/spread.py``.
 SPLIT = "magnum.openstack.org/split"
 SPLIT_APPLIED = "magnum.openstack.org/split-applied"
-# The machines that resizes have named. See ``status/removal.py``.
+# The machines that resizes have named. See ``objects/removal.py``.
 REMOVAL = "magnum.openstack.org/removal"
 # On a placement that has new templates, and waits for its turn. See ``plan/batches.py``.
 WAITING = "magnum.openstack.org/waiting"

@@ -1,10 +1,11 @@
 """The API server's own settings."""
 
 from magnum_capi.errors import InvalidInput
-from magnum_capi.spec import accepted, labels
+from magnum_capi.spec import labels
 from magnum_capi.spec.causes import check_all
+from magnum_capi.spec.labels import accepted
+from magnum_capi.spec.labels.reading import Labels
 from magnum_capi.spec.model import ApiServerSpec
-from magnum_capi.spec.reading import Labels
 
 AUDIT_FOLDER = "/var/log/kubernetes/audit"
 AUDIT_POLICY = "/etc/kubernetes/audit/policy.yaml"

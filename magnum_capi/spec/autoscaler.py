@@ -4,9 +4,9 @@ import re
 
 from magnum_capi.conf import Settings, misconfigured
 from magnum_capi.spec import labels, names
+from magnum_capi.spec.labels.reading import Labels
+from magnum_capi.spec.labels.values import duration
 from magnum_capi.spec.model import NodeFlavor, Pairs, ScalingSpec
-from magnum_capi.spec.reading import Labels
-from magnum_capi.spec.values import duration
 
 # The newest release for each Kubernetes minor.
 TAGS = {

@@ -6,8 +6,8 @@ from decimal import Decimal
 
 from magnum_capi.conf import Settings, misconfigured
 from magnum_capi.spec import names
+from magnum_capi.spec.labels.values import DNS_NAME
 from magnum_capi.spec.node_metadata import KEY
-from magnum_capi.spec.values import DNS_NAME
 
 _PATH = r"[a-z0-9]+([._-]+[a-z0-9]+)*"
 _PATTERNS = {

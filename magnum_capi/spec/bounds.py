@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput
-from magnum_capi.spec import endpoint, labels, reading, schedule
+from magnum_capi.spec import endpoint, labels, schedule
 from magnum_capi.spec.fields import GroupRow
+from magnum_capi.spec.labels import reading
 from magnum_capi.spec.model import ClusterSpec, GroupSpec, Limits
 
 MAX_CONTROL_PLANE = 9

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from magnum_capi.conf import Settings
 from magnum_capi.spec import (
+    address_ranges,
     api_server,
     autoscaler,
     endpoint,
@@ -16,17 +17,17 @@ from magnum_capi.spec import (
     labels,
     network,
     node,
-    optional_addons,
     providers,
-    reading,
-    room,
     storage,
     versions,
 )
+from magnum_capi.spec.addons import optional_addons
 from magnum_capi.spec.catalog import Catalog, Image, Services
 from magnum_capi.spec.causes import check_all, refuse, with_all_causes
 from magnum_capi.spec.fields import ClusterRow, GroupRow, TemplateRow
 from magnum_capi.spec.group import GroupResolver
+from magnum_capi.spec.labels import reading
+from magnum_capi.spec.labels.reading import Labels
 from magnum_capi.spec.model import (
     ClusterSpec,
     EndpointSpec,
@@ -34,7 +35,6 @@ from magnum_capi.spec.model import (
     NetworkSpec,
     Pairs,
 )
-from magnum_capi.spec.reading import Labels
 from magnum_capi.spec.record import Inherited, Record
 
 _FIXED_FIELDS = {
@@ -67,7 +67,7 @@ class Foundation:
     site_labels: Pairs
 
 
-def plan_create(
+def resolve_create(
     row: ClusterRow,
     template: TemplateRow,
     group_rows: Sequence[GroupRow],
@@ -118,7 +118,7 @@ def plan_create(
         )
         resolver = GroupResolver(cluster, row, catalog, settings)
         groups = tuple(resolver.new(each, node.image_of(image(), version())) for each in group_rows)
-        room.check(cluster.network, (each.node_count for _, each in groups))
+        address_ranges.check(cluster.network, (each.node_count for _, each in groups))
         return Resolved(cluster, row, groups)
 
     return with_all_causes(

@@ -8,9 +8,9 @@ from magnum_capi.spec import labels, providers
 from magnum_capi.spec.catalog import Catalog
 from magnum_capi.spec.causes import check_all, refuse
 from magnum_capi.spec.fields import ClusterRow
+from magnum_capi.spec.labels.reading import Labels, one_of, parse, separated
+from magnum_capi.spec.labels.values import Cidr, ListOf
 from magnum_capi.spec.model import ClusterSpec, EndpointSpec
-from magnum_capi.spec.reading import Labels, one_of, parse, separated
-from magnum_capi.spec.values import Cidr, ListOf
 
 PRIVATE = (
     "The API is private: only the cluster's own network and this cloud's controllers may use its "

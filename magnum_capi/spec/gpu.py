@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from magnum_capi.addons.optional import GPU_OPERATOR
 from magnum_capi.spec import labels, names
 from magnum_capi.spec.catalog import Flavor
+from magnum_capi.spec.labels.reading import Labels
 from magnum_capi.spec.model import NVIDIA_GPU, Addon, ClusterSpec, GroupSpec, NodeFlavor
-from magnum_capi.spec.reading import Labels
 
 # Nova gives each type of virtual GPU, MIG slices among them, a resource class of its own.
 _RESOURCE = re.compile(r"resources[-\w]*:([VP]GPU|CUSTOM_\w+)")

@@ -15,15 +15,16 @@ from magnum_capi.spec import (
     labels,
     node,
     node_metadata,
-    optional_addons,
     placements,
-    reading,
     versions,
 )
+from magnum_capi.spec.addons import optional_addons
 from magnum_capi.spec.catalog import Catalog, Image
 from magnum_capi.spec.causes import with_all_causes
 from magnum_capi.spec.fields import ClusterRow, GroupRow
-from magnum_capi.spec.label import Scope
+from magnum_capi.spec.labels import reading
+from magnum_capi.spec.labels.label import Scope
+from magnum_capi.spec.labels.reading import Labels
 from magnum_capi.spec.model import (
     DEFAULT_DRAIN_TIMEOUT,
     CareSpec,
@@ -35,7 +36,6 @@ from magnum_capi.spec.model import (
     PoolSpec,
     ScalingSpec,
 )
-from magnum_capi.spec.reading import Labels
 
 
 @dataclass(frozen=True, slots=True)

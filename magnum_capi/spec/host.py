@@ -8,9 +8,9 @@ from magnum_capi.conf import Settings, entries, misconfigured
 from magnum_capi.errors import InvalidInput
 from magnum_capi.spec import labels
 from magnum_capi.spec.fields import TemplateRow
+from magnum_capi.spec.labels.reading import Labels, parse, shown
+from magnum_capi.spec.labels.values import ListOf, Text, unquote
 from magnum_capi.spec.model import Baseline, HostSpec, NetworkSpec, Pairs
-from magnum_capi.spec.reading import Labels, parse, shown
-from magnum_capi.spec.values import ListOf, Text, unquote
 
 _HOST = r"(\[[0-9A-Fa-f:]+\]|[A-Za-z0-9][A-Za-z0-9_.-]*)(:[0-9]{1,5})?"
 # A pod on the host's network can read the user data, so a proxy's password cannot go there.

@@ -11,8 +11,8 @@ from collections.abc import Collection, Mapping
 from typing import TypeVar
 
 from magnum_capi.conf import Settings
-from magnum_capi.spec import reading
 from magnum_capi.spec.fields import ClusterRow, GroupRow, StatusRow, TemplateRow
+from magnum_capi.spec.labels import reading
 from magnum_capi.spec.model import ClusterSpec, GroupSpec
 from magnum_capi.spec.record import Record
 

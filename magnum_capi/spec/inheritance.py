@@ -8,9 +8,10 @@ Equal text says nothing later on: an edit or an upgrade can make any two values 
 from collections.abc import Collection, Mapping
 
 from magnum_capi.conf import Settings
-from magnum_capi.spec import labels, reading
+from magnum_capi.spec import labels
 from magnum_capi.spec.fields import GroupRow
-from magnum_capi.spec.label import Scope
+from magnum_capi.spec.labels import reading
+from magnum_capi.spec.labels.label import Scope
 from magnum_capi.spec.model import GroupSpec
 
 Texts = Mapping[str, str]

@@ -331,7 +331,7 @@ class GroupSpec:
     limits: Limits = Limits()
     # When an upgrade or an edit last asked for these settings. See ``record.stamp``.
     asked_at: int = 0
-    # JSON: the row's columns that this was resolved from. Empty until format 1 is adopted.
+    # JSON: the row's columns that this was resolved from. Empty until format 1 is migrated.
     columns: str = ""
     in_force: str = "{}"  # See ``spec/in_force.py``.
     zones: tuple[str, ...] = ()  # of the label availability_zones

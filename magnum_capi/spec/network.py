@@ -9,9 +9,9 @@ from magnum_capi.spec import addons, endpoint, labels
 from magnum_capi.spec.catalog import Catalog, Subnet
 from magnum_capi.spec.causes import check_all, refuse
 from magnum_capi.spec.fields import ClusterRow, TemplateRow
+from magnum_capi.spec.labels.reading import Labels, parse
+from magnum_capi.spec.labels.values import Address, Choice, ListOf
 from magnum_capi.spec.model import FirewallRule, NetworkSpec
-from magnum_capi.spec.reading import Labels, parse
-from magnum_capi.spec.values import Address, Choice, ListOf
 
 _POD_LABELS = {
     "calico": labels.CALICO_CIDR,

@@ -5,13 +5,14 @@ from collections.abc import Collection, Iterable
 from functools import partial
 
 from magnum_capi.errors import InvalidInput
-from magnum_capi.spec import accepted, gpu, labels, node_metadata
+from magnum_capi.spec import gpu, labels, node_metadata
 from magnum_capi.spec.catalog import Catalog, Image, Network
 from magnum_capi.spec.causes import check_all, in_any_case, refuse
 from magnum_capi.spec.fields import GroupRow
-from magnum_capi.spec.label import Label
+from magnum_capi.spec.labels import accepted
+from magnum_capi.spec.labels.label import Label
+from magnum_capi.spec.labels.reading import Labels, one_of, parse
 from magnum_capi.spec.model import NodeFlavor, NodeImage, NodeSpec, Pairs, Volume
-from magnum_capi.spec.reading import Labels, one_of, parse
 
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 _MINIMUM_CONTROL_PLANE = (2, 1700)  # CPUs and MiB, below which kubeadm stops

@@ -5,9 +5,9 @@ import re
 from magnum_capi.errors import InvalidInput
 from magnum_capi.spec import names
 from magnum_capi.spec.fields import GroupRow
+from magnum_capi.spec.labels.reading import shown
+from magnum_capi.spec.labels.values import DNS_NAME, MAX_ITEMS
 from magnum_capi.spec.model import Pairs, Taint
-from magnum_capi.spec.reading import shown
-from magnum_capi.spec.values import DNS_NAME, MAX_ITEMS
 
 EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 KEY = re.compile(rf"((?=[^/]{{1,253}}/){DNS_NAME}/)?{names.LABEL_VALUE.pattern}")

@@ -8,8 +8,8 @@ from magnum_capi.errors import InvalidInput
 from magnum_capi.spec import bounds, labels, names, node
 from magnum_capi.spec.catalog import Catalog
 from magnum_capi.spec.causes import check_all
+from magnum_capi.spec.labels.reading import Labels, one_of
 from magnum_capi.spec.model import GroupSpec, NodeFlavor, Placement
-from magnum_capi.spec.reading import Labels, one_of
 
 MAX_IN_GROUP = 12
 MAX_IN_CLUSTER = 60  # of the groups that have several

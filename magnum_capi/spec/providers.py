@@ -6,9 +6,9 @@ For a name that the cloud lacks, CAPO takes the default in silence, and Services
 from magnum_capi.errors import InvalidInput
 from magnum_capi.spec import labels
 from magnum_capi.spec.catalog import Services
-from magnum_capi.spec.label import Label
+from magnum_capi.spec.labels.label import Label
+from magnum_capi.spec.labels.reading import Labels, one_of
 from magnum_capi.spec.model import ServiceLoadBalancerSpec
-from magnum_capi.spec.reading import Labels, one_of
 
 OVN = "ovn"
 # One provider under its three names. The cloud controller's default is the first.

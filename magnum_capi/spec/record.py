@@ -88,10 +88,10 @@ class Record:
     deleting: bool = False
     # As <namespace>/<name>, while a resource set beside that Cluster delivers the autoscaler.
     management_cluster: str | None = None
-    # JSON: the row's columns that the cluster was resolved from. Empty until format 1 is adopted.
+    # JSON: the row's columns that the cluster was resolved from. Empty until format 1 is migrated.
     columns: str = ""
     inherited: Inherited = Inherited()
-    releases: Releases | None = None  # None until format 1 is adopted
+    releases: Releases | None = None  # None until format 1 is migrated
     # What an upgrade brings once the control plane runs its version.
     next_releases: Releases | None = None
     deleted_groups: tuple[str, ...] = ()
@@ -213,7 +213,7 @@ def _loads(text: str, shape: type[T]) -> T:
 
 
 def _from_format_1(data: dict[str, Any]) -> dict[str, Any]:
-    """What format 1 did not hold at all is taken from the running cluster: ``plan/adoption.py``."""
+    """What format 1 did not hold is taken from the running cluster: ``plan/migration.py``."""
     names = Names(data["cluster"]["uuid"])
 
     def placed(group: dict[str, Any]) -> dict[str, Any]:

@@ -7,8 +7,8 @@ import zoneinfo
 from collections.abc import Iterable, Iterator
 from datetime import datetime, time, timedelta
 
+from magnum_capi.spec.labels.values import Value
 from magnum_capi.spec.model import Window
-from magnum_capi.spec.values import Value
 
 MAX_WINDOWS = 16
 _DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")

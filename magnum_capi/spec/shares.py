@@ -4,8 +4,8 @@ from magnum_capi.errors import InvalidInput
 from magnum_capi.spec import labels
 from magnum_capi.spec.catalog import Services
 from magnum_capi.spec.causes import in_any_case
+from magnum_capi.spec.labels.reading import Labels, shown
 from magnum_capi.spec.model import ClusterSpec, SharesSpec
-from magnum_capi.spec.reading import Labels, shown
 
 
 def resolve(

@@ -5,8 +5,8 @@ from magnum_capi.spec import labels
 from magnum_capi.spec.catalog import Services
 from magnum_capi.spec.causes import check_all
 from magnum_capi.spec.fields import TemplateRow
+from magnum_capi.spec.labels.reading import Labels, one_of
 from magnum_capi.spec.model import StorageSpec
-from magnum_capi.spec.reading import Labels, one_of
 
 _CINDERS_DEFAULT_ZONE = "nova"
 

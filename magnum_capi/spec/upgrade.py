@@ -11,24 +11,24 @@ from collections.abc import Collection, Sequence
 
 from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput
-from magnum_capi.spec import cluster as cluster_spec
 from magnum_capi.spec import (
+    carry_over,
     endpoint,
     in_force,
     inheritance,
-    kept,
     labels,
     network,
     node,
-    reading,
     versions,
 )
+from magnum_capi.spec import cluster as cluster_spec
 from magnum_capi.spec.catalog import Catalog, Image
 from magnum_capi.spec.causes import check_all
 from magnum_capi.spec.cluster import Foundation, Resolved
 from magnum_capi.spec.fields import ClusterRow, GroupRow, TemplateRow
 from magnum_capi.spec.group import GroupResolver
-from magnum_capi.spec.label import Scope
+from magnum_capi.spec.labels import reading
+from magnum_capi.spec.labels.label import Scope
 from magnum_capi.spec.model import ClusterSpec, GroupSpec, NodeImage
 from magnum_capi.spec.record import Record
 
@@ -36,7 +36,7 @@ _CREATION_FIELDS = ("external_network_id", "fixed_network", "fixed_subnet", "dns
 _FOLLOWING_FIELDS = ("flavor_id", "master_flavor_id", "docker_volume_size")
 
 
-def plan_upgrade(
+def resolve_upgrade(
     record: Record,
     row: ClusterRow,
     group_rows: Sequence[GroupRow],
@@ -69,9 +69,9 @@ def plan_upgrade(
     if own_labels is None:
         own_labels = tuple(reading.canonical(inheritance.sent(shown.labels, old.labels)))
     row, new_shown = in_force.of(before, shown), in_force.shown_cluster(shown, own_labels, old, new)
-    old = kept.template(old, record.inherited)
-    inherited = kept.unmentioned(old, new)
-    new = kept.template(new, inherited)
+    old = carry_over.template(old, record.inherited)
+    inherited = carry_over.unmentioned(old, new)
+    new = carry_over.template(new, inherited)
     own_fields = tuple(
         name
         for name in _FOLLOWING_FIELDS
@@ -82,13 +82,13 @@ def plan_upgrade(
     cluster = _cluster(record, new_row, old, new, version, catalog, settings)
     cluster = dataclasses.replace(
         cluster,
-        notices=(*secured, *cluster.notices, *kept.notices(inherited, row)),
+        notices=(*secured, *cluster.notices, *carry_over.notices(inherited, row)),
         in_force=in_force.difference(new_shown, new_row),
         own_labels=own_labels,
         own_fields=own_fields,
     )
-    cluster = kept.addons(record, cluster, settings)
-    cluster = kept.control_plane(before, cluster)
+    cluster = carry_over.addons(record, cluster, settings)
+    cluster = carry_over.control_plane(before, cluster)
     resolver = GroupResolver(cluster, new_shown, catalog, settings)
     replacements = _replacements(offered.get(labels.GROUP_IMAGES) or (), group_rows)
     clusters_image = next(each.image_id for each in group_rows if each.is_control_plane)
@@ -129,7 +129,7 @@ def plan_upgrade(
     return Resolved(cluster, new_shown, tuple(groups), inherited)
 
 
-def plan_group_upgrade(
+def resolve_group_upgrade(
     record: Record,
     row: ClusterRow,
     group_row: GroupRow,
@@ -236,7 +236,7 @@ def _cluster(
     )
     was, now = (reading.read(each.labels, settings, limited=False) for each in (old, new))
     _check_privacy(before, old, new, was, now)
-    cloud = kept.Services(catalog, before)
+    cloud = carry_over.Services(catalog, before)
     cluster = cluster_spec.resolve(row, new, given, version, foundation, cloud, settings, record)
     notices = list(dict.fromkeys(cloud.notices))
     fixed = [field for field in _CREATION_FIELDS if getattr(old, field) != getattr(new, field)]

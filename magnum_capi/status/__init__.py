@@ -1,1 +1,1 @@
-"""Observed objects to a named state and a reason. No I/O."""
+"""From typed objects to progress, health and their reasons. No I/O."""

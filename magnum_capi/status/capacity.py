@@ -1,12 +1,12 @@
 """What health says of a group's placements, holds, schedule, spares and last change."""
 
+from magnum_capi.objects import history, holds
+from magnum_capi.objects.observed import Scalable, Spread
 from magnum_capi.spec import annotations, bounds
 from magnum_capi.spec.model import GroupSpec
-from magnum_capi.status import history, holds, progress
 from magnum_capi.status.autoscaler_health import Expectation
 from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import Findings, group_subject
-from magnum_capi.status.observed import Scalable, Spread
 from magnum_capi.status.reasons import counted
 
 
@@ -47,7 +47,7 @@ def expectations(
     titles = {each.name: each.title for each in group.placements if isinstance(scalable, Spread)}
     return {
         part.name: Expectation(group.name, since, titles.get(part.name))
-        for part in progress.parts(scalable)
+        for part in scalable.parts
         if part.annotations.get(annotations.MAX_SIZE) != "0"
     }
 

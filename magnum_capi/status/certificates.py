@@ -2,11 +2,10 @@
 
 from datetime import UTC, datetime
 
+from magnum_capi.objects.observed import Snapshot
 from magnum_capi.spec.record import Record
-from magnum_capi.status import progress
 from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import Findings
-from magnum_capi.status.observed import Snapshot
 
 SUBJECT = "certificates"
 DAY = 86400
@@ -21,7 +20,7 @@ def check(findings: Findings, record: Record, objects: Snapshot, clock: Clock) -
             text = f"{subject} on {datetime.fromtimestamp(end, UTC):%Y-%m-%d}. {cure}"
             findings.note(SUBJECT, text, fault=clock.passed(end - FAULT_DAYS * DAY))
 
-    machines = progress.machines_of(objects, record.control_plane.placement.name)
+    machines = objects.machines_of(record.control_plane.placement.name)
     end = min((m.certificates_end for m in machines if m.certificates_end), default=0)
     subject = "The control plane's certificates end"
     if record.cluster.endpoint.load_balancer:

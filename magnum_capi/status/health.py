@@ -6,18 +6,23 @@ that is merely starting or leaving is no fault.
 
 import re
 
+from magnum_capi.objects import count, holds
+from magnum_capi.objects.observed import Cluster, Machine, Pool, Release, Scalable, Snapshot
 from magnum_capi.spec import bounds
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.model import CareSpec, GroupSpec
-from magnum_capi.status import count, holds, machine_pool, progress
+from magnum_capi.status import progress
 from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import Findings, group_subject
-from magnum_capi.status.observed import Cluster, Machine, Pool, Release, Scalable, Snapshot
 
 CAUSES_NAMED = 3
 # Nova's words. They only choose the advice.
 _GONE = re.compile(r"(flavor|image) \S+ could not be found|not find requested image", re.I)
 NO_OBJECT = "It has no object on the management cluster. A resize makes it again"
+NO_MACHINES = (
+    "Its provider makes no Machine objects, so the autoscaler cannot scale it down, and a dead "
+    "node is not replaced"
+)
 # A release that is being installed or upgraded gets this long.
 RELEASE_GRACE = 600
 
@@ -52,7 +57,7 @@ def check_group(
         findings.note(
             subject, scalable.unavailable, fault=row.operation != "CREATE" or not row.in_progress
         )
-    machines = progress.members(snapshot, scalable)
+    machines = snapshot.members(scalable)
     by_cause: dict[str, list[Machine]] = {}
     for machine in machines:
         if cause := _fault(machine, group.care, clock):
@@ -72,7 +77,7 @@ def check_group(
             "cluster to its own template, which looks both up by name again",
         )
     if isinstance(scalable, Pool):
-        machine_pool.check(findings, snapshot, group, scalable, clock)
+        _check_pool(findings, snapshot, group, scalable, clock)
     if scalable.blocked:
         findings.note(subject, scalable.blocked)
 
@@ -91,6 +96,21 @@ def check_release(
 
 def not_ready(release: Release) -> str:
     return f"{release.kind} {release.name} is not ready: {release.message}"
+
+
+def _check_pool(
+    findings: Findings, snapshot: Snapshot, group: GroupSpec, pool: Pool, clock: Clock
+) -> None:
+    subject = group_subject(group.name)
+    if pool.failed:
+        findings.fault(subject, "Its provider reports a failure")
+    if snapshot.machines_of(pool.name):
+        return
+    if pool.ready:
+        findings.note(subject, NO_MACHINES)
+    short = (pool.ready or 0) < pool.desired
+    if short and pool.short_since and clock.passed(pool.short_since + group.care.startup_timeout):
+        findings.fault(subject, "It has been short of ready nodes for longer than one may start")
 
 
 def _sizing(group: GroupSpec, scalable: Scalable) -> str | None:

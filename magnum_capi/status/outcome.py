@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
-from magnum_capi.spec import bounds, fields, labels, room
+from magnum_capi.spec import address_ranges, bounds, fields, labels
 from magnum_capi.spec.fields import ClusterRow, GroupRow, StatusRow
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.spec.record import Record
@@ -73,7 +73,9 @@ def notices(record: Record, rows: Mapping[str, GroupRow]) -> list[str]:
     of_groups = (
         (g.name, t) for g in record.workers for t in group_notices(record, g, rows.get(g.uuid))
     )
-    crowded = room.notices(record.cluster.network, (record.control_plane, *record.workers), rows)
+    crowded = address_ranges.notices(
+        record.cluster.network, (record.control_plane, *record.workers), rows
+    )
     exposed = _by_text(_unawaited_volumes(record))
     return [*exposed, *record.cluster.notices, *crowded, *_by_text(of_groups)]
 

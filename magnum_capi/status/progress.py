@@ -6,9 +6,8 @@ import json
 from dataclasses import dataclass
 
 from magnum_capi import kinds
-from magnum_capi.spec import annotations
-from magnum_capi.status import removal
-from magnum_capi.status.observed import (
+from magnum_capi.objects import removal
+from magnum_capi.objects.observed import (
     Cluster,
     Infrastructure,
     Machine,
@@ -18,6 +17,7 @@ from magnum_capi.status.observed import (
     Snapshot,
     Spread,
 )
+from magnum_capi.spec import annotations
 
 
 class State(enum.Enum):
@@ -62,22 +62,9 @@ class Awaited:
             return None
 
 
-def machines_of(snapshot: Snapshot, owner: str) -> list[Machine]:
-    return [each for each in snapshot.all(kinds.MACHINE, Machine) if each.owner == owner]
-
-
-def parts(scalable: Scalable) -> tuple[Scalable, ...]:
-    return scalable.parts if isinstance(scalable, Spread) else (scalable,)
-
-
-def members(snapshot: Snapshot, scalable: Scalable) -> list[Machine]:
-    owners = {part.name for part in parts(scalable)}
-    return [each for each in snapshot.all(kinds.MACHINE, Machine) if each.owner in owners]
-
-
 def running_version(snapshot: Snapshot, scalable: Scalable) -> str:
     """The version of the group's oldest machine, which is the lowest."""
-    machines = [each for each in members(snapshot, scalable) if each.version]
+    machines = [each for each in snapshot.members(scalable) if each.version]
     return (
         min(machines, key=lambda each: each.created).version if machines else scalable.template[0]
     )
@@ -94,7 +81,7 @@ def is_rolling(snapshot: Snapshot, scalable: Scalable) -> bool:
         or has_old_sets(snapshot, scalable)
         or any(
             machine.outdated or machine.version not in ("", scalable.template[0])
-            for machine in members(snapshot, scalable)
+            for machine in snapshot.members(scalable)
         )
     )
 
@@ -107,14 +94,14 @@ def has_old_sets(snapshot: Snapshot, deployment: Scalable) -> bool:
 
 def progress(snapshot: Snapshot, scalable: Scalable, awaited: Awaited, *, shared: bool) -> Progress:
     """With ``shared``, what the autoscaler has added or removed since is not waited for."""
-    machines = members(snapshot, scalable)
+    machines = snapshot.members(scalable)
     counts = (awaited.count, scalable.desired) if shared else (scalable.desired,)
     ready = sum(machine.ready and not machine.deleting for machine in machines)
     if isinstance(scalable, Pool) and not machines:
         ready = scalable.ready or 0
     if scalable.deleting:
         state = State.DELETING
-    elif not scalable.observed or scalable.replicas is None or scalable.ready is None:
+    elif not scalable.reconciled or scalable.replicas is None or scalable.ready is None:
         state = State.UNSEEN
     elif is_rolling(snapshot, scalable) or any(m.name in awaited.replaces for m in machines):
         state = State.ROLLING
@@ -132,7 +119,7 @@ def progress(snapshot: Snapshot, scalable: Scalable, awaited: Awaited, *, shared
     if obstacle := _obstacle(snapshot, scalable, machines):
         reason = f"{reason}. {obstacle}"
     # Workers wait their turn behind the control plane, so its progress is theirs too.
-    leaders = {e.name for e in (*parts(scalable), *snapshot.all(kinds.CONTROL_PLANE, Scalable))}
+    leaders = {e.name for e in (*scalable.parts, *snapshot.all(kinds.CONTROL_PLANE, Scalable))}
     moves = [
         m.since for m in snapshot.all(kinds.MACHINE, Machine) if m.ready and m.owner in leaders
     ]
@@ -162,7 +149,7 @@ def machine_obstacle(machines: list[Machine]) -> str | None:
 
 
 def _sets(snapshot: Snapshot, scalable: Scalable) -> list[MachineSet]:
-    owners = {part.name for part in parts(scalable)}
+    owners = {part.name for part in scalable.parts}
     return [s for s in snapshot.all(kinds.MACHINE_SET, MachineSet) if s.owner in owners]
 
 

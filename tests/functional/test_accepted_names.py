@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from magnum_capi.sandbox import binaries
-from magnum_capi.spec import accepted
+from magnum_capi.spec.labels import accepted
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from magnum_capi import kinds
-from magnum_capi.spec.values import DOT
+from magnum_capi.spec.labels.values import DOT
 from tests.support.openstack_shell import Shell
 
 EGRESS = "192.0.2.0/28"

@@ -11,10 +11,10 @@ import pytest
 import yaml
 
 from magnum_capi import kinds
+from magnum_capi.objects import decode
 from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.sandbox.loopback import HttpError
 from magnum_capi.spec.names import CLOUD_SECRET
-from magnum_capi.status import observe
 from tests.support.cloud import Cloud
 from tests.support.logs import MagnumLog
 from tests.support.waiting import eventually
@@ -78,7 +78,7 @@ class Search:
         for secret in cluster.objects(kinds.SECRET):
             self._learn(secret)
             self._see("other objects", secret["metadata"])
-        for kind in set(observe.KINDS) - {kinds.SECRET, kinds.NAMESPACE}:
+        for kind in set(decode.KINDS) - {kinds.SECRET, kinds.NAMESPACE}:
             self._see(PLACES.get(kind, "other objects"), cluster.objects(kind))
         self._see("other objects", cluster.kube.get(kinds.NAMESPACE, None, cluster.namespace))
         self._read_database(cluster)

@@ -11,10 +11,10 @@ import psutil
 import pytest
 
 from magnum_capi import kinds
+from magnum_capi.objects import decode
 from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.spec import annotations
 from magnum_capi.spec.names import CLUSTER_UUID_LABEL
-from magnum_capi.status import observe
 from tests.production.deployment import CONDUCTORS, WORKERS
 from tests.production.fleet import AT_ONCE, Fleet
 from tests.support.cloud import Cloud
@@ -179,7 +179,7 @@ def test_the_cache_works_after_each_fork(deployment, fleet):
     assert audit.events(namespace=scaled, verbs=["patch"])
     assert [uri for uri in lists if scaled not in uri] == []
     watched = {event["objectRef"]["resource"] for event in audit.events(verbs=["watch"])}
-    assert watched == {kind.plural for kind in observe.KINDS}
+    assert watched == {kind.plural for kind in decode.KINDS}
     deployment.start_conductor(VICTIM)
     deployment.wait_for_conductor(VICTIM)
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from magnum_capi import kinds
-from magnum_capi.engine import polls, sight
+from magnum_capi.engine import last_seen, polls
 from magnum_capi.plan import reconcile
 from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.sandbox.controllers.objects import deleting, uid
@@ -234,7 +234,7 @@ def test_an_outage_fails_no_create(rig, monkeypatch, cause):
     cluster.create(2, **AUTOSCALED).finish()
     rig.poll("status")
     with monkeypatch.context() as patch:
-        patch.setattr(sight, "GAP", 300)
+        patch.setattr(last_seen, "GAP", 300)
         rig.pause(cause == "a pause")
         if cause == "no management cluster":
             outage(patch)
@@ -244,7 +244,7 @@ def test_an_outage_fails_no_create(rig, monkeypatch, cause):
             if cause != "no conductor":
                 rig.poll("status")
         patch.undo()
-        patch.setattr(sight, "GAP", 300)
+        patch.setattr(last_seen, "GAP", 300)
         rig.pause(False)
         run_for(rig, 40, 10)
     assert cluster.row["status"] == "CREATE_COMPLETE"

@@ -12,9 +12,10 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from magnum_capi import kinds
-from magnum_capi.cli import fleet, inventory, metrics, shipped
+from magnum_capi.cli import metrics, shipped
 from magnum_capi.engine import loop, observe
 from magnum_capi.errors import Unavailable
+from magnum_capi.fleet import inventory, survey
 from magnum_capi.plan.actions import SaveRecord
 from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.spec import names
@@ -88,9 +89,9 @@ def gauges(rig, monkeypatch):
                 raise Unavailable("The management cluster did not answer.")
 
         # The stand-in API server has no discovery, and the database is no file.
-        monkeypatch.setattr(fleet, "management", lambda: SimpleNamespace(request=probe))
+        monkeypatch.setattr(survey, "management", lambda: SimpleNamespace(request=probe))
         monkeypatch.setattr(inventory, "templates", list)
-        [state], _ = fleet.gather([rig.cluster.read()[0]])
+        [state], _ = survey.gather([rig.cluster.read()[0]])
         states = [dataclasses.replace(state, uuid=f"{state.uuid}-{n}") for n in range(copies)]
         printed = metrics.text(states, management_up=not outage)
         return [s for family in text_string_to_metric_families(printed) for s in family.samples]

@@ -3,7 +3,7 @@
 import pytest
 
 from magnum_capi import kinds
-from magnum_capi.cli.waves import Stage
+from magnum_capi.fleet.waves import Stage
 from magnum_capi.sandbox.controllers.knobs import Knob
 from tests.support.rig.backups import Store
 from tests.support.rig.cluster import VERSIONS, create_template

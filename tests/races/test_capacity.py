@@ -6,9 +6,9 @@ import time
 import pytest
 
 from magnum_capi import kinds
+from magnum_capi.objects import history
+from magnum_capi.objects.decode import decode
 from magnum_capi.spec import names
-from magnum_capi.status import history
-from magnum_capi.status.observe import observe
 from tests.support.rig.cluster import VERSIONS, WORKER
 from tests.support.rig.looks import done, health, nodes, placed, refusal, replicas
 from tests.support.rig.scenes import AUTOSCALED, CREATED, NOTHING, SCHEDULE, SPREAD
@@ -25,7 +25,7 @@ def schedule(cluster):
 
 
 def changes(cluster):
-    found = history.of(observe(kinds.MACHINE_DEPLOYMENT, cluster.deployment()))
+    found = history.of(decode(kinds.MACHINE_DEPLOYMENT, cluster.deployment()))
     return [(each.old, each.new, each.why) for each in found]
 
 

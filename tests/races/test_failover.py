@@ -4,11 +4,11 @@ import pytest
 
 from magnum_capi import kinds
 from magnum_capi.cli.example import identifier
+from magnum_capi.objects import holds
+from magnum_capi.objects.decode import decode
 from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.sandbox.controllers.objects import name
 from magnum_capi.spec.annotations import DELETE_MACHINE
-from magnum_capi.status import holds
-from magnum_capi.status.observe import observe
 from tests.support.rig.cluster import VERSIONS, WORKER
 from tests.support.rig.looks import (
     assert_fault,
@@ -194,7 +194,7 @@ def test_a_quota_that_refuses_every_zone_is_named_once(rig):
         scale_up(cluster, size + 1, index)
         react(cluster, 2)
     said = health(cluster)[1][WORKERS]
-    assert len(holds.of(observe(kinds.MACHINE_DEPLOYMENT, deployments(cluster)[0]))) > 1
+    assert len(holds.of(decode(kinds.MACHINE_DEPLOYMENT, deployments(cluster)[0]))) > 1
     assert said.count("Quota exceeded") == 1, said
 
 

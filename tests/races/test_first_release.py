@@ -9,10 +9,10 @@ from magnum.common.context import make_admin_context
 from magnum_capi import kinds
 from magnum_capi.cli import shipped
 from magnum_capi.engine import observe, preview
-from magnum_capi.requests import refresh
+from magnum_capi.operations import refresh
 from magnum_capi.sandbox.controllers.objects import annotations, name
 from magnum_capi.spec import names, record
-from magnum_capi.spec.refresh import Wishes
+from magnum_capi.spec.addons.refresh import Overrides
 from tests.support.rig.backups import Store
 from tests.support.rig.cluster import MASTER, OWNER, VERSIONS, WORKER, create_template
 from tests.support.rig.looks import assert_fault, credentials, done, nodes, releases, replicas
@@ -67,7 +67,7 @@ def test_a_control_plane_that_cannot_be_replaced_is_open_until_a_refresh(rig):
 
     def lacks_block():
         view = observe.everything(cluster.uuid)
-        plan = refresh.planned(view, Wishes())
+        plan = refresh.resolved(view, Overrides())
         return view, plan, "metadata-block" in [lag.name for lag in plan.lags]
 
     running, (view, plan, lacking) = nodes(cluster), lacks_block()

@@ -5,8 +5,8 @@ from magnum.common.context import make_admin_context
 
 from magnum_capi import kinds
 from magnum_capi.cloud.leftovers import Leftovers
+from magnum_capi.operations import orphans
 from magnum_capi.plan.view import Orphan
-from magnum_capi.requests import orphans
 from magnum_capi.sandbox.controllers.objects import deleting
 from tests.support.rig.cluster import OWNER, PROJECT
 from tests.support.rig.looks import credentials, refusal

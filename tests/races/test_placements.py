@@ -3,7 +3,7 @@
 import pytest
 
 from magnum_capi import kinds
-from magnum_capi.cli import diff
+from magnum_capi.cli.commands import diff
 from magnum_capi.cli.example import identifier
 from magnum_capi.engine import observe
 from magnum_capi.sandbox.controllers.objects import labels, name

@@ -12,17 +12,17 @@ import pytest
 from magnum.common.context import make_admin_context
 
 from magnum_capi import kinds
+from magnum_capi.cli.commands.rollout import RolloutJob
 from magnum_capi.cli.example import identifier
-from magnum_capi.cli.rollout import RolloutJob
-from magnum_capi.cli.waves import Stage
 from magnum_capi.cloud import magnum_api
 from magnum_capi.engine import observe
 from magnum_capi.errors import InvalidInput
-from magnum_capi.plan import trial
-from magnum_capi.requests import refresh
+from magnum_capi.fleet import trial
+from magnum_capi.fleet.waves import Stage
+from magnum_capi.operations import refresh
 from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.spec import annotations, names
-from magnum_capi.spec.refresh import Wishes
+from magnum_capi.spec.addons.refresh import Overrides
 from magnum_capi.status.findings import Fault
 from tests.support.rig.backups import Store
 from tests.support.rig.cluster import VERSIONS, Cluster
@@ -37,7 +37,7 @@ BUNDLE = "-----BEGIN CERTIFICATE-----\nbmV3\n-----END CERTIFICATE-----\n"
 def five_clusters(rig):
     for number in range(3):
         extra = Cluster(rig, f"extra-{number}")
-        rig.adopt(time.time(), rig.api.copy(), rig.cloud, rig._memories, extra)
+        rig.load(time.time(), rig.api.copy(), rig.cloud, rig._memories, extra)
         extra.create(3 + number).finish()
         rig.settle(extra)
 
@@ -57,7 +57,9 @@ def version(cluster):
 
 
 def lags(cluster):
-    return [str(lag) for lag in refresh.planned(observe.everything(cluster.uuid), Wishes()).lags]
+    return [
+        str(lag) for lag in refresh.resolved(observe.everything(cluster.uuid), Overrides()).lags
+    ]
 
 
 def break_calico(cluster, error):

@@ -7,7 +7,7 @@ import pytest
 
 from magnum_capi.errors import InvalidInput
 from magnum_capi.sandbox.options import Options
-from magnum_capi.sandbox.real.supplies import Supplies
+from magnum_capi.sandbox.real.upstream import Upstream
 from magnum_capi.sandbox.stack import Sandbox
 from tests.support.projects import new_tenant
 from tests.support.real_cluster import PATIENCE, QUICK, Workload
@@ -20,13 +20,13 @@ def sandbox(pytestconfig, tmp_path_factory, crds_dir, real_cloud):
         return
     folders = map(pytestconfig.getoption, ("--controllers", "--chart", "--webhooks"))
     try:
-        supplies = Supplies.check(*folders, crds_dir, pytestconfig.getoption("--charts"))
+        upstream = Upstream.check(*folders, crds_dir, pytestconfig.getoption("--charts"))
     except InvalidInput as error:
         pytest.exit(str(error), pytest.ExitCode.USAGE_ERROR)
-    if not supplies:
+    if not upstream:
         pytest.exit("Give --controllers, --chart and --crds.", pytest.ExitCode.USAGE_ERROR)
     started = Sandbox(tmp_path_factory.mktemp("real"))
-    started.up(Options(crds=crds_dir, real_cloud=real_cloud, supplies=supplies))
+    started.up(Options(crds=crds_dir, real_cloud=real_cloud, upstream=upstream))
     yield started
     started.down()
 

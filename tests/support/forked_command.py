@@ -17,12 +17,13 @@ _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     [
         *(
-            f"magnum_capi.cli.{name}"
+            f"magnum_capi.cli.commands.{name}"
             for name in (
-                *("main", "check", "status", "diff", "orphans", "kubeconfig"),
+                *("check", "status", "diff", "orphans", "kubeconfig"),
                 *("repair", "forget", "refresh", "rollout"),
             )
         ),
+        "magnum_capi.cli.main",
         *("kubernetes.client.rest", "kubernetes.config.kube_config", "magnum.db.sqlalchemy.api"),
         *("concurrent.futures.process", "pytest", "sqlalchemy.dialects.sqlite"),
     ]

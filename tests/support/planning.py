@@ -9,11 +9,11 @@ from magnum_capi.conf import Settings
 from magnum_capi.manifests import finished
 from magnum_capi.manifests import group as group_manifests
 from magnum_capi.manifests.render import Renderer
-from magnum_capi.spec.cluster import plan_create
+from magnum_capi.spec.cluster import resolve_create
 from magnum_capi.spec.fields import ClusterRow, GroupRow, TemplateRow
 from magnum_capi.spec.group import GroupResolver
 from magnum_capi.spec.record import CredentialRef, Record
-from magnum_capi.spec.upgrade import plan_upgrade
+from magnum_capi.spec.upgrade import resolve_upgrade
 
 CATALOG = example.ExampleCatalog(
     zone_names=("nova", "az1", "DC2"),
@@ -65,7 +65,7 @@ def plan(labels=None, count=1, template=None, settings=PERMISSIVE, catalog=CATAL
     row, groups = example.rows(labels or {}, count)
     row = dataclasses.replace(row, **fields)
     template_row = dataclasses.replace(example.TEMPLATE, **template or {})
-    planned = plan_create(row, template_row, groups, catalog, settings, {})
+    planned = resolve_create(row, template_row, groups, catalog, settings, {})
     renderer = Renderer(planned.cluster, settings.template_dir)
     specs = tuple(group_manifests.hashed(renderer, group) for group, _ in planned.groups)
     record = Record(
@@ -79,7 +79,7 @@ def upgraded(planned, labels, fields=(), **changes):
     planned = dataclasses.replace(planned, **changes)
     old, rows = planned.template, list(planned.rows.values())
     new = dataclasses.replace(old, uuid="new", labels=labels, **dict(fields))
-    after = plan_upgrade(
+    after = resolve_upgrade(
         planned.record, planned.row, rows, old, new, planned.catalog, planned.settings
     )
     renderer = Renderer(after.cluster, planned.settings.template_dir)

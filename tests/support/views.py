@@ -10,12 +10,12 @@ from magnum_capi.manifests import addons, autoscaler, autoscaler_pod, cluster, c
 from magnum_capi.manifests import group as group_manifests
 from magnum_capi.manifests.render import Renderer, annotated, stamped
 from magnum_capi.manifests.scaling import autoscaler_annotations
+from magnum_capi.objects.decode import decode
+from magnum_capi.objects.observed import Machine, Scalable, Snapshot
 from magnum_capi.plan import actions
 from magnum_capi.plan.view import Probes, View
 from magnum_capi.spec import annotations, bounds, names
 from magnum_capi.spec.catalog import Credential
-from magnum_capi.status.observe import observe
-from magnum_capi.status.observed import Machine, Scalable, Snapshot
 from tests.support import planning
 
 NOW = 1_800_000_000
@@ -181,7 +181,7 @@ def _observed(obj):
         "initialization": {"infrastructureProvisioned": True, "controlPlaneInitialized": True},
     }
     metadata = obj["metadata"] | {"uid": "uid", "resourceVersion": "1", "generation": 1}
-    return observe(
+    return decode(
         Kind.of(obj), {**obj, "metadata": metadata, "status": status | obj.get("status", {})}
     )
 

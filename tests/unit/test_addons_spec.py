@@ -10,7 +10,8 @@ import yaml
 
 from magnum_capi.addons.table import BUILT_IN
 from magnum_capi.errors import InvalidInput, Misconfigured
-from magnum_capi.spec import addons, addons_file, versions
+from magnum_capi.spec import addons, versions
+from magnum_capi.spec.addons import addons_file
 from magnum_capi.spec.model import HostSpec
 from tests.support.addons import BALANCERS, NETWORK, cluster, values
 

@@ -9,9 +9,10 @@ from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput
 from magnum_capi.manifests import credential
 from magnum_capi.manifests.render import Renderer
-from magnum_capi.spec import reading, versions
+from magnum_capi.spec import versions
 from magnum_capi.spec.catalog import Credential, Network
-from magnum_capi.spec.values import DOT
+from magnum_capi.spec.labels import reading
+from magnum_capi.spec.labels.values import DOT
 from magnum_capi.status import outcome
 from tests.support.planning import cloud, leaves, plan
 

@@ -11,7 +11,7 @@ from magnum_capi.cloud.endpoints import CINDER, MANILA, OCTAVIA
 from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput
 from magnum_capi.spec.catalog import Image, Network
-from magnum_capi.spec.upgrade import plan_upgrade
+from magnum_capi.spec.upgrade import resolve_upgrade
 from tests.support.planning import cloud, leaves, plan
 
 NO_EXTERNAL = {"catalog": cloud(external_networks=()), "template": {"external_network_id": None}}
@@ -30,7 +30,7 @@ def refusal(**asked):
 def upgraded(planned, catalog=None, **fields):
     new = dataclasses.replace(planned.template, uuid="new", **fields)
     rows, catalog = list(planned.rows.values()), catalog or planned.catalog
-    return plan_upgrade(
+    return resolve_upgrade(
         planned.record, planned.row, rows, planned.template, new, catalog, planned.settings
     )
 

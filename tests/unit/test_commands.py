@@ -8,16 +8,17 @@ from pathlib import Path
 import pytest
 
 from magnum_capi import conf, kinds
-from magnum_capi.cli import colour, orphans, output, render, shipped
+from magnum_capi.cli import colour, output, shipped
 from magnum_capi.cli.checks import controllers, options
+from magnum_capi.cli.commands import orphans, render
 from magnum_capi.cli.main import COMMANDS, main
 from magnum_capi.cloud.credential_search import Found
 from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput, Misconfigured
+from magnum_capi.objects import changes
+from magnum_capi.objects.changes import Field
 from magnum_capi.sandbox import binaries
 from magnum_capi.spec import labels
-from magnum_capi.status import changes
-from magnum_capi.status.changes import Field
 from tests.support.commands import magnum_capi
 
 

@@ -8,12 +8,13 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from magnum_capi.cli.commands.render import client_labels
 from magnum_capi.cli.main import main
-from magnum_capi.cli.render import client_labels
 from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput
 from magnum_capi.manifests.render import Renderer
-from magnum_capi.spec import annotations, host, labels, names, reading, record
+from magnum_capi.spec import annotations, host, labels, names, record
+from magnum_capi.spec.labels import reading
 from magnum_capi.spec.versions import Version
 from magnum_capi.status import reasons
 from tests.support.planning import leaves, node_files, plan

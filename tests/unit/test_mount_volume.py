@@ -9,7 +9,7 @@ from importlib import resources
 import pytest
 
 from magnum_capi.conf import Settings
-from magnum_capi.spec import kept, names
+from magnum_capi.spec import carry_over, names
 from magnum_capi.spec.model import Baseline
 from magnum_capi.status import outcome
 from tests.support.planning import node_files, plan
@@ -130,6 +130,6 @@ def test_a_control_plane_that_cannot_be_replaced_renders_as_it_did():
     planned = with_volumes(
         settings=Settings(always_load_balance_api=False), master_lb_enabled=False
     )
-    upgraded = kept.control_plane(as_released(planned).record.cluster, planned.record.cluster)
+    upgraded = carry_over.control_plane(as_released(planned).record.cluster, planned.record.cluster)
     bootstrap = control_plane(with_cluster(planned, upgraded))
     assert names.digest([bootstrap["files"], bootstrap["preKubeadmCommands"]]) == "7afb52adf503"

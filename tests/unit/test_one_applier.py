@@ -20,4 +20,4 @@ def test_only_the_applier_makes_a_destructive_call():
     )
     callers = {str(p.relative_to(ROOT)) for p in sources if DESTRUCTIVE.search(p.read_text())}
     # The fleet commands' Lease belongs to no cluster.
-    assert callers == {"engine/apply.py", "engine/cloud_calls.py", "cli/lease.py"}
+    assert callers == {"engine/apply.py", "engine/cloud_calls.py", "fleet/lease.py"}

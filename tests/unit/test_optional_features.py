@@ -8,14 +8,15 @@ import pytest
 from magnum_capi import kinds
 from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput, Misconfigured
-from magnum_capi.requests import rollout
+from magnum_capi.objects import decode
+from magnum_capi.objects.observed import Snapshot
+from magnum_capi.operations import node_templates
 from magnum_capi.spec import annotations, record
 from magnum_capi.spec.features import Features
 from magnum_capi.spec.model import PoolSpec
-from magnum_capi.status import health, observe, progress
+from magnum_capi.status import health, progress
 from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import Findings
-from magnum_capi.status.observed import Snapshot
 from magnum_capi.status.progress import Awaited, State
 from tests.support.optional_features import POOL_TEMPLATE
 from tests.support.planning import plan
@@ -32,7 +33,7 @@ def rules(planned):
 
 
 def test_off_by_default():
-    assert observe.kinds_for(Features.configured(Settings())) == observe.KINDS
+    assert decode.kinds_for(Features.configured(Settings())) == decode.KINDS
     planned = plan({"auto_scaling_enabled": "true"})
     assert planned.record.features == Features()
     assert "machinepools/scale" not in rules(planned)
@@ -104,15 +105,15 @@ def test_a_group_keeps_its_kind():
     [pool], [deployment] = plan(POOL, settings=POOLS).record.workers, plan().record.workers
     for before, after in ((pool, deployment), (deployment, pool)):
         with pytest.raises(InvalidInput, match="machine_pool cannot change"):
-            rollout.edited(None, before, after)
+            node_templates.edited(None, before, after)
 
 
 def test_a_pool_outlives_the_option():
     [pool] = plan(POOL, settings=POOLS).record.workers
     resolved_anew = dataclasses.replace(pool, pool=PoolSpec(""), machine_hash="")
-    assert rollout.edited(None, pool, resolved_anew) == pool
+    assert node_templates.edited(None, pool, resolved_anew) == pool
     with pytest.raises(InvalidInput, match="no longer offers"):
-        rollout.check_renderable(pool, resolved_anew)
+        node_templates.check_renderable(pool, resolved_anew)
 
 
 def old_status(ready, **condition):
@@ -136,7 +137,7 @@ def test_a_pool_without_machines_goes_by_its_counters(status, minutes, state, fa
     planned = plan(POOL, count=2, settings=POOLS)
     obj = planned.last("MachinePool") | {"status": {"observedGeneration": 1, **status}}
     obj["metadata"] |= {"uid": "u", "resourceVersion": "1", "generation": 1}
-    pool = observe.observe(kinds.MACHINE_POOL, obj)
+    pool = decode.decode(kinds.MACHINE_POOL, obj)
     snapshot, findings = Snapshot([pool]), Findings()
     assert progress.progress(snapshot, pool, Awaited(2, 0), shared=False).state is state
     [group], clock = planned.record.workers, Clock(3600 + 60 * minutes)
@@ -194,10 +195,10 @@ def test_both_deliveries_give_the_same_pod_and_role():
 )
 def test_an_edited_deployment_is_drift_and_a_defaulted_one_is_not(edit, drifted):
     applied = plan({"auto_scaling_enabled": "true"}, settings=Settings(**BY_SET)).last("Deployment")
-    wanted = observe.fingerprint(applied)
+    wanted = decode.fingerprint(applied)
     applied["metadata"] |= {"uid": "u", "resourceVersion": "1"}
     applied["spec"]["template"]["spec"]["containers"][0].update(edit)
-    seen = observe.observe(kinds.DEPLOYMENT, applied)
+    seen = decode.decode(kinds.DEPLOYMENT, applied)
     assert (seen.fingerprint != wanted, seen.message) == (drifted, "it has no running pod")
 
 

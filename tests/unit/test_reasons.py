@@ -7,10 +7,11 @@ import logging
 import pytest
 
 from magnum_capi import kinds, logs
-from magnum_capi.status import certificates, health, observe, reasons
+from magnum_capi.objects import decode
+from magnum_capi.objects.observed import Snapshot
+from magnum_capi.status import certificates, health, reasons
 from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import Findings, group_subject
-from magnum_capi.status.observed import Snapshot
 from tests.support.planning import cloud, plan
 
 NOW, DAY = 1_800_000_000, certificates.DAY
@@ -19,7 +20,7 @@ QUOTA = "Quota exceeded for instances"
 
 def seen(kind, name, labels=(), **body):
     metadata = {"name": name, "uid": name, "resourceVersion": "1", "labels": dict(labels)}
-    return observe.observe(kind, {"metadata": metadata, "spec": {}, **body})
+    return decode.decode(kind, {"metadata": metadata, "spec": {}, **body})
 
 
 def machine(group, name, **fields):
@@ -95,4 +96,4 @@ def test_an_allow_list_that_capo_has_dropped_is_a_fault(in_force):
     spec = {"apiServerLoadBalancer": {"allowedCIDRs": ["192.0.2.0/28"]}}
     status = {"ready": True, "apiServerLoadBalancer": {"id": "1", "allowedCIDRs": in_force}}
     found = seen(kinds.OPENSTACK_CLUSTER, "c", spec=spec, status=status)
-    assert found.error == (None if in_force else observe.LIST_DROPPED)
+    assert found.error == (None if in_force else decode.LIST_DROPPED)

@@ -9,12 +9,12 @@ import pytest
 
 from magnum_capi import kinds
 from magnum_capi.kinds import Kind
+from magnum_capi.objects.decode import decode
+from magnum_capi.objects.observed import Cluster, Machine, Scalable, Snapshot
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.status import health, progress
 from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import Findings
-from magnum_capi.status.observe import observe
-from magnum_capi.status.observed import Cluster, Machine, Scalable, Snapshot
 from magnum_capi.status.progress import Awaited, State
 from tests.support.planning import plan
 
@@ -31,7 +31,7 @@ def prefixes():
             obj, gone = event["object"], event["type"] == "DELETED"
             key = obj["kind"], obj["metadata"]["name"]
             raw = {k: v for k, v in {**raw, key: obj}.items() if not (gone and k == key)}
-            snapshot = snapshot.changed(*key, None if gone else observe(Kind.of(obj), obj))
+            snapshot = snapshot.changed(*key, None if gone else decode(Kind.of(obj), obj))
             found.append((number, event["step"], raw, snapshot))
     return found
 
@@ -119,8 +119,8 @@ def test_line_385_looks_finished_and_is_not():
     assert (status["observedGeneration"], status["upToDateReplicas"]) == (8, 1)
     assert state(snapshot, "w").state is State.ROLLING
     # The MachineSet alone gives it away, should the Machine not have been marked yet.
-    for machine in progress.machines_of(snapshot, "w"):
-        unmarked = observe(kinds.MACHINE, raw["Machine", machine.name])
+    for machine in snapshot.machines_of("w"):
+        unmarked = decode(kinds.MACHINE, raw["Machine", machine.name])
         unmarked.outdated = False
         snapshot = snapshot.changed("Machine", machine.name, unmarked)
     assert state(snapshot, "w").state is State.ROLLING

@@ -10,9 +10,9 @@ from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput, Misconfigured
 from magnum_capi.kube import controllers
 from magnum_capi.kube.controllers import CAPO, CONTROL_PLANE, CORE, HELM
+from magnum_capi.objects.decode import decode
 from magnum_capi.sandbox.controllers.leases import RELEASES
 from magnum_capi.spec import cluster_api
-from magnum_capi.status.observe import observe
 
 
 @pytest.mark.parametrize(
@@ -109,4 +109,4 @@ def test_capo_0_15_says_a_failure_only_in_a_condition():
     failed = {"type": "Ready", "status": "False", "message": "Quota exceeded for security_group"}
     metadata = {"name": "a", "namespace": "b", "uid": "c", "resourceVersion": "1"}
     obj = {"metadata": metadata, "spec": {}, "status": {"ready": False, "conditions": [failed]}}
-    assert "Quota exceeded for security_group" in observe(kinds.OPENSTACK_CLUSTER, obj).error
+    assert "Quota exceeded for security_group" in decode(kinds.OPENSTACK_CLUSTER, obj).error

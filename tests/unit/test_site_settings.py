@@ -17,7 +17,7 @@ from magnum_capi.manifests.render import Renderer
 from magnum_capi.spec.addons import NETWORK_DRIVERS
 from magnum_capi.spec.catalog import Credential
 from magnum_capi.spec.model import Baseline
-from magnum_capi.spec.upgrade import plan_upgrade
+from magnum_capi.spec.upgrade import resolve_upgrade
 from tests.support.helm import release_of
 from tests.support.planning import CATALOG, PERMISSIVE, node_files, plan
 
@@ -170,7 +170,7 @@ def upgraded(planned, minor=34, **fields):
     catalog = dataclasses.replace(CATALOG, kube_version=f"v1.{minor}.3")
     new = dataclasses.replace(new, image_id=f"image-{minor}") if minor != 34 else new
     rows = list(planned.rows.values())
-    after = plan_upgrade(
+    after = resolve_upgrade(
         planned.record, planned.row, rows, planned.template, new, catalog, planned.settings
     )
     return after.cluster, control_plane(after.cluster, after.groups[0][0])

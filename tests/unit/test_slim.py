@@ -6,8 +6,8 @@ import json
 import pytest
 
 from magnum_capi import kinds
+from magnum_capi.objects import decode, slim
 from magnum_capi.spec.features import Features
-from magnum_capi.status import observe, slim
 
 
 class Spy(dict):
@@ -41,10 +41,10 @@ def decoded(kind, obj):
     return item
 
 
-@pytest.mark.parametrize("kind", observe.kinds_for(Features(True, "a/b")), ids=lambda k: k.name)
+@pytest.mark.parametrize("kind", decode.kinds_for(Features(True, "a/b")), ids=lambda k: k.name)
 def test_every_field_that_is_read_is_decoded(kind):
     asked, whole = set(), {}
-    observe.observe(kind, Spy(asked))
+    decode.decode(kind, Spy(asked))
     for path in asked:
         functools.reduce(lambda level, key: level.setdefault(key, {}), path, whole)
     if "conditions" in whole.get("status", ()):

@@ -7,7 +7,7 @@ from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput
 from magnum_capi.spec import in_force
 from magnum_capi.spec.catalog import Flavor, Image, VolumeTypes
-from magnum_capi.spec.upgrade import plan_upgrade
+from magnum_capi.spec.upgrade import resolve_upgrade
 from tests.support.planning import CATALOG, cloud, plan
 
 
@@ -30,7 +30,7 @@ def created(labels=None, template_labels=None, **options):
 def upgraded(planned, version="v1.35.0", **fields):
     new = dataclasses.replace(planned.template, uuid="new", image_id=f"next@{version}", **fields)
     rows = list(planned.rows.values())
-    return plan_upgrade(
+    return resolve_upgrade(
         planned.record, planned.row, rows, planned.template, new, planned.catalog, planned.settings
     )
 

@@ -9,7 +9,8 @@ from magnumclient.common.utils import format_labels
 
 from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput
-from magnum_capi.spec import bounds, labels, reading, schedule
+from magnum_capi.spec import bounds, labels, schedule
+from magnum_capi.spec.labels import reading
 from magnum_capi.spec.model import Window
 from tests.support.planning import plan
 

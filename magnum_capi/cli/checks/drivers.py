@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from importlib import metadata
 
 from magnum_capi import conf
-from magnum_capi.cli import inventory
 from magnum_capi.cli.checks.finding import Finding, failure, fine, warning
 from magnum_capi.conf import Settings
 from magnum_capi.driver import ENTRY_POINT, OWN_DISTRO, Driver
 from magnum_capi.errors import DriverError
+from magnum_capi.fleet import inventory
 
 _TEMPLATES_NAMED = 5
 

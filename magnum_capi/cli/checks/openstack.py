@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from magnum_capi.cli import inventory
 from magnum_capi.cli.checks import trust
 from magnum_capi.cli.checks.finding import Finding, failure, fine, warning
 from magnum_capi.cloud import endpoints
@@ -10,6 +9,7 @@ from magnum_capi.cloud.client import Client
 from magnum_capi.cloud.logins import MagnumLogin
 from magnum_capi.conf import Settings
 from magnum_capi.errors import DriverError
+from magnum_capi.fleet import inventory
 
 
 def database(settings: Settings) -> Iterator[Finding]:

@@ -9,8 +9,8 @@ from oslo_config import cfg
 
 from magnum_capi import conf, kinds
 from magnum_capi.addons.table import SWITCHES
-from magnum_capi.cli import render
 from magnum_capi.cli.checks.finding import Finding, failure, fine, warning
+from magnum_capi.cli.commands import render
 from magnum_capi.cloud import credentials
 from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput, Misconfigured

@@ -4,19 +4,20 @@ import dataclasses
 from collections.abc import Iterator
 
 from magnum_capi import conf, rows
-from magnum_capi.cli import example, inventory
+from magnum_capi.cli import example
 from magnum_capi.cli.checks.finding import Finding, failure, fine
 from magnum_capi.cloud.catalog import CloudCatalog
 from magnum_capi.cloud.logins import MagnumLogin
 from magnum_capi.conf import Settings
 from magnum_capi.errors import DriverError, InvalidInput
+from magnum_capi.fleet import inventory
 from magnum_capi.manifests import user_data
 from magnum_capi.manifests.render import Renderer
 from magnum_capi.spec import bounds
 from magnum_capi.spec.catalog import Catalog
-from magnum_capi.spec.cluster import plan_create
+from magnum_capi.spec.cluster import resolve_create
 from magnum_capi.spec.fields import TemplateRow
-from magnum_capi.spec.reading import shown
+from magnum_capi.spec.labels.reading import shown
 
 
 def check(settings: Settings) -> Iterator[Finding]:
@@ -45,7 +46,9 @@ def _try(
     row, groups = example.rows(template.labels, 1, template)
     row = dataclasses.replace(row, master_lb_enabled=bool(load_balancer))
     flavored = [group for group in groups if group.flavor_id]
-    planned = plan_create(row, template, flavored, catalog, settings, conf.magnum_label_defaults())
+    planned = resolve_create(
+        row, template, flavored, catalog, settings, conf.magnum_label_defaults()
+    )
     renderer = Renderer(planned.cluster, settings.template_dir)
     for group, _ in planned.groups:
         user_data.check(renderer, group, conf.authority_key_bits())

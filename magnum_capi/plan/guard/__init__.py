@@ -8,13 +8,13 @@ It lists what may happen, and refuses all else.
 from magnum_capi import kinds
 from magnum_capi.manifests import autoscaler as autoscaler_manifests
 from magnum_capi.manifests import spares
+from magnum_capi.objects import ownership
 from magnum_capi.plan import actions, agreement
 from magnum_capi.plan.actions import Action
 from magnum_capi.plan.guard import cloud, deletes, objects, patches, stores
 from magnum_capi.plan.guard.objections import FOREIGN, PAUSED, Objection, unknown, unless
 from magnum_capi.plan.view import View
 from magnum_capi.spec import names
-from magnum_capi.status import ownership
 
 __all__ = ["FOREIGN", "PAUSED", "Objection", "objection"]
 

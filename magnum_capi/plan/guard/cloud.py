@@ -1,7 +1,7 @@
 """Which credentials, certificates and resources in the cloud may go."""
 
 from magnum_capi.plan import actions, credential
-from magnum_capi.plan.actions import Cause
+from magnum_capi.plan.actions import Grounds
 from magnum_capi.plan.guard.deletes import cluster_ends
 from magnum_capi.plan.guard.objections import Objection, unknown, unless
 from magnum_capi.plan.view import View
@@ -20,7 +20,7 @@ def call(view: View, action: actions.CloudCall) -> Objection | None:
         case actions.DiscardAuthorities():
             unused = view.deleting or not action.row.certificates & view.row.certificates
             return unless(view.committing and unused, Objection.NOT_ITS_OWN)
-        case actions.SweepServerGroups(because=Cause.OVERTAKEN):
+        case actions.SweepServerGroups(because=Grounds.OVERTAKEN):
             overtaken = view.committing and view.deletion_begun(action.group)
             return unless(overtaken, Objection.NOT_ITS_OWN)
         case actions.SweepServerGroups(group=str(group)):

@@ -3,14 +3,14 @@
 from magnum_capi import kinds
 from magnum_capi.manifests import autoscaler as autoscaler_manifests
 from magnum_capi.manifests import autoscaler_pod
+from magnum_capi.objects import removal
+from magnum_capi.objects.observed import Machine, Observed, Release, ResourceSetPart, Scalable
 from magnum_capi.plan import actions, autoscaler
-from magnum_capi.plan.actions import RECORD, Cause, Delete, Ref
+from magnum_capi.plan.actions import RECORD, Delete, Grounds, Ref
 from magnum_capi.plan.guard.objections import Objection, unknown, unless
 from magnum_capi.plan.view import View
 from magnum_capi.spec import names
 from magnum_capi.spec.features import Features
-from magnum_capi.status import removal
-from magnum_capi.status.observed import Machine, Observed, Release, ResourceSetPart, Scalable
 
 _AUTOSCALER = (*autoscaler_manifests.RUNNING_COMPONENTS, autoscaler_manifests.STATUS_COMPONENT)
 
@@ -21,25 +21,25 @@ def delete(view: View, action: Delete) -> Objection | None:
     if cluster_ends(view, because):
         return _with_cluster(view, ref)
     match because:
-        case Cause.ASKED:
+        case Grounds.ASKED:
             return _asked(view, ref, found)
-        case Cause.ABANDONED:
+        case Grounds.ABANDONED:
             return Objection.CLUSTER_DELETE
-        case Cause.REFUSED:
+        case Grounds.REFUSED:
             refused = isinstance(found, Machine) and found.refused_at and not found.node
             return unless(refused, Objection.MACHINE_DELETE)
-        case Cause.SUPERSEDED:
+        case Grounds.SUPERSEDED:
             return _superseded(view, ref, found) if found else Objection.UNKNOWN
-        case Cause.OVERTAKEN:
+        case Grounds.OVERTAKEN:
             own = _was_made_here(view, ref) and view.deletion_begun(ref.group)
             return unless(own, Objection.NOT_ITS_OWN)
     return unknown(because)
 
 
-def cluster_ends(view: View, because: Cause) -> bool:
-    if because is Cause.ABANDONED:
+def cluster_ends(view: View, because: Grounds) -> bool:
+    if because is Grounds.ABANDONED:
         return not view.made and not view.in_cloud
-    return because is Cause.ASKED and view.deleting
+    return because is Grounds.ASKED and view.deleting
 
 
 def _with_cluster(view: View, ref: Ref) -> Objection | None:

@@ -3,13 +3,13 @@
 from magnum_capi import kinds
 from magnum_capi.kinds import Object
 from magnum_capi.manifests import addons, autoscaler, machine_pool, metadata_block, spares
+from magnum_capi.objects.observed import Release, Scalable
+from magnum_capi.objects.raw import stamp_of
 from magnum_capi.plan import batches
 from magnum_capi.plan.actions import Create, Label, Ref, Replace
 from magnum_capi.plan.guard.objections import Objection, unless
 from magnum_capi.plan.view import View
 from magnum_capi.spec import annotations, names
-from magnum_capi.status.observed import Release, Scalable
-from magnum_capi.status.raw import stamp_of
 
 _SCALABLE = (kinds.CONTROL_PLANE, kinds.MACHINE_DEPLOYMENT, kinds.MACHINE_POOL)
 # These are rendered from the record, and hold no state of their own.

@@ -3,6 +3,10 @@
 import dataclasses
 
 from magnum_capi import kinds
+from magnum_capi.objects import count, holds
+from magnum_capi.objects.observed import Infrastructure, Machine, Scalable, Spread
+from magnum_capi.objects.removal import Removal
+from magnum_capi.objects.spread import Split
 from magnum_capi.plan import allow_list, batches, drains, edits, placements, removals
 from magnum_capi.plan.actions import Patch
 from magnum_capi.plan.edits import Edit
@@ -11,10 +15,6 @@ from magnum_capi.plan.view import View
 from magnum_capi.spec import annotations, endpoint, record
 from magnum_capi.spec.bounds import Bounds
 from magnum_capi.spec.model import GroupSpec
-from magnum_capi.status import count, holds, progress
-from magnum_capi.status.observed import Infrastructure, Machine, Scalable, Spread
-from magnum_capi.status.removal import Removal
-from magnum_capi.status.spread import Split
 
 _STATE = {
     annotations.AGREED_COUNT,
@@ -52,7 +52,7 @@ def _of_machine(
         case edits.ClearMark():
             # The shrink would take another node in its place.
             return unless(
-                whole and machine.name not in removals.covered(view, whole), Objection.MARK
+                whole and machine.name not in removals.leaving_machines(view, whole), Objection.MARK
             )
         case edits.SkipDrain():
             end = drains.deadline(view, machine)
@@ -61,7 +61,7 @@ def _of_machine(
 
 
 def _may_mark(view: View, group: GroupSpec, whole: Scalable, machine: Machine) -> bool:
-    if machine.name in removals.named(view, group) or (machine.refused_at and not machine.node):
+    if machine.name in removals.requested(view, group) or (machine.refused_at and not machine.node):
         return True
     resized = view.resize and view.resize.group == group.uuid
     return bool(machine.dead_since and (resized or placements.has_new_bounds(group, whole)))
@@ -95,7 +95,7 @@ def _of_scalable(
             movable = view.record.cluster.endpoint.load_balancer
             return unless(found.kind == kinds.CONTROL_PLANE.name and movable, Objection.RENEWAL)
         case edits.CommitRemoval():
-            asked = Removal.of(found).machines | removals.named(view, group)
+            asked = Removal.of(found).machines | removals.requested(view, group)
             return unless(edit.removal.machines <= asked, Objection.MACHINE_DELETE)
         case edits.StartRollout():
             return unless(found in batches.due(view, group), Objection.BATCH)
@@ -110,7 +110,7 @@ def _may_scale(view: View, group: GroupSpec, found: Scalable, replicas: int) -> 
         return True
     if isinstance(whole := view.scalable(group), Spread):
         return replicas == whole.sizes.get(found.name)
-    refused = any(machine.refused_at for machine in progress.members(view.objects, found))
+    refused = any(machine.refused_at for machine in view.objects.members(found))
     withdraws = refused and replicas >= max(holds.unrefused(view.objects, found), group.limits.low)
     return withdraws or _asks_for(view, group, found, replicas)
 
@@ -118,7 +118,7 @@ def _may_scale(view: View, group: GroupSpec, found: Scalable, replicas: int) -> 
 def _may_split(view: View, group: GroupSpec, split: Split) -> bool:
     """A split is carried out later with no further request, so it is judged like the shrink."""
     changes = [new - old for old, new in split.moves.values()]
-    # One that withdraws stops at the machines that were not refused: see ``status/spread.py``.
+    # One that withdraws stops at the machines that were not refused: see ``objects/spread.py``.
     if split.refused or min(changes, default=0) >= 0:
         return True
     whole = view.scalable(group)

@@ -6,6 +6,7 @@ A request's commit may write anything there. A planner may only repeat what the 
 import dataclasses
 from collections.abc import Callable
 
+from magnum_capi.objects.observed import Machine, Scalable
 from magnum_capi.plan import credential
 from magnum_capi.plan.actions import SaveRow
 from magnum_capi.plan.guard.objections import Objection, unless
@@ -14,7 +15,6 @@ from magnum_capi.spec import bounds
 from magnum_capi.spec.fields import Teardown
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.spec.record import Record
-from magnum_capi.status.observed import Machine, Scalable
 
 _DESCRIPTIVE = {"status_reason", "node_addresses", "node_count", "version"}
 # That these are set shows that the cluster has run.

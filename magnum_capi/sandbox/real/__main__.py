@@ -26,7 +26,7 @@ from magnum_capi.sandbox.real import (
 )
 from magnum_capi.sandbox.real.network import PrivateNetwork
 from magnum_capi.sandbox.real.site import Site
-from magnum_capi.sandbox.real.supplies import MANAGERS, Supplies
+from magnum_capi.sandbox.real.upstream import MANAGERS, Upstream
 
 
 def main() -> None:
@@ -36,8 +36,8 @@ def main() -> None:
     given = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     management = ManagementCluster(given.sandbox)
-    supplies = Supplies.read(given.state)
-    site = Site(management, Processes(given.sandbox), PrivateNetwork(), supplies, given.state)
+    upstream = Upstream.read(given.state)
+    site = Site(management, Processes(given.sandbox), PrivateNetwork(), upstream, given.state)
     settings = Settings.read(given.sandbox)
     cloud = [settings.keystone_url, *settings.endpoints.values()] if settings.real_cloud else []
     for url in (management.url, *cloud):

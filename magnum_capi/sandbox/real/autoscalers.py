@@ -16,7 +16,7 @@ from magnum_capi.sandbox.controllers.scope import Scope
 from magnum_capi.sandbox.errors import SandboxError
 from magnum_capi.sandbox.folder import write_private
 from magnum_capi.sandbox.real.site import Site
-from magnum_capi.sandbox.real.supplies import AUTOSCALER
+from magnum_capi.sandbox.real.upstream import AUTOSCALER
 
 LOG = logging.getLogger(__name__)
 RESTART_SECONDS = 5
@@ -65,7 +65,7 @@ def _keep(site: Site, scope: Scope, source: Object, run: Run) -> None:
 
 def _render(site: Site, scope: Scope, release: Object) -> Object:
     title = release["spec"].get("releaseName", name(release))
-    argv = ["helm", "template", title, str(site.supplies.chart), "--values=-"]
+    argv = ["helm", "template", title, str(site.upstream.chart), "--values=-"]
     done = subprocess.run(
         [*argv, f"--namespace={scope.namespace}"],
         input=json.dumps(release["spec"].get("values", {})),

@@ -21,7 +21,7 @@ LOG = logging.getLogger(__name__)
 def run(site: Site, scope: Scope, release: Object, action: str) -> str | None:
     """Helm's error, if any. It waits for no pod, since no container runs."""
     spec, folder = release["spec"], site.state / uid(release)
-    if not site.supplies.charts or not (target := dig(spec, "kubeConfig", "secretRef")):
+    if not site.upstream.charts or not (target := dig(spec, "kubeConfig", "secretRef")):
         return None
     kubeconfig = scope.secret(target["name"], target.get("key", "value")) or b""
     write_private(folder / "kubeconfig", kubeconfig.decode())
@@ -29,7 +29,7 @@ def run(site: Site, scope: Scope, release: Object, action: str) -> str | None:
     if action == "Uninstall":
         # Calico's hook is a Job, which would never finish.
         arguments = ["uninstall", title, "--ignore-not-found", "--no-hooks"]
-    elif chart := _find(site.supplies.charts, flux.chart(release), flux.version(release)):
+    elif chart := _find(site.upstream.charts, flux.chart(release), flux.version(release)):
         arguments = ["upgrade", "--install", title, str(chart)]
         arguments += ["--create-namespace"] * bool(dig(spec, "install", "createNamespace"))
         for number, values in enumerate(_values(scope, spec)):

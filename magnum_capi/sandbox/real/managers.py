@@ -12,7 +12,7 @@ from magnum_capi.sandbox.controllers import pki
 from magnum_capi.sandbox.folder import write_private
 from magnum_capi.sandbox.real import external_etcd
 from magnum_capi.sandbox.real.site import Site
-from magnum_capi.sandbox.real.supplies import MANAGERS
+from magnum_capi.sandbox.real.upstream import MANAGERS
 
 CAPO = "openstack-manager"
 # On the simulated cloud, CAPO's reconcilers are left to watch a namespace with no cluster.
@@ -46,7 +46,7 @@ def start(site: Site, real_cloud: bool) -> None:
     configurations = [external_etcd.serve(folder)]
     for program, port in ports.items():
         site.processes.wait_until(program, partial(_answers, port, folder / "ca.crt"))
-        text = (site.supplies.webhooks / MANAGERS[program]).read_text()
+        text = (site.upstream.webhooks / MANAGERS[program]).read_text()
         configurations += [_aim(each, program, port) for each in yaml.safe_load_all(text) if each]
     for configuration in configurations:
         for webhook in configuration["webhooks"]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from magnum_capi.sandbox.management import ManagementCluster
 from magnum_capi.sandbox.processes import Processes
 from magnum_capi.sandbox.real.network import PrivateNetwork
-from magnum_capi.sandbox.real.supplies import Supplies
+from magnum_capi.sandbox.real.upstream import Upstream
 
 # etcd 3.4 cannot stream lists. Clients fall back by themselves, but log an error for each kind.
 GO_CLIENT = {"KUBE_FEATURE_WatchListClient": "false"}
@@ -17,10 +17,10 @@ class Site:
     management: ManagementCluster
     processes: Processes
     network: PrivateNetwork
-    supplies: Supplies
+    upstream: Upstream
     state: Path
     """The folder for keys and kubeconfigs."""
 
     def start_supplied(self, process: str, program: str, flags: list[str]) -> None:
-        command = self.network.command(self.supplies.programs / program, *flags)
+        command = self.network.command(self.upstream.programs / program, *flags)
         self.processes.start(process, command, GO_CLIENT)

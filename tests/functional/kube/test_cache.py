@@ -13,9 +13,9 @@ from magnum_capi.kube import client as client_module
 from magnum_capi.kube import reader, store
 from magnum_capi.kube.cache import Cache
 from magnum_capi.kube.client import Client
+from magnum_capi.objects import decode
 from magnum_capi.sandbox.management import DRIVER_ACCOUNT
 from magnum_capi.spec.names import CLUSTER_UUID_LABEL, SYSTEM_NAMESPACE
-from magnum_capi.status import observe
 from tests.support.fake_api import DRIP_HEADERS, Relay, reply
 from tests.support.logs import AuditLog
 from tests.support.objects import labelled
@@ -83,7 +83,7 @@ def test_a_direct_read_goes_in_order_and_needs_no_labels(kube, driver, names):
     def in_order():
         events = audit.events(namespace=names.namespace)
         events.sort(key=lambda event: event["requestReceivedTimestamp"])
-        assert [e["objectRef"]["resource"] for e in events] == [k.plural for k in observe.KINDS]
+        assert [e["objectRef"]["resource"] for e in events] == [k.plural for k in decode.KINDS]
         return True
 
     eventually(in_order)
@@ -101,7 +101,7 @@ def test_polls_that_arrive_together_share_one_fill(kube, driver, names):
         snapshots = list(pool.map(reader.cached, [names.namespace] * 50))
     assert all(snapshot is snapshots[0] for snapshot in snapshots)
     assert snapshots[0].find(NAMESPACE, names.namespace)
-    eventually(lambda: sorted(resources(audit, "list")) == sorted(k.plural for k in observe.KINDS))
+    eventually(lambda: sorted(resources(audit, "list")) == sorted(k.plural for k in decode.KINDS))
 
 
 def test_a_snapshot_stays_the_same_object_until_its_own_namespace_changes(kube, driver, new_names):

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from magnum_capi.cli import lease
 from magnum_capi.errors import Conflict
+from magnum_capi.fleet import lease
 
 
 @pytest.fixture

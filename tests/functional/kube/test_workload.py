@@ -12,11 +12,11 @@ import yaml
 from magnum_capi import conf
 from magnum_capi.kinds import CONFIG_MAP, MACHINE, MACHINE_DEPLOYMENT, SECRET, Kind
 from magnum_capi.kube import workload
+from magnum_capi.objects.decode import decode
+from magnum_capi.objects.observed import Snapshot
 from magnum_capi.sandbox.loopback import HOST
 from magnum_capi.sandbox.management import DRIVER_ACCOUNT
 from magnum_capi.spec.names import AUTOSCALER_STATUS, SYSTEM_NAMESPACE, Names
-from magnum_capi.status.observe import observe
-from magnum_capi.status.observed import Snapshot
 from tests.support.commands import unreachable_proxy
 from tests.support.fake_api import (
     DRIP_BODY,
@@ -46,11 +46,11 @@ class Workload:
     def renew(self, cluster, user):
         value = yaml.safe_dump(kubeconfig(cluster, user))
         self.secret = self.admin.patch(self.secret, {"stringData": {"value": value}})
-        self.snapshot = Snapshot([observe(SECRET, self.secret)])
+        self.snapshot = Snapshot([decode(SECRET, self.secret)])
 
     def change(self, kind=MACHINE_DEPLOYMENT):
         metadata = {"name": "any", "uid": "any", "resourceVersion": str(uuid.uuid4())}
-        changed = observe(kind, {"metadata": metadata, "spec": {}})
+        changed = decode(kind, {"metadata": metadata, "spec": {}})
         self.snapshot = self.snapshot.changed(kind.name, "any", changed)
 
     def read(self, timeout=60, interval=600):

@@ -14,7 +14,7 @@ from magnum.common.context import make_admin_context
 
 from magnum_capi import kinds
 from magnum_capi.cli.example import identifier
-from magnum_capi.requests import operator
+from magnum_capi.operations import operator
 from magnum_capi.sandbox.controllers.objects import labels, name
 from magnum_capi.spec import names
 from magnum_capi.spec.names import Names
@@ -193,7 +193,7 @@ class Cluster:
         return self._send("nodegroup_delete", {"group": group.uuid}, cluster, group)
 
     def repair(self):
-        return self._command("repair", operator.mend)
+        return self._command("repair", operator.repair)
 
     def forget(self):
         return self._command("forget", operator.forget)

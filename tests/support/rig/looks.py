@@ -9,8 +9,8 @@ from magnum_capi.sandbox.controllers.knobs import PREFIX, Knob
 from magnum_capi.sandbox.controllers.objects import annotations, deleting, labels, name
 from magnum_capi.spec import record
 from magnum_capi.spec.annotations import MAX_SIZE, MIN_SIZE
+from magnum_capi.spec.labels.values import DOT
 from magnum_capi.spec.names import CLUSTER_NAME_LABEL, RECORD
-from magnum_capi.spec.values import DOT
 from tests.support.rig.cluster import NEIGHBOUR, WORKER, is_neighbours
 
 

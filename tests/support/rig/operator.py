@@ -6,11 +6,11 @@ from types import SimpleNamespace
 import yaml
 from magnum.common.context import make_admin_context
 
-from magnum_capi.cli import fleet, waves
-from magnum_capi.cli.refresh import RefreshJob
-from magnum_capi.cli.waves import Pace, Run
+from magnum_capi.cli.commands.refresh import RefreshJob
 from magnum_capi.engine import observe
-from magnum_capi.spec.refresh import Wishes
+from magnum_capi.fleet import survey, waves
+from magnum_capi.fleet.waves import Pace, Run
+from magnum_capi.spec.addons.refresh import Overrides
 from tests.support.rig.looks import releases
 
 OWN = {"agent": {"source": "calico", "version": "1.0.0"}}
@@ -22,7 +22,7 @@ class Operator:
     def __init__(self, rig, folder, monkeypatch):
         self.rig, self.file, self.clusters = rig, folder / "addons.yaml", [rig.cluster]
         self.said, self.meanwhile = [], lambda: None
-        monkeypatch.setattr(fleet, "observed", lambda uuid, many: observe.everything(uuid))
+        monkeypatch.setattr(survey, "observed", lambda uuid, many: observe.everything(uuid))
         monkeypatch.setattr(waves, "time", SimpleNamespace(monotonic=time.time, sleep=self.wait))
 
     def start(self, *scene):
@@ -47,7 +47,7 @@ class Operator:
             self.rig.step_controllers(cluster=cluster)
 
     def plan(self, remove=(), reset=(), **pace):
-        job = RefreshJob(make_admin_context(), Wishes(frozenset(remove), frozenset(reset)))
+        job = RefreshJob(make_admin_context(), Overrides(frozenset(remove), frozenset(reset)))
         return self.survey(job, **pace)
 
     def survey(self, job, only=None, **pace):

@@ -36,7 +36,7 @@ def opened(rig, release, state, edit=lambda obj: None):
         api.overwrite(None, obj)
     for group in data["cloud"]["server_groups"].values():
         group["project_id"] = PROJECT  # The rig's Nova of that time kept none.
-    rig.adopt(data["now"], api, Cloud(**data["cloud"]), {})
+    rig.load(data["now"], api, Cloud(**data["cloud"]), {})
     # The controllers make the CAs and the kubeconfig anew.
     rig.step_controllers(1)
     return rig.cluster

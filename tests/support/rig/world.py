@@ -23,7 +23,7 @@ from magnum.conf import CONF
 from magnum.service import periodic
 
 from magnum_capi import kinds
-from magnum_capi.engine import credential_watch, overlap, polls, server_causes, sight
+from magnum_capi.engine import credential_watch, last_seen, overlap, polls, server_causes
 from magnum_capi.kube import failures, reader
 from magnum_capi.kube.transport import Transport
 from magnum_capi.plan.count import HANDOVER
@@ -76,7 +76,7 @@ class Rig:
         # The limit is per process, and here both conductors share one.
         patch.setattr(overlap, "AT_ONCE", math.inf)
         # Time jumps here, which does not mean that the conductors were down.
-        patch.setattr(sight, "GAP", math.inf)
+        patch.setattr(last_seen, "GAP", math.inf)
         patch.setattr(Transport, "send", self._send)
         patch.setattr(reader, "cached", lambda home: tasks.current().conductor.store.get(home))
         patch.setattr(periodic.loopingcall, "FixedIntervalLoopingCall", Timer)
@@ -104,7 +104,7 @@ class Rig:
         self.stop_tasks()
         dump, now, api, saved_cloud, memories = _saved[steps]
         self.database.load(dump)
-        self.adopt(now, api.copy(), saved_cloud.copy(), copy.deepcopy(memories))
+        self.load(now, api.copy(), saved_cloud.copy(), copy.deepcopy(memories))
         return self.cluster
 
     def pauses(self, scene, begin, stride=1):
@@ -125,17 +125,17 @@ class Rig:
         api = Api()
         for obj in _management_objects():
             MemoryClient(api).create(obj)
-        self.adopt(START, api, cloud.Cloud(), {}, self.bystander)
+        self.load(START, api, cloud.Cloud(), {}, self.bystander)
         self.bystander.create(1, auto_scaling_enabled="true").finish()
         self.settle(self.bystander)
 
-    def adopt(self, now, api, new_cloud, memories, subject=None):
+    def load(self, now, api, new_cloud, memories, subject=None):
         self._clock.move_to(now)
         self._random.seed(api.version)
         random.seed(api.version)
         credential_watch._verdicts.clear()
         server_causes._answers.clear()
-        sight._sighted.clear()
+        last_seen._sighted.clear()
         self.api, self.cloud, self._memories = api, new_cloud, memories
         self.kube = MemoryClient(api)
         self.conductors = [Conductor(api), Conductor(api)]

@@ -8,8 +8,11 @@ from magnum_capi import kinds
 from magnum_capi.manifests import addons, cluster
 from magnum_capi.manifests import group as manifests
 from magnum_capi.manifests.render import annotated
+from magnum_capi.objects.observed import ResourceSetPart
+from magnum_capi.objects.removal import Removal
+from magnum_capi.objects.spread import Split
 from magnum_capi.plan import actions, edits, guard
-from magnum_capi.plan.actions import Cause, Create, Delete, Label, Ref, Replace, SaveRow
+from magnum_capi.plan.actions import Create, Delete, Grounds, Label, Ref, Replace, SaveRow
 from magnum_capi.plan.guard import Objection as No
 from magnum_capi.plan.view import Orphan, Resize, Services
 from magnum_capi.spec import annotations, names, record
@@ -17,9 +20,6 @@ from magnum_capi.spec.annotations import ASKED_AT, BOUNDS_ASKED_AT
 from magnum_capi.spec.bounds import Bounds
 from magnum_capi.spec.model import Limits, PoolSpec
 from magnum_capi.spec.record import CredentialRef, RowUpdate
-from magnum_capi.status.observed import ResourceSetPart
-from magnum_capi.status.removal import Removal
-from magnum_capi.status.spread import Split
 from tests.support.views import FIXED, MASTER, NOW, WORKER, settled
 
 BASE = settled()
@@ -187,13 +187,13 @@ CASES = {
     ),
     "mark a deployment": (patch(FIXED, edits.MarkForDeletion(1)), [], {No.UNKNOWN: [BASE]}),
     "delete what was not seen": (
-        Delete(Ref(kinds.ROLE, "unseen"), Cause.SUPERSEDED),
+        Delete(Ref(kinds.ROLE, "unseen"), Grounds.SUPERSEDED),
         [],
         {No.UNKNOWN: [BASE]},
     ),
     # Whose it is
     "delete a neighbour's deployment": (
-        Delete(Ref(kinds.MACHINE_DEPLOYMENT, "theirs"), Cause.ASKED),
+        Delete(Ref(kinds.MACHINE_DEPLOYMENT, "theirs"), Grounds.ASKED),
         [with_object(DELETING, dataclasses.replace(THEIRS, cluster=OWN.cluster))],
         {
             No.NOT_OWNED: [
@@ -204,7 +204,7 @@ CASES = {
         },
     ),
     "delete another namespace": (
-        Delete(Ref(kinds.NAMESPACE, "theirs"), Cause.ASKED),
+        Delete(Ref(kinds.NAMESPACE, "theirs"), Grounds.ASKED),
         [],
         {No.NOT_OWNED: [DELETING.without(*IN_CLOUD)]},
     ),
@@ -329,7 +329,7 @@ CASES = {
         {No.MACHINE_DELETE: [BASE, resizing(FIXED, 1, machine(FIXED, 1))]},
     ),
     "delete a named node": (
-        Delete(machine(FIXED), Cause.ASKED),
+        Delete(machine(FIXED), Grounds.ASKED),
         [NAMED],
         {
             No.MACHINE_DELETE: [
@@ -340,7 +340,7 @@ CASES = {
         },
     ),
     "delete a named node of the control plane": (
-        Delete(machine(MASTER), Cause.ASKED),
+        Delete(machine(MASTER), Grounds.ASKED),
         [],
         {No.MACHINE_DELETE: [naming(MASTER, Removal(1, frozenset({machine(MASTER).name})))]},
     ),
@@ -390,14 +390,14 @@ CASES = {
     ),
     "renew a worker's": (patch(FIXED, edits.SetRenewal(60)), [], {No.RENEWAL: [BALANCED]}),
     "delete a machine": (
-        Delete(machine(FIXED), Cause.REFUSED),
+        Delete(machine(FIXED), Grounds.REFUSED),
         [BASE.machine(FIXED, refused_at=1, node=None)],
         {No.MACHINE_DELETE: [BASE.machine(FIXED, node=None), BASE.machine(FIXED, refused_at=1)]},
     ),
     # Groups
     "make a group's object": (Create(rendered(5)), [EDITED], {No.STAMP: [BASE]}),
     "delete a group": (
-        Delete(ref(FIXED), Cause.ASKED),
+        Delete(ref(FIXED), Grounds.ASKED),
         [
             GROUP_GOES,
             BASE.group(FIXED, deleting=True),
@@ -409,17 +409,17 @@ CASES = {
         },
     ),
     "delete a group under another's name": (
-        Delete(dataclasses.replace(ref(WORKER), group=BASE.uuid(FIXED)), Cause.ASKED),
+        Delete(dataclasses.replace(ref(WORKER), group=BASE.uuid(FIXED)), Grounds.ASKED),
         [],
         {No.GROUP_DELETE: [GROUP_GOES]},
     ),
     "call a group superseded": (
-        Delete(ref(FIXED), Cause.SUPERSEDED),
+        Delete(ref(FIXED), Grounds.SUPERSEDED),
         [],
         {No.IN_USE: [BASE, BASE.scalable(FIXED, desired=0, replicas=0)]},
     ),
     "make a pool anew": (
-        Delete(Ref(kinds.MACHINE_POOL, "theirs"), Cause.SUPERSEDED),
+        Delete(Ref(kinds.MACHINE_POOL, "theirs"), Grounds.SUPERSEDED),
         [
             with_object(
                 BASE,
@@ -437,17 +437,17 @@ CASES = {
         },
     ),
     "delete a template in use": (
-        Delete(ref(FIXED, kinds.MACHINE_TEMPLATE), Cause.SUPERSEDED),
+        Delete(ref(FIXED, kinds.MACHINE_TEMPLATE), Grounds.SUPERSEDED),
         [],
         {No.IN_USE: [BASE, BASE.group(FIXED, machine_hash="new", asked_at=5)]},
     ),
     "stop healing": (
-        Delete(Ref(kinds.HEALTH_CHECK, ref(FIXED).name), Cause.SUPERSEDED),
+        Delete(Ref(kinds.HEALTH_CHECK, ref(FIXED).name), Grounds.SUPERSEDED),
         [care(FIXED, auto_healing=False)],
         {No.IN_USE: [BASE]},
     ),
     "delete a group's server groups": (
-        actions.SweepServerGroups(BASE.uuid(FIXED), Cause.ASKED),
+        actions.SweepServerGroups(BASE.uuid(FIXED), Grounds.ASKED),
         [GROUP_GOES],
         {No.GROUP_DELETE: [BASE, BASE.without_row(FIXED)]},
     ),
@@ -476,7 +476,7 @@ CASES = {
     ),
     # Add-ons and the autoscaler
     "uninstall an add-on": (
-        Delete(Ref(kinds.HELM_RELEASE, "cinder-csi"), Cause.ASKED),
+        Delete(Ref(kinds.HELM_RELEASE, "cinder-csi"), Grounds.ASKED),
         [turned_off(5)],
         {
             No.UNINSTALL: [
@@ -504,7 +504,7 @@ CASES = {
         {No.RECORD_IS_BEHIND: [NEWER_RELEASE.without(name="calico")]},
     ),
     "uninstall the autoscaler": (
-        Delete(Ref(kinds.HELM_RELEASE, names.AUTOSCALER), Cause.SUPERSEDED),
+        Delete(Ref(kinds.HELM_RELEASE, names.AUTOSCALER), Grounds.SUPERSEDED),
         [NOT_SCALED, delivering(BASE, "home/a")],
         {
             No.AUTOSCALER_DELETE: [BASE],
@@ -515,12 +515,12 @@ CASES = {
         },
     ),
     "take its rights away": (
-        Delete(Ref(kinds.ROLE, names.AUTOSCALER), Cause.SUPERSEDED),
+        Delete(Ref(kinds.ROLE, names.AUTOSCALER), Grounds.SUPERSEDED),
         [NOT_SCALED],
         {No.AUTOSCALER_DELETE: [BASE, delivering(BASE, "home/a")]},
     ),
     "delete its priorities": (
-        Delete(Ref(kinds.CONFIG_MAP, PRIORITIES.name), Cause.SUPERSEDED),
+        Delete(Ref(kinds.CONFIG_MAP, PRIORITIES.name), Grounds.SUPERSEDED),
         [with_object(BASE, PRIORITIES)],
         {
             No.AUTOSCALER_DELETE: [
@@ -531,7 +531,7 @@ CASES = {
         },
     ),
     "delete its resource set": (
-        Delete(Ref(kinds.CONFIG_MAP, PAYLOAD.name), Cause.SUPERSEDED),
+        Delete(Ref(kinds.CONFIG_MAP, PAYLOAD.name), Grounds.SUPERSEDED),
         [BY_RESOURCE_SET, delivering(BY_RESOURCE_SET, "home/b")],
         {No.AUTOSCALER_DELETE: [delivering(BY_RESOURCE_SET, "home/a")]},
     ),
@@ -619,7 +619,7 @@ CASES = {
         },
     ),
     "delete the Cluster": (
-        Delete(Ref(kinds.CLUSTER, OWN.cluster), Cause.ASKED),
+        Delete(Ref(kinds.CLUSTER, OWN.cluster), Grounds.ASKED),
         [DELETING, BASE.record(deleting=True)],
         {
             No.CLUSTER_DELETE: [BASE],
@@ -628,7 +628,7 @@ CASES = {
         },
     ),
     "delete the namespace": (
-        Delete(NAMESPACE, Cause.ASKED),
+        Delete(NAMESPACE, Grounds.ASKED),
         [DELETING.without(*IN_CLOUD)],
         {
             No.STILL_IN_CLOUD: [DELETING],
@@ -637,7 +637,7 @@ CASES = {
         },
     ),
     "delete the Secret": (
-        Delete(SECRET, Cause.ASKED),
+        Delete(SECRET, Grounds.ASKED),
         [DELETING.without(*IN_CLOUD)],
         {No.STILL_IN_CLOUD: [DELETING]},
     ),
@@ -660,7 +660,7 @@ CASES = {
         },
     ),
     "delete load balancers": (
-        actions.SweepLoadBalancers(Cause.ASKED),
+        actions.SweepLoadBalancers(Grounds.ASKED),
         [DELETING],
         {No.CLUSTER_DELETE: [BASE]},
     ),
@@ -671,14 +671,14 @@ CASES = {
             {No.STILL_IN_CLOUD: [DELETING], No.CLUSTER_DELETE: [BASE.without(*IN_CLOUD)]},
         )
         for call in (
-            actions.RevokeAll(("user",), Cause.ASKED),
-            actions.SweepServerGroups(None, Cause.ASKED),
-            actions.SweepSecurityGroups(Cause.ASKED),
-            actions.DeleteAuthorities(Cause.ASKED),
+            actions.RevokeAll(("user",), Grounds.ASKED),
+            actions.SweepServerGroups(None, Grounds.ASKED),
+            actions.SweepSecurityGroups(Grounds.ASKED),
+            actions.DeleteAuthorities(Grounds.ASKED),
         )
     },
     "take a create back": (
-        Delete(NAMESPACE, Cause.ABANDONED),
+        Delete(NAMESPACE, Grounds.ABANDONED),
         [NEVER_MADE.without(*IN_CLOUD)],
         {
             No.CLUSTER_DELETE: [
@@ -690,7 +690,7 @@ CASES = {
         },
     ),
     "take an overtaken object back": (
-        Delete(TEMPLATE.ref, Cause.OVERTAKEN),
+        Delete(TEMPLATE.ref, Grounds.OVERTAKEN),
         [DELETING.but(tried=(TEMPLATE,)), GROUP_GOES.but(tried=(TEMPLATE,))],
         {
             No.NOT_ITS_OWN: [
@@ -702,7 +702,7 @@ CASES = {
         },
     ),
     "take an overtaken server group back": (
-        actions.SweepServerGroups(BASE.uuid(FIXED), Cause.OVERTAKEN),
+        actions.SweepServerGroups(BASE.uuid(FIXED), Grounds.OVERTAKEN),
         [GROUP_GOES.but(committing=True)],
         {No.NOT_ITS_OWN: [GROUP_GOES, ASKING]},
     ),

@@ -6,11 +6,11 @@ import pytest
 
 from magnum_capi import kinds
 from magnum_capi.errors import InvalidInput
+from magnum_capi.objects.removal import Removal
 from magnum_capi.plan import edits, resize
 from magnum_capi.plan.actions import Patch, SaveRow
 from magnum_capi.spec import annotations
 from magnum_capi.status.progress import Awaited
-from magnum_capi.status.removal import Removal
 from tests.support.views import FIXED, MASTER, NOW, WORKER, settled, told
 
 BUSY = "UPDATE_IN_PROGRESS"

@@ -1,0 +1,1 @@
+"""Looks at many clusters, and takes a change through them."""
