@@ -192,7 +192,7 @@ def _reported(context: Any, cluster: Any) -> Iterator[None]:
     except DriverError as error:
         LOG.warning("Cluster %s: %s", cluster.uuid, error.operator_text)
         # Magnum's node group handlers fail the cluster without saying why.
-        cluster.status_reason = reasons.fit(error.tenant_text)
+        cluster.status_reason = reasons.coded(error.tenant_text, [error.code])
         raise type(error)(cluster.status_reason) from None
 
 
@@ -203,7 +203,7 @@ def _as_not_supported(context: Any, cluster: Any) -> Iterator[None]:
         with _reported(context, cluster):
             yield
     except DriverError as error:
-        raise _refusal(error.tenant_text) from None
+        raise _refusal(reasons.decoded(error.tenant_text)[0]) from None
 
 
 def _refusal(text: str) -> Exception:

@@ -31,7 +31,7 @@ _MODELS = {
     GroupRow: models.NodeGroup,
     TemplateRow: models.ClusterTemplate,
 }
-_JSON_COLUMNS = frozenset({"labels", "node_addresses", "node_labels", "node_taints"})
+_JSON_COLUMNS = {"labels", "node_addresses", "node_labels", "node_taints", "health_status_reason"}
 
 
 @enginefacade.transaction_context_provider

@@ -61,7 +61,7 @@ def _of_cluster(state: ClusterState) -> Iterator[_Sample]:
         text = "A refresh or rollout has begun, and has not seen it healthy since."
         yield "cluster_on_trial", text, own | {"command": command}, 1
     for trouble in state.troubles:
-        whose = {"owner": trouble.owner.value, "cause": trouble.cause}
+        whose = {"owner": trouble.owner, "cause": trouble.cause}
         yield "cluster_trouble", "A fault or a failure, and who can mend it.", own | whose, 1
 
 

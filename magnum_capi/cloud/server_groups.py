@@ -3,7 +3,8 @@
 from magnum_capi.cloud.client import Client, ExpectedStatus, Query, Record, retried
 from magnum_capi.cloud.endpoints import NOVA
 from magnum_capi.cloud.logins import ClusterLogin
-from magnum_capi.errors import InvalidInput, Unavailable
+from magnum_capi.errors import Code, InvalidInput, Unavailable
+from magnum_capi.objects.cloud_errors import CloudError
 from magnum_capi.spec.catalog import Credential
 
 _PATH = "/os-server-groups"
@@ -61,9 +62,12 @@ def _create(client: Client, name: str, policy: str) -> str | None:
                 NOVA, "POST", _PATH, body=body, expect={400, 403, 413}, idempotent=False
             )
         except ExpectedStatus as answer:
-            if answer.status == 403 and "quota" not in str(answer).lower():
+            code = CloudError.of(str(answer)).code
+            if answer.status == 403 and code is not Code.QUOTA:
                 raise client.login.forbidden(str(answer)) from None
-            raise InvalidInput(f"The {policy} server group cannot be made. {answer}") from None
+            raise InvalidInput(
+                f"The {policy} server group cannot be made. {answer}", code=code
+            ) from None
         return str(made["server_group"]["id"])
 
     return retried(attempt)

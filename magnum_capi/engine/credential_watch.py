@@ -1,19 +1,15 @@
 """Tests each cluster's credential now and then, and at once when CAPO says that it was refused."""
 
 import random
-import re
 from dataclasses import dataclass
 
-from magnum_capi import kinds
 from magnum_capi.engine import probes
 from magnum_capi.errors import DriverError
-from magnum_capi.objects.observed import Machine
+from magnum_capi.objects.cloud_errors import CloudError
+from magnum_capi.objects.observed import Infrastructure, Machine
 from magnum_capi.plan.view import View
-from magnum_capi.status import progress
 from magnum_capi.status.findings import UNHEALTHY
 
-# CAPO gives only the cloud's words. They merely bring the next test forward.
-_AUTHENTICATION = re.compile(r"\b40[13]\b|authenticat|unauthori[sz]ed|credential", re.I)
 _RETRY_AFTER_FAILURE = 300
 
 
@@ -43,9 +39,9 @@ def check(view: View) -> Verdict:
 
 
 def _is_suspected(view: View) -> bool:
-    errors = [machine.cloud_error for machine in view.objects.all(kinds.MACHINE, Machine)]
-    errors.append(progress.infrastructure_error(view.objects))
-    return not view.secret or any(_AUTHENTICATION.search(error) for error in errors if error)
+    """The cloud's words merely bring the next test forward."""
+    found = (each for each in view.objects if isinstance(each, Machine | Infrastructure))
+    return not view.secret or any(each.error_kind is CloudError.LOGIN for each in found)
 
 
 def _test(view: View, last: Verdict, suspected: bool) -> Verdict:

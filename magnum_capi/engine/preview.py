@@ -26,7 +26,7 @@ from magnum_capi.spec.addons import merged
 from magnum_capi.spec.fields import GroupRow, StatusRow
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.spec.record import Record
-from magnum_capi.status.findings import group_subject
+from magnum_capi.status.findings import Fault, group_subject
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,8 +100,7 @@ def of(before: View, view: View, plan: Plan) -> Preview:
     objects = (*_record_change(before, after), *_object_changes(view, plan.actions))
     done = {(change.kind, change.name) for change in objects}
     later = _releases(before, after) if before.has_record and after.has_record else []
-    errors = {(subject, error.tenant_text) for subject, error in plan.errors.items()}
-    texts = {f"{f.subject}: {f.text}": (f.subject, f.text) in errors for f in plan.faults}
+    errors = {Fault.of(*each) for each in plan.errors.items()}
     return Preview(
         objects=objects,
         rows=tuple(_row_changes(before, after)),
@@ -116,8 +115,8 @@ def of(before: View, view: View, plan: Plan) -> Preview:
                 if (change.action, change.kind) == ("delete", kinds.HELM_RELEASE.name)
             )
         ),
-        refused=tuple(text for text, is_error in texts.items() if is_error),
-        disagreements=tuple(text for text, is_error in texts.items() if not is_error),
+        refused=tuple(str(fault) for fault in plan.faults if fault in errors),
+        disagreements=tuple(str(fault) for fault in plan.faults if fault not in errors),
     )
 
 

@@ -24,7 +24,7 @@ from magnum_capi.plan.view import Services, View
 from magnum_capi.spec import names
 from magnum_capi.spec.catalog import Credential, Quota
 from magnum_capi.spec.names import Names
-from magnum_capi.status.autoscaler_health import SUBJECT as AUTOSCALER
+from magnum_capi.status.findings import AUTOSCALER, CREDENTIAL
 
 
 def answered(view: View, need: Need) -> View:
@@ -51,7 +51,7 @@ def answered(view: View, need: Need) -> View:
     except DriverError as error:
         if need is not Need.CREDENTIAL and isinstance(error, Conflict | Unavailable):
             raise
-        subject = credential_plan.SUBJECT if need is Need.CREDENTIAL else AUTOSCALER
+        subject = CREDENTIAL if need is Need.CREDENTIAL else AUTOSCALER
         return dataclasses.replace(view, failures={**view.failures, subject: error})
     return dataclasses.replace(view, probes=probes)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from magnum_capi import rows
 from magnum_capi.engine import observe, preview
-from magnum_capi.errors import DriverError
+from magnum_capi.errors import Code, DriverError
 from magnum_capi.fleet import inventory, trial
 from magnum_capi.kube import reader
 from magnum_capi.kube.client import management
@@ -22,10 +22,10 @@ from magnum_capi.spec import annotations, bounds, in_force
 from magnum_capi.spec.addons.refresh import Overrides
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.names import Names
-from magnum_capi.status import blame, capacity, health, progress
-from magnum_capi.status.autoscaler_health import SUBJECT
+from magnum_capi.status import capacity, health, progress
 from magnum_capi.status.blame import Trouble
-from magnum_capi.status.findings import UNKNOWN, group_subject
+from magnum_capi.status.findings import AUTOSCALER, UNKNOWN, group_subject
+from magnum_capi.status.reasons import decoded
 
 # The driver notes these down in the course of any scaling.
 _BOOKKEEPING = {
@@ -134,6 +134,8 @@ def observed(uuid: str, *, many: bool) -> View:
 def _from_rows(cluster: Any, templates: Mapping[str, str]) -> ClusterState:
     reasons = cluster.health_status_reason or {}
     failed = (cluster.status or "").endswith("_FAILED")
+    # A failure of Magnum's own has no code.
+    codes = (decoded(cluster.status_reason)[1] or [Code.OPERATION]) if failed else []
     groups = [
         GroupState(
             name=row.name,
@@ -141,7 +143,7 @@ def _from_rows(cluster: Any, templates: Mapping[str, str]) -> ClusterState:
             role=row.role,
             status=row.status,
             reason=row.status_reason,
-            health=reasons.get(group_subject(row.name)),
+            health=reasons.get(group_subject(row.name).key),
             node_count=row.node_count,
             min_node_count=row.min_node_count,
             max_node_count=row.max_node_count,
@@ -163,7 +165,7 @@ def _from_rows(cluster: Any, templates: Mapping[str, str]) -> ClusterState:
         template=templates.get(cluster.cluster_template_id),
         template_uuid=cluster.cluster_template_id,
         image=next((group.image for group in groups if group.role == "master"), None),
-        troubles=[blame.of_failure(cluster.status_reason or "")] if failed else [],
+        troubles=[Trouble.of(code) for code in codes],
     )
 
 
@@ -186,7 +188,7 @@ def _add_live(state: ClusterState, view: View) -> None:
     release = autoscaler.release(view)
     if release:
         state.autoscaler = _release_state(release)
-        reported = state.health_reasons.get(SUBJECT)
+        reported = state.health_reasons.get(AUTOSCALER.key)
         state.autoscaler_detail = reported if release.ready else health.not_ready(release)
     else:
         state.autoscaler = "missing" if autoscaler.autoscaled_groups(view) else "off"
@@ -196,9 +198,7 @@ def _add_live(state: ClusterState, view: View) -> None:
     state.paused = view.paused
     state.trials = [each.command for each in view.record.trials]
     state.addon_versions = refresh.chart_versions(view.record.releases)
-    optional = [addon.name for addon in view.record.cluster.addons if not addon.awaited]
-    faults = trial.faults(view, state.health_reasons)
-    troubles = (blame.of_fault(fault, optional) for fault in faults)
+    troubles = (Trouble.of(fault.code) for fault in trial.faults(view))
     state.troubles = sorted({*state.troubles, *troubles})
     if view.record.releases and not view.deleting:
         try:

@@ -5,16 +5,23 @@ the next run knows whom to wait for, wherever it runs and however the last one e
 """
 
 import enum
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 
+from magnum_capi.errors import Code
 from magnum_capi.plan import addons, credential, health, reconcile
 from magnum_capi.plan.view import View
 from magnum_capi.spec.record import Trial
 from magnum_capi.status import health as object_health
-from magnum_capi.status.autoscaler_health import SUBJECT as AUTOSCALER
 from magnum_capi.status.clock import Clock
-from magnum_capi.status.findings import HEALTHY, UNHEALTHY, Fault
+from magnum_capi.status.findings import (
+    CLUSTER,
+    HEALTHY,
+    UNHEALTHY,
+    Fault,
+    addon_subject,
+    reported,
+)
 from magnum_capi.status.progress import Awaited
 
 
@@ -38,19 +45,16 @@ def live_faults(view: View) -> tuple[Fault, ...]:
     return health.assess(view, found, None, credential_is_dead=False).faults
 
 
-def faults(view: View, reasons: Mapping[str, str] | None = None) -> tuple[Fault, ...]:
-    """With those that only a conductor sees, by asking Keystone and the cluster's own API.
-
-    ``reasons`` are those of its last health poll, which no view holds.
-    """
+def faults(view: View) -> tuple[Fault, ...]:
+    """With those that only a conductor sees, by asking Keystone and the cluster's own API."""
     found = live_faults(view)
     if view.row.health_status != UNHEALTHY or health.why_unknown(view):
         return found
-    if reasons is None:
-        return found or (Fault("health poll", "magnum-capi status shows what it found."),)
-    if credential.SUBJECT in reasons:
-        return tuple({*found, Fault(credential.SUBJECT, reasons[credential.SUBJECT])})
-    return found or (Fault(AUTOSCALER, reasons.get(AUTOSCALER, "")),)
+    known = {fault.subject for fault in found}
+    polled = list(reported(view.row.health_status_reason))
+    if not (found or polled):
+        return (Fault(CLUSTER, Code.OPERATION, "magnum-capi status shows what its poll found."),)
+    return *found, *(fault for fault in polled if fault.subject not in known)
 
 
 def why_busy(view: View) -> str | None:
@@ -75,8 +79,10 @@ def why_unhealthy(view: View) -> str | None:
 
 def begun(view: View, command: str, target: str, changed: Collection[str] = ()) -> Trial:
     """The faults that a cluster had before any open trial are not held against the change."""
-    had = _tolerated(view) if view.record.trials else {fault.subject for fault in faults(view)}
-    return Trial(command, target, tuple(sorted(had - {f"addon/{name}" for name in changed})))
+    had = _tolerated(view) if view.record.trials else {f.subject.key for f in faults(view)}
+    return Trial(
+        command, target, tuple(sorted(had - {addon_subject(name).key for name in changed}))
+    )
 
 
 def standing(view: View) -> Standing:
@@ -113,7 +119,7 @@ def _of_addons(view: View, tolerated: Collection[str]) -> Standing:
     delivered = view.record.releases
     # Flux shows a release's last failure until it has tried the new settings.
     retried = {
-        f"addon/{each.name}"
+        addon_subject(each.name).key
         for each in view.addons
         if delivered and 0 < each.failing_since < delivered.asked_at // 1000
     }
@@ -121,10 +127,10 @@ def _of_addons(view: View, tolerated: Collection[str]) -> Standing:
     if unwritten or view.record.next_releases:
         return Standing(State.WORKING, "No conductor has written its add-ons yet.")
     ignored = {*tolerated, *retried}
-    if found := [fault for fault in live_faults(view) if fault.subject not in ignored]:
+    if found := [fault for fault in live_faults(view) if fault.subject.key not in ignored]:
         return Standing(State.FAULTY, _text(found))
     for release in view.addons:
-        if not release.ready and f"addon/{release.name}" not in tolerated:
+        if not release.ready and addon_subject(release.name).key not in tolerated:
             return Standing(State.WORKING, object_health.not_ready(release))
     if view.row.health_status != HEALTHY and not tolerated:
         return Standing(State.WORKING, f"Magnum's last health poll said {view.row.health_status}.")
@@ -136,4 +142,4 @@ def _status(view: View) -> str:
 
 
 def _text(found: Collection[Fault]) -> str:
-    return " ".join(sorted(f"{fault.subject}: {fault.text}" for fault in found))
+    return " ".join(sorted(set(map(str, found))))

@@ -10,6 +10,7 @@ import msgspec
 from magnum_capi import kinds
 from magnum_capi.kinds import Kind, Object
 from magnum_capi.objects import machine_pool, observed, removal, resource_set, servers
+from magnum_capi.objects.cloud_errors import CloudError
 from magnum_capi.objects.raw import (
     Base,
     cloud_words,
@@ -242,7 +243,8 @@ def _infrastructure(base: Base, obj: Object) -> observed.Observed:
         errors.append("" if made.get("allowedCIDRs") else LIST_DROPPED)
     noted = dig(obj, "metadata", "annotations", annotations.EGRESS_CIDRS)
     egress = None if noted is None else tuple(noted.split())
-    return observed.Infrastructure(*base, next(filter(None, errors), None), allowed, egress)
+    error = next(filter(None, errors), None)
+    return observed.Infrastructure(*base, error, allowed, egress, CloudError.of(error))
 
 
 def _machine_spec(obj: Object) -> Object:
@@ -318,6 +320,7 @@ def _machine(base: Base, obj: Object) -> observed.Observed:
     silent = bool(node) and kubelet.get("reason") == "NodeReadyUnknown"
     # Any other Unknown says only that the management cluster cannot see the node.
     dead = silent or (bool(node) and kubelet.get("status") == "False")
+    error = _cloud_error(obj, conditions.get("InfrastructureReady"))
     return observed.Machine(
         *base,
         owner=_owner(obj),
@@ -330,7 +333,8 @@ def _machine(base: Base, obj: Object) -> observed.Observed:
         server_id=(spec.get("providerID") or "").rpartition("/")[2] or None,
         address=addresses.get("InternalIP") or addresses.get("ExternalIP"),
         silent=silent,
-        cloud_error=_cloud_error(obj, conditions.get("InfrastructureReady")),
+        cloud_error=error,
+        error_kind=CloudError.of(error),
         detail=message_of(conditions.get("Deleting"), "True")
         or message_of(ready, "False", "Unknown")
         or "",

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from magnum_capi.objects.cloud_errors import CloudError
 from magnum_capi.objects.observed import Scalable, Snapshot
 from magnum_capi.spec import annotations
 
@@ -18,6 +19,11 @@ class Hold:
     until: int
     attempt: int  # counts the holds in a row, from 0
     cause: str
+
+    @property
+    def kind(self) -> CloudError:
+        """The cause is the cloud's words. The driver adds its own only to those about quota."""
+        return CloudError.of(self.cause)
 
 
 Holds = Mapping[str, Hold]  # by the placement's name, also for a while after they have ended

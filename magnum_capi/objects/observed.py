@@ -9,7 +9,9 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from magnum_capi import kinds
+from magnum_capi.errors import Code
 from magnum_capi.kinds import Kind
+from magnum_capi.objects.cloud_errors import CloudError
 from magnum_capi.objects.raw import stamp_of
 from magnum_capi.spec.features import Features
 
@@ -91,6 +93,11 @@ class Infrastructure(Observed):
     error: str | None
     allowed_cidrs: tuple[str, ...]
     egress_cidrs: tuple[str, ...] | None  # None: the list is as the cluster was created with
+    error_kind: CloudError = CloudError.OTHER
+
+    @property
+    def code(self) -> Code | None:
+        return self.error_kind.code
 
 
 @dataclass(slots=True)
@@ -167,6 +174,12 @@ class Machine(Observed):
     dead_since: float = 0  # since when its node has been unready or silent; else 0
     draining: bool = False  # Its deletion waits for its pods.
     certificates_end: float = 0  # of a control plane's machine
+    error_kind: CloudError = CloudError.OTHER  # of ``cloud_error``
+
+    @property
+    def code(self) -> Code | None:
+        """Of what holds it up, if that is known."""
+        return Code.DRAIN if self.draining else self.error_kind.code
 
 
 @dataclass(slots=True)

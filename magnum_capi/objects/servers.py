@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from magnum_capi import kinds
 from magnum_capi.kinds import Object
+from magnum_capi.objects.cloud_errors import CloudError
 from magnum_capi.objects.observed import Machine, Scalable, Server, Snapshot
 from magnum_capi.objects.raw import Base, cloud_words, conditions_of, dig, time_of
 from magnum_capi.spec import annotations
@@ -61,7 +62,9 @@ def explained(objects: Snapshot, causes: Mapping[str, str]) -> Snapshot:
             causes.get(server.uid) or server.message or NO_WORDS,
             owners.get(machine.owner),
         )
-        told = dataclasses.replace(machine, cloud_error=words, refused_at=None)
+        told = dataclasses.replace(
+            machine, cloud_error=words, error_kind=CloudError.of(words), refused_at=None
+        )
         if server.failed and not (machine.server_id or machine.node):
             told = dataclasses.replace(told, refused_at=server.since, refusal=words.rstrip("."))
             if owner:

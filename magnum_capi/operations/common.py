@@ -20,14 +20,14 @@ from magnum_capi.spec.names import Names
 
 def check_ours(view: View) -> None:
     if view.foreign:
-        raise InvalidInput(guard.FOREIGN)
+        raise guard.Objection.FOREIGN.error
 
 
 def check_open(view: View) -> None:
     """Refuses a request for a cluster that is not there, or that is to be left alone."""
     check_ours(view)
     if view.paused:
-        raise InvalidInput(guard.PAUSED)
+        raise guard.Objection.PAUSED.error
     _ = view.record  # Raises if it is missing or damaged.
     if view.made and (not view.cluster or view.cluster.deleting):
         raise InvalidInput(reconcile.MISSING_CLUSTER)
@@ -66,9 +66,9 @@ def recorded_group(view: View, uuid: str) -> GroupSpec:
     if not group:
         raise InvalidInput(f"Node group {name} was never made. Delete it and create it again.")
     if agreement.record_is_behind(view, group):
-        raise InvalidInput(agreement.RECORD_IS_BEHIND)
+        raise agreement.refusal(agreement.RECORD_IS_BEHIND)
     if group.is_control_plane and view.has_run and not view.scalable(group):
-        raise InvalidInput(agreement.ETCD_IS_LOST)
+        raise agreement.refusal(agreement.ETCD_IS_LOST)
     return group
 
 

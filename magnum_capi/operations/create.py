@@ -1,7 +1,6 @@
 """Cluster create: parse, resolve, and only then write. The record is the commit."""
 
 import contextlib
-import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
@@ -112,9 +111,8 @@ def _commit(
     try:
         authorities = certificates.authorities(context, magnum_cluster)
         held = credentials.create(context, view.names.cloud_prefix)
-        notices = (*cluster.notices, *([credentials.FEDERATED] if held.federated else ()))
         record = Record(
-            dataclasses.replace(cluster, notices=notices),
+            cluster.noting(credentials.FEDERATED) if held.federated else cluster,
             groups,
             CredentialRef(held.id, held.user_id),
             credential_owners=(held.user_id,),

@@ -24,7 +24,7 @@ from magnum_capi.plan.view import View
 from magnum_capi.spec import annotations, in_force, labels, names, record
 from magnum_capi.spec.addons import refresh
 from magnum_capi.spec.addons.refresh import ALLOW_LIST, CA_BUNDLE, Overrides
-from magnum_capi.spec.carry_over import OPEN_METADATA
+from magnum_capi.spec.model import About
 from magnum_capi.spec.record import Record, Releases, Trial
 
 
@@ -62,8 +62,8 @@ def resolved(view: View, overrides: Overrides) -> Refresh:
         lags.append(
             Lag(metadata_block.COMPONENT, "changed" if cluster.metadata_block else "install")
         )
-        notices = tuple(text for text in cluster.notices if text != OPEN_METADATA)
-        cluster = dataclasses.replace(cluster, metadata_block=block, notices=notices)
+        cluster = dataclasses.replace(cluster, metadata_block=block)
+        cluster = cluster.without_notices(About.OPEN_METADATA)
     after = dataclasses.replace(
         before, cluster=cluster, next_releases=releases, bundle_at=bundle_at
     )

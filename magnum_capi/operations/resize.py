@@ -20,6 +20,7 @@ from magnum_capi.plan import resize as planner
 from magnum_capi.plan.view import Resize, View
 from magnum_capi.spec import fields, quota
 from magnum_capi.spec.model import GroupSpec
+from magnum_capi.status import outcome
 
 
 def resize(
@@ -76,6 +77,6 @@ def _hand_over(
     if not row or row.deleting:
         return False
     taken = row.node_count == node_count
-    failed = {"status": fields.UPDATE_FAILED, "status_reason": error.tenant_text}
+    failed = outcome.failed("UPDATE", error.tenant_text, error.code)
     loop.commit(context, view, *writes.save(row, **(fields.UPDATE_BEGUN if taken else failed)))
     return taken

@@ -28,7 +28,7 @@ def applied(view: View, old: GroupRow, new: GroupRow, cloud: Services) -> Record
     if not (new.is_control_plane and edits):
         return before
     if not agreement.record_is_current(view):
-        raise InvalidInput(agreement.RECORD_IS_BEHIND)
+        raise agreement.refusal(agreement.RECORD_IS_BEHIND)
     if before.next_releases:
         raise InvalidInput("The add-ons wait for an upgrade. Change their labels once it is done.")
     choices = {k: v for k, v in (dict(before.cluster.addon_choices) | edits).items() if v}

@@ -69,7 +69,7 @@ def _check_stores_agree(view: View) -> None:
     """An upgrade builds on the rows and the record, and would make any of their past the future."""
     common.recorded_group(view, view.record.control_plane.uuid)
     if not agreement.record_is_current(view):
-        raise InvalidInput(agreement.RECORD_IS_BEHIND)
+        raise agreement.refusal(agreement.RECORD_IS_BEHIND)
     living = [group for group in view.record.groups if not view.group_is_deleted(group.uuid)]
     agreement.check_columns(view, living)
 

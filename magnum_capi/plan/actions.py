@@ -15,7 +15,7 @@ from magnum_capi.spec import names
 from magnum_capi.spec.catalog import Credential
 from magnum_capi.spec.fields import ClusterRow, GroupRow
 from magnum_capi.spec.record import CredentialRef, Record
-from magnum_capi.status.findings import Fault
+from magnum_capi.status.findings import Fault, Subject
 
 
 class Grounds(enum.Enum):
@@ -227,7 +227,7 @@ class Step:
     """Actions that are applied in order, until one fails."""
 
     # A failure holds up this subject alone, and shows under it. With None, it ends the pass.
-    subject: str | None
+    subject: Subject | None
     actions: tuple[Action, ...]
 
 
@@ -248,7 +248,7 @@ class Plan:
     needs: frozenset[Need] = frozenset()
     faults: tuple[Fault, ...] = ()
     # Why a subject could not be planned or written. ``faults`` has the tenant's text of each.
-    errors: Mapping[str, DriverError] = field(default_factory=dict)
+    errors: Mapping[Subject, DriverError] = field(default_factory=dict)
     # Until then, the same view gives the same plan.
     recheck_at: float = math.inf
     gone: bool = False  # The delete has finished.

@@ -10,8 +10,7 @@ from magnum_capi.plan.actions import Grounds, SaveRecord, Step
 from magnum_capi.plan.view import View
 from magnum_capi.status import health, progress
 from magnum_capi.status.clock import Clock
-
-SUBJECT = "addons"
+from magnum_capi.status.findings import ADDONS
 
 
 def steps(view: View, clock: Clock) -> Iterator[Step]:
@@ -30,10 +29,10 @@ def steps(view: View, clock: Clock) -> Iterator[Step]:
         # Its pods could not start yet, and it would hold a worker of Flux's that the CNI needs.
         too_early = not core_runs and obj["metadata"]["name"] in optional - existing
         if not too_early:
-            yield Step(SUBJECT, writes.keep(view, retry_interval.paced(view, obj, clock)))
+            yield Step(ADDONS, writes.keep(view, retry_interval.paced(view, obj, clock)))
     for release in view.addons:
         if release.name in releases.removed:
-            yield Step(SUBJECT, writes.delete([release], Grounds.ASKED))
+            yield Step(ADDONS, writes.delete([release], Grounds.ASKED))
 
 
 def pending(view: View) -> str | None:

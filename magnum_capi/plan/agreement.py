@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterable, Iterator
 
 from magnum_capi import kinds
-from magnum_capi.errors import InvalidInput
+from magnum_capi.errors import Code, InvalidInput
 from magnum_capi.objects import count
 from magnum_capi.objects.observed import Release, Scalable
 from magnum_capi.plan.view import View
@@ -15,7 +15,14 @@ from magnum_capi.spec import annotations, bounds
 from magnum_capi.spec.fields import StatusRow
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.spec.record import Releases
-from magnum_capi.status.findings import Fault, group_subject
+from magnum_capi.status.findings import (
+    CLUSTER,
+    INFRASTRUCTURE,
+    Fault,
+    Subject,
+    addon_subject,
+    group_subject,
+)
 
 REPAIR = "Nothing is removed. Ask the operator to run magnum-capi repair."
 RECORD_IS_BEHIND = f"The cluster's record is older than what runs. {REPAIR}"
@@ -25,6 +32,14 @@ ETCD_IS_LOST = (
     "The control plane has been deleted from the management cluster, and etcd is lost with it. "
     "A new one would be empty, so none is made. Ask the operator."
 )
+
+
+def refusal(text: str) -> InvalidInput:
+    return InvalidInput(text, code=Code.DISAGREEMENT)
+
+
+def _fault(subject: Subject, text: str) -> Fault:
+    return Fault(subject, Code.DISAGREEMENT, text)
 
 
 def record_is_behind(view: View, group: GroupSpec) -> bool:
@@ -74,13 +89,13 @@ def differing_columns(recorded: str, row: StatusRow) -> list[str]:
 
 def check_columns(view: View, groups: Iterable[GroupSpec]) -> None:
     """For a request that resolves these groups from their rows."""
-    found = list(_of_columns("", differing_columns(view.record.columns, view.row)))
+    found = list(_of_columns(CLUSTER, differing_columns(view.record.columns, view.row)))
     for group in groups:
         if not (row := view.groups.get(group.uuid)):
-            raise InvalidInput(f"Node group {group.name}: {_NO_ROW}")
-        found += _of_columns("", differing_columns(group.columns, row))
+            raise refusal(f"Node group {group.name}: {_NO_ROW}")
+        found += _of_columns(CLUSTER, differing_columns(group.columns, row))
     if found:
-        raise InvalidInput(found[0].text)
+        raise refusal(found[0].text)
 
 
 def faults(view: View) -> Iterator[Fault]:
@@ -88,9 +103,9 @@ def faults(view: View) -> Iterator[Fault]:
     record = view.record
     if view.made and not view.objects.find(kinds.OPENSTACK_CLUSTER, view.names.cluster):
         text = "Its OpenStackCluster is gone from the management cluster. Ask the operator."
-        yield Fault("infrastructure", text)
+        yield Fault(INFRASTRUCTURE, Code.INFRASTRUCTURE, text)
     if not view.row.in_progress:
-        yield from _of_columns("cluster", differing_columns(record.columns, view.row))
+        yield from _of_columns(CLUSTER, differing_columns(record.columns, view.row))
     for group in record.groups:
         if not view.group_is_deleted(group.uuid):
             yield from _of_group(view, group)
@@ -98,13 +113,13 @@ def faults(view: View) -> Iterator[Fault]:
     for uuid, name in running.items():
         if uuid not in view.groups:
             text = f"It is running, and neither Magnum nor the cluster's record has it. {REPAIR}"
-            yield Fault(group_subject(name), text)
+            yield _fault(group_subject(name), text)
     for row in view.groups.values():
         if row.uuid in running:
-            yield Fault(group_subject(row.name), NOT_RECORDED)
+            yield _fault(group_subject(row.name), NOT_RECORDED)
         elif not record.group(row.uuid) and not (row.in_progress or row.failed):
             text = "Magnum lists it, and it does not exist. Delete it, or ask the operator to run "
-            yield Fault(group_subject(row.name), f"{text}magnum-capi repair.")
+            yield _fault(group_subject(row.name), f"{text}magnum-capi repair.")
     yield from _of_strays(view)
     yield from of_addons(view)
 
@@ -115,7 +130,7 @@ def _of_strays(view: View) -> Iterator[Fault]:
         stray = each.name not in known and each.desired and not each.deleting
         group = view.record.group(each.group or "") if stray else None
         if group and not (view.group_is_deleted(group.uuid) or record_is_behind(view, group)):
-            yield Fault(
+            yield _fault(
                 group_subject(group.name),
                 f"{each.kind} {each.name} holds nodes of it that are not counted, since the "
                 "cluster's record does not have that object. Ask the operator to delete it.",
@@ -129,11 +144,11 @@ def _of_group(view: View, group: GroupSpec) -> Iterator[Fault]:
         view.scalable(group),
     )
     if group.is_control_plane and view.has_run and (not scalable or scalable.deleting):
-        yield Fault(subject, ETCD_IS_LOST)
+        yield _fault(subject, ETCD_IS_LOST)
     if record_is_behind(view, group):
-        yield Fault(subject, RECORD_IS_BEHIND)
+        yield _fault(subject, RECORD_IS_BEHIND)
     elif not row:
-        yield Fault(subject, _NO_ROW)
+        yield _fault(subject, _NO_ROW)
     elif not row.in_progress:
         columns = differing_columns(group.columns, row)
         if not bounds.are_equal(bounds.limits_of(row), group.limits):
@@ -142,13 +157,13 @@ def _of_group(view: View, group: GroupSpec) -> Iterator[Fault]:
         limits = None if count.owner(scalable) else bounds.of(group)
         if scalable and limits and scalable.desired > limits.high:
             text = f"It has {scalable.desired} nodes, above its maximum of {limits.high}"
-            yield Fault(subject, f"{text}. Resize it, or raise the maximum.")
+            yield Fault(subject, Code.REQUEST, f"{text}. Resize it, or raise the maximum.")
 
 
-def _of_columns(subject: str, columns: list[str]) -> Iterator[Fault]:
+def _of_columns(subject: Subject, columns: list[str]) -> Iterator[Fault]:
     if columns:
         text = f"Magnum's database and the cluster's record disagree on {', '.join(columns)}"
-        yield Fault(subject, f"{text}. {REPAIR}")
+        yield _fault(subject, f"{text}. {REPAIR}")
 
 
 def of_addons(view: View) -> Iterator[Fault]:
@@ -156,6 +171,6 @@ def of_addons(view: View) -> Iterator[Fault]:
     known = {name for r in stored for name in (*(m.name for m in r.manifests), *r.removed)}
     for release in view.addons:
         if release_is_ahead(view, release):
-            yield Fault(f"addon/{release.name}", RECORD_IS_BEHIND)
+            yield _fault(addon_subject(release.name), RECORD_IS_BEHIND)
         elif release.name not in known and not release.deleting:
-            yield Fault(f"addon/{release.name}", NOT_RECORDED)
+            yield _fault(addon_subject(release.name), NOT_RECORDED)

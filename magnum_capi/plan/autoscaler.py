@@ -15,8 +15,8 @@ from magnum_capi.plan.view import View
 from magnum_capi.spec import annotations, bounds, gpu, names, versions
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.status import health, progress
-from magnum_capi.status.autoscaler_health import SUBJECT
 from magnum_capi.status.clock import Clock
+from magnum_capi.status.findings import AUTOSCALER
 
 
 def autoscaled_groups(view: View) -> list[GroupSpec]:
@@ -37,7 +37,7 @@ def release(view: View) -> Release | None:
 def steps(view: View, clock: Clock) -> Iterator[Step | Need]:
     if not autoscaled_groups(view):
         found = writes.of_component(view, manifests.COMPONENT, manifests.STATUS_COMPONENT)
-        yield Step(SUBJECT, writes.delete(found, Grounds.SUPERSEDED))
+        yield Step(AUTOSCALER, writes.delete(found, Grounds.SUPERSEDED))
         yield from resource_set.withdrawal(view)
         return
     if not (minor := running_minor(view)):
@@ -51,7 +51,7 @@ def steps(view: View, clock: Clock) -> Iterator[Step | Need]:
     # Nothing is delivered while the other delivery is on its way out: two would fight.
     if reference := management_cluster(view.settings):
         if not resource_set.target_is_checked(view, reference):
-            yield from () if SUBJECT in view.failures else [Need.RESOURCE_SET_TARGET]
+            yield from () if AUTOSCALER in view.failures else [Need.RESOURCE_SET_TARGET]
             return
         yield from resource_set.preparation(view, reference)
         wanted += resource_set.objects(view, pod, reference, clock)
@@ -63,9 +63,9 @@ def steps(view: View, clock: Clock) -> Iterator[Step | Need]:
     kept = {(obj["kind"], obj["metadata"]["name"]) for obj in wanted}
     found = writes.of_component(view, manifests.COMPONENT)
     for obj in wanted:
-        yield Step(SUBJECT, writes.keep(view, obj))
+        yield Step(AUTOSCALER, writes.keep(view, obj))
     unwanted = (each for each in found if (each.kind, each.name) not in kept)
-    yield Step(SUBJECT, writes.delete(unwanted, Grounds.SUPERSEDED))
+    yield Step(AUTOSCALER, writes.delete(unwanted, Grounds.SUPERSEDED))
 
 
 def _shapes(view: View) -> str:

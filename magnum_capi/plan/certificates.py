@@ -8,7 +8,7 @@ from magnum_capi.plan import agreement, writes
 from magnum_capi.plan.actions import Need, SaveRecord, Step
 from magnum_capi.plan.edits import SetRenewal
 from magnum_capi.plan.view import View
-from magnum_capi.status.certificates import SUBJECT
+from magnum_capi.status.findings import CERTIFICATES
 
 
 def steps(view: View) -> Iterator[Step | Need]:
@@ -22,4 +22,4 @@ def steps(view: View) -> Iterator[Step | Need]:
         record.cluster.endpoint.load_balancer and found and not (found.renews or found.deleting)
     )
     if wanted and found and not agreement.record_is_behind(view, record.control_plane):
-        yield Step(SUBJECT, writes.patch(found, SetRenewal(RENEWAL_DAYS)))
+        yield Step(CERTIFICATES, writes.patch(found, SetRenewal(RENEWAL_DAYS)))

@@ -8,8 +8,7 @@ from magnum_capi.manifests import cluster as manifests
 from magnum_capi.plan.actions import Action, Create, SaveRecord, Step
 from magnum_capi.plan.view import View
 from magnum_capi.spec import fields
-
-SUBJECT = "cluster"
+from magnum_capi.status.findings import CLUSTER
 
 
 def is_whole(view: View) -> bool:
@@ -30,4 +29,4 @@ def steps(view: View) -> Iterator[Step]:
         missing.append(Create(manifests.cluster(view.renderer)))
     if not view.objects.find(kinds.OPENSTACK_CLUSTER, view.names.cluster):
         missing.append(Create(manifests.infrastructure(view.renderer)))
-    yield Step(SUBJECT, tuple(missing))
+    yield Step(CLUSTER, tuple(missing))

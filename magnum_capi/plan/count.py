@@ -4,7 +4,7 @@ import dataclasses
 import enum
 from collections.abc import Iterator
 
-from magnum_capi.errors import InvalidInput
+from magnum_capi.errors import Code, InvalidInput
 from magnum_capi.objects import count, history, holds
 from magnum_capi.objects.history import CountChange, Why
 from magnum_capi.objects.observed import Scalable
@@ -20,9 +20,10 @@ from magnum_capi.plan.actions import (
 from magnum_capi.plan.edits import Edit, SetBoundsStamp, SetState
 from magnum_capi.plan.placements import Layout
 from magnum_capi.plan.view import View
-from magnum_capi.spec import address_ranges, annotations, bounds, fields, labels, record
+from magnum_capi.spec import address_ranges, annotations, bounds, labels, record
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.model import GroupSpec
+from magnum_capi.status import outcome
 from magnum_capi.status.clock import Clock, epoch
 from magnum_capi.status.findings import Fault, group_subject
 from magnum_capi.status.progress import Awaited
@@ -77,15 +78,16 @@ def steps(view: View, group: GroupSpec, clock: Clock) -> Iterator[Step | Fault]:
             yield Step(subject, agree(view, group, row.node_count, awaited=row.in_progress))
         case State.LOST:
             reason = _why_invalid(view, group, row.node_count)
+            code = Code.REQUEST if reason else Code.OPERATION
             reason = reason or f"{disagreement} To remove nodes, repeat the resize."
-            failed = writes.save(row, status=fields.UPDATE_FAILED, status_reason=reason)
+            failed = writes.save(row, **outcome.failed("UPDATE", reason, code))
             # The row is newer than the object, which the request may have reached since.
             yield Step(subject, (Confirm(Ref.to(scalable)), *failed, *agree(view, group, None)))
         case State.DISPUTED:
             kept = _layout(view, group, None)
             yield Step(subject, placements.write(view, group, scalable, kept, *_stamp(view, group)))
             cure = "Resize it, or ask the operator to run magnum-capi repair."
-            yield Fault(subject, f"{disagreement} {cure}")
+            yield Fault(subject, Code.DISAGREEMENT, f"{disagreement} {cure}")
 
 
 def raised_bounds(view: View) -> Iterator[Step]:

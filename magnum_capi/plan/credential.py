@@ -4,14 +4,14 @@ import dataclasses
 from collections.abc import Iterator
 
 from magnum_capi import kinds
+from magnum_capi.errors import Code
 from magnum_capi.plan import outbox
 from magnum_capi.plan.actions import Confirm, Need, Ref, Revoke, SaveRecord, Step
 from magnum_capi.plan.view import View
 from magnum_capi.spec import names
 from magnum_capi.spec.record import CredentialRef, Record
-from magnum_capi.status.findings import Fault
+from magnum_capi.status.findings import CREDENTIAL, Fault
 
-SUBJECT = "credential"
 CURE = "Run 'openstack coe credential rotate' as a member of the cluster's project."
 
 
@@ -37,7 +37,7 @@ def take_up(view: View) -> Iterator[Step | Fault]:
         yield Step(None, (SaveRecord(outbox.with_changes(record, view.row, owned)),))
     elif found and found.id != view.record.credential.id:
         text = "The management cluster holds an older credential than the cluster's record"
-        yield Fault(SUBJECT, f"{text}. None is revoked. {CURE}")
+        yield Fault(CREDENTIAL, Code.CREDENTIAL, f"{text}. None is revoked. {CURE}")
 
 
 def with_credential(record: Record, new: CredentialRef) -> Record:
@@ -56,14 +56,15 @@ def revocation(view: View) -> Iterator[Step | Need | Fault]:
     if not record.retired_credentials or not found or found.id != record.credential.id:
         return
     if view.probes.credential is None:
-        yield from () if SUBJECT in view.failures else [Need.CREDENTIAL]
+        yield from () if CREDENTIAL in view.failures else [Need.CREDENTIAL]
     elif view.probes.credential == (found.id, False):
-        yield Fault(SUBJECT, dead(found))
+        yield dead(found)
     elif view.probes.credential == (found.id, True):
         done = SaveRecord(dataclasses.replace(record, retired_credentials=()))
         still_held = Confirm(Ref(kinds.SECRET, names.CLOUD_SECRET))
-        yield Step(SUBJECT, (still_held, Revoke(record.retired_credentials), done))
+        yield Step(CREDENTIAL, (still_held, Revoke(record.retired_credentials), done))
 
 
-def dead(held: CredentialRef) -> str:
-    return f"Application credential {held.id} of user {held.user_id} no longer works. {CURE}"
+def dead(held: CredentialRef) -> Fault:
+    text = f"Application credential {held.id} of user {held.user_id} no longer works. {CURE}"
+    return Fault(CREDENTIAL, Code.CREDENTIAL, text)

@@ -7,7 +7,7 @@ from magnum_capi.plan import actions, guard
 from magnum_capi.plan.actions import Action, Confirm, Need, Plan, Step
 from magnum_capi.plan.view import View
 from magnum_capi.status.clock import Clock
-from magnum_capi.status.findings import Fault
+from magnum_capi.status.findings import CLUSTER, Fault, Subject
 
 Proposal = Step | Need | Fault
 
@@ -16,9 +16,9 @@ class Draft:
     def __init__(self, view: View) -> None:
         self.view, self.clock = view, Clock(view.now)
         self.clock.expire_at(view.probes.expire_at)
-        self.errors: dict[str, DriverError] = dict(view.failures)
+        self.errors: dict[Subject, DriverError] = dict(view.failures)
         # The guard's objections, by the subject of the step.
-        self.refusals: dict[str | None, DriverError] = {}
+        self.refusals: dict[Subject | None, DriverError] = {}
         self._steps: list[Step] = []
         self._needs: set[Need] = set()
         self._faults: list[Fault] = []
@@ -28,7 +28,7 @@ class Draft:
     def is_empty(self) -> bool:
         return not (self._steps or self._needs)
 
-    def add(self, proposals: Iterable[Proposal], subject: str | None = None) -> None:
+    def add(self, proposals: Iterable[Proposal], subject: Subject | None = None) -> None:
         """With a ``subject``, a planner that fails does not hold up the rest of the cluster."""
         try:
             for each in proposals:
@@ -46,7 +46,7 @@ class Draft:
     def plan(self, *, gone: bool = False) -> Plan:
         # An outage of the cloud is no fault of the cluster.
         failed = (
-            Fault(subject, error.tenant_text)
+            Fault.of(subject, error)
             for subject, error in self.errors.items()
             if not isinstance(error, Unavailable)
         )
@@ -69,7 +69,7 @@ class Draft:
             return
         for action in changes:
             if objection := guard.objection(self.view, action):
-                self.errors.setdefault(step.subject or "cluster", objection.error)
+                self.errors.setdefault(step.subject or CLUSTER, objection.error)
                 self.refusals[step.subject] = objection.error
                 return
         # A second step on the same object would rest on what the first replaces. It is planned

@@ -11,6 +11,7 @@ from magnum_capi import kinds
 from magnum_capi.manifests import group as manifests
 from magnum_capi.objects import count as counts
 from magnum_capi.objects import holds, servers
+from magnum_capi.objects.cloud_errors import CloudError
 from magnum_capi.objects.observed import Machine, Scalable
 from magnum_capi.plan import count, placements, removals
 from magnum_capi.plan.actions import Need, Step
@@ -93,7 +94,7 @@ def _floor(view: View, group: GroupSpec, scalable: Scalable) -> int:
 
 
 def _is_about_quota(machines: Sequence[Machine]) -> bool:
-    return any("quota" in machine.refusal.lower() for machine in machines)
+    return any(machine.error_kind is CloudError.QUOTA for machine in machines)
 
 
 def _cause(view: View, part: GroupSpec, machines: Sequence[Machine]) -> str:

@@ -7,6 +7,7 @@ replacing the nodes would only lose their local data.
 from collections.abc import Iterator
 
 from magnum_capi import kinds
+from magnum_capi.errors import Code
 from magnum_capi.manifests import group as manifests
 from magnum_capi.objects.observed import Machine, Scalable
 from magnum_capi.plan import writes
@@ -36,7 +37,7 @@ def steps(view: View, group: GroupSpec, whole: Scalable, clock: Clock) -> Iterat
             most, members = 0, []
         if dead > most:
             which = outage or f"{dead} of its nodes look dead at once, and the limit is {most}"
-            yield Fault(subject, f"Healing has stopped, since {which}. {_CURE}")
+            yield Fault(subject, Code.NODES, f"Healing has stopped, since {which}. {_CURE}")
     # The driver itself replaces a refused machine, so that one matters only beside a dead node.
     most += sum(_is_stuck(m, group.care, clock) or bool(dead and m.refused_at) for m in members)
     yield Step(subject, writes.keep(view, manifests.health_check(view.renderer, group, most)))

@@ -19,11 +19,21 @@ from magnum_capi.status import (
     certificates,
     health,
     outcome,
+    progress,
 )
-from magnum_capi.status.autoscaler_health import SUBJECT, Expectation
+from magnum_capi.status.autoscaler_health import Expectation
 from magnum_capi.status.autoscaler_report import Reading, Repetition
 from magnum_capi.status.clock import Clock, epoch
-from magnum_capi.status.findings import Fault, Findings, Health, group_subject, unknown
+from magnum_capi.status.findings import (
+    AUTOSCALER,
+    NOTICES,
+    Fault,
+    Findings,
+    Health,
+    addon_subject,
+    group_subject,
+    unknown,
+)
 from magnum_capi.status.progress import Awaited
 from magnum_capi.status.reasons import fit
 
@@ -32,7 +42,7 @@ from magnum_capi.status.reasons import fit
 class Verdict:
     health: Health
     recheck_at: float = math.inf
-    mirror: Step = Step(SUBJECT, ())  # Copies the autoscaler's report for the operator.
+    mirror: Step = Step(AUTOSCALER, ())  # Copies the autoscaler's report for the operator.
     # With this, ``recheck_at`` leaves out the next reading: one that fits gives the same verdict.
     repetition: Repetition | None = None
     faults: tuple[Fault, ...] = ()
@@ -69,34 +79,36 @@ def assess(
 ) -> Verdict:
     if why := why_unknown(view):
         return Verdict(unknown(why))
-    findings, clock, mirror, repetition = Findings(), Clock(view.now), Step(SUBJECT, ()), None
+    findings, clock, mirror, repetition = Findings(), Clock(view.now), Step(AUTOSCALER, ()), None
     if view.cluster and is_running(view):
         health.check_api(findings, view.objects, view.cluster)
         _check_groups(view, findings, clock)
+        optional = {addon.name for addon in view.record.cluster.addons if not addon.awaited}
         for release in view.addons:
             # Until Flux has seen a change, the release's own time is that of the one before.
             stamps = (release.asked_at, view.record.credential.asked_at, view.record.bundle_at)
-            subject = f"addon/{release.name}"
+            subject = addon_subject(release.name, optional=release.name in optional)
             health.check_release(findings, subject, release, clock, max(stamps) / 1000)
         if autoscaler.autoscaled_groups(view):
             installed = autoscaler.release(view)
-            health.check_release(findings, SUBJECT, installed, clock)
+            health.check_release(findings, AUTOSCALER, installed, clock)
             if installed and reading:
                 mirror, repetition = _check_autoscaler(view, findings, installed, reading)
             if installed and reading and not repetition:
                 clock.expire_at(reading.at + view.settings.autoscaler_status_interval)
         if credential_is_dead:
             held = credential.in_secret(view) or view.record.credential
-            findings.fault(credential.SUBJECT, credential.dead(held))
+            faults = (credential.dead(held), *faults)
         certificates.check(findings, view.record, view.objects, clock)
         for notice in outcome.notices(view.record, view.groups):
             # The client prints both reasons, one below the other.
             if fit(notice) not in (view.row.status_reason or ""):
-                findings.note("notices", notice)
+                findings.note(NOTICES, notice)
     for fault in faults:
-        findings.fault(fault.subject, fault.text)
-    found = tuple(Fault(about, text) for about, texts in findings.faults.items() for text in texts)
-    return Verdict(findings.health(), clock.next_deadline, mirror, repetition, found)
+        findings.fault(fault.subject, fault.text, fault.code)
+    return Verdict(
+        findings.health(), clock.next_deadline, mirror, repetition, tuple(findings.faults)
+    )
 
 
 def _check_groups(view: View, findings: Findings, clock: Clock) -> None:
@@ -109,16 +121,17 @@ def _check_groups(view: View, findings: Findings, clock: Clock) -> None:
         if scalable and not scalable.deleting:
             capacity.check(findings, group, scalable, clock)
         awaited = Awaited.of(scalable) if scalable else None
-        if awaited and awaited.rollout and awaited.stalled:
-            findings.fault(group_subject(group.name), "Its rollout has stalled")
+        if scalable and awaited and awaited.rollout and awaited.stalled:
+            code = progress.cause(view.objects.members(scalable))
+            findings.fault(group_subject(group.name), "Its rollout has stalled", code)
 
 
 def _check_autoscaler(
     view: View, findings: Findings, installed: Release, reading: Reading
 ) -> tuple[Step, Repetition | None]:
     if reading.error:
-        findings.note(SUBJECT, f"Its status cannot be read from here: {reading.error}")
-        return Step(SUBJECT, ()), None
+        findings.note(AUTOSCALER, f"Its status cannot be read from here: {reading.error}")
+        return Step(AUTOSCALER, ()), None
     expected: dict[str, Expectation] = {}
     for group in autoscaler.autoscaled_groups(view):
         if row := view.groups.get(group.uuid):
@@ -138,11 +151,11 @@ def _check_autoscaler(
     )
     # An older reading could undo what another conductor has mirrored since.
     if not (report and reading.fresh) or view.row.status == fields.CREATE_FAILED:
-        return Step(SUBJECT, ()), None
+        return Step(AUTOSCALER, ()), None
     mirror = autoscaler_manifests.status_mirror(view.renderer, report.meaning())
     repetition = Repetition.of(reading.text or "", grace)
     # What is said of any other report changes with time alone.
     steady = report.state == "Running" and report.groups.keys() == expected.keys()
-    return Step(SUBJECT, writes.keep(view, mirror)), repetition if steady and repetition.fits(
+    return Step(AUTOSCALER, writes.keep(view, mirror)), repetition if steady and repetition.fits(
         reading
     ) else None

@@ -13,8 +13,7 @@ from magnum_capi.objects.observed import Namespace
 from magnum_capi.plan.actions import Label, Ref, Step
 from magnum_capi.plan.view import View
 from magnum_capi.spec import names
-
-SUBJECT = "namespace"
+from magnum_capi.status.findings import NAMESPACE
 
 
 def steps(view: View) -> Iterator[Step]:
@@ -23,6 +22,6 @@ def steps(view: View) -> Iterator[Step]:
     if not (found.labelled or found.deleting) if found else not view.fresh:
         wanted = manifests.namespace(view.renderer)["metadata"]
         ref = Ref(kinds.NAMESPACE, view.names.namespace)
-        yield Step(SUBJECT, (Label(ref, wanted["labels"], wanted.get("annotations", {})),))
+        yield Step(NAMESPACE, (Label(ref, wanted["labels"], wanted.get("annotations", {})),))
     if view.secret and not (view.secret.moves or view.secret.deleting):
-        yield Step(SUBJECT, (Label(Ref.to(view.secret), {names.MOVE_LABEL: ""}),))
+        yield Step(NAMESPACE, (Label(Ref.to(view.secret), {names.MOVE_LABEL: ""}),))

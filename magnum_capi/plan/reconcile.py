@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection
 
 from magnum_capi import kinds
-from magnum_capi.errors import InvalidInput, Misconfigured
+from magnum_capi.errors import Code, InvalidInput, Misconfigured
 from magnum_capi.plan import (
     addons,
     agreement,
@@ -31,9 +31,18 @@ from magnum_capi.plan.draft import Draft
 from magnum_capi.plan.view import MISSING_RECORD, View
 from magnum_capi.spec import bounds, fields
 from magnum_capi.spec.labels import reading
-from magnum_capi.status.autoscaler_health import SUBJECT as AUTOSCALER
 from magnum_capi.status.clock import epoch
-from magnum_capi.status.findings import Fault, group_subject
+from magnum_capi.status.findings import (
+    ADDONS,
+    AUTOSCALER,
+    CLUSTER,
+    CREDENTIAL,
+    NAMESPACE,
+    SPARES,
+    Fault,
+    group_subject,
+)
+from magnum_capi.status.reasons import decoded
 
 MISSING_CLUSTER = (
     "Its Cluster object is gone from the management cluster. It may have been moved, and its "
@@ -48,7 +57,7 @@ def plan(view: View) -> Plan:
     """For a cluster that is being deleted, this only keeps that status: see ``plan_delete``."""
     draft = Draft(view)
     if view.foreign:
-        draft.add([Step(None, row_status.failure(view, guard.FOREIGN))])
+        draft.add([Step(None, row_status.failure(view, guard.FOREIGN, Code.DISAGREEMENT))])
     elif view.deleting:
         overwritten = view.row.operation != "DELETE"
         begun = writes.save(view.row, status=fields.DELETE_IN_PROGRESS) if overwritten else ()
@@ -57,7 +66,8 @@ def plan(view: View) -> Plan:
         draft.add([Step(None, row_status.explanation(view, guard.PAUSED))])
     elif view.row.status == fields.CREATE_FAILED and not (view.made or view.in_cloud):
         # Magnum makes the groups' rows after the cluster's, which a poll may have failed by then.
-        draft.add([Step(None, row_status.failure(view, view.row.status_reason or ""))])
+        reason, codes = decoded(view.row.status_reason)
+        draft.add([Step(None, row_status.failure(view, reason, *codes))])
         draft.add([teardown.of_failed_create(view)] if any(view.objects) else [])
     elif view.stored is None:
         _without_record(draft)
@@ -149,12 +159,12 @@ def is_prepared(draft: Draft) -> bool:
 
 def _converge(draft: Draft) -> None:
     view, clock = draft.view, draft.clock
-    draft.add(cluster.steps(view), cluster.SUBJECT)
+    draft.add(cluster.steps(view), CLUSTER)
     if not view.cluster or view.cluster.deleting:
         if draft.is_empty:
             _without_cluster(draft)
         return
-    draft.add(move.steps(view), move.SUBJECT)
+    draft.add(move.steps(view), NAMESPACE)
     draft.add(agreement.faults(view))
     draft.add(credential.take_up(view))
     for each in group.living(view):
@@ -163,12 +173,10 @@ def _converge(draft: Draft) -> None:
     draft.add(certificates.steps(view))
     draft.add(group.old_templates(view))
     draft.add(group_teardown.steps(view))
-    draft.add(addons.steps(view, clock), addons.SUBJECT)
+    draft.add(addons.steps(view, clock), ADDONS)
     draft.add(autoscaler.steps(view, clock), AUTOSCALER)
-    draft.add(spares.steps(view), spares.SUBJECT)
-    if draft.is_empty and not (
-        addons.may_hold_old_credential(view) or addons.SUBJECT in draft.errors
-    ):
+    draft.add(spares.steps(view), SPARES)
+    if draft.is_empty and not (addons.may_hold_old_credential(view) or ADDONS in draft.errors):
         draft.add(credential.revocation(view))
     if view.row.failed and not view.may_clear_failure:
         clock.expire_at(view.now)  # The health poll must plan for itself.
@@ -177,15 +185,18 @@ def _converge(draft: Draft) -> None:
 
 
 def _without_cluster(draft: Draft) -> None:
-    view, error = draft.view, draft.errors.get(cluster.SUBJECT)
+    view, error = draft.view, draft.errors.get(CLUSTER)
     # A lapsed token or a missing permission is an outage, for as long as the create may take.
     if isinstance(error, Misconfigured) and not _create_is_overdue(draft):
         _explained(draft, error.tenant_text)
         return
-    draft.add([] if error else [Fault(cluster.SUBJECT, MISSING_CLUSTER)])
+    cause = (
+        Fault.of(CLUSTER, error) if error else Fault(CLUSTER, Code.DISAGREEMENT, MISSING_CLUSTER)
+    )
+    draft.add([] if error else [cause])
     # The rows are newer than the objects, and a create may have gone on in between.
     still_missing = Confirm(Ref(kinds.CLUSTER, view.names.cluster))
-    failed = row_status.failure(view, error.tenant_text if error else MISSING_CLUSTER)
+    failed = row_status.failure(view, cause.text, error.code if error else cause.code)
     draft.add([Step(None, (still_missing, *failed))])
 
 
@@ -193,23 +204,24 @@ def _without_record(draft: Draft) -> None:
     """Polls arrive before and during the create, so a missing record proves nothing at first."""
     view = draft.view
     if view.made or view.in_cloud or view.row.status != fields.CREATE_IN_PROGRESS:
-        draft.add([Fault(cluster.SUBJECT, MISSING_RECORD)])
+        draft.add([Fault(CLUSTER, Code.DISAGREEMENT, MISSING_RECORD)])
         if view.row.status == fields.CREATE_IN_PROGRESS and not _create_is_overdue(draft):
             _explained(draft, MISSING_RECORD)
         else:
-            draft.add([Step(None, (Confirm(RECORD), *row_status.failure(view, MISSING_RECORD)))])
+            failed = row_status.failure(view, MISSING_RECORD, Code.DISAGREEMENT)
+            draft.add([Step(None, (Confirm(RECORD), *failed))])
         return
     try:
         reading.read(view.row.labels, view.settings)
         bounds.check_magnum_can_read(view.row.labels)
     except InvalidInput as error:
-        draft.add([Step(None, row_status.failure(view, error.tenant_text))])
+        draft.add([Step(None, row_status.failure(view, error.tenant_text, error.code))])
         return
     if draft.clock.passed(epoch(view.row.created_at) + view.settings.request_timeout):
         # The credential is made first, and so may be all that there is.
         revoke = () if any(view.objects) else (teardown.revoke_all(view, Grounds.ABANDONED),)
-        failed = row_status.failure(view, _NEVER_RECORDED)
-        draft.add([Step(credential.SUBJECT, (*teardown.as_read(view), *failed, *revoke))])
+        failed = row_status.failure(view, _NEVER_RECORDED, Code.OPERATION)
+        draft.add([Step(CREDENTIAL, (*teardown.as_read(view), *failed, *revoke))])
 
 
 def _create_is_overdue(draft: Draft) -> bool:

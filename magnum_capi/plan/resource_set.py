@@ -14,8 +14,8 @@ from magnum_capi.plan import writes
 from magnum_capi.plan.actions import Grounds, SaveRecord, Step
 from magnum_capi.plan.view import View
 from magnum_capi.spec import names
-from magnum_capi.status.autoscaler_health import SUBJECT
 from magnum_capi.status.clock import Clock
+from magnum_capi.status.findings import AUTOSCALER
 
 # Seconds that Cluster API gets to apply the payload before it is asked again.
 PATIENCE = 10
@@ -34,10 +34,10 @@ def preparation(view: View, reference: str) -> Iterator[Step]:
     elif view.objects.find(kinds.HELM_RELEASE, names.AUTOSCALER):
         return
     elif left := _left_by_flux(view):
-        yield Step(SUBJECT, writes.delete([left], Grounds.SUPERSEDED))
+        yield Step(AUTOSCALER, writes.delete([left], Grounds.SUPERSEDED))
     elif not view.record.management_cluster:
         noted = dataclasses.replace(view.record, management_cluster=reference)
-        yield Step(SUBJECT, (SaveRecord(noted),))
+        yield Step(AUTOSCALER, (SaveRecord(noted),))
 
 
 def objects(view: View, pod: AutoscalerPod, reference: str, clock: Clock) -> list[Object]:
@@ -65,10 +65,10 @@ def withdrawal(view: View) -> Iterator[Step]:
     """The next step in removing this delivery."""
     # Until the resource set has gone, it may yet apply the Deployment.
     if left := _parts(view) or _applied(view):
-        yield Step(SUBJECT, writes.delete(left, Grounds.SUPERSEDED))
+        yield Step(AUTOSCALER, writes.delete(left, Grounds.SUPERSEDED))
     elif view.record.management_cluster:
         yield Step(
-            SUBJECT, (SaveRecord(dataclasses.replace(view.record, management_cluster=None)),)
+            AUTOSCALER, (SaveRecord(dataclasses.replace(view.record, management_cluster=None)),)
         )
 
 

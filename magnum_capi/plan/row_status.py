@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from magnum_capi import kinds
-from magnum_capi.errors import DriverError, Unavailable
+from magnum_capi.errors import Code, DriverError, Unavailable
 from magnum_capi.objects import count as counts
 from magnum_capi.objects.observed import Machine, Scalable
 from magnum_capi.plan import (
     addons,
     agreement,
     autoscaler,
-    cluster,
     count,
     group_teardown,
     placements,
@@ -28,9 +27,8 @@ from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.labels.values import duration
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.status import outcome, progress
-from magnum_capi.status.autoscaler_health import SUBJECT as AUTOSCALER
 from magnum_capi.status.clock import Clock, epoch
-from magnum_capi.status.findings import group_subject
+from magnum_capi.status.findings import ADDONS, AUTOSCALER, CLUSTER, Subject, group_subject
 from magnum_capi.status.progress import Awaited, Progress, State
 from magnum_capi.status.reasons import counted
 
@@ -47,7 +45,7 @@ class _Outcome:
     recovered: bool = False
 
 
-def step(view: View, errors: Mapping[str, DriverError], clock: Clock) -> Step:
+def step(view: View, errors: Mapping[Subject, DriverError], clock: Clock) -> Step:
     actions: list[Action] = []
     rows, recovered = [], False
     for row in view.groups.values():
@@ -79,13 +77,13 @@ def step(view: View, errors: Mapping[str, DriverError], clock: Clock) -> Step:
     return Step(None, (Confirm(RECORD), *actions) if ends else tuple(actions))
 
 
-def failure(view: View, reason: str) -> tuple[Action, ...]:
+def failure(view: View, reason: str, *codes: Code) -> tuple[Action, ...]:
     """Ends whatever operation is running."""
     running = [row for row in (*view.groups.values(), view.row) if row.in_progress]
     return tuple(
         action
         for row in running
-        for action in writes.save(row, status=f"{row.operation}_FAILED", status_reason=reason)
+        for action in writes.save(row, **outcome.failed(row.operation, reason, *codes))
     )
 
 
@@ -104,7 +102,7 @@ def stalled(limit: int, reason: str) -> str:
 
 
 def _of_group(
-    view: View, row: GroupRow, errors: Mapping[str, DriverError], clock: Clock
+    view: View, row: GroupRow, errors: Mapping[Subject, DriverError], clock: Clock
 ) -> _Outcome:
     group, error = view.record.group(row.uuid), errors.get(group_subject(row.name))
     if group_teardown.is_leaving(view, row):
@@ -113,9 +111,9 @@ def _of_group(
         return _Outcome(_unrecorded(view, row, clock))
     scalable = view.scalable(group)
     if not scalable:
-        return _without_object(view, group, errors.get(cluster.SUBJECT, error), clock)
+        return _without_object(view, group, errors.get(CLUSTER, error), clock)
     if agreement.record_is_behind(view, group):
-        failed = {"status": f"{row.operation}_FAILED", "status_reason": agreement.RECORD_IS_BEHIND}
+        failed = outcome.failed(row.operation, agreement.RECORD_IS_BEHIND, Code.DISAGREEMENT)
         return _Outcome(failed if row.in_progress else {})
     unsettled = (count.State.HANDED_OVER, count.State.DISPUTED)
     if not scalable.deleting and count.state(view, group, clock) in unsettled:
@@ -127,7 +125,7 @@ def _of_group(
     }
     state, awaited = _progress(view, group, scalable, errors), Awaited.of(scalable)
     if error and (row.in_progress or row.failed):
-        state = Progress(State.UNSEEN, error.tenant_text, _changed_at(row))
+        state = _held_up(row, error)
     if state.state is not State.SETTLED:
         columns |= _waiting(view, row, state, clock)
         if awaited and not error and columns.get("status", "").endswith("_FAILED"):
@@ -151,7 +149,7 @@ def _of_group(
 
 
 def _progress(
-    view: View, group: GroupSpec, scalable: Scalable, errors: Mapping[str, DriverError]
+    view: View, group: GroupSpec, scalable: Scalable, errors: Mapping[Subject, DriverError]
 ) -> Progress:
     row, awaited = view.group_row(group.uuid), Awaited.of(scalable)
     if renewal := pool.pending(view, group, scalable):
@@ -167,7 +165,7 @@ def _progress(
     changes_releases = creating or (awaited.rollout if awaited else row.in_progress)
     if not (group.is_control_plane and changes_releases):
         return state
-    error = errors.get(addons.SUBJECT) or errors.get(AUTOSCALER)
+    error = errors.get(ADDONS) or errors.get(AUTOSCALER)
     pending = error.tenant_text if error else addons.pending(view) or autoscaler.pending(view)
     if not pending:
         return state
@@ -187,7 +185,7 @@ def _waiting(view: View, row: GroupRow, state: Progress, clock: Clock) -> dict[s
         limit, since = view.settings.progress_timeout, state.moved_at
         verdict = stalled(limit, state.reason)
     if is_overdue(view, since, limit, clock):
-        return {"status": f"{operation}_FAILED", "status_reason": verdict}
+        return outcome.failed(operation, verdict, state.code)
     return {"status": f"{operation}_IN_PROGRESS", "status_reason": state.reason}
 
 
@@ -200,20 +198,25 @@ def _without_object(
     if group.is_control_plane and view.has_run:
         # It is read before all that says that it has run, and a create may have gone on since.
         still_missing = Confirm(Ref(kinds.CONTROL_PLANE, group.placement.name))
-        failed = {"status": f"{row.operation}_FAILED", "status_reason": agreement.ETCD_IS_LOST}
+        failed = outcome.failed(row.operation, agreement.ETCD_IS_LOST, Code.DISAGREEMENT)
         return _Outcome(failed, (still_missing,))
-    reason = error.tenant_text if error else "Being made"
-    return _Outcome(_waiting(view, row, Progress(State.UNSEEN, reason, _changed_at(row)), clock))
+    return _Outcome(_waiting(view, row, _held_up(row, error), clock))
+
+
+def _held_up(row: GroupRow, error: DriverError | None) -> Progress:
+    if not error:
+        return Progress(State.UNSEEN, "Being made", _changed_at(row))
+    return Progress(State.UNSEEN, error.tenant_text, _changed_at(row), error.code)
 
 
 def _unrecorded(view: View, row: GroupRow, clock: Clock) -> dict[str, Any]:
     """A poll can neither make a group that was never recorded nor know that nobody else will."""
     if not row.in_progress or not clock.passed(_changed_at(row) + view.settings.request_timeout):
         return {}
-    reason = "The conductor stopped before it recorded this group. Delete it and create it again."
     if group_teardown.remains(view, row.uuid):
-        reason = agreement.NOT_RECORDED
-    return {"status": f"{row.operation}_FAILED", "status_reason": reason}
+        return outcome.failed(row.operation, agreement.NOT_RECORDED, Code.DISAGREEMENT)
+    reason = "The conductor stopped before it recorded this group. Delete it and create it again."
+    return outcome.failed(row.operation, reason, Code.OPERATION)
 
 
 def _deleting(view: View, row: GroupRow, error: DriverError | None, clock: Clock) -> dict[str, Any]:
@@ -231,7 +234,7 @@ def _deleting(view: View, row: GroupRow, error: DriverError | None, clock: Clock
     limit = view.settings.progress_timeout
     # The row is saved whenever the delete moves, so its age is that of the last progress.
     if not writes.save(row, **columns) and is_overdue(view, _changed_at(row), limit, clock):
-        return {"status": fields.DELETE_FAILED, "status_reason": stalled(limit, reason)}
+        return outcome.failed("DELETE", stalled(limit, reason), progress.cause(left))
     return columns
 
 

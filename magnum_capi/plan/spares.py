@@ -7,12 +7,11 @@ from magnum_capi.manifests import spares as manifests
 from magnum_capi.plan import writes
 from magnum_capi.plan.actions import Step
 from magnum_capi.plan.view import View
-
-SUBJECT = "spares"
+from magnum_capi.status.findings import METADATA_BLOCK, SPARES
 
 
 def steps(view: View) -> Iterator[Step]:
     for obj in manifests.objects(view.renderer, view.record):
-        yield Step(SUBJECT, writes.keep(view, obj))
+        yield Step(SPARES, writes.keep(view, obj))
     for obj in metadata_block.objects(view.renderer):
-        yield Step(metadata_block.COMPONENT, writes.keep(view, obj))
+        yield Step(METADATA_BLOCK, writes.keep(view, obj))

@@ -8,6 +8,7 @@ import dataclasses
 from dataclasses import dataclass
 
 from magnum_capi import kinds
+from magnum_capi.errors import Code
 from magnum_capi.manifests import autoscaler as autoscaler_manifests
 from magnum_capi.objects.observed import Machine, Observed
 from magnum_capi.plan import actions, credential, group_teardown, row_status, writes
@@ -128,11 +129,11 @@ def of_delete(view: View, clock: Clock) -> Stage:
         last = _delete_authorities(view)
         return Stage(Step(None, () if last in view.tried else (last,)))
     if why := obstacle(view):
-        return _failed(view, why)
+        return _failed(view, why, Code.OPERATION)
     if not (first := start(view, clock)).is_empty:
         return first
     if view.in_cloud and view.probes.credential and not view.probes.credential[1]:
-        return _failed(view, who_must_repeat(view))
+        return _failed(view, who_must_repeat(view), Code.CREDENTIAL)
     stage = _next(view, Grounds.ASKED)
     if not (waiting := stage.waiting):
         return stage
@@ -142,7 +143,8 @@ def of_delete(view: View, clock: Clock) -> Stage:
     # The row is saved whenever the delete moves, so its age is that of the last progress.
     if not saved and row_status.is_overdue(view, epoch(view.row.updated_at), limit, clock):
         reason = f"{row_status.stalled(limit, waiting)} {FORGET}"
-        saved = row_status.failure(view, reason)
+        code = progress.cause(view.objects.all(kinds.MACHINE, Machine))
+        saved = row_status.failure(view, reason, code)
     return Stage(Step(None, saved), waiting)
 
 
@@ -189,8 +191,8 @@ def _delete_authorities(view: View) -> actions.DeleteAuthorities:
     return actions.DeleteAuthorities(Grounds.ASKED, last_try=overdue)
 
 
-def _failed(view: View, reason: str) -> Stage:
-    return Stage(Step(None, (*as_read(view), *row_status.failure(view, reason))))
+def _failed(view: View, reason: str, code: Code) -> Stage:
+    return Stage(Step(None, (*as_read(view), *row_status.failure(view, reason, code))))
 
 
 def _next(view: View, because: Grounds) -> Stage:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from magnum_capi import kinds
 from magnum_capi.conf import Settings
-from magnum_capi.errors import DamagedRecord, DriverError, InvalidInput
+from magnum_capi.errors import Code, DamagedRecord, DriverError, InvalidInput
 from magnum_capi.kinds import Object
 from magnum_capi.manifests import addons as addon_manifests
 from magnum_capi.manifests import group as group_manifests
@@ -28,6 +28,7 @@ from magnum_capi.spec.fields import ClusterRow, GroupRow, Teardown
 from magnum_capi.spec.model import ClusterIdentity, GroupSpec
 from magnum_capi.spec.names import Names
 from magnum_capi.spec.record import Record
+from magnum_capi.status.findings import Subject
 
 MISSING_RECORD = (
     "The management cluster has no record of this cluster, whose nodes may still be running. Ask "
@@ -108,7 +109,7 @@ class View:
     orphan: Orphan | None = None
     # What this pass has already done, and the subjects for which that failed.
     tried: tuple[Action, ...] = ()
-    failures: Mapping[str, DriverError] = field(default_factory=dict)
+    failures: Mapping[Subject, DriverError] = field(default_factory=dict)
 
     @property
     def names(self) -> Names:
@@ -122,7 +123,7 @@ class View:
     def record(self) -> Record:
         if isinstance(self.stored, Record):
             return self.stored
-        raise self.stored or InvalidInput(MISSING_RECORD)
+        raise self.stored or InvalidInput(MISSING_RECORD, code=Code.DISAGREEMENT)
 
     @property
     def renderer(self) -> Renderer:

@@ -16,7 +16,7 @@ from magnum_capi.spec.catalog import ShareType, VolumeTypes
 from magnum_capi.spec.fields import ClusterRow, TemplateRow
 from magnum_capi.spec.labels import reading
 from magnum_capi.spec.labels.label import Scope
-from magnum_capi.spec.model import Addon, ClusterSpec
+from magnum_capi.spec.model import About, Addon, ClusterSpec
 from magnum_capi.spec.record import Inherited, Record
 
 _FIELDS = (
@@ -27,8 +27,6 @@ OPEN_METADATA = (
     "Pods on the control plane's node can still read the cluster's CA keys from the metadata "
     "service, since that node cannot be replaced. Keep untrusted pods off it."
 )
-# How the notices of ``addons`` start.
-OF_ADDONS = ("The cluster keeps settings of the add-ons", "The cluster keeps the add-ons")
 
 
 def unmentioned(old: TemplateRow, new: TemplateRow) -> Inherited:
@@ -137,13 +135,15 @@ def control_plane(before: ClusterSpec, cluster: ClusterSpec) -> ClusterSpec:
         return dataclasses.replace(cluster, host=host)
     cluster = dataclasses.replace(cluster, metadata_block=before.metadata_block)
     is_open = wanted.block_metadata > had.block_metadata or wanted.block_envoy > had.block_envoy
-    said = [OPEN_METADATA] if is_open and not before.metadata_block else []
+    if is_open and not before.metadata_block:
+        cluster = cluster.noting(OPEN_METADATA, code=About.OPEN_METADATA)
+    said = []
     if wanted.registry_mirrors != had.registry_mirrors:
         said.append("The control plane's node keeps the registry mirrors that it was made with.")
     if cluster.host.proxy_environment and not had.proxy_api_server:
         said.append("The API server goes on without the proxy, since its node cannot be replaced.")
     host = dataclasses.replace(cluster.host, control_plane_baseline=had)
-    return dataclasses.replace(cluster, host=host, notices=(*cluster.notices, *said))
+    return dataclasses.replace(cluster, host=host).noting(*said)
 
 
 def _with(offered: tuple[str, ...], used: str | None) -> tuple[str, ...]:
@@ -196,9 +196,8 @@ def addons(
             f"The cluster keeps the add-ons {', '.join(each.name for each in left)}, which new "
             "clusters do not get."
         )
-    return dataclasses.replace(
-        cluster, addons=(*found.values(), *left), notices=(*cluster.notices, *said)
-    )
+    cluster = dataclasses.replace(cluster, addons=(*found.values(), *left))
+    return cluster.noting(*said, code=About.KEPT_ADDONS)
 
 
 def target(addon: Addon) -> tuple[str, str]:

@@ -106,13 +106,9 @@ def resolve_create(
             site_labels=site,
         )
         cluster = resolve(row, template, given, version(), foundation, catalog, settings)
+        displaced = inheritance.notices(template.labels, row.labels, held)
         cluster = dataclasses.replace(
-            cluster,
-            notices=(
-                *inheritance.notices(template.labels, row.labels, held),
-                *cluster.notices,
-                *network.doubts(row, cluster.network, catalog),
-            ),
+            cluster.noting(*displaced, *network.doubts(row, cluster.network, catalog)),
             in_force=in_force.difference(row, actual),
             own_labels=tuple(reading.canonical(inheritance.sent(row.labels, template.labels))),
         )
@@ -191,6 +187,5 @@ def resolve(
         storage=classes,
         autoscaler_flags=autoscaler.flags(given),
         site_labels=foundation.site_labels,
-        notices=tuple(notices),
-    )
+    ).noting(*notices)
     return optional_addons.resolve(cluster, given, catalog, settings, before)

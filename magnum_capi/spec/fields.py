@@ -114,6 +114,7 @@ class ClusterRow(StatusRow):
     api_address: str | None = None
     coe_version: str | None = None
     health_status: str | None = None
+    health_status_reason: Mapping[str, str] = field(default_factory=dict)
     ca_cert_ref: str | None = None
     magnum_cert_ref: str | None = None
     etcd_ca_cert_ref: str | None = None

@@ -3,6 +3,7 @@
 These fields are a stored format: any change to them needs a new ``record.FORMAT``.
 """
 
+import enum
 from dataclasses import dataclass, replace
 
 from magnum_capi.spec.names import ACCELERATOR_LABEL, Names, digest
@@ -151,6 +152,21 @@ class ClusterIdentity:
         return Names(self.uuid)
 
 
+class About(enum.StrEnum):
+    """What a notice is about, so that the request which mends that can withdraw it."""
+
+    SETTINGS = "settings"  # The next upgrade says anew what there is to say.
+    OPEN_METADATA = "open-metadata"
+    KEPT_ADDONS = "kept-addons"
+    ADDON_LABELS = "addon-labels"
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    text: str
+    code: About = About.SETTINGS
+
+
 @dataclass(frozen=True, slots=True)
 class ClusterSpec(ClusterIdentity):
     version: str
@@ -167,12 +183,19 @@ class ClusterSpec(ClusterIdentity):
     addon_choices: Pairs = ()  # labels edited on the control plane's group, over the cluster's
     autoscaler_flags: Pairs = ()
     site_labels: Pairs = ()
-    notices: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
     in_force: str = "{}"  # See ``spec/in_force.py``.
     # What the tenant chose, and no template overrides. None: the record is older than this.
     own_labels: tuple[str, ...] | None = None
     own_fields: tuple[str, ...] = ()
     metadata_block: str = ""  # JSON: the DaemonSet that a refresh has delivered
+
+    def noting(self, *texts: str, code: About = About.SETTINGS) -> "ClusterSpec":
+        added = (Notice(text, code) for text in texts)
+        return replace(self, notices=tuple(dict.fromkeys((*self.notices, *added))))
+
+    def without_notices(self, code: About) -> "ClusterSpec":
+        return replace(self, notices=tuple(each for each in self.notices if each.code is not code))
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from magnum_capi.addons.optional import TRAEFIK
-from magnum_capi.errors import InvalidInput
+from magnum_capi.errors import Code, InvalidInput
 from magnum_capi.spec import labels
 from magnum_capi.spec.catalog import Catalog, Quota
 from magnum_capi.spec.model import ClusterSpec, GroupSpec, NodeSpec
@@ -122,7 +122,8 @@ def check(
         cures = ["Free some" if lacking <= _OF_CLUSTER else f"{for_nodes}, free some"]
     raise InvalidInput(
         f"The project's quota lacks {shortfall(needed, left)}. {'. '.join(cures)}, or ask the "
-        "operator for more."
+        "operator for more.",
+        code=Code.QUOTA,
     )
 
 

@@ -13,7 +13,7 @@ import msgspec
 
 from magnum_capi.errors import DamagedRecord, NewerRecord
 from magnum_capi.spec.features import Features
-from magnum_capi.spec.model import DEFAULT_DRAIN_TIMEOUT, ClusterSpec, GroupSpec, Pairs
+from magnum_capi.spec.model import DEFAULT_DRAIN_TIMEOUT, About, ClusterSpec, GroupSpec, Pairs
 from magnum_capi.spec.names import Names
 
 FORMAT = 3
@@ -21,6 +21,14 @@ KEY = "record.json"
 # More than a cluster can have at once. Objects of a group that is long gone do not turn up again.
 DELETED_GROUPS_KEPT = 256
 _DRAIN_LABEL = re.compile("node[-_]drain[-_]timeout", re.I)
+# Formats 1 and 2 held only a notice's text, whose wording is theirs for good.
+_OLD_NOTICES = {
+    About.OPEN_METADATA: "Pods on the control plane's node can still read",
+    About.KEPT_ADDONS: "The cluster keeps (settings of )?the add-ons",
+    About.ADDON_LABELS: r"Nothing is installed for|Manila's share types|Label \w+(=\S+ has no "
+    r"effect\. Use| cannot remove the operator's| names .*, which gets no storage class)",
+    About.SETTINGS: "",
+}
 
 T = TypeVar("T")
 
@@ -226,8 +234,12 @@ def _from_format_1(data: dict[str, Any]) -> dict[str, Any]:
 
 def _from_format_2(data: dict[str, Any]) -> None:
     data.pop("kept_addresses", None)  # An empty one may be a failed read.
-    # It held the default timeout of a drain just as it held one that a label had asked for.
     cluster = data.get("cluster") or {}
+    cluster["notices"] = [
+        {"text": text, "code": next(k for k, v in _OLD_NOTICES.items() if re.match(v, text))}
+        for text in cluster.get("notices", ())
+    ]
+    # It held the default timeout of a drain just as it held one that a label had asked for.
     shared = [data.get("columns"), *map(cluster.get, ("site_labels", "in_force"))]
     for group in data["groups"] if "groups" in data else [data["group"]]:
         texts = json.dumps([*shared, group.get("columns"), group.get("in_force")])

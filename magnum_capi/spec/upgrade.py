@@ -81,8 +81,7 @@ def resolve_upgrade(
     new_row, secured = _secured(before, new_row, new, settings)
     cluster = _cluster(record, new_row, old, new, version, catalog, settings)
     cluster = dataclasses.replace(
-        cluster,
-        notices=(*secured, *cluster.notices, *carry_over.notices(inherited, row)),
+        cluster.noting(*secured, *carry_over.notices(inherited, row)),
         in_force=in_force.difference(new_shown, new_row),
         own_labels=own_labels,
         own_fields=own_fields,
@@ -238,7 +237,7 @@ def _cluster(
     _check_privacy(before, old, new, was, now)
     cloud = carry_over.Services(catalog, before)
     cluster = cluster_spec.resolve(row, new, given, version, foundation, cloud, settings, record)
-    notices = list(dict.fromkeys(cloud.notices))
+    notices = cloud.notices
     fixed = [field for field in _CREATION_FIELDS if getattr(old, field) != getattr(new, field)]
     fixed += [
         label.name
@@ -247,7 +246,7 @@ def _cluster(
     ]
     if fixed:
         notices.append(f"The cluster keeps the {', '.join(fixed)} that it was created with.")
-    return dataclasses.replace(cluster, notices=(*cluster.notices, *notices))
+    return cluster.noting(*notices)
 
 
 def _check_privacy(

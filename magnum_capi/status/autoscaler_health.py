@@ -4,10 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from magnum_capi.status.autoscaler_report import GroupReport, Report
-from magnum_capi.status.findings import Findings, group_subject
+from magnum_capi.status.findings import AUTOSCALER, Findings, group_subject
 from magnum_capi.status.reasons import counted
-
-SUBJECT = "autoscaler"
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,19 +30,19 @@ def check_report(
     """A hung autoscaler passes its own health check, so only its report gives it away."""
     settled = read_at > installed_at + grace
     if not report:
-        findings.note(SUBJECT, "It has written no readable status", fault=settled)
+        findings.note(AUTOSCALER, "It has written no readable status", fault=settled)
         return
     overdue = settled and read_at > report.written_at + grace
     if report.state != "Running":
         text = "It is stuck in Initializing. Ask the operator to check its Role and its log"
-        findings.note(SUBJECT, text if overdue else "It is starting", fault=overdue)
+        findings.note(AUTOSCALER, text if overdue else "It is starting", fault=overdue)
         return
     if overdue:
-        findings.fault(SUBJECT, "Its status is stale, so it has stopped. Ask the operator")
+        findings.fault(AUTOSCALER, "Its status is stale, so it has stopped. Ask the operator")
         return
-    findings.note(SUBJECT, "Running")
+    findings.note(AUTOSCALER, "Running")
     if not report.healthy:
-        findings.fault(SUBJECT, "It has paused, because too many nodes are not ready")
+        findings.fault(AUTOSCALER, "It has paused, because too many nodes are not ready")
     for object_name, group in expected.items():
         subject, lead = group_subject(group.name), f"In {group.placement}: " * bool(group.placement)
         if own := report.groups.get(object_name):

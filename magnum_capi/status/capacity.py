@@ -1,6 +1,7 @@
 """What health says of a group's placements, holds, schedule, spares and last change."""
 
 from magnum_capi.objects import history, holds
+from magnum_capi.objects.cloud_errors import CloudError
 from magnum_capi.objects.observed import Scalable, Spread
 from magnum_capi.spec import annotations, bounds
 from magnum_capi.spec.model import GroupSpec
@@ -60,7 +61,7 @@ def _check_holds(findings: Findings, group: GroupSpec, scalable: Scalable, clock
     by_cause: dict[str, list[tuple[str, holds.Hold]]] = {}
     for each in group.placements:
         if hold := held.get(each.name):
-            cause = "quota" if "quota" in hold.cause.lower() else hold.cause
+            cause = "" if hold.kind is CloudError.QUOTA else hold.cause
             by_cause.setdefault(cause, []).append((each.title, hold))
     for alike in by_cause.values():
         titles = ", ".join(title for title, _ in alike)
@@ -70,5 +71,6 @@ def _check_holds(findings: Findings, group: GroupSpec, scalable: Scalable, clock
             group_subject(group.name),
             f"The cloud refused new servers{where}: {hold.cause}. The next try is after "
             f"{history.moment(hold.until + 59)}, or at a resize or a change of bounds",
+            hold.kind.code,
             fault=stuck,
         )

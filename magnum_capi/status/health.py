@@ -4,20 +4,25 @@ Cluster API calls a group unavailable during every scale-up, so the verdict goes
 that is merely starting or leaving is no fault.
 """
 
-import re
-
+from magnum_capi import kinds
 from magnum_capi.objects import count, holds
-from magnum_capi.objects.observed import Cluster, Machine, Pool, Release, Scalable, Snapshot
+from magnum_capi.objects.cloud_errors import CloudError
+from magnum_capi.objects.observed import (
+    Cluster,
+    Infrastructure,
+    Machine,
+    Pool,
+    Release,
+    Scalable,
+    Snapshot,
+)
 from magnum_capi.spec import bounds
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.model import CareSpec, GroupSpec
-from magnum_capi.status import progress
 from magnum_capi.status.clock import Clock
-from magnum_capi.status.findings import Findings, group_subject
+from magnum_capi.status.findings import API, INFRASTRUCTURE, Findings, Subject, group_subject
 
 CAUSES_NAMED = 3
-# Nova's words. They only choose the advice.
-_GONE = re.compile(r"(flavor|image) \S+ could not be found|not find requested image", re.I)
 NO_OBJECT = "It has no object on the management cluster. A resize makes it again"
 NO_MACHINES = (
     "Its provider makes no Machine objects, so the autoscaler cannot scale it down, and a dead "
@@ -29,11 +34,12 @@ RELEASE_GRACE = 600
 
 def check_api(findings: Findings, snapshot: Snapshot, cluster: Cluster) -> None:
     if cluster.unreachable:
-        findings.fault("api", f"The management cluster cannot reach it: {cluster.unreachable}")
+        findings.fault(API, f"The management cluster cannot reach it: {cluster.unreachable}")
     else:
-        findings.note("api", "Answers")
-    if obstacle := progress.infrastructure_error(snapshot):
-        findings.fault("infrastructure", obstacle)
+        findings.note(API, "Answers")
+    for each in snapshot.all(kinds.OPENSTACK_CLUSTER, Infrastructure):
+        if each.error:
+            findings.fault(INFRASTRUCTURE, f"{each.kind} {each.name}: {each.error}", each.code)
 
 
 def check_group(
@@ -64,12 +70,13 @@ def check_group(
             by_cause.setdefault(cause, []).append(machine)
     for cause, (first, *others) in list(by_cause.items())[:CAUSES_NAMED]:
         who = f"Node {first.node}" if first.node else f"Machine {first.name}"
-        findings.fault(subject, f"{who}{f' and {len(others)} more' if others else ''}{cause}")
+        who += f" and {len(others)} more" if others else ""
+        findings.fault(subject, f"{who}{cause}", first.code)
     if more := sum(map(len, list(by_cause.values())[CAUSES_NAMED:])):
         findings.note(subject, f"{more} more nodes have faults")
-    causes = [(machine.owner, machine.cloud_error or "") for machine in machines]
-    causes += [(name, h.cause) for name, h in holds.of(scalable).items() if clock.now < h.until]
-    gone = {name for name, cause in causes if _GONE.search(cause)}
+    causes = [(machine.owner, machine.error_kind) for machine in machines]
+    causes += [(name, h.kind) for name, h in holds.of(scalable).items() if clock.now < h.until]
+    gone = {name for name, cause in causes if cause is CloudError.GONE}
     for node in (part.node for part in group.parts if part.placement.name in gone):
         findings.fault(
             subject,
@@ -83,7 +90,11 @@ def check_group(
 
 
 def check_release(
-    findings: Findings, subject: str, release: Release | None, clock: Clock, changed_at: float = 0
+    findings: Findings,
+    subject: Subject,
+    release: Release | None,
+    clock: Clock,
+    changed_at: float = 0,
 ) -> None:
     if not release:
         findings.note(subject, "Being installed")

@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
+from magnum_capi.errors import Code
 from magnum_capi.spec import address_ranges, bounds, fields, labels
 from magnum_capi.spec.fields import ClusterRow, GroupRow, StatusRow
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.spec.record import Record
-from magnum_capi.status.reasons import sentence
+from magnum_capi.status.reasons import coded, decoded, sentence
 
 _CREATING = (fields.CREATE_IN_PROGRESS, fields.CREATE_FAILED)
 _GROUPS_NAMED = 5
@@ -44,29 +45,37 @@ def derive(
     operation = "CREATE" if cluster.status in _CREATING else "UPDATE"
     waiting = [group for group in groups if group.in_progress]
     excused = {*never_made, *(stalled if operation == "UPDATE" else ())}
-    failed = [group for group in groups if group.failed and group.uuid not in excused]
-    if cluster.failed and (waiting or failed):
+    failures = [group for group in groups if group.failed and group.uuid not in excused]
+    if cluster.failed and (waiting or failures):
         return cluster.status, cluster.status_reason
     if waiting:
         return f"{operation}_IN_PROGRESS", _reasons(waiting)
-    if failed:
-        return f"{operation}_FAILED", _reasons(failed)
+    if failures:
+        codes = (code for group in failures for code in decoded(group.status_reason)[1])
+        return f"{operation}_FAILED", coded(_reasons(failures), codes)
     if not (cluster.in_progress or cluster.failed or recovered):
         return cluster.status, cluster.status_reason
     if cluster.status == fields.CREATE_COMPLETE:
         operation = "CREATE"
     timed_out = recovered or stalled or operation == "CREATE"
     lead = _STALLED if stalled else None if timed_out else last_failure(cluster)
-    others = [g for g in groups if g.failed and (g.status_reason or "") not in (lead or "")]
+    # Magnum gives a refused request's reason to both the group and the cluster.
+    told = cluster.status_reason if lead and not stalled else None
+    others = [g for g in groups if g.failed and g.status_reason not in (None, told)]
     reason = " ".join(filter(None, [lead, _reasons(others), *remarks]))
     return f"{operation}_COMPLETE", reason or None
+
+
+def failed(operation: str, reason: str, *codes: Code) -> dict[str, str]:
+    """The columns of a row whose operation has failed."""
+    return {"status": f"{operation}_FAILED", "status_reason": coded(reason, codes)}
 
 
 def last_failure(row: StatusRow) -> str | None:
     """What stays of a refused request once the row is complete again."""
     if not row.failed or not row.status_reason:
         return None
-    return f"The last request failed: {sentence(row.status_reason)}"
+    return f"The last request failed: {sentence(decoded(row.status_reason)[0])}"
 
 
 def notices(record: Record, rows: Mapping[str, GroupRow]) -> list[str]:
@@ -77,7 +86,12 @@ def notices(record: Record, rows: Mapping[str, GroupRow]) -> list[str]:
         record.cluster.network, (record.control_plane, *record.workers), rows
     )
     exposed = _by_text(_unawaited_volumes(record))
-    return [*exposed, *record.cluster.notices, *crowded, *_by_text(of_groups)]
+    return [
+        *exposed,
+        *(each.text for each in record.cluster.notices),
+        *crowded,
+        *_by_text(of_groups),
+    ]
 
 
 def _unawaited_volumes(record: Record) -> Iterator[tuple[str, str]]:
@@ -130,4 +144,6 @@ def _groups(names: Sequence[str]) -> str:
 
 
 def _reasons(groups: Iterable[GroupRow]) -> str:
-    return " ".join(_by_text((g.name, g.status_reason or "Request received") for g in groups))
+    return " ".join(
+        _by_text((g.name, decoded(g.status_reason)[0] or "Request received") for g in groups)
+    )

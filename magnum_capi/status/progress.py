@@ -3,9 +3,11 @@
 import dataclasses
 import enum
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from magnum_capi import kinds
+from magnum_capi.errors import Code
 from magnum_capi.objects import removal
 from magnum_capi.objects.observed import (
     Cluster,
@@ -34,6 +36,7 @@ class Progress:
     state: State
     reason: str = ""
     moved_at: float = 0.0
+    code: Code = Code.OPERATION  # of the failure, should the wait time out
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,7 +126,13 @@ def progress(snapshot: Snapshot, scalable: Scalable, awaited: Awaited, *, shared
     moves = [
         m.since for m in snapshot.all(kinds.MACHINE, Machine) if m.ready and m.owner in leaders
     ]
-    return Progress(state, reason, max([awaited.since, *moves]))
+    code = cause([*snapshot.all(kinds.OPENSTACK_CLUSTER, Infrastructure), *machines])
+    return Progress(state, reason, max([awaited.since, *moves]), code)
+
+
+def cause(waited_for: Iterable[Machine | Infrastructure]) -> Code:
+    """Why a wait for these has timed out."""
+    return next((each.code for each in waited_for if each.code), Code.OPERATION)
 
 
 def infrastructure_error(snapshot: Snapshot) -> str | None:

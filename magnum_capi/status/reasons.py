@@ -1,10 +1,15 @@
-"""Fits reasons into Magnum's columns, which hold 65,535 bytes and truncate nothing."""
+"""Fits reasons into Magnum's columns, which hold 65,535 bytes and truncate nothing.
+
+Magnum stores only text. So the reason of a failure or a fault ends in its codes, as ``[quota]``,
+and that is how they reach other processes. Every other reason ends as a sentence does.
+"""
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from magnum_capi.errors import Code
 from magnum_capi.spec.names import digest
 
 REASON_LIMIT = 4000
@@ -13,11 +18,27 @@ HEALTH_LIMIT = 60_000
 _HEALTH_STEPS = ((4000, 4000), (1000, 1000), (300, 1000), (100, 400), (30, 200), (15, 60), (4, 15))
 # Magnum's MySQL tables are three-byte UTF-8.
 _UNSTORABLE = re.compile("[^\x20-\x7e\xa0-\ud7ff\ue000-\uffff]")
+_CODE = "|".join(Code)
+_CODES = re.compile(rf" \[((?:{_CODE})(?:, (?:{_CODE}))*)\]\Z")
 
 
 def fit(text: str, limit: int = REASON_LIMIT) -> str:
     text = _UNSTORABLE.sub(lambda match: ascii(match[0])[1:-1], text[: limit + 1])
     return text if len(text) <= limit else f"{text[: limit - 3]}..."
+
+
+def coded(text: str, codes: Iterable[Code], limit: int = REASON_LIMIT) -> str:
+    """Only the text is cut."""
+    ending = ", ".join(sorted(set(codes)))
+    if not ending:
+        return fit(text, limit)
+    return f"{fit(text, min(limit, REASON_LIMIT - len(ending) - 3))} [{ending}]"
+
+
+def decoded(reason: str | None) -> tuple[str, list[Code]]:
+    if not (reason and (match := _CODES.search(reason))):
+        return reason or "", []
+    return reason[: match.start()], [Code(each) for each in match[1].split(", ")]
 
 
 # So many IPv6 addresses fit a TEXT column.
@@ -38,13 +59,15 @@ def fit_columns(columns: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def fit_health(reasons: Mapping[str, str], faults: Mapping[str, str]) -> dict[str, str]:
+def fit_health(
+    reasons: Mapping[str, str], faults: Mapping[str, Mapping[str, Code]]
+) -> dict[str, str]:
     """Shortens the entries until the whole fits. Of one in ``faults``, that cause goes last."""
     for limit, for_faults in _HEALTH_STEPS:
         fitted = {
-            _key(key, limit): fit(faults[key], for_faults)
+            _key(key, limit): coded(" ".join(faults[key]), faults[key].values(), for_faults)
             if key in faults and len(text) > limit
-            else fit(text, limit)
+            else coded(text, faults.get(key, {}).values(), limit)
             for key, text in reasons.items()
         }
         if len(json.dumps(fitted)) <= HEALTH_LIMIT:

@@ -15,7 +15,7 @@ from oslo_utils import timeutils
 from magnum_capi import rows
 from magnum_capi.errors import Conflict
 from magnum_capi.status import reasons
-from magnum_capi.status.findings import Findings
+from magnum_capi.status.findings import Findings, group_subject
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*_time_override:DeprecationWarning")
 
@@ -153,7 +153,7 @@ def test_any_reason_is_stored_and_reads_back_the_same(cluster, group, text):
 def test_the_health_of_the_most_groups_is_stored(magnum, cluster, text):
     findings = Findings()
     for index in range(200):
-        findings.fault(f"nodegroup/{index}{'語' * 252}", text)
+        findings.fault(group_subject(f"{index}{'語' * 252}"), text)
     health = findings.health().reasons
     magnum.update_cluster(cluster.uuid, {"health_status_reason": health})
     admin = context.make_admin_context(all_tenants=True)

@@ -21,8 +21,17 @@ from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.spec import names
 from magnum_capi.spec.record import Trial
 from tests.support.rig.backups import Store
-from tests.support.rig.looks import assert_fault, assert_healthy, credentials, refuse, run_for, turn
-from tests.support.rig.scenes import CREATED
+from tests.support.rig.looks import (
+    assert_fault,
+    assert_healthy,
+    credentials,
+    done,
+    kill,
+    refuse,
+    run_for,
+    turn,
+)
+from tests.support.rig.scenes import CREATED, NOTHING
 
 
 def refused(text):
@@ -52,6 +61,13 @@ def restored(rig, tmp_path):
     rig.backups.restore(moment, Store.RECORD)
 
 
+def dead_node(rig, tmp_path):
+    done(rig.cluster.create_group("quota-test", 1, auto_healing_enabled="false"))
+    kill(rig.cluster, *rig.cluster.objects(kinds.MACHINE, "quota-test"))
+    rig.step_controllers()
+    rig.wait(900)
+
+
 def behind(rig, tmp_path):
     (file := tmp_path / "addons.yaml").write_text("calico: {version: v3.31.99}")
     rig.configure(addons_file=file)
@@ -66,6 +82,7 @@ CASES = {
         refused("No valid host was found."),
         ["ClusterFault operator capacity"],
     ),
+    "a dead node, whatever its name": (dead_node, ["ClusterFault operator nodes"]),
     "calico": (failing("tigera-operator"), ["ClusterFault operator addon"]),
     "an optional add-on": (failing("metrics-server"), ["TenantTrouble tenant addon"]),
     "credential": (revoked, ["TenantTrouble tenant credential"]),
@@ -140,11 +157,33 @@ def test_each_trouble_reaches_whoever_can_mend_it(rig, gauges, firing, tmp_path,
     cause(rig, tmp_path)
     run_for(rig, 20, 10)
     samples = gauges()
-    troubles = [s.labels for s in samples if s.name == "magnum_capi_cluster_trouble"]
-    assert [[t["owner"], t["cause"]] for t in troubles] == [
-        each.split()[1:] for each in expected if len(each.split()) == 3
-    ]
+    assert troubles(samples) == [e.partition(" ")[2] for e in expected if len(e.split()) == 3]
     firing(samples, expected, hours=73 if case == "behind" else 2)
+
+
+def troubles(samples):
+    found = (s.labels for s in samples if s.name == "magnum_capi_cluster_trouble")
+    return [f"{each['owner']} {each['cause']}" for each in found]
+
+
+@pytest.mark.parametrize("label", ["gpu_operator_enabled", "auto_scaling_enabled"])
+@pytest.mark.parametrize("typo", ["ture", "quota", "Timed out"])
+def test_a_typo_is_the_tenants_whatever_its_words(rig, gauges, label, typo):
+    rig.start(*NOTHING).create(**{label: typo}).finish()
+    assert rig.cluster.row["status"] == "CREATE_FAILED"
+    assert troubles(gauges()) == ["tenant request"]
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [(QUOTA, ["tenant quota"]), ("It broke", ["operator nodes", "operator operation"])],
+)
+def test_a_timeout_keeps_the_code_of_what_it_waited_for(rig, gauges, words, expected):
+    refuse(rig.cluster, words)
+    rig.cluster.resize(3).finish()
+    run_for(rig, 8000, 1000)
+    assert rig.cluster.row["status"] == "UPDATE_FAILED"
+    assert troubles(gauges()) == expected
 
 
 def test_an_outage_is_one_alert_and_a_common_fault_is_a_further_one(rig, gauges, firing, tmp_path):

@@ -16,14 +16,14 @@ from magnum_capi.cli.commands.rollout import RolloutJob
 from magnum_capi.cli.example import identifier
 from magnum_capi.cloud import magnum_api
 from magnum_capi.engine import observe
-from magnum_capi.errors import InvalidInput
+from magnum_capi.errors import Code, InvalidInput
 from magnum_capi.fleet import trial
 from magnum_capi.fleet.waves import Stage
 from magnum_capi.operations import refresh
 from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.spec import annotations, names
 from magnum_capi.spec.addons.refresh import Overrides
-from magnum_capi.status.findings import Fault
+from magnum_capi.status.findings import Fault, group_subject
 from tests.support.rig.backups import Store
 from tests.support.rig.cluster import VERSIONS, Cluster
 from tests.support.rig.looks import assert_healthy, done, nodes, refusal, releases, turn
@@ -324,7 +324,9 @@ def test_a_rollout_stops_at_a_stalled_canary_and_upgrades_each_cluster_once(rig,
 
 
 def test_a_stall_is_a_failure_whatever_faults_the_canary_had_before(rig, operator, rollouts):
-    had = [Fault(f"nodegroup/{name}", "A node is not ready") for name in rig.cluster.groups]
+    had = [
+        Fault(group_subject(name), Code.NODES, "A node is not ready") for name in rig.cluster.groups
+    ]
     rig.configure(progress_timeout=30)
     turn(rig.cluster, Knob.HOLD, "boot")
     with pytest.MonkeyPatch.context() as patch:

@@ -112,7 +112,7 @@ def test_the_operator_chooses_chart_image_and_placement():
 def test_a_tenant_does_not_choose_the_image_and_is_told():
     planned = plan(ON | {"autoscaler_tag": "mine", "container_infra_prefix": "mine.example.org"})
     assert not any("mine" in leaf for leaf in leaves(planned.last("HelmRelease")))
-    assert [notice.split()[1] for notice in planned.record.cluster.notices] == [
+    assert [notice.text.split()[1] for notice in planned.record.cluster.notices] == [
         "'autoscaler_tag'",
         "container_infra_prefix",
     ]

@@ -45,7 +45,7 @@ def test_a_subnet_without_a_router_gets_internal_load_balancers(site, labels):
     assert ("allowedCIDRs" in spec["apiServerLoadBalancer"]) == bool(labels)
     values = " ".join(leaves(planned.objects("HelmRelease")))
     assert ("internal-lb=True" in values, "floating-network-id" in values) == (True, False)
-    assert "no floating IPs" in " ".join(planned.record.cluster.notices)
+    assert "no floating IPs" in " ".join(n.text for n in planned.record.cluster.notices)
     assert upgraded(planned).cluster.network == planned.record.cluster.network
 
 
@@ -66,7 +66,9 @@ def test_the_router_chooses_among_external_networks():
 def test_a_router_that_nobody_can_see_is_not_assumed_in_silence(routed):
     cluster = plan(catalog=cloud(is_routed=routed), **PRIVATE).record.cluster
     assert cluster.network.external_network_id
-    assert ("router cannot be seen" in " ".join(cluster.notices)) == (routed is None)
+    assert ("router cannot be seen" in " ".join(n.text for n in cluster.notices)) == (
+        routed is None
+    )
 
 
 def test_nodes_need_no_router_of_their_own_to_reach_an_api_without_a_floating_ip():
@@ -138,7 +140,12 @@ def test_an_upgrade_without_cinder_keeps_the_volumes_and_says_so_once():
         "The nodes have volumes, and the cloud's catalog does not list Cinder now. Ask the "
         "operator, and try again once it is back."
     )
-    assert " ".join(upgraded(plan(), without).cluster.notices).count("goes on using Cinder") == 1
+    assert (
+        " ".join(n.text for n in upgraded(plan(), without).cluster.notices).count(
+            "goes on using Cinder"
+        )
+        == 1
+    )
 
 
 def test_an_upgrade_to_a_template_without_a_version_asks_for_no_label():

@@ -59,7 +59,7 @@ def delivered(planned):
 
 
 def said(planned):
-    return " ".join(planned.record.cluster.notices)
+    return " ".join(n.text for n in planned.record.cluster.notices)
 
 
 def max_pods(planned):

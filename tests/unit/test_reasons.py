@@ -7,11 +7,13 @@ import logging
 import pytest
 
 from magnum_capi import kinds, logs
+from magnum_capi.errors import Code
 from magnum_capi.objects import decode
+from magnum_capi.objects.cloud_errors import CloudError
 from magnum_capi.objects.observed import Snapshot
 from magnum_capi.status import certificates, health, reasons
 from magnum_capi.status.clock import Clock
-from magnum_capi.status.findings import Findings, group_subject
+from magnum_capi.status.findings import Findings, group_subject, reported
 from tests.support.planning import cloud, plan
 
 NOW, DAY = 1_800_000_000, certificates.DAY
@@ -31,15 +33,20 @@ def machine(group, name, **fields):
 def of_group(errors):
     planned, findings = plan(), Findings()
     [group] = planned.record.workers
-    machines = [machine(group, f"m{n}", cloud_error=text) for n, text in enumerate(errors)]
+    machines = [
+        machine(group, f"m{n}", cloud_error=text, error_kind=CloudError.of(text))
+        for n, text in enumerate(errors)
+    ]
     scalable = seen(kinds.MACHINE_DEPLOYMENT, group.placement.name)
     health.check_group(findings, Snapshot(machines), group, planned.worker, scalable, Clock(NOW))
-    return group, findings.health().reasons[group_subject(group.name)]
+    return group, findings.health().reasons[group_subject(group.name).key]
 
 
 def test_one_cause_for_many_machines_is_given_once():
     _, text = of_group([QUOTA] * 5 + ["No valid host"])
-    assert text.endswith(f"Machine m0 and 4 more: {QUOTA}. Machine m5: No valid host.")
+    assert text.endswith(
+        f"Machine m0 and 4 more: {QUOTA}. Machine m5: No valid host. [capacity, quota]"
+    )
 
 
 @pytest.mark.parametrize("words", ["Flavor 42 could not be found.", "Can not find requested image"])
@@ -54,11 +61,42 @@ def test_many_long_names_stay_distinct_and_hide_no_cause(letter):
     for number in range(200):
         subject = group_subject(f"{letter * 250}{number}")
         findings.note(subject, "3 of 3 nodes ready. Autoscaled from 1 to 5, target 3. " * 4)
-    findings.fault(subject, f"Machine m0: {QUOTA}")
+    findings.fault(subject, f"Machine m0: {QUOTA}", Code.QUOTA)
     found = findings.health().reasons
     assert (len(found), sum(QUOTA in text for text in found.values())) == (200, 1)
     assert len(json.dumps(found)) <= reasons.HEALTH_LIMIT
+    assert [each.code for each in reported(found)] == [Code.QUOTA]
     assert "".join(found).isprintable()
+
+
+@pytest.mark.parametrize(
+    ("words", "kind"),
+    [
+        ("Quota exceeded for cores: Requested 2, but already used 20 of 20 cores", "QUOTA"),
+        ("Volume resource quota exceeded", "QUOTA"),
+        ("VolumeSizeExceedsAvailableQuota: Requested 9G", "QUOTA"),
+        ("Maximum number of ports exceeded", "QUOTA"),
+        ("No valid host was found.", "NO_HOST"),
+        ("error creating server k-quota-test-x7: No valid host was found.", "NO_HOST"),
+        ("error creating server quota-default-worker-x7", "OTHER"),
+        ("The cloud answered 401", "LOGIN"),
+        (None, "OTHER"),
+    ],
+)
+def test_the_clouds_words_are_told_apart_whatever_the_server_is_called(words, kind):
+    assert CloudError.of(words) is CloudError[kind]
+
+
+@pytest.mark.parametrize("text", ["Refused.", "Not [quota]", "x" * 9000, "\N{ROCKET}" * 3999])
+def test_the_codes_of_a_reason_survive_its_column(text):
+    stored = reasons.fit_columns({"status_reason": reasons.coded(text, list(Code)[3:6])})
+    assert set(reasons.decoded(stored["status_reason"])[1]) == set(list(Code)[3:6])
+
+
+def test_a_tenants_text_is_never_taken_for_a_code():
+    findings = Findings()
+    findings.note(group_subject("a"), "Label x names [quota]")
+    assert list(reported(findings.health().reasons)) == []
 
 
 def test_a_name_cannot_forge_a_line_of_the_log(caplog):
@@ -85,7 +123,7 @@ def test_the_end_of_certificates_is_announced(balanced, leaves_end, ca_end, stat
     node = machine(record.control_plane, "m", certificates_end=NOW + leaves_end * DAY)
     certificates.check(findings, record, Snapshot([node]), Clock(NOW))
     found = findings.health()
-    said = found.reasons.get(certificates.SUBJECT, "")
+    said = found.reasons.get("certificates", "")
     assert (found.status, text in said, bool(said)) == (status, True, bool(text))
     renewal = planned.last("KubeadmControlPlane")["spec"].get("rollout")
     assert renewal == ({"before": {"certificatesExpiryDays": 60}} if balanced else None)

@@ -9,6 +9,7 @@ import pytest
 from magnum_capi.errors import DriverError, NewerRecord
 from magnum_capi.manifests import group as manifests
 from magnum_capi.spec import names, record
+from magnum_capi.spec.model import About
 
 STORED = (Path(__file__).parents[1] / "data" / "record-format-1.json").read_text()
 
@@ -24,7 +25,26 @@ def contains(whole, part):
 def test_format_1_opens_whole():
     stored = json.loads(STORED)
     del stored["format"]
+    stored["cluster"]["notices"] = [{"text": text} for text in stored["cluster"]["notices"]]
     assert contains(json.loads(record.dumps(record.loads(STORED))), stored)
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("Pods on the control plane's node can still read the cluster's CA", About.OPEN_METADATA),
+        ("The cluster keeps settings of the add-ons calico that", About.KEPT_ADDONS),
+        ("The cluster keeps the add-ons mine, which new", About.KEPT_ADDONS),
+        ("Nothing is installed for gpu_operator_enabled, set", About.ADDON_LABELS),
+        ("Label ingress_controller=nginx has no effect. Use traefik.", About.ADDON_LABELS),
+        ("Label 'colour' is unknown and has no effect.", About.SETTINGS),
+    ],
+)
+def test_a_notice_that_was_stored_as_text_gets_its_code(text, code):
+    data = json.loads(STORED)
+    data["cluster"]["notices"] = [text]
+    [notice] = record.loads(json.dumps(data)).cluster.notices
+    assert (notice.text, notice.code) == (text, code)
 
 
 def test_format_1_keeps_its_names_and_revisions():
@@ -47,7 +67,7 @@ def test_format_1_keeps_its_names_and_revisions():
 
 def test_format_2_releases_no_address_on_what_may_have_been_a_failed_read():
     data = json.loads(record.dumps(record.loads(STORED))) | {"format": 2, "kept_addresses": []}
-    del data["released_addresses"]
+    del data["released_addresses"], data["cluster"]["notices"]
     assert record.loads(json.dumps(data)).released_addresses is None
 
 
@@ -67,7 +87,7 @@ def test_damage_is_named(text):
 
 
 # A released schema never changes. For a new field, raise record.FORMAT, migrate, and add a line.
-SCHEMAS = {2: "ebee05e78d81", 3: "9b2f535dd500"}
+SCHEMAS = {2: "ebee05e78d81", 3: "cd41975c2cd2"}
 
 
 def test_a_change_of_the_schema_comes_with_a_new_format():

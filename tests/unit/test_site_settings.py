@@ -213,4 +213,4 @@ def test_a_control_plane_that_cannot_be_replaced_stays_as_an_earlier_driver_made
     assert before["clusterConfiguration"]["imageRepository"] == PREFIX
     cluster, after = upgraded(planned)
     assert after == before
-    assert "The API server goes on without the proxy" in " ".join(cluster.notices)
+    assert "The API server goes on without the proxy" in " ".join(n.text for n in cluster.notices)

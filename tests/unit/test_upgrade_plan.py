@@ -68,7 +68,7 @@ def test_what_was_set_at_creation_stays_and_the_tenant_is_told():
     )
     assert after.cluster.network == planned.record.cluster.network
     assert after.cluster.endpoint == planned.record.cluster.endpoint
-    assert after.cluster.notices == (
+    assert tuple(n.text for n in after.cluster.notices) == (
         "The cluster keeps the dns_nameserver, fixed_subnet_cidr that it was created with.",
     )
     assert [group.node.kubelet_arguments for group, _ in after.groups] == [(), ()]
@@ -115,7 +115,7 @@ def test_volumes_and_registries_stay_and_the_tenant_is_told():
     after = upgraded(planned, **dict.fromkeys(fields))
     assert after.groups[1][0].node.container_volume.size_gib == 30
     assert after.cluster.host.insecure_registry == "registry.example"
-    assert "keeps its docker_volume_size, insecure_registry" in after.cluster.notices[0]
+    assert "keeps its docker_volume_size, insecure_registry" in after.cluster.notices[0].text
 
 
 class Shrunken(Cloud):
@@ -139,7 +139,7 @@ def test_what_the_catalog_has_lost_stays(cloud, told):
     assert after.service_load_balancers.enabled
     assert "standard" in after.storage.volume_types
     assert "cinder-csi" in [addon.name for addon in after.addons]
-    assert all(text in " ".join(after.notices) for text in (told, "using Octavia"))
+    assert all(text in " ".join(n.text for n in after.notices) for text in (told, "using Octavia"))
 
 
 def test_a_template_can_turn_cinder_off():

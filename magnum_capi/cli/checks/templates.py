@@ -53,4 +53,4 @@ def _try(
     for group, _ in planned.groups:
         user_data.check(renderer, group, conf.authority_key_bits())
     bounds.check_magnum_can_read(template.labels)
-    return planned.cluster.notices
+    return tuple(each.text for each in planned.cluster.notices)

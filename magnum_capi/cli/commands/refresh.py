@@ -88,7 +88,7 @@ class RefreshJob(Job):
 
     def _planned(self, view: View) -> refresh.Refresh:
         if not agreement.record_is_current(view):
-            raise InvalidInput(agreement.RECORD_IS_BEHIND)
+            raise agreement.refusal(agreement.RECORD_IS_BEHIND)
         access = refresh.of_allow_list(view)
         if access.lags and (trial.why_busy(view) or trial.why_unhealthy(view)):
             # It may be locked out, and then none of its operations ends until it has the list.

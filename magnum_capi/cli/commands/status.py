@@ -9,8 +9,7 @@ from magnum_capi.cli.colour import Painter
 from magnum_capi.errors import InvalidInput
 from magnum_capi.fleet import inventory, survey
 from magnum_capi.fleet.survey import ClusterState, GroupState
-from magnum_capi.status.autoscaler_health import SUBJECT
-from magnum_capi.status.findings import group_subject
+from magnum_capi.status.findings import AUTOSCALER, addon_subject, group_subject
 from magnum_capi.text import printable
 
 _REASON_WIDTH = 70
@@ -110,11 +109,12 @@ def _branches(state: ClusterState) -> Iterator[_Branch]:
     yield f"project {state.project_id}, namespace {state.namespace}", ()
     yield f"template: {state.template or 'unnamed'} ({state.template_uuid})", ()
     yield f"status: {state.status}", _leaves(state.reason)
-    shown_below = {SUBJECT, *(group_subject(group.name) for group in state.groups)}
+    shown_below = {AUTOSCALER.key, *(group_subject(group.name).key for group in state.groups)}
+    shown_below |= {addon_subject(name).key for name, s in state.addons.items() if s == "ready"}
     notes = [
         f"{subject}: {text}"
         for subject, text in state.health_reasons.items()
-        if subject not in shown_below and text != "Installed."
+        if subject not in shown_below
     ]
     yield f"health: {state.health}", _leaves(*notes)
     for group in state.groups:

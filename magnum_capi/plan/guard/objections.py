@@ -3,7 +3,7 @@
 import enum
 from typing import Never
 
-from magnum_capi.errors import InvalidInput
+from magnum_capi.errors import Code, InvalidInput
 from magnum_capi.plan import agreement
 
 PAUSED = (
@@ -61,9 +61,11 @@ class Objection(enum.Enum):
 
     @property
     def error(self) -> InvalidInput:
-        if self in (Objection.FOREIGN, Objection.PAUSED, Objection.RECORD_IS_BEHIND):
-            return InvalidInput(self.value)
-        return InvalidInput(f"No request asks to {self.value}. {agreement.REPAIR}")
+        if self is Objection.PAUSED:
+            return InvalidInput(self.value, code=Code.OPERATION)
+        if self in (Objection.FOREIGN, Objection.RECORD_IS_BEHIND):
+            return agreement.refusal(self.value)
+        return agreement.refusal(f"No request asks to {self.value}. {agreement.REPAIR}")
 
 
 def unless(evidence: object, objection: Objection) -> Objection | None:

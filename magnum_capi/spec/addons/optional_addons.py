@@ -16,13 +16,12 @@ from magnum_capi.spec.catalog import Services
 from magnum_capi.spec.causes import refuse
 from magnum_capi.spec.labels import reading
 from magnum_capi.spec.labels.reading import Labels
-from magnum_capi.spec.model import Addon, ClusterSpec
+from magnum_capi.spec.model import About, Addon, ClusterSpec
 from magnum_capi.spec.record import Record
 
 LABELS = (*(switch.label for switch in SWITCHES), labels.ADDONS.name)
 
 _BUILT_IN = frozenset(name for names in SWITCHES.values() for name in names)
-_DORMANT = "Nothing is installed for"
 
 
 @dataclass(slots=True)
@@ -57,7 +56,7 @@ def edited(
         if switch.replaces_nodes and switch.label in edits
     )
     dormant = set(_dormant(before, settings)).difference(edits)
-    plain = dataclasses.replace(cluster, notices=())
+    plain = cluster.without_notices(About.ADDON_LABELS)
     found = _resolve(plain, given, cloud, settings, before, dormant)
     switched = {name for each, names in SWITCHES.items() if each.label in edits for name in names}
 
@@ -66,7 +65,6 @@ def edited(
         return not addon.awaited and (listed or addon.name in switched)
 
     had, wanted = ({addon.name for addon in each.addons} for each in (cluster, found))
-    notices = [text for text in cluster.notices if not text.startswith(_DORMANT)]
     return dataclasses.replace(
         cluster,
         addons=(
@@ -75,7 +73,7 @@ def edited(
         ),
         shares=found.shares and (cluster.shares or found.shares),
         dormant_labels=found.dormant_labels,
-        notices=tuple(dict.fromkeys((*notices, *found.notices))),
+        notices=found.notices,
     )
 
 
@@ -106,8 +104,7 @@ def _resolve(
         api_server=keystone.applied(cluster.api_server, Need.KEYSTONE_ALLOWED in needs),
         shares=manila,
         dormant_labels=tuple(choice.dormant),
-        notices=(*cluster.notices, *choice.notices),
-    )
+    ).noting(*choice.notices, code=About.ADDON_LABELS)
     chosen = {*listed, *(name for switch in choice.on for name in SWITCHES[switch])}
     if not (manila and manila.cephfs_types):
         chosen.discard(MANILA_CEPHFS.name)
@@ -146,8 +143,8 @@ def _choose(
             choice.causes.append(_refusal(switch, "the operator does not offer it"))
     if choice.dormant:
         choice.notices.append(
-            f"{_DORMANT} {', '.join(choice.dormant)}, set while there was no such add-on. To get "
-            "one, turn its label off and then on."
+            f"Nothing is installed for {', '.join(choice.dormant)}, set while there was no such "
+            "add-on. To get one, turn its label off and then on."
         )
     return choice
 

@@ -11,7 +11,7 @@ from magnum_capi.errors import InvalidInput
 from magnum_capi.spec import addons, carry_over
 from magnum_capi.spec.addons import addons_file
 from magnum_capi.spec.addons.addons_file import Entry
-from magnum_capi.spec.model import Addon, ClusterSpec
+from magnum_capi.spec.model import About, Addon, ClusterSpec
 from magnum_capi.spec.record import Record
 
 CA_BUNDLE = "ca-bundle"
@@ -65,10 +65,8 @@ def resolve(
         if addon != offered.get(name) and name != CALICO_CRDS
     ]
     # An upgrade may have told the tenant of what is now gone.
-    notices = [
-        text for text in before.notices if notes or not text.startswith(carry_over.OF_ADDONS)
-    ]
-    return dataclasses.replace(before, addons=tuple(found.values()), notices=tuple(notices)), notes
+    cluster = before if notes else before.without_notices(About.KEPT_ADDONS)
+    return dataclasses.replace(cluster, addons=tuple(found.values())), notes
 
 
 def _note(addon: Addon, offered: Addon | None) -> str:

@@ -12,6 +12,7 @@ from magnum_capi.spec.annotations import ASKED_AT, AWAITED, REVISION, SERVER_RET
 from magnum_capi.spec.features import BY_RESOURCE_SET
 from magnum_capi.spec.model import Limits, PoolSpec
 from magnum_capi.spec.record import CredentialRef, RowUpdate
+from magnum_capi.status.findings import CLUSTER, CREDENTIAL
 from magnum_capi.status.progress import Awaited
 from tests.support.views import FIXED, LONG_AGO, MASTER, NOW, WORKER, at, settled, told
 
@@ -79,7 +80,7 @@ CLUSTER = {
     ),
     "a missing right is an outage": (
         CREATING.without(*IN_CLOUD).but(
-            failures={"cluster": Misconfigured("no")},
+            failures={CLUSTER: Misconfigured("no")},
             tried=tuple(reconcile.plan(CREATING.without(*IN_CLOUD).view).actions),
         ),
         ["SaveRow cluster", "Fault cluster"],
@@ -278,7 +279,7 @@ CREDENTIAL = {
         ["Confirm cloud-credential", "Revoke", "SaveRecord"],
     ),
     "does not": (RETIRING.probed(credential=(HELD.id, False)), ["Fault credential"]),
-    "Keystone is down": (RETIRING.but(failures={"credential": Unavailable("down")}), []),
+    "Keystone is down": (RETIRING.but(failures={CREDENTIAL: Unavailable("down")}), []),
     "still in use": (RETIRING.object(kinds.HELM_RELEASE, "cinder-csi", ready=False), []),
 }
 STATUS = {
