@@ -13,7 +13,8 @@ from magnum_capi import conf, logs, rows
 from magnum_capi.engine import observe, polls
 from magnum_capi.errors import DriverError, InvalidInput
 from magnum_capi.monitor import Monitor
-from magnum_capi.operations import common, create, delete, groups, resize, rotate, upgrade
+from magnum_capi.operations import common, create, delete, groups, resize, rotate
+from magnum_capi.plan.commits.groups import EDITABLE
 from magnum_capi.spec.bounds import MAX_CONTROL_PLANE
 from magnum_capi.spec.fields import CERTIFICATE_REFS, ClusterRow
 from magnum_capi.spec.labels.values import DOT
@@ -88,7 +89,7 @@ class Driver(driver.Driver):
                     f"Template {cluster_template.name!r} is another driver's. "
                     f"Use one whose driver is {ENTRY_POINT}."
                 )
-            upgrade.upgrade(context, cluster.uuid, cluster_template.uuid, group.uuid, batch_size)
+            groups.upgrade(context, cluster.uuid, group.uuid, cluster_template.uuid, batch_size)
 
     def delete_cluster(self, context: Any, cluster: Any) -> None:
         with _reported(context, cluster):
@@ -101,7 +102,7 @@ class Driver(driver.Driver):
     def update_nodegroup(self, context: Any, cluster: Any, nodegroup: Any) -> None:
         changes = {
             field: _plain(nodegroup[field], field)
-            for field in nodegroup.obj_what_changed() & groups.EDITABLE
+            for field in nodegroup.obj_what_changed() & EDITABLE
         }
         # Magnum would save these afterwards, even if they are refused.
         nodegroup.obj_reset_changes()
@@ -172,7 +173,7 @@ def other_drivers() -> list[str]:
 
 
 def _take_certificates(cluster: Any, stored: ClusterRow) -> None:
-    for field in CERTIFICATE_REFS:
+    for field in CERTIFICATE_REFS.values():
         cluster[field] = getattr(stored, field)
 
 

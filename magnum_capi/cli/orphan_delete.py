@@ -10,7 +10,7 @@ from magnum_capi import conf
 from magnum_capi.cli import output
 from magnum_capi.cloud import credential_search
 from magnum_capi.errors import DriverError, InvalidInput
-from magnum_capi.operations import orphans
+from magnum_capi.operations import operator
 from magnum_capi.plan.view import Orphan
 from magnum_capi.text import printable
 
@@ -25,7 +25,7 @@ def run(
     for orphan in found:
         held = (f"credential {c.id} {c.name}" for c in credentials if c.cluster_uuid == orphan.uuid)
         try:
-            plans[orphan] = [*orphans.describe(orphan), *held]
+            plans[orphan] = [*operator.describe_orphan(orphan), *held]
         except DriverError as error:
             errors[orphan] = error.operator_text
     if table:
@@ -62,7 +62,7 @@ def _delete(found: Sequence[Orphan], verbose: bool) -> dict[Orphan, str]:
     while waiting:
         for orphan, (before, since) in list(waiting.items()):
             try:
-                now = orphans.delete(context, orphan)
+                now = operator.delete_orphan(context, orphan)
                 if now == before and time.monotonic() > since + patience:
                     raise InvalidInput(f"It has made no progress for {patience} seconds. {now}")
             except DriverError as error:

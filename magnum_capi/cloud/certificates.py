@@ -12,24 +12,21 @@ from oslo_utils.encodeutils import safe_decode, safe_encode
 
 from magnum_capi.errors import Misconfigured, Unavailable
 from magnum_capi.spec.catalog import KeyPair
-
-_FIELDS = {"ca": "ca_cert_ref", "etcd": "etcd_ca_cert_ref", "proxy": "front_proxy_ca_cert_ref"}
-PURPOSES = tuple(_FIELDS)
-_FORGOTTEN = ("etcd", "proxy")
+from magnum_capi.spec.fields import AUTHORITY_REFS, CERTIFICATE_REFS
 
 
 def authorities(context: RequestContext, cluster: objects.Cluster) -> dict[str, KeyPair]:
     """By the suffix of Cluster API's Secret for each, with the keys decrypted."""
-    return {purpose: _read(context, cluster, purpose) for purpose in _FIELDS}
+    return {purpose: _read(context, cluster, purpose) for purpose in AUTHORITY_REFS}
 
 
 def delete_forgotten(context: RequestContext, cluster: objects.Cluster) -> None:
     """Delete the two authorities that Magnum's own clean-up leaves behind."""
-    _delete(context, cluster, {purpose: _FIELDS[purpose] for purpose in _FORGOTTEN})
+    _delete(context, cluster, ("etcd", "proxy"))
 
 
 def delete_all(context: RequestContext, cluster: objects.Cluster) -> None:
-    _delete(context, cluster, {**_FIELDS, "client": "magnum_cert_ref"})
+    _delete(context, cluster, CERTIFICATE_REFS)
 
 
 def first_end(certificates: Iterable[bytes]) -> int:
@@ -41,10 +38,10 @@ def first_end(certificates: Iterable[bytes]) -> int:
     return min(ends, default=0)
 
 
-def _delete(context: RequestContext, cluster: objects.Cluster, fields: dict[str, str]) -> None:
+def _delete(context: RequestContext, cluster: objects.Cluster, purposes: Iterable[str]) -> None:
     failures = []
-    for purpose, field in fields.items():
-        if not (reference := getattr(cluster, field)):
+    for purpose in purposes:
+        if not (reference := getattr(cluster, CERTIFICATE_REFS[purpose])):
             continue
         try:
             store = cert_manager.get_backend().CertManager
@@ -60,7 +57,7 @@ def _delete(context: RequestContext, cluster: objects.Cluster, fields: dict[str,
 
 
 def _read(context: RequestContext, cluster: objects.Cluster, purpose: str) -> KeyPair:
-    if not (reference := getattr(cluster, _FIELDS[purpose])):
+    if not (reference := getattr(cluster, AUTHORITY_REFS[purpose])):
         raise Unavailable(f"Magnum has not saved the cluster's {purpose!r} authority.")
     try:
         store = cert_manager.get_backend().CertManager

@@ -21,10 +21,6 @@ LOG = logs.logger(__name__)
 # The cloud Secret holds the bundle three times, and a Secret holds 1 MiB.
 MAX_BUNDLE = 300 * 1024
 
-FEDERATED = (
-    "The cluster's credential is of a single sign-on user. It lapses between logins unless that "
-    "user has a role in the project directly, and not only through a mapped group."
-)
 _ADMIN, _READER = "admin", "reader"
 _DESCRIPTION = "Used by a Kubernetes cluster of Magnum's, which breaks without it."
 OWNED_BY = "Magnum: "

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from typing import Any, assert_never
 
 from magnum_capi import kinds, logs, rows
-from magnum_capi.engine import cloud_calls
+from magnum_capi.cloud import server_groups
+from magnum_capi.engine import cloud_calls, probes
 from magnum_capi.engine.observe import rows_again
 from magnum_capi.errors import Conflict, DriverError, Misconfigured, Unavailable
 from magnum_capi.kinds import Object
@@ -48,6 +49,8 @@ def _check(view: View, action: Action) -> None:
 
 def _apply(context: Any, view: View, action: Action) -> View:
     """Gives the view as it is afterwards."""
+    if isinstance(action, actions.MakeServerGroup):
+        return _make_server_group(view, action)
     if isinstance(action, actions.CloudCall):
         return cloud_calls.apply(context, view, action)
     if isinstance(action, actions.RowChange):
@@ -113,6 +116,17 @@ def _create(view: View, obj: Object, unless_present: bool) -> View:
         if _found(view, ref):
             steps(None, now, [Step(None, (actions.Delete(ref, actions.Grounds.OVERTAKEN),))])
     raise Conflict("A delete has overtaken this request.")
+
+
+def _make_server_group(view: View, action: actions.MakeServerGroup) -> View:
+    group, held = action.group, action.using or probes.credential(view.names)
+    if not rows.deletion_begun(view.row.uuid, group):
+        server_groups.ensure(held, view.names.server_group(group, action.policy), action.policy)
+        # The delete's own sweep may be over.
+        if (now := rows_again(view)).deletion_begun(group):
+            sweep = actions.SweepServerGroups(group, actions.Grounds.OVERTAKEN, held)
+            steps(None, now, [Step(None, (sweep,))])
+    return view
 
 
 def _put(view: View, obj: Object) -> View:

@@ -50,15 +50,7 @@ def orphan(found: Orphan) -> View:
     objects, neighbours = ownership.divided(reader.read(own.namespace), own)
     if rows.cluster(found.uuid):
         raise InvalidInput(f"Magnum knows cluster {found.uuid}. Run openstack coe cluster delete.")
-    row = ClusterRow(
-        uuid=found.uuid,
-        name=found.name,
-        project_id=found.project_id,
-        user_id="",
-        cluster_template_id="",
-        status=fields.DELETE_IN_PROGRESS,
-        stack_id=f"{own.cluster}:{Teardown.DONE}",
-    )
+    row = _stand_in(found.uuid, found.name, found.project_id, fields.DELETE_IN_PROGRESS)
     view = View(objects, _record(objects), row, {}, conf.settings(), time.time())
     return dataclasses.replace(view, neighbours=neighbours, orphan=found)
 
@@ -99,15 +91,7 @@ def rows_again(view: View) -> View:
 def rows_or_purged(uuid: str) -> View:
     """For a request that has seen the cluster's row. If that is gone, a delete has finished."""
     row, members = rows.cluster_and_groups(uuid)
-    row = row or ClusterRow(
-        uuid=uuid,
-        name=uuid,
-        status=fields.DELETE_COMPLETE,
-        stack_id=f"{Names(uuid).cluster}:{Teardown.DONE}",
-        project_id="",
-        user_id="",
-        cluster_template_id="",
-    )
+    row = row or _stand_in(uuid, uuid, "", fields.DELETE_COMPLETE)
     groups = {group.uuid: group for group in members}
     return View(Snapshot(), None, row, groups, conf.settings(), time.time())
 
@@ -145,6 +129,20 @@ def of(uuid: str, objects: Snapshot, *, fresh: bool = True) -> View:
         fresh,
         probes=Probes(expire_at=expire_at),
         neighbours=neighbours,
+    )
+
+
+def _stand_in(uuid: str, name: str, project_id: str, status: str) -> ClusterRow:
+    """For a cluster that has no row."""
+    done = f"{Names(uuid).cluster}:{Teardown.DONE}"
+    return ClusterRow(
+        uuid=uuid,
+        name=name,
+        project_id=project_id,
+        user_id="",
+        cluster_template_id="",
+        status=status,
+        stack_id=done,
     )
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from magnum_capi import kinds
+from magnum_capi.cloud import server_groups
 from magnum_capi.engine import loop, probes
 from magnum_capi.errors import DriverError
 from magnum_capi.kinds import Object
@@ -199,7 +200,11 @@ def _row_changes(before: View, after: View) -> Iterator[Change]:
 
 
 def _cloud_change(view: View, action: Action) -> Iterator[str]:
-    if isinstance(action, actions.Revoke):
+    if isinstance(action, actions.MakeServerGroup):
+        name = view.names.server_group(action.group, action.policy)
+        if not server_groups.exists(probes.credential(view.names), name):
+            yield f"make server group {name} in Nova"
+    elif isinstance(action, actions.Revoke):
         yield from (f"revoke application credential {each.id}" for each in action.credentials)
     elif isinstance(action, actions.RevokeAll):
         yield f"revoke the application credentials named {view.names.cloud_prefix}*"

@@ -21,7 +21,7 @@ from magnum_capi.objects.raw import dig
 from magnum_capi.plan import credential as credential_plan
 from magnum_capi.plan.actions import Need
 from magnum_capi.plan.view import Services, View
-from magnum_capi.spec import names
+from magnum_capi.spec import fields, names
 from magnum_capi.spec.catalog import Credential, Quota
 from magnum_capi.spec.names import Names
 from magnum_capi.status.findings import AUTOSCALER, CREDENTIAL
@@ -121,6 +121,6 @@ def _quota(cluster: Names) -> Quota:
 def _authorities_end(cluster: Names) -> int:
     found = (
         management().get(kinds.SECRET, cluster.namespace, f"{cluster.cluster}-{purpose}")
-        for purpose in certificates.PURPOSES
+        for purpose in fields.AUTHORITY_REFS
     )
     return certificates.first_end(base64.b64decode(dig(s, "data", "tls.crt") or "") for s in found)

@@ -14,9 +14,10 @@ from magnum_capi.objects import count, history
 from magnum_capi.objects.changes import Change
 from magnum_capi.objects.history import CountChange
 from magnum_capi.objects.observed import Release
-from magnum_capi.operations import refresh
+from magnum_capi.operations import operator
 from magnum_capi.plan import autoscaler, guard, reconcile
 from magnum_capi.plan.actions import Plan
+from magnum_capi.plan.commits import refresh
 from magnum_capi.plan.view import MISSING_RECORD, View
 from magnum_capi.spec import annotations, bounds, in_force
 from magnum_capi.spec.addons.refresh import Overrides
@@ -203,7 +204,7 @@ def _add_live(state: ClusterState, view: View) -> None:
     if view.record.releases and not view.deleting:
         try:
             state.behind = {
-                lag.name: lag.summary for lag in refresh.resolved(view, Overrides()).lags
+                lag.name: lag.summary for lag in operator.refresh_of(view, Overrides()).lags
             }
         except DriverError as error:
             # A typo in the operator's files harms no running cluster, and must hide none.

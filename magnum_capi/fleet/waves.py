@@ -18,9 +18,9 @@ from magnum_capi.fleet.trial import Standing, State
 from magnum_capi.kinds import Object
 from magnum_capi.kube import reader
 from magnum_capi.operations import common
-from magnum_capi.operations.refresh import Lag
-from magnum_capi.plan import health, reconcile
+from magnum_capi.plan import commits, health, reconcile
 from magnum_capi.plan.actions import SaveRecord
+from magnum_capi.plan.commits.refresh import Lag
 from magnum_capi.plan.view import View
 
 _PAUSED = "It is paused, and has yet to prove healthy with an earlier change."
@@ -300,6 +300,6 @@ def _whole(view: View) -> View:
     """With the record as the next request would find it."""
     if why := health.why_unknown(view):
         raise InvalidInput(why)
-    common.check_open(view)
+    commits.check_open(view)
     whole = preview.settled(view, reconcile.preparation)[0]
     return dataclasses.replace(whole, tried=())

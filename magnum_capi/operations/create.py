@@ -1,32 +1,25 @@
-"""Cluster create: parse, resolve, and only then write. The record is the commit."""
+"""Cluster create, and how it is taken back if it fails or a delete overtakes it."""
 
 import contextlib
+import dataclasses
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from magnum.common import exception
 
-from magnum_capi import conf, rows
+from magnum_capi import rows
 from magnum_capi.cloud import certificates, credentials, logins
 from magnum_capi.cloud.catalog import CloudCatalog
 from magnum_capi.engine import loop, observe
 from magnum_capi.errors import Conflict, DriverError
-from magnum_capi.kube import controllers
-from magnum_capi.manifests import addons as addon_manifests
-from magnum_capi.manifests import cluster as manifests
-from magnum_capi.manifests import credential as credential_manifests
-from magnum_capi.manifests import group as group_manifests
-from magnum_capi.manifests import user_data
-from magnum_capi.manifests.render import Renderer
 from magnum_capi.operations import common
-from magnum_capi.plan import reconcile, row_status, teardown, writes
-from magnum_capi.plan.actions import Action, Create, DestroyRow, Grounds, SaveRecord
+from magnum_capi.plan import reconcile, teardown
+from magnum_capi.plan.actions import DestroyRow, Grounds
+from magnum_capi.plan.commits import create as decide
 from magnum_capi.plan.view import View
-from magnum_capi.spec import cluster_api, fields, quota
-from magnum_capi.spec.cluster import resolve_create
-from magnum_capi.spec.fields import GroupRow
-from magnum_capi.spec.model import ClusterSpec, GroupSpec
-from magnum_capi.spec.record import CredentialRef, Record
+from magnum_capi.spec import fields
+from magnum_capi.spec.cluster import Resolved
 
 
 def create(context: Any, magnum_cluster: Any) -> None:
@@ -53,86 +46,37 @@ def undone_if_overtaken(uuid: str, group_uuid: str | None = None) -> Iterator[No
         loop.commit(None, view, *map(DestroyRow, view.groups))
 
 
-def start_of(view: View, row: GroupRow, **more: str) -> tuple[Action, ...]:
-    """Saves the bounds and the count that a new group starts with."""
-    columns = {key: getattr(row, key) for key in ("node_count", "min_node_count", "max_node_count")}
-    return writes.save(view.group_row(row.uuid), **columns, **more)
-
-
 def _make(context: Any, magnum_cluster: Any) -> None:
     uuid = magnum_cluster.uuid
     try:
-        view, cluster, groups = loop.attempt(
-            uuid, lambda view: _resolve(context, view), observe.rows_alone
-        )
-        view = _commit(context, magnum_cluster, view, cluster, groups)
+        view, found = loop.attempt(uuid, partial(_resolve, context), observe.rows_alone)
+        view = _commit(context, magnum_cluster, view, found)
     except DriverError as error:
-        reason = error.tenant_text
-        loop.follow_up(uuid, lambda view: _fail(context, view, reason), observe.rows_alone)
+        with loop.left_to_polls(uuid):
+            common.commit(
+                context, uuid, partial(decide.failure, error.tenant_text), observe.rows_alone
+            )
         raise
     with loop.left_to_polls(uuid):
-        view, _ = loop.converge(context, observe.of(uuid, view.objects), reconcile.of_creation)
-        if view.record.made:
-            # Magnum's database now knows of it too, should the management cluster lose it.
-            loop.commit(context, view, *writes.save(view.row, coe_version=cluster.version))
+        loop.converge(context, observe.of(uuid, view.objects), reconcile.of_creation)
 
 
-def _resolve(context: Any, view: View) -> tuple[View, ClusterSpec, tuple[GroupSpec, ...]]:
-    catalog = CloudCatalog(logins.of(context))
-    resolved = resolve_create(
-        view.row,
-        rows.template(view.row.cluster_template_id),
-        list(view.groups.values()),
-        catalog,
-        view.settings,
-        conf.magnum_label_defaults(),
-    )
-    cluster_api.check(controllers.control_plane_release(), resolved.cluster.version)
-    counts = ((group, row.node_count) for group, row in resolved.groups)
-    quota.check(
-        quota.of_cluster(resolved.cluster, counts), catalog, (g for g, _ in resolved.groups)
-    )
-    renderer = Renderer(resolved.cluster, view.settings.template_dir)
-    groups = tuple(group_manifests.hashed(renderer, group) for group, _ in resolved.groups)
-    for group in groups:
-        user_data.check(renderer, group, conf.authority_key_bits())
-    starts = [action for _, row in resolved.groups for action in start_of(view, row)]
-    return loop.commit(context, view, *starts), resolved.cluster, groups
+def _resolve(context: Any, view: View) -> tuple[View, Resolved]:
+    catalog = CloudCatalog(logins.of(context))  # There is no record or Secret to name a region.
+    facts = dataclasses.replace(common.facts(context, view), catalog=lambda: catalog)
+    found = decide.resolved(view, facts)
+    starts = (action for _, row in found.groups for action in decide.start_of(view, row))
+    return loop.commit(context, view, *starts), found
 
 
-def _commit(
-    context: Any,
-    magnum_cluster: Any,
-    view: View,
-    cluster: ClusterSpec,
-    groups: tuple[GroupSpec, ...],
-) -> View:
-    renderer = Renderer(cluster, view.settings.template_dir)
+def _commit(context: Any, magnum_cluster: Any, view: View, found: Resolved) -> View:
+    """It makes a credential, so it is never tried again, and takes back all if it fails."""
     try:
         authorities = certificates.authorities(context, magnum_cluster)
+        end = certificates.first_end(each.certificate.encode() for each in authorities.values())
         held = credentials.create(context, view.names.cloud_prefix)
-        record = Record(
-            cluster.noting(credentials.FEDERATED) if held.federated else cluster,
-            groups,
-            CredentialRef(held.id, held.user_id),
-            credential_owners=(held.user_id,),
-            columns=view.row.columns,
-            releases=addon_manifests.rendered(renderer, held.id),
-            region=held.region,
-            authorities_end=certificates.first_end(
-                each.certificate.encode() for each in authorities.values()
-            ),
-        )
-        for obj in (
-            manifests.namespace(renderer, held.owner),
-            credential_manifests.secret(renderer, held),
-            *manifests.authorities(renderer, authorities),
-        ):
-            # Nobody else makes these, so one that exists comes from the first try of a retry.
-            view = loop.commit(context, view, Create(obj, unless_present=True))
-        # After the Secret, through which a clean-up finds its way back to them.
-        common.ensure_server_groups(view.names, groups, held)
-        view = loop.commit(context, view, SaveRecord(record))
+        for action in decide.commit(view, found, held, authorities, end):
+            view = loop.commit(context, view, action)  # One by one, to know how far it came.
         row = rows.cluster(view.row.uuid)
         if not row or row.status == fields.CREATE_FAILED:
             raise Conflict("The create took too long, and was given up. Create the cluster again.")
@@ -153,8 +97,3 @@ def _abandon(context: Any, known: View) -> None:
                 loop.commit(context, known, teardown.revoke_all(known, Grounds.ABANDONED))
             raise
         loop.converge(context, view, reconcile.of_failed_create)
-
-
-def _fail(context: Any, view: View, reason: str) -> None:
-    if not view.deleting:
-        loop.commit(context, view, *row_status.failure(view, reason))

@@ -6,22 +6,21 @@ from typing import Any
 from magnum_capi.engine import loop, observe, probes
 from magnum_capi.errors import Conflict, InvalidInput, Misconfigured, Unavailable
 from magnum_capi.operations import common, rotate
-from magnum_capi.plan import reconcile, teardown
+from magnum_capi.plan import commits, reconcile, teardown
 from magnum_capi.plan.actions import SaveRow
+from magnum_capi.plan.commits import delete
 from magnum_capi.plan.view import View
 from magnum_capi.spec.fields import Teardown
 
 
 def begin(context: Any, uuid: str) -> None:
     known = observe.rows_alone(uuid)
-    common.check_ours(known)
+    commits.check_ours(known)
     if known.teardown is not Teardown.FORGOTTEN:
         with contextlib.suppress(Unavailable, Misconfigured, Conflict):
             _prepare(context, uuid)
-    loop.attempt(
-        uuid, lambda view: loop.commit(context, view, *teardown.mark_rows(view)), observe.rows_alone
-    )
-    loop.follow_up(uuid, lambda view: loop.converge(context, view, reconcile.of_start_of_delete))
+    common.commit(context, uuid, delete.commit, observe.rows_alone)
+    common.follow_up(context, uuid, reconcile.of_start_of_delete)
 
 
 def _prepare(context: Any, uuid: str) -> None:

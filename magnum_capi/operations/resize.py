@@ -15,7 +15,7 @@ from magnum_capi.errors import (
     Unavailable,
 )
 from magnum_capi.operations import common
-from magnum_capi.plan import count, writes
+from magnum_capi.plan import commits, count, row_status, writes
 from magnum_capi.plan import resize as planner
 from magnum_capi.plan.view import Resize, View
 from magnum_capi.spec import fields, quota
@@ -30,10 +30,12 @@ def resize(
 
     def write(view: View) -> None:
         nonlocal request
-        if common.yields_to_delete(context, view):
+        commits.check_ours(view)
+        if view.deleting:
+            loop.commit(context, view, *row_status.still_deleting(view))
             return
         view = common.prepare(context, view)
-        group = common.recorded_group(view, uuid)
+        group = commits.recorded_group(view, uuid)
         count.check_resize(view, group, node_count)
         # After a lost race, the named nodes may be gone and the quota used, by this very resize.
         if not request:
@@ -66,7 +68,7 @@ def _check_quota(context: Any, view: View, group: GroupSpec, node_count: int) ->
     if needed := quota.of_growth(group, max(0, node_count - present), present):
         # Without the cluster's credential no quota can be read, and health says what is wrong.
         with contextlib.suppress(CredentialRejected):
-            quota.check(needed, common.catalog(context, view), [group])
+            quota.check(needed, common.facts(context, view).catalog(), [group])
 
 
 def _hand_over(

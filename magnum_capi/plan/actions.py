@@ -154,6 +154,13 @@ class DestroyRow:
 
 
 @dataclass(frozen=True, slots=True)
+class MakeServerGroup:
+    group: str
+    policy: str
+    using: Credential | None = field(default=None, repr=False)  # None: the Secret's
+
+
+@dataclass(frozen=True, slots=True)
 class Revoke:
     credentials: tuple[CredentialRef, ...]
 
@@ -208,7 +215,8 @@ class DiscardAuthorities:
 
 Write = Create | Replace | Patch | Label | Delete
 CloudCall = (
-    Revoke
+    MakeServerGroup
+    | Revoke
     | RevokeUnused
     | RevokeAll
     | SweepServerGroups

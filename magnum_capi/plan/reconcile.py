@@ -1,7 +1,6 @@
 """The one plan that the status hook and the health monitor both follow."""
 
 import math
-from collections.abc import Collection
 
 from magnum_capi import kinds
 from magnum_capi.errors import Code, InvalidInput, Misconfigured
@@ -59,9 +58,9 @@ def plan(view: View) -> Plan:
     if view.foreign:
         draft.add([Step(None, row_status.failure(view, guard.FOREIGN, Code.DISAGREEMENT))])
     elif view.deleting:
-        overwritten = view.row.operation != "DELETE"
-        begun = writes.save(view.row, status=fields.DELETE_IN_PROGRESS) if overwritten else ()
-        draft.add([Step(None, begun)])
+        draft.add(
+            [Step(None, row_status.still_deleting(view) if view.row.operation != "DELETE" else ())]
+        )
     elif view.paused:
         draft.add([Step(None, row_status.explanation(view, guard.PAUSED))])
     elif view.row.status == fields.CREATE_FAILED and not (view.made or view.in_cloud):
@@ -118,6 +117,9 @@ def of_creation(view: View) -> Plan:
         draft.add(group.machines(view, each))
         if found := view.scalable(each):
             draft.add(healing.steps(view, each, found, draft.clock))
+    if view.record.made:
+        # Magnum's database now knows of it too, should the management cluster lose it.
+        draft.add([Step(None, writes.save(view.row, coe_version=view.record.cluster.version))])
     return draft.plan()
 
 
@@ -125,20 +127,11 @@ def of_failed_create(view: View) -> Plan:
     return single(view, teardown.of_failed_create(view))
 
 
-def of_groups(view: View, uuids: Collection[str]) -> Plan:
-    draft = Draft(view)
-    for each in group.living(view):
-        if each.uuid in uuids:
-            draft.add(
-                group.update_node_group_status(view, each, draft.clock), group_subject(each.name)
-            )
-    return draft.plan()
-
-
 def of_rotation(view: View) -> Plan:
     draft = Draft(view)
-    draft.add(credential.take_up(view))
-    draft.add(outbox.flush(view) if draft.is_empty else ())
+    if view.has_record:
+        draft.add(credential.take_up(view))
+        draft.add(outbox.flush(view) if draft.is_empty else ())
     return draft.plan()
 
 

@@ -92,6 +92,17 @@ def explanation(view: View, reason: str) -> tuple[Action, ...]:
     return writes.save(view.row, status_reason=reason) if view.row.in_progress else ()
 
 
+def still_deleting(view: View) -> tuple[Action, ...]:
+    """Magnum overwrites the status of a cluster that is being deleted, for any request."""
+    return writes.save(view.row, status=fields.DELETE_IN_PROGRESS)
+
+
+def announcement(view: View) -> tuple[Action, ...]:
+    """For a request: a poll may have completed the cluster since Magnum marked it as busy."""
+    complete = view.row.status.endswith("_COMPLETE")
+    return writes.save(view.row, status=fields.UPDATE_IN_PROGRESS) if complete else ()
+
+
 def is_overdue(view: View, since: float, limit: float, clock: Clock) -> bool:
     """Time in which nobody could carry the operation on does not count against it."""
     return clock.passed(max(since + limit, view.watched_since + min(limit, GRACE)))

@@ -19,7 +19,13 @@ DELETE_IN_PROGRESS = "DELETE_IN_PROGRESS"
 DELETE_COMPLETE = "DELETE_COMPLETE"
 DELETE_FAILED = "DELETE_FAILED"
 
-CERTIFICATE_REFS = ("ca_cert_ref", "magnum_cert_ref", "etcd_ca_cert_ref", "front_proxy_ca_cert_ref")
+# The column of each certificate. A CA goes by the suffix of Cluster API's Secret for it.
+AUTHORITY_REFS = {
+    "ca": "ca_cert_ref",
+    "etcd": "etcd_ca_cert_ref",
+    "proxy": "front_proxy_ca_cert_ref",
+}
+CERTIFICATE_REFS = {**AUTHORITY_REFS, "client": "magnum_cert_ref"}
 UPDATE_BEGUN: Mapping[str, Any] = {"status": UPDATE_IN_PROGRESS, "status_reason": None}
 
 
@@ -127,7 +133,7 @@ class ClusterRow(StatusRow):
 
     @property
     def certificates(self) -> set[str]:
-        return {ref for column in CERTIFICATE_REFS if (ref := getattr(self, column))}
+        return {ref for column in CERTIFICATE_REFS.values() if (ref := getattr(self, column))}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

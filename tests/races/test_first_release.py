@@ -8,8 +8,8 @@ from magnum.common.context import make_admin_context
 
 from magnum_capi import kinds
 from magnum_capi.cli import shipped
-from magnum_capi.engine import observe, preview
-from magnum_capi.operations import refresh
+from magnum_capi.engine import loop, observe, preview
+from magnum_capi.operations.operator import refresh_of
 from magnum_capi.sandbox.controllers.objects import annotations, name
 from magnum_capi.spec import names, record
 from magnum_capi.spec.addons.refresh import Overrides
@@ -67,13 +67,17 @@ def test_a_control_plane_that_cannot_be_replaced_is_open_until_a_refresh(rig):
 
     def lacks_block():
         view = observe.everything(cluster.uuid)
-        plan = refresh.resolved(view, Overrides())
+        plan = refresh_of(view, Overrides())
         return view, plan, "metadata-block" in [lag.name for lag in plan.lags]
 
     running, (view, plan, lacking) = nodes(cluster), lacks_block()
     assert (lacking, cluster.objects(kinds.RESOURCE_SET)) == (True, [])
     context, begun = make_admin_context(), record.Trial("refresh")
-    done(rig.task(cluster, "refresh", {}, lambda: refresh.commit(context, view, plan, begun)))
+    done(
+        rig.task(
+            cluster, "refresh", {}, lambda: loop.commit(context, view, *plan.commit(view, begun))
+        )
+    )
     done(cluster.upgrade(VERSIONS[0]))
     [delivery] = cluster.objects(kinds.RESOURCE_SET)
     [applied] = [c for c in delivery["status"]["conditions"] if c["type"] == "ResourcesApplied"]

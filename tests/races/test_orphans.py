@@ -5,7 +5,7 @@ from magnum.common.context import make_admin_context
 
 from magnum_capi import kinds
 from magnum_capi.cloud.leftovers import Leftovers
-from magnum_capi.operations import orphans
+from magnum_capi.operations.operator import delete_orphan
 from magnum_capi.plan.view import Orphan
 from magnum_capi.sandbox.controllers.objects import deleting
 from tests.support.rig.cluster import OWNER, PROJECT
@@ -23,7 +23,7 @@ def delete(cluster, answers):
     orphan = Orphan(cluster.uuid, cluster.name, PROJECT, (OWNER,))
 
     def work():
-        answers.append(orphans.delete(make_admin_context(all_tenants=True), orphan))
+        answers.append(delete_orphan(make_admin_context(all_tenants=True), orphan))
 
     return cluster.rig.task(cluster, "cluster_delete", {}, work)
 

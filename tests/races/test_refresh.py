@@ -19,7 +19,7 @@ from magnum_capi.engine import observe
 from magnum_capi.errors import Code, InvalidInput
 from magnum_capi.fleet import trial
 from magnum_capi.fleet.waves import Stage
-from magnum_capi.operations import refresh
+from magnum_capi.operations.operator import refresh_of
 from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.spec import annotations, names
 from magnum_capi.spec.addons.refresh import Overrides
@@ -57,9 +57,7 @@ def version(cluster):
 
 
 def lags(cluster):
-    return [
-        str(lag) for lag in refresh.resolved(observe.everything(cluster.uuid), Overrides()).lags
-    ]
+    return [str(lag) for lag in refresh_of(observe.everything(cluster.uuid), Overrides()).lags]
 
 
 def break_calico(cluster, error):

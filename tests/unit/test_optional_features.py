@@ -10,7 +10,7 @@ from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput, Misconfigured
 from magnum_capi.objects import decode
 from magnum_capi.objects.observed import Snapshot
-from magnum_capi.operations import node_templates
+from magnum_capi.plan.commits import node_templates
 from magnum_capi.spec import annotations, record
 from magnum_capi.spec.features import Features
 from magnum_capi.spec.model import PoolSpec
@@ -105,13 +105,13 @@ def test_a_group_keeps_its_kind():
     [pool], [deployment] = plan(POOL, settings=POOLS).record.workers, plan().record.workers
     for before, after in ((pool, deployment), (deployment, pool)):
         with pytest.raises(InvalidInput, match="machine_pool cannot change"):
-            node_templates.edited(None, before, after)
+            node_templates.edited(None, None, before, after)
 
 
 def test_a_pool_outlives_the_option():
     [pool] = plan(POOL, settings=POOLS).record.workers
     resolved_anew = dataclasses.replace(pool, pool=PoolSpec(""), machine_hash="")
-    assert node_templates.edited(None, pool, resolved_anew) == pool
+    assert node_templates.edited(None, None, pool, resolved_anew) == pool
     with pytest.raises(InvalidInput, match="no longer offers"):
         node_templates.check_renderable(pool, resolved_anew)
 

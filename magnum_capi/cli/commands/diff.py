@@ -5,16 +5,15 @@ import dataclasses
 
 from magnum_capi.cli import config, diff_summary, output, previews
 from magnum_capi.cli.diff_summary import Entry
-from magnum_capi.cloud import server_groups
-from magnum_capi.cloud.catalog import CloudCatalog
-from magnum_capi.cloud.logins import ClusterLogin
-from magnum_capi.engine import observe, preview, probes
+from magnum_capi.engine import observe, preview
 from magnum_capi.engine.preview import Preview
 from magnum_capi.errors import DriverError, InvalidInput, Unavailable
 from magnum_capi.fleet import inventory, survey
 from magnum_capi.kube import reader
-from magnum_capi.operations import common, node_templates, upgrade
-from magnum_capi.plan import health, reconcile
+from magnum_capi.operations import common
+from magnum_capi.plan import commits, health, reconcile
+from magnum_capi.plan.actions import MakeServerGroup, Step
+from magnum_capi.plan.commits import upgrade
 from magnum_capi.plan.view import View
 
 
@@ -86,7 +85,7 @@ def _document(planned: Preview) -> dict[str, object]:
 def _check_reconciled(now: View) -> None:
     if now.deleting:
         raise InvalidInput("The cluster is being deleted, so nothing reconciles it.")
-    common.check_ours(now)
+    commits.check_ours(now)
     _ = now.record  # A missing or damaged one is an error here, and not a lack of changes.
 
 
@@ -116,23 +115,13 @@ def of_upgrade(now: View, template_uuid: str, batch_size: int) -> Preview:
 
 def _of_upgrade(now: View, template_uuid: str, batch_size: int) -> Preview:
     """The upgrade of the whole cluster, and the plan that follows it."""
-    common.check_open(now)
-    held = probes.credential(now.names)
-    # Names must resolve as they do for the tenant.
-    catalog = CloudCatalog(ClusterLogin(held))
+    commits.check_open(now)
     view, _ = preview.settled(now, reconcile.preparation)
     master = view.record.control_plane.uuid
-    stored, groups = upgrade.upgraded(view, template_uuid, master, batch_size, catalog)
-    node_templates.check_quota(view, groups, catalog)
-    planned = preview.of(now, *preview.settled(dataclasses.replace(view, stored=stored, tried=())))
-    policies = {group.uuid: group.node.server_group_policy for group in groups}
-    wanted = (now.names.server_group(uuid, policy) for uuid, policy in policies.items() if policy)
-    made = (
-        f"make server group {name} in Nova"
-        for name in wanted
-        if not server_groups.exists(held, name)
-    )
-    return dataclasses.replace(planned, cloud=(*made, *planned.cloud))
+    asked = upgrade.commit(master, template_uuid, batch_size, view, common.facts(None, view))
+    view, plan = preview.settled(dataclasses.replace(preview.as_if_saved(view, asked), tried=()))
+    in_cloud = Step(None, tuple(each for each in asked if isinstance(each, MakeServerGroup)))
+    return preview.of(now, view, dataclasses.replace(plan, steps=(in_cloud, *plan.steps)))
 
 
 def _print(planned: Preview) -> None:

@@ -9,12 +9,14 @@ from magnum.common.context import make_admin_context
 from magnum_capi.addons.table import BUILT_IN
 from magnum_capi.cli import campaign, config
 from magnum_capi.cloud import credentials
+from magnum_capi.engine import loop
 from magnum_capi.errors import InvalidInput
 from magnum_capi.fleet import inventory, trial
 from magnum_capi.fleet.waves import Job
-from magnum_capi.operations import refresh
-from magnum_capi.operations.refresh import Lag
+from magnum_capi.operations import operator
 from magnum_capi.plan import agreement
+from magnum_capi.plan.commits import refresh
+from magnum_capi.plan.commits.refresh import Lag
 from magnum_capi.plan.view import View
 from magnum_capi.spec import endpoint
 from magnum_capi.spec.addons import addons_file
@@ -78,7 +80,7 @@ class RefreshJob(Job):
             # The canary has not tried what the files say now.
             raise InvalidInput("Its changes are no longer those of the plan.")
         begun = trial.begun(view, self.command, self.target, [lag.name for lag in plan.lags])
-        refresh.commit(self.context, view, plan, begun)
+        loop.commit(self.context, view, *plan.commit(view, begun))
 
     def mends_own_failure(self) -> bool:
         return True
@@ -93,4 +95,4 @@ class RefreshJob(Job):
         if access.lags and (trial.why_busy(view) or trial.why_unhealthy(view)):
             # It may be locked out, and then none of its operations ends until it has the list.
             return dataclasses.replace(access, notes=(_ONLY_THE_LIST,))
-        return refresh.resolved(view, self._overrides)
+        return operator.refresh_of(view, self._overrides)

@@ -13,9 +13,9 @@ from magnum_capi.engine import loop
 from magnum_capi.errors import InvalidInput
 from magnum_capi.fleet import inventory, trial
 from magnum_capi.fleet.waves import Job, Unfit
-from magnum_capi.operations import upgrade
-from magnum_capi.operations.refresh import Lag
 from magnum_capi.plan.actions import SaveRecord
+from magnum_capi.plan.commits import upgrade
+from magnum_capi.plan.commits.refresh import Lag
 from magnum_capi.plan.view import View
 from magnum_capi.spec.record import Trial
 from magnum_capi.status.reasons import counted

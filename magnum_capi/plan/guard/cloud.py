@@ -11,6 +11,8 @@ from magnum_capi.spec.record import CredentialRef
 
 def call(view: View, action: actions.CloudCall) -> Objection | None:
     match action:
+        case actions.MakeServerGroup():
+            return unless(view.committing, Objection.UNKNOWN)
         case actions.Revoke():
             replaced = all(_is_replaced(view, each) for each in action.credentials)
             return unless(replaced, Objection.REVOCATION)

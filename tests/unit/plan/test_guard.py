@@ -583,6 +583,11 @@ CASES = {
         [ASKING, ASKING.cluster(paused=True)],
         {No.NOT_ITS_OWN: [BASE, ROTATED.but(committing=True), ASKING.record(credential=NEW)]},
     ),
+    "make a server group": (
+        actions.MakeServerGroup(BASE.uuid(FIXED), "anti-affinity"),
+        [ASKING],
+        {No.UNKNOWN: [BASE], No.PAUSED: [ASKING.cluster(paused=True)]},
+    ),
     "take new CAs back": (
         actions.DiscardAuthorities(CERTIFIED.view.row),
         [ASKING, CERTIFIED.cluster_row(status="DELETE_IN_PROGRESS").but(committing=True)],

@@ -3,7 +3,8 @@ import dataclasses
 import pytest
 
 from magnum_capi import kinds
-from magnum_capi.plan import health, reconcile, repair
+from magnum_capi.plan import health, reconcile
+from magnum_capi.plan.commits import repair
 from magnum_capi.spec import record
 from magnum_capi.spec.annotations import ASKED_AT, MAX_SIZE
 from magnum_capi.spec.model import Limits

@@ -9,8 +9,8 @@ from magnum_capi.errors import InvalidInput
 from magnum_capi.kinds import Object
 from magnum_capi.objects import count
 from magnum_capi.objects.observed import Machine, Scalable
-from magnum_capi.plan import agreement, credential, migration, writes
-from magnum_capi.plan.actions import Action, CreateRow, DestroyRow
+from magnum_capi.plan import agreement, commits, credential, guard, migration, writes
+from magnum_capi.plan.actions import Action, CreateRow, DestroyRow, SaveRecord
 from magnum_capi.plan.view import View
 from magnum_capi.spec import annotations, bounds, fields
 from magnum_capi.spec.fields import GroupRow
@@ -25,6 +25,26 @@ class Evidence:
     copies: Mapping[str, Copy]  # by the group's UUID
     releases: Sequence[Object]
     templates: frozenset[str]  # the UUIDs of those that Magnum has
+
+
+def check_repairable(view: View) -> None:
+    commits.check_ours(view)
+    if view.deleting:
+        raise InvalidInput("The cluster is being deleted, so there is nothing to repair.")
+    if view.paused:
+        raise InvalidInput(guard.PAUSED)
+    if not view.cluster or view.cluster.deleting:
+        raise InvalidInput(
+            "The management cluster has no Cluster for it, so there are no objects to go by. "
+            "Check [magnum_capi] kubeconfig, or restore the cluster's namespace."
+        )
+
+
+def commit(view: View, whole: View, evidence: Evidence) -> commits.Commit:
+    """``whole`` is the view as if its record had been migrated, and its outbox delivered."""
+    stored = record_of(whole, evidence)
+    saved = () if stored == view.stored else (SaveRecord(stored),)
+    return (*saved, *rows_of(dataclasses.replace(view, stored=stored)))
 
 
 def record_of(view: View, evidence: Evidence) -> Record:

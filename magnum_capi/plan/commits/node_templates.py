@@ -3,11 +3,11 @@
 import dataclasses
 from collections.abc import Iterable
 
-from magnum_capi import conf
 from magnum_capi.errors import InvalidInput
 from magnum_capi.manifests import group as manifests
 from magnum_capi.manifests import user_data
 from magnum_capi.manifests.render import Renderer
+from magnum_capi.plan.commits import Facts
 from magnum_capi.plan.view import View
 from magnum_capi.spec import endpoint, labels, quota, record
 from magnum_capi.spec.catalog import Catalog
@@ -15,7 +15,7 @@ from magnum_capi.spec.model import ClusterSpec, GroupSpec, Placement
 from magnum_capi.status import progress
 
 
-def rerendered(view: View, cluster: ClusterSpec, group: GroupSpec) -> GroupSpec:
+def rerendered(view: View, facts: Facts, cluster: ClusterSpec, group: GroupSpec) -> GroupSpec:
     """The group with its templates rendered anew."""
     before = view.record.group(group.uuid)
     check_renderable(before or group, group)
@@ -23,7 +23,7 @@ def rerendered(view: View, cluster: ClusterSpec, group: GroupSpec) -> GroupSpec:
     group = manifests.hashed(renderer, group)
     if before and _nodes(before) == _nodes(group):
         return group
-    user_data.check(renderer, group, conf.authority_key_bits())
+    user_data.check(renderer, group, facts.authority_key_bits)
     if not before:
         return group
     if group.pool:
@@ -36,7 +36,7 @@ def rerendered(view: View, cluster: ClusterSpec, group: GroupSpec) -> GroupSpec:
     return group
 
 
-def edited(view: View, before: GroupSpec, after: GroupSpec) -> GroupSpec:
+def edited(view: View, facts: Facts, before: GroupSpec, after: GroupSpec) -> GroupSpec:
     """An edit that leaves the nodes' settings alone keeps the templates that they have."""
     _check_kind(before, after)
     care = dataclasses.replace(after.care, max_surge=before.care.max_surge)
@@ -47,7 +47,7 @@ def edited(view: View, before: GroupSpec, after: GroupSpec) -> GroupSpec:
     untouched = after.revision == before.revision or not after.is_control_plane
     if after.node == before.node and untouched:
         return dataclasses.replace(after, pool=before.pool, placements=_kept(view, before, after))
-    return rerendered(view, view.record.cluster, after)
+    return rerendered(view, facts, view.record.cluster, after)
 
 
 def check_quota(view: View, groups: Iterable[GroupSpec], catalog: Catalog) -> None:

@@ -1,21 +1,17 @@
 """Cluster upgrade. One record holds the control plane and every group, so one write commits it."""
 
 import dataclasses
-from typing import Any
 
-from magnum_capi import kinds, rows
-from magnum_capi.engine import loop
+from magnum_capi import kinds
 from magnum_capi.errors import InvalidInput
-from magnum_capi.kube import controllers
 from magnum_capi.manifests import addons as addon_manifests
 from magnum_capi.manifests.render import Renderer
 from magnum_capi.objects.observed import Machine
-from magnum_capi.operations import common, node_templates
-from magnum_capi.plan import agreement, outbox
+from magnum_capi.plan import agreement, commits, outbox
 from magnum_capi.plan.actions import SaveRecord
+from magnum_capi.plan.commits import Commit, Facts, node_templates
 from magnum_capi.plan.view import View
 from magnum_capi.spec import cluster_api, fields, placements, record
-from magnum_capi.spec.catalog import Catalog
 from magnum_capi.spec.cluster import Resolved
 from magnum_capi.spec.model import ClusterSpec, GroupSpec
 from magnum_capi.spec.record import Manifest, Record, Releases
@@ -24,50 +20,39 @@ from magnum_capi.spec.upgrade import resolve_group_upgrade, resolve_upgrade
 MAX_BATCH_SIZE = 5000  # the nodes that a Kubernetes cluster can have
 
 
-def upgrade(context: Any, uuid: str, template_uuid: str, group_uuid: str, batch_size: int) -> None:
-    def commit(view: View) -> list[str]:
-        if view.deleting:
-            raise InvalidInput("The cluster is being deleted.")
-        view = common.prepare(context, view)
-        catalog = common.catalog(context, view)
-        stored, changed = upgraded(view, template_uuid, group_uuid, batch_size, catalog)
-        node_templates.check_quota(view, changed, catalog)
-        common.ensure_server_groups(view.names, changed)
-        loop.commit(context, view, SaveRecord(stored))
-        return [group.uuid for group in changed]
-
-    changed = loop.attempt(uuid, commit)
-    loop.follow_up(uuid, lambda view: common.deliver(context, view, changed))
-
-
-def upgraded(
-    view: View, template_uuid: str, group_uuid: str, batch_size: int, catalog: Catalog
-) -> tuple[Record, list[GroupSpec]]:
-    """The record to commit, and its changed groups. A default group stands for the cluster."""
+def commit(
+    group_uuid: str, template_uuid: str, batch_size: int, view: View, facts: Facts
+) -> Commit:
+    """A default group stands for the cluster."""
+    if view.deleting:
+        raise InvalidInput("The cluster is being deleted.")
+    catalog = facts.catalog()
     before, named = view.record, view.group_row(group_uuid)
     if not 1 <= batch_size <= MAX_BATCH_SIZE:
         raise InvalidInput(f"max_batch_size cannot be {batch_size}. Use 1 to {MAX_BATCH_SIZE}.")
     _check_stores_agree(view)
     if named.is_default:
-        old, new = rows.template(view.row.cluster_template_id), rows.template(template_uuid)
+        old, new = facts.template(view.row.cluster_template_id), facts.template(template_uuid)
         machines = view.objects.all(kinds.MACHINE, Machine)
         running = {each.version for each in machines if each.node and each.version}
         resolved = resolve_upgrade(
             before, view.row, list(view.groups.values()), old, new, catalog, view.settings, running
         )
         if (version := resolved.cluster.version) != before.cluster.version:
-            release = controllers.control_plane_release()
+            release = facts.control_plane_release()
             cluster_api.check(release, version, running or [before.cluster.version])
         stored = dataclasses.replace(before, next_releases=releases(view, resolved.cluster))
     else:
         image_id, stored = view.group_row(before.control_plane.uuid).image_id, before
         resolved = resolve_group_upgrade(before, view.row, named, image_id, catalog, view.settings)
-    return _recorded(view, stored, resolved, batch_size)
+    stored, changed = _recorded(view, facts, stored, resolved, batch_size)
+    node_templates.check_quota(view, changed, catalog)
+    return (*commits.server_groups(changed), SaveRecord(stored))
 
 
 def _check_stores_agree(view: View) -> None:
     """An upgrade builds on the rows and the record, and would make any of their past the future."""
-    common.recorded_group(view, view.record.control_plane.uuid)
+    commits.recorded_group(view, view.record.control_plane.uuid)
     if not agreement.record_is_current(view):
         raise agreement.refusal(agreement.RECORD_IS_BEHIND)
     living = [group for group in view.record.groups if not view.group_is_deleted(group.uuid)]
@@ -75,7 +60,7 @@ def _check_stores_agree(view: View) -> None:
 
 
 def _recorded(
-    view: View, stored: Record, resolved: Resolved, batch_size: int
+    view: View, facts: Facts, stored: Record, resolved: Resolved, batch_size: int
 ) -> tuple[Record, list[GroupSpec]]:
     stored = dataclasses.replace(
         stored, cluster=resolved.cluster, columns=resolved.row.columns, inherited=resolved.inherited
@@ -84,9 +69,9 @@ def _recorded(
     for group, row in resolved.groups:
         care = dataclasses.replace(group.care, max_surge=batch_size)
         group = node_templates.rerendered(
-            view, resolved.cluster, dataclasses.replace(group, care=care)
+            view, facts, resolved.cluster, dataclasses.replace(group, care=care)
         )
-        group = node_templates.stamped(common.recorded_group(view, group.uuid), group, view.now)
+        group = node_templates.stamped(commits.recorded_group(view, group.uuid), group, view.now)
         placements.check_maximum(group)
         changed.append(group)
         begun = dataclasses.replace(row, **fields.UPDATE_BEGUN)

@@ -2,14 +2,9 @@
 
 import dataclasses
 from dataclasses import dataclass, field
-from typing import Any
 
-from magnum_capi import kinds
 from magnum_capi.addons.network import CILIUM
-from magnum_capi.cloud import credentials
-from magnum_capi.engine import loop
 from magnum_capi.kinds import Object
-from magnum_capi.kube.client import management
 from magnum_capi.manifests import addons as addon_manifests
 from magnum_capi.manifests import credential as credential_manifests
 from magnum_capi.manifests import metadata_block
@@ -17,11 +12,11 @@ from magnum_capi.manifests.render import annotated
 from magnum_capi.objects import changes
 from magnum_capi.objects.changes import Field
 from magnum_capi.objects.raw import dig, stamp_of
-from magnum_capi.operations import upgrade
 from magnum_capi.plan import allow_list
 from magnum_capi.plan.actions import Action, Patch, Ref, SaveRecord, SwapCredential
+from magnum_capi.plan.commits import Commit, upgrade
 from magnum_capi.plan.view import View
-from magnum_capi.spec import annotations, in_force, labels, names, record
+from magnum_capi.spec import annotations, in_force, labels, record
 from magnum_capi.spec.addons import refresh
 from magnum_capi.spec.addons.refresh import ALLOW_LIST, CA_BUNDLE, Overrides
 from magnum_capi.spec.model import About
@@ -47,15 +42,28 @@ class Refresh:
     record: Record
     writes: tuple[Action, ...] = field(default=(), repr=False)  # those besides the record
 
+    def commit(self, view: View, trial: Trial) -> Commit:
+        """The conductors do the rest. Nothing changes before the record has noted the trial."""
+        noted = (SaveRecord(view.record.with_trial(trial)),) if self.writes else ()
+        return (*noted, *self.writes, SaveRecord(self.record.with_trial(trial)))
 
-def resolved(view: View, overrides: Overrides) -> Refresh:
-    """For a view whose record is whole. Nothing is written."""
+
+@dataclass(frozen=True, slots=True)
+class Trust:
+    """The cluster's cloud Secret, and how the options say to verify the cloud."""
+
+    secret: Object | None = field(repr=False)
+    ca_bundle: str | None
+    verify: bool
+
+
+def resolved(view: View, overrides: Overrides, trust: Trust) -> Refresh:
     before = view.record
     cluster, notes = refresh.resolve(before, view.settings, overrides)
     releases = upgrade.releases(view, cluster)
     access = of_allow_list(view)
     lags = [*access.lags, *_of_releases(before, releases)]
-    secret, bundle_at, kept = _bundle(view, reset=CA_BUNDLE in overrides.reset)
+    secret, bundle_at, kept = _bundle(view, trust, reset=CA_BUNDLE in overrides.reset)
     if bundle_at != before.bundle_at:
         lags.append(Lag(CA_BUNDLE, "changed"))
     if (block := _metadata_block(view)) != cluster.metadata_block:
@@ -81,12 +89,6 @@ def of_allow_list(view: View) -> Refresh:
     moves = {"adds": sorted(now - was), "drops": sorted(was - now)}
     summary = " and ".join(f"{verb} {' '.join(cidrs)}" for verb, cidrs in moves.items() if cidrs)
     return Refresh((Lag(ALLOW_LIST, summary),), (), view.record, (Patch(Ref.to(found), (edit,)),))
-
-
-def commit(context: Any, view: View, plan: Refresh, trial: Trial) -> None:
-    """The conductors do the rest. Nothing changes before the record has noted the trial."""
-    noted = (SaveRecord(view.record.with_trial(trial)),) if plan.writes else ()
-    loop.commit(context, view, *noted, *plan.writes, SaveRecord(plan.record.with_trial(trial)))
 
 
 def chart_versions(releases: Releases | None) -> dict[str, str]:
@@ -128,18 +130,15 @@ def _metadata_block(view: View) -> str:
     return metadata_block.daemon_set(view.renderer, envoy=envoy)
 
 
-def _bundle(view: View, *, reset: bool) -> tuple[Object | None, int, tuple[str, ...]]:
+def _bundle(view: View, trust: Trust, *, reset: bool) -> tuple[Object | None, int, tuple[str, ...]]:
     """The Secret to write, the stamp that its readers are to restart for, and notes."""
-    recorded = view.record.bundle_at
-    live = management().get(kinds.SECRET, view.names.namespace, names.CLOUD_SECRET)
+    recorded, live = view.record.bundle_at, trust.secret
     if not live:
         return None, recorded, ()
     held, noted_on_secret = credential_manifests.from_secret(live), live["metadata"]["annotations"]
     # Higher than the record's if a refresh was ended between its two writes.
     written = max(recorded, stamp_of(noted_on_secret, annotations.BUNDLE_AT))
-    wanted = dataclasses.replace(
-        held, ca_bundle=credentials.ca_bundle(), verify=credentials.verifies()
-    )
+    wanted = dataclasses.replace(held, ca_bundle=trust.ca_bundle, verify=trust.verify)
     if wanted == held:
         return None, written, ()
     if not (wanted.ca_bundle or reset) and (held.ca_bundle or not wanted.verify):
