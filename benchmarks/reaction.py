@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.conductor import BenchmarkError
 from magnum_capi import kinds
+from magnum_capi.objects import state
 from magnum_capi.spec import annotations
 from magnum_capi.spec.names import GROUP_UUID_LABEL, Names
 
@@ -72,7 +73,7 @@ class Reaction:
     def _wait_until_agreed(self, groups):
         def agreed(group):
             return lambda _: (
-                "," not in self._live(group)["metadata"]["annotations"][annotations.AGREED_COUNT]
+                len(state.decode(self._live(group)["metadata"]["annotations"]).agreed) == 1
             )
 
         self._timed(agreed, groups)

@@ -146,8 +146,8 @@ def _replace(view: View, obj: Object) -> View:
 def _patch(view: View, action: actions.Patch) -> View:
     ref, found = action.ref, _found(view, action.ref)
     assert found
-    metadata = {"annotations": dict(action.annotations), "resourceVersion": found.resource_version}
-    body = {"metadata": metadata, **({"spec": action.spec} if action.spec else {})}
+    body = action.body(found)
+    body["metadata"]["resourceVersion"] = found.resource_version
     return _wrote(view, "Patched", management().patch(ref.kind, _home(view, ref), ref.name, body))
 
 

@@ -13,8 +13,8 @@ from magnum_capi.engine.observe import Observer
 from magnum_capi.errors import Conflict, DriverError
 from magnum_capi.objects.observed import Scalable
 from magnum_capi.plan.actions import Action, Confirm, Patch, Plan, Ref, SaveRow, Step
+from magnum_capi.plan.edits import SetBounds, SetHints, SetState
 from magnum_capi.plan.view import View
-from magnum_capi.spec import annotations
 
 LOG = logs.logger(__name__)
 T = TypeVar("T")
@@ -25,7 +25,7 @@ Planner = Callable[[View], Plan]
 MAX_ROUNDS = 40
 # The cache lags. These only describe, so a stale one is merely put right by the next poll.
 _DESCRIPTIVE = {"status_reason", "node_addresses", "version", "api_address", "coe_version"}
-_OF_THE_COUNT = (*annotations.AUTOSCALER_PREFIXES, annotations.AGREED_COUNT, annotations.HISTORY)
+_OF_THE_COUNT = {"agreed", "history"}
 # Past this many groups, reading each costs more than reading all.
 _MOST_REREAD = 12
 
@@ -92,8 +92,9 @@ def _rests_on(view: View, plan: Plan) -> frozenset[Ref] | None:
     refs = set()
     for action in plan.actions:
         if isinstance(action, Patch | Confirm) and action.ref.kind == kinds.MACHINE_DEPLOYMENT:
-            if isinstance(action, Patch) and (
-                action.spec or not all(key.startswith(_OF_THE_COUNT) for key in action.annotations)
+            if isinstance(action, Patch) and not (
+                all(isinstance(each, SetState | SetBounds | SetHints) for each in action.edits)
+                and action.state.keys() <= _OF_THE_COUNT
             ):
                 return None
             refs.add(action.ref)

@@ -14,7 +14,7 @@ from magnum_capi.kinds import Object
 from magnum_capi.kube.client import management
 from magnum_capi.manifests import finished
 from magnum_capi.manifests import group as group_manifests
-from magnum_capi.objects import changes
+from magnum_capi.objects import changes, decode
 from magnum_capi.objects.changes import Change, Field
 from magnum_capi.objects.observed import ResourceSetPart, Scalable
 from magnum_capi.objects.raw import dig
@@ -147,8 +147,7 @@ def _written(live: Object | None, action: actions.Write) -> Object | None:
         return _defaulted(live, action.obj)
     if isinstance(action, actions.Label):
         return action.onto(live)
-    body = {"metadata": {"annotations": dict(action.annotations)}}
-    return dict(merged(live, body | ({"spec": action.spec} if action.spec else {})))
+    return dict(merged(live, action.body(decode.decode(action.ref.kind, live))))
 
 
 def _defaulted(live: Object, obj: Object) -> Object:

@@ -10,16 +10,16 @@ from magnum_capi.errors import Code, DriverError
 from magnum_capi.fleet import inventory, trial
 from magnum_capi.kube import reader
 from magnum_capi.kube.client import management
-from magnum_capi.objects import count, history
 from magnum_capi.objects.changes import Change
 from magnum_capi.objects.history import CountChange
 from magnum_capi.objects.observed import Release
-from magnum_capi.operations import operator
+from magnum_capi.objects.state import SEPARATE
+from magnum_capi.operations import operator, refresh
 from magnum_capi.plan import autoscaler, guard, reconcile
 from magnum_capi.plan.actions import Plan
 from magnum_capi.plan.commits import refresh
 from magnum_capi.plan.view import MISSING_RECORD, View
-from magnum_capi.spec import annotations, bounds, in_force
+from magnum_capi.spec import annotations, in_force
 from magnum_capi.spec.addons.refresh import Overrides
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.names import Names
@@ -28,11 +28,8 @@ from magnum_capi.status.blame import Trouble
 from magnum_capi.status.findings import AUTOSCALER, UNKNOWN, group_subject
 from magnum_capi.status.reasons import decoded
 
-# The driver notes these down in the course of any scaling.
-_BOOKKEEPING = {
-    f"metadata.annotations[{key}]"
-    for key in (annotations.AGREED_COUNT, annotations.AWAITED, annotations.HISTORY)
-}
+# The driver notes this down in the course of any scaling.
+_BOOKKEEPING = {f"metadata.annotations[{key}]" for key in (annotations.STATE, *SEPARATE)}
 
 
 @dataclass(slots=True)
@@ -217,12 +214,15 @@ def _add_group(state: GroupState, row: GroupRow, view: View) -> None:
         return
     state.image, state.image_id = in_force.of(group, row).image_id, group.node.image.id
     scalable = view.scalable(group)
-    state.managed_by = count.owner(scalable)
-    state.autoscaled = bool(bounds.autoscaled(group)) and not state.managed_by
+    state.managed_by = view.size(group).owner
+    state.autoscaled = view.size(group).autoscaled
     if scalable:
         state.desired, state.ready = scalable.desired, scalable.ready or 0
         state.version = progress.running_version(view.objects, scalable)
-        state.placements, state.history = capacity.placed(group, scalable), history.of(scalable)
+        state.placements, state.history = (
+            capacity.placed(group, scalable),
+            list(scalable.state.history),
+        )
         machines = view.objects.members(scalable)
         state.blocked = scalable.blocked or progress.machine_obstacle(machines) or None
 

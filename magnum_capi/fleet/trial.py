@@ -22,7 +22,6 @@ from magnum_capi.status.findings import (
     addon_subject,
     reported,
 )
-from magnum_capi.status.progress import Awaited
 
 
 class State(enum.Enum):
@@ -105,7 +104,7 @@ def _of_upgrade(view: View) -> Standing | None:
     # The cluster's own status is set back after a stall, so that Magnum takes another upgrade.
     for group in (view.record.control_plane, *view.record.workers):
         scalable = view.scalable(group)
-        awaited = Awaited.of(scalable) if scalable else None
+        awaited = scalable.state.awaited if scalable else None
         if awaited and awaited.rollout and awaited.stalled:
             return Standing(State.FAILED, f"The upgrade of node group {group.name} has stalled.")
     if view.row.in_progress:

@@ -120,7 +120,7 @@ class Renderer(BareRenderer):
     cluster: ClusterSpec
 
 
-def annotated(obj: Object, extra: Mapping[str, str]) -> Object:
+def annotated(obj: Object, extra: Mapping[str, str | None]) -> Object:
     merged = {**obj["metadata"].get("annotations", {}), **extra}
     return {**obj, "metadata": {**obj["metadata"], "annotations": merged}}
 

@@ -52,7 +52,8 @@ def replaced(live: Object, obj: Object) -> Object:
     """The object with new content, and with what others have put into its metadata."""
     metadata = dict(live["metadata"])
     for key in ("labels", "annotations"):
-        metadata[key] = {**metadata.get(key, {}), **obj["metadata"].get(key, {})}
+        both = {**metadata.get(key, {}), **obj["metadata"].get(key, {})}
+        metadata[key] = {name: value for name, value in both.items() if value is not None}
     return {**obj, "metadata": metadata}
 
 

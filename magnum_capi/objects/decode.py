@@ -9,7 +9,7 @@ import msgspec
 
 from magnum_capi import kinds
 from magnum_capi.kinds import Kind, Object
-from magnum_capi.objects import machine_pool, observed, removal, resource_set, servers
+from magnum_capi.objects import machine_pool, observed, removal, resource_set, servers, state
 from magnum_capi.objects.cloud_errors import CloudError
 from magnum_capi.objects.raw import (
     Base,
@@ -61,14 +61,7 @@ _KEPT_ANNOTATIONS = (
     *annotations.AUTOSCALER_PREFIXES,
     annotations.MANAGED_BY,
     annotations.REVISION,
-    annotations.AGREED_COUNT,
-    annotations.AWAITED,
-    annotations.SERVER_RETRIES,
-    annotations.HOLDS,
-    annotations.HISTORY,
-    annotations.SPLIT,
-    annotations.REMOVAL,
-    annotations.WAITING,
+    *state.SEPARATE,
     annotations.ASKED_AT,
     annotations.BOUNDS_ASKED_AT,
 )
@@ -269,13 +262,15 @@ def _blocked(conditions: dict[str, Object]) -> str | None:
 
 def _scalable(base: Base, obj: Object) -> observed.Scalable:
     conditions, status = conditions_of(obj), obj.get("status") or {}
+    noted = obj["metadata"].get("annotations") or {}
     return observed.Scalable(
         *base,
         annotations={
             intern(key): intern(value) if key.startswith(annotations.AUTOSCALER_PREFIXES) else value
-            for key, value in (obj["metadata"].get("annotations") or {}).items()
+            for key, value in noted.items()
             if key.startswith(_KEPT_ANNOTATIONS)
         },
+        state=state.decode(noted),
         desired=obj["spec"].get("replicas", status.get("replicas", 0)),
         template=template_of(obj),
         reconciled=_is_reconciled(obj),

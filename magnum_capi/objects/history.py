@@ -1,17 +1,13 @@
 """The last changes of a group's count, kept on its object. Changes between two passes merge."""
 
 import enum
-from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Annotated
 
 import msgspec
 
-from magnum_capi.objects.observed import Scalable
-from magnum_capi.spec import annotations
-
 KEPT = 10
-_LATEST = 2**32
 
 
 class Why(enum.StrEnum):
@@ -35,7 +31,7 @@ _WORDS = {
 
 @dataclass(frozen=True, slots=True)
 class CountChange:
-    at: int
+    at: Annotated[int, msgspec.Meta(ge=0, lt=2**32)]
     old: int
     new: int
     why: Why
@@ -44,21 +40,6 @@ class CountChange:
         moved = self.old == self.new
         what = "to another zone or flavor" if moved else f"from {self.old} to {self.new}"
         return f"{moment(self.at)}, {what}, {_WORDS[self.why]}"
-
-
-def of(scalable: Scalable) -> list[CountChange]:
-    """The oldest first."""
-    if not (text := scalable.annotations.get(annotations.HISTORY)):
-        return []
-    try:
-        found = msgspec.json.decode(text, type=list[tuple[int, int, int, Why]])
-    except msgspec.DecodeError:
-        return []
-    return [CountChange(*each) for each in found if 0 <= each[0] < _LATEST]
-
-
-def written(changes: Sequence[CountChange]) -> str:
-    return msgspec.json.encode([astuple(each) for each in changes[-KEPT:]]).decode()
 
 
 def moment(seconds: float) -> str:

@@ -6,13 +6,16 @@ Treat them as frozen.
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from magnum_capi import kinds
 from magnum_capi.errors import Code
 from magnum_capi.kinds import Kind
+from magnum_capi.objects import state as states
 from magnum_capi.objects.cloud_errors import CloudError
 from magnum_capi.objects.raw import stamp_of
+from magnum_capi.objects.state import State
+from magnum_capi.spec import annotations
 from magnum_capi.spec.features import Features
 
 
@@ -105,6 +108,7 @@ class Scalable(Observed):
     """The object that holds a group's count: a control plane, a deployment or a pool."""
 
     annotations: Mapping[str, str]
+    state: State
     desired: int
     template: tuple[str, str, str]  # version, machine template, bootstrap template
     reconciled: bool  # Its controller has seen its present spec.
@@ -124,6 +128,21 @@ class Scalable(Observed):
     def parts(self) -> tuple["Scalable", ...]:
         return (self,)
 
+    @property
+    def sizes(self) -> Mapping[str, int]:
+        """Of each part, once the last split is carried out."""
+        return {self.name: self.desired}
+
+    @property
+    def pending(self) -> Mapping[str, int]:
+        """The stamp of that split, for each part that has yet to carry it out."""
+        return {}
+
+    def noting(self, **changes: Any) -> dict[str, str | None]:
+        """The annotations that make these changes to its state."""
+        replaced = dict.fromkeys(states.SEPARATE.keys() & self.annotations.keys())
+        return {**replaced, annotations.STATE: str(self.state.but(**changes))}
+
 
 @dataclass(slots=True)
 class Pool(Scalable):
@@ -135,13 +154,21 @@ class Pool(Scalable):
 class Spread(Scalable):
     """A group's several deployments as one: the first one, with the counts of all."""
 
-    deployments: tuple[Scalable, ...]
-    sizes: Mapping[str, int]  # by name, once the last split is carried out
-    pending: Mapping[str, int]  # the stamp of that split, for each that has yet to carry it out
+    _parts: tuple[Scalable, ...]
+    _sizes: Mapping[str, int]
+    _pending: Mapping[str, int]
 
     @property
     def parts(self) -> tuple[Scalable, ...]:
-        return self.deployments
+        return self._parts
+
+    @property
+    def sizes(self) -> Mapping[str, int]:
+        return self._sizes
+
+    @property
+    def pending(self) -> Mapping[str, int]:
+        return self._pending
 
 
 @dataclass(slots=True)

@@ -8,7 +8,6 @@ from magnum_capi.kinds import Object
 from magnum_capi.objects.cloud_errors import CloudError
 from magnum_capi.objects.observed import Machine, Scalable, Server, Snapshot
 from magnum_capi.objects.raw import Base, cloud_words, conditions_of, dig, time_of
-from magnum_capi.spec import annotations
 from magnum_capi.spec.labels.values import duration
 
 # Seconds between a refusal and the next try. Each pause is twice the last.
@@ -35,9 +34,8 @@ def reduced(base: Base, obj: Object) -> Server | None:
 
 def tries(scalable: Scalable, refused_at: float) -> int:
     """How often in a row the group's servers have been asked for again."""
-    count, _, last = scalable.annotations.get(annotations.SERVER_RETRIES, "").partition(",")
-    recent = count.isdecimal() and last.isdecimal() and refused_at < int(last[:12]) + LONGEST_PAUSE
-    return int(count[:3]) if recent else 0
+    count, last = scalable.state.retries or (0, 0)
+    return count if refused_at < last + LONGEST_PAUSE else 0
 
 
 def pause(scalable: Scalable, refused_at: float) -> int:

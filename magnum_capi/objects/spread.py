@@ -1,58 +1,37 @@
-"""Reads the deployments of a group with several placements as one object with one count.
+"""Reads the objects of a group's placements as one object with one count.
 
 Several objects cannot be written at once. So a change of their sizes is first committed on the
 first of them, as a split. From then on it counts as done, and any pass carries it out.
 """
 
 import dataclasses
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-
-import msgspec
+from collections.abc import Sequence
 
 from magnum_capi.objects import holds
 from magnum_capi.objects.observed import Scalable, Snapshot, Spread
-from magnum_capi.spec import annotations
+from magnum_capi.objects.state import Split
+from magnum_capi.spec import bounds
+from magnum_capi.spec.model import GroupSpec
 
 _FIELDS = [each.name for each in dataclasses.fields(Scalable)]
-_OWNERS = (annotations.MANAGED_BY, annotations.MANAGED_BY_AUTOSCALER)
 
 
-@dataclass(frozen=True, slots=True)
-class Split:
-    stamp: int
-    moves: Mapping[str, tuple[int, int]]  # the old and the new size, by the placement's name
-    refused: bool = False  # It withdraws machines that the cloud refused, and no others.
-
-    def __str__(self) -> str:
-        return msgspec.json.encode(self).decode()
-
-    @classmethod
-    def of(cls, noted: Mapping[str, str | None]) -> "Split | None":
-        try:
-            return msgspec.json.decode(noted.get(annotations.SPLIT) or "", type=cls)
-        except msgspec.DecodeError:
-            return None
-
-
-def of(snapshot: Snapshot, parts: Sequence[Scalable], maximum: int | None) -> Spread:
-    first, split = parts[0], Split.of(parts[0].annotations)
+def of(snapshot: Snapshot, group: GroupSpec, parts: Sequence[Scalable]) -> Spread:
+    first, split, limits = parts[0], parts[0].state.split or Split(), bounds.of(group)
     sizes, pending = {part.name: part.desired for part in parts}, {}
-    for part in parts if split else ():
-        assert split
-        if part.name in split.moves and part.stamp(annotations.SPLIT_APPLIED) < split.stamp:
+    for part in parts:
+        if part.name in split.moves and part.state.split_applied < split.stamp:
             sizes[part.name], pending[part.name] = _size(snapshot, part, split), split.stamp
-    for part in parts if maximum else ():
+    for part in parts if limits and pending else ():
+        assert limits
         # Meanwhile the autoscaler may have used up the room.
-        excess = max(0, sum(sizes.values()) - (maximum or 0))
+        excess = max(0, sum(sizes.values()) - limits.high)
         sizes[part.name] -= min(excess, max(0, sizes[part.name] - part.desired))
 
     def total(counts: list[int | None]) -> int | None:
         return None if None in counts else sum(filter(None, counts))
 
-    owners = {k: v for part in parts for k, v in part.annotations.items() if k in _OWNERS}
     whole = {
-        "annotations": {**owners, **first.annotations},
         "desired": sum(sizes.values()),
         "reconciled": not pending and all(part.reconciled for part in parts),
         "replicas": total([part.replicas for part in parts]),
@@ -60,7 +39,7 @@ def of(snapshot: Snapshot, parts: Sequence[Scalable], maximum: int | None) -> Sp
         "blocked": next((part.blocked for part in parts if part.blocked), None),
     }
     fields = {name: whole.get(name, getattr(first, name)) for name in _FIELDS}
-    return Spread(**fields, deployments=tuple(parts), sizes=sizes, pending=pending)  # type: ignore[arg-type]
+    return Spread(**fields, _parts=tuple(parts), _sizes=sizes, _pending=pending)  # type: ignore[arg-type]
 
 
 def _size(snapshot: Snapshot, part: Scalable, split: Split) -> int:

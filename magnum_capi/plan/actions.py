@@ -9,7 +9,7 @@ from typing import Any
 from magnum_capi import kinds
 from magnum_capi.errors import DriverError
 from magnum_capi.kinds import Kind, Object
-from magnum_capi.objects.observed import Observed
+from magnum_capi.objects.observed import Observed, Scalable
 from magnum_capi.plan.edits import Annotations, Edit
 from magnum_capi.spec import names
 from magnum_capi.spec.catalog import Credential
@@ -84,6 +84,16 @@ class Patch:
     @property
     def spec(self) -> Object:
         return {key: value for edit in self.edits for key, value in edit.spec.items()}
+
+    @property
+    def state(self) -> dict[str, Any]:
+        return {key: value for edit in self.edits for key, value in edit.state.items()}
+
+    def body(self, found: Observed | None) -> Object:
+        """The merge patch. An earlier write of the same step may have changed the state."""
+        state = found.noting(**self.state) if self.state and isinstance(found, Scalable) else {}
+        metadata = {"annotations": {**self.annotations, **state}}
+        return {"metadata": metadata, **({"spec": self.spec} if self.spec else {})}
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from magnum_capi import kinds
 from magnum_capi.errors import Code, InvalidInput
-from magnum_capi.objects import count
+from magnum_capi.objects import state
 from magnum_capi.objects.observed import Release, Scalable
 from magnum_capi.plan.view import View
 from magnum_capi.spec import annotations, bounds
@@ -32,6 +32,15 @@ ETCD_IS_LOST = (
     "The control plane has been deleted from the management cluster, and etcd is lost with it. "
     "A new one would be empty, so none is made. Ask the operator."
 )
+UNREADABLE_STATE = (
+    f"Its annotation {annotations.STATE} is damaged, or a newer driver wrote it, so it is left as "
+    "it is. Ask the operator to upgrade magnum-capi, or else to remove that annotation."
+)
+
+
+def state_is_unreadable(view: View, group: GroupSpec) -> bool:
+    whole = view.scalable(group)
+    return bool(whole and any(part.state == state.UNREADABLE for part in whole.parts))
 
 
 def refusal(text: str) -> InvalidInput:
@@ -145,7 +154,9 @@ def _of_group(view: View, group: GroupSpec) -> Iterator[Fault]:
     )
     if group.is_control_plane and view.has_run and (not scalable or scalable.deleting):
         yield _fault(subject, ETCD_IS_LOST)
-    if record_is_behind(view, group):
+    if state_is_unreadable(view, group):
+        yield _fault(subject, UNREADABLE_STATE)
+    elif record_is_behind(view, group):
         yield _fault(subject, RECORD_IS_BEHIND)
     elif not row:
         yield _fault(subject, _NO_ROW)
@@ -154,7 +165,7 @@ def _of_group(view: View, group: GroupSpec) -> Iterator[Fault]:
         if not bounds.are_equal(bounds.limits_of(row), group.limits):
             columns.append("min_node_count and max_node_count")
         yield from _of_columns(subject, columns)
-        limits = None if count.owner(scalable) else bounds.of(group)
+        limits = view.size(group).bounds
         if scalable and limits and scalable.desired > limits.high:
             text = f"It has {scalable.desired} nodes, above its maximum of {limits.high}"
             yield Fault(subject, Code.REQUEST, f"{text}. Resize it, or raise the maximum.")

@@ -7,12 +7,11 @@ from magnum_capi.kinds import Object
 from magnum_capi.manifests import autoscaler as manifests
 from magnum_capi.manifests import autoscaler_pod
 from magnum_capi.manifests.autoscaler_resource_set import management_cluster
-from magnum_capi.objects import count
 from magnum_capi.objects.observed import Release
 from magnum_capi.plan import resource_set, retry_interval, writes
 from magnum_capi.plan.actions import Grounds, Need, Step
 from magnum_capi.plan.view import View
-from magnum_capi.spec import annotations, bounds, gpu, names, versions
+from magnum_capi.spec import annotations, gpu, names, versions
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.status import health, progress
 from magnum_capi.status.clock import Clock
@@ -23,8 +22,7 @@ def autoscaled_groups(view: View) -> list[GroupSpec]:
     return [
         group
         for group in view.record.workers
-        if bounds.autoscaled(group) and not view.group_is_deleted(group.uuid)
-        if not count.owner(view.scalable(group))
+        if view.size(group).autoscaled and not view.group_is_deleted(group.uuid)
     ]
 
 

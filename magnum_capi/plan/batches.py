@@ -7,8 +7,7 @@ the strategy OnDelete, under which they replace no node. Then they get their tur
 from collections.abc import Iterator
 
 from magnum_capi.kinds import Object
-from magnum_capi.manifests.render import annotated
-from magnum_capi.objects.observed import Scalable, Spread
+from magnum_capi.objects.observed import Scalable
 from magnum_capi.objects.raw import dig
 from magnum_capi.plan import writes
 from magnum_capi.plan.actions import Step
@@ -23,13 +22,9 @@ from magnum_capi.status.findings import group_subject
 _ON_DELETE = "OnDelete"
 
 
-def is_waiting(part: Scalable) -> bool:
-    return annotations.WAITING in part.annotations
-
-
 def must_wait(view: View, group: GroupSpec, part: Scalable) -> bool:
     """Whether new settings have to wait. One whose turn it is already keeps it."""
-    if is_waiting(part):
+    if part.state.waiting:
         return True
     has_nodes = bool(part.desired or part.replicas)
     return len(group.placements) > 1 and has_nodes and not progress.has_old_sets(view.objects, part)
@@ -40,17 +35,14 @@ def replaces_nothing(obj: Object) -> bool:
 
 
 def held_back(obj: Object) -> Object:
-    if replaces_nothing(obj):
-        return obj  # The operator's own template leaves the pace to somebody else.
-    held = merged(obj, {"spec": {"rollout": {"strategy": {"type": _ON_DELETE}}}})
-    return annotated(held, {annotations.WAITING: "true"})
+    return dict(merged(obj, {"spec": {"rollout": {"strategy": {"type": _ON_DELETE}}}}))
 
 
 def due(view: View, group: GroupSpec) -> list[Scalable]:
     """The waiting placements that may start. They go in order, so all conductors pick the same."""
     whole, revisions = view.scalable(group), {p.placement.name: p.revision for p in group.parts}
     parts = whole.parts if whole else ()
-    waiting = list(filter(is_waiting, parts))
+    waiting = [part for part in parts if part.state.waiting]
     if not waiting or any(
         p.annotations.get(annotations.REVISION) != revisions[p.name] for p in parts
     ):
@@ -60,7 +52,7 @@ def due(view: View, group: GroupSpec) -> list[Scalable]:
         nodes = max(1, part.desired, len(view.objects.members(part)))
         return min(group.care.max_surge, nodes) if progress.is_rolling(view.objects, part) else 0
 
-    free, found = group.care.max_surge - sum(share(p) for p in parts if not is_waiting(p)), []
+    free, found = group.care.max_surge - sum(share(p) for p in parts if not p.state.waiting), []
     for part in waiting:
         free -= share(part)
         found += [part] if free >= 0 or not share(part) else []
@@ -68,6 +60,5 @@ def due(view: View, group: GroupSpec) -> list[Scalable]:
 
 
 def steps(view: View, group: GroupSpec) -> Iterator[Step]:
-    if isinstance(view.scalable(group), Spread):
-        started = (a for part in due(view, group) for a in writes.patch(part, StartRollout()))
-        yield Step(group_subject(group.name), tuple(started))
+    started = (a for part in due(view, group) for a in writes.patch(part, StartRollout()))
+    yield Step(group_subject(group.name), tuple(started))

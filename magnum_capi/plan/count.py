@@ -1,19 +1,24 @@
-"""Keeps a group's count, its bounds and Magnum's row in step, without fighting whoever scales."""
+"""Keeps a group's count, its bounds and Magnum's row in step, without fighting whoever scales.
+
+The row and the object both change without a lock. So the object lists the counts that the row may
+hold while it merely lags behind. A row that holds any other, and not the live one, disagrees.
+"""
 
 import dataclasses
 import enum
 from collections.abc import Iterator
+from typing import Any
 
 from magnum_capi.errors import Code, InvalidInput
-from magnum_capi.objects import count, history, holds
+from magnum_capi.objects import history
 from magnum_capi.objects.history import CountChange, Why
 from magnum_capi.objects.observed import Scalable
-from magnum_capi.plan import agreement, placements, removals, writes
+from magnum_capi.objects.state import Awaited
+from magnum_capi.plan import placements, removals, writes
 from magnum_capi.plan.actions import (
     Action,
     Confirm,
     Ref,
-    SaveRecord,
     SaveRow,
     Step,
 )
@@ -21,12 +26,10 @@ from magnum_capi.plan.edits import Edit, SetBoundsStamp, SetState
 from magnum_capi.plan.placements import Layout
 from magnum_capi.plan.view import View
 from magnum_capi.spec import address_ranges, annotations, bounds, labels, record
-from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.status import outcome
 from magnum_capi.status.clock import Clock, epoch
 from magnum_capi.status.findings import Fault, group_subject
-from magnum_capi.status.progress import Awaited
 from magnum_capi.status.reasons import counted
 
 # Magnum saves a resize before it calls the driver, and takes it back if the driver refuses. For
@@ -45,15 +48,15 @@ class State(enum.Enum):
 
 
 def state(view: View, group: GroupSpec, clock: Clock) -> State:
-    row, current = view.group_row(group.uuid), _count(view, group)
-    if not current.disagrees:
+    row = view.group_row(group.uuid)
+    if is_agreed(view, group):
         return State.FOLLOWS
     if not clock.passed(epoch(row.updated_at) + HANDOVER):
         return State.HANDED_OVER
     invalid = _why_invalid(view, group, row.node_count)
     # A restored row looks just like a resize. To grow on a guess loses nothing. To shrink would.
-    asks = row.in_progress or not (row.failed or current.follows_live)
-    if asks and not invalid and current.stored > current.live:
+    asks = row.in_progress or not (row.failed or follows_live(view, group))
+    if asks and not invalid and row.node_count > _scalable(view, group).desired:
         return State.GROWS
     if row.in_progress:
         return State.LOST
@@ -68,8 +71,8 @@ def steps(view: View, group: GroupSpec, clock: Clock) -> Iterator[Step | Fault]:
         f"Magnum has a count of {row.node_count}, and no request for that has reached the group. "
         f"It keeps its {counted(scalable.desired, 'node')}."
     )
-    clock.expire_at(bounds.in_force(group, view.now)[1])
-    for hold in holds.of(scalable).values():
+    clock.expire_at(view.size(group).until)
+    for hold in scalable.state.holds.values():
         clock.passed(hold.until)
     match state(view, group, clock):
         case State.FOLLOWS:
@@ -90,25 +93,9 @@ def steps(view: View, group: GroupSpec, clock: Clock) -> Iterator[Step | Fault]:
             yield Fault(subject, Code.DISAGREEMENT, f"{disagreement} {cure}")
 
 
-def raised_bounds(view: View) -> Iterator[Step]:
-    """While the management cluster is down, an edit that only raises bounds commits in the row."""
-    stored = view.record
-    for group in stored.groups:
-        row = view.groups.get(group.uuid)
-        if not (row and row.operation == "UPDATE" and (row.in_progress or row.failed)):
-            continue
-        wanted = bounds.limits_of(row, record.stamp(view.now, group.limits.asked_at))
-        raised = bounds.only_raises(group.limits, wanted) and not bounds.are_equal(
-            wanted, group.limits
-        )
-        if raised and not agreement.record_is_behind(view, group):
-            stored = stored.with_group(dataclasses.replace(group, limits=wanted))
-    if stored is not view.record:
-        yield Step(None, (SaveRecord(stored),))
-
-
 def check_resize(view: View, group: GroupSpec, node_count: int) -> None:
-    if owner := count.owner(view.scalable(group)):
+    size = view.size(group)
+    if owner := size.owner:
         raise InvalidInput(
             f"The count of node group {group.name} is managed by {owner}. Scale it there, or ask "
             f"the operator to remove the annotation {annotations.MANAGED_BY}."
@@ -117,11 +104,11 @@ def check_resize(view: View, group: GroupSpec, node_count: int) -> None:
     bounds.check(
         view.record.cluster, group, bounds.with_limits(wanted, group.limits), view.settings
     )
-    limits, until = bounds.in_force(group, view.now)
-    if limits and node_count < limits.low:
+    if node_count < size.minimum:
         raise InvalidInput(
-            f"node_count {node_count} is below the scheduled minimum of {limits.low}. Raise the "
-            f"count, wait until {history.moment(until)}, or change label {labels.SCHEDULE.name}."
+            f"node_count {node_count} is below the scheduled minimum of {size.minimum}. Raise the "
+            f"count, wait until {history.moment(size.until)}, or change label "
+            f"{labels.SCHEDULE.name}."
         )
     if (scalable := view.scalable(group)) and node_count > scalable.desired:
         check_address_ranges(view, group, node_count)
@@ -138,11 +125,16 @@ def check_address_ranges(view: View, group: GroupSpec, node_count: int) -> None:
 
 
 def follows_live(view: View, group: GroupSpec) -> bool:
-    return bool(view.scalable(group)) and _count(view, group).follows_live
+    """Also just after the count stopped being shared, so that no node is lost."""
+    found = view.scalable(group)
+    return bool(found and (found.state.agreed or view.size(group).shared))
 
 
 def is_agreed(view: View, group: GroupSpec) -> bool:
-    return bool(view.scalable(group)) and not _count(view, group).disagrees
+    found, stored = view.scalable(group), view.group_row(group.uuid).node_count
+    if not found or stored == found.desired:
+        return bool(found)
+    return stored in found.state.agreed if found.state.agreed else view.size(group).shared
 
 
 def agree(
@@ -158,69 +150,60 @@ def agree(
     The two cannot be written at once. So the object first lists both the row's old count and its
     new one as agreed, and a crash or a race in between is never taken for a resize.
     """
-    scalable, current = _scalable(view, group), _count(view, group)
-    layout = withdrawal or _layout(view, group, requested)
+    scalable, stored = _scalable(view, group), view.group_row(group.uuid).node_count
+    layout, follows = withdrawal or _layout(view, group, requested), follows_live(view, group)
     target = layout.total
-    wanted = _history(view, group, layout, resized=requested is not None)
+    wanted: dict[str, Any] = {"history": _history(view, group, layout, requested is not None)}
     if awaited:
-        earlier = Awaited.of(scalable) or Awaited(target, 0)
-        now = dataclasses.replace(earlier, count=target, since=int(view.now), stalled=False)
-        wanted[annotations.AWAITED] = str(now)
-    in_doubt = current.agreed | {current.stored, target}
-    if current.follows_live:
-        wanted[annotations.AGREED_COUNT] = count.written(in_doubt)
+        earlier = scalable.state.awaited or Awaited(target, 0)
+        wanted["awaited"] = dataclasses.replace(
+            earlier, count=target, since=int(view.now), stalled=False
+        )
+    in_doubt = wanted["agreed"] = scalable.state.agreed | ({stored, target} if follows else set())
     removal = removals.commitment(view, group, scalable)
     changes = (SetState(wanted), *_stamp(view, group), *removal)
     actions = placements.write(view, group, scalable, layout, *changes)
-    if removal or (target < current.live and not withdrawal):
+    if removal or (target < scalable.desired and not withdrawal):
         actions = (*removals.before_shrink(view, group, scalable, layout.sizes), *actions)
-    if current.stored != target or (current.follows_live and len(in_doubt) > 1):
+    if stored != target or len(in_doubt) > 1:
         # A poll that has read an older list must not save a count that is no longer on it.
         actions = actions or (Confirm(Ref.to(scalable)),)
         actions += (SaveRow(group.uuid, {"node_count": target}),)
-    final = str(target) if current.shared else None
-    if current.follows_live and final != wanted[annotations.AGREED_COUNT]:
-        actions += writes.patch(scalable, SetState({annotations.AGREED_COUNT: final}))
+    final = frozenset([target] if view.size(group).shared else ())
+    if final != in_doubt:
+        actions += writes.patch(scalable, SetState({"agreed": final}))
     return actions
 
 
-def minimum(view: View, group: GroupSpec) -> int:
-    """With the scheduled one."""
-    limits = bounds.in_force(group, view.now)[0]
-    return limits.low if limits and not count.owner(view.scalable(group)) else 0
-
-
 def _stamp(view: View, group: GroupSpec) -> list[Edit]:
-    if not placements.has_new_bounds(group, _scalable(view, group)):
+    if not view.size(group).is_new:
         return []
     return [SetBoundsStamp(group.limits.asked_at, record.dump_copy(view.record, group))]
 
 
 def _layout(view: View, group: GroupSpec, requested: int | None) -> Layout:
-    scalable = _scalable(view, group)
-    may_shrink = placements.has_new_bounds(group, scalable)
-    target = max(_count(view, group).target(requested, may_shrink=may_shrink), minimum(view, group))
-    now = placements.layout(view, group, scalable)
+    now = placements.layout(view, group, _scalable(view, group))
+    if requested is None:
+        return placements.resized(view, group, now, view.size(group).fit(now.total))
     # A resize tries every placement again.
-    return placements.resized(
-        view, group, now if requested is None else Layout(now.sizes, {}), target
-    )
+    unheld = dataclasses.replace(now, holds={})
+    return placements.resized(view, group, unheld, view.size(group).fit(requested))
 
 
-def _history(view: View, group: GroupSpec, layout: Layout, *, resized: bool) -> dict[str, str]:
-    scalable, current, now = _scalable(view, group), _count(view, group), int(view.now)
-    earlier, new = history.of(scalable), []
-    known = current.live if current.live in current.agreed else min(current.agreed, default=None)
-    known = earlier[-1].new if earlier else current.live if known is None else known
-    if known != current.live:
-        scaled = current.follows_live and not count.owner(scalable)
-        new.append(CountChange(now, known, current.live, Why.AUTOSCALER if scaled else Why.OUTSIDE))
-    if layout.refused or layout.total != current.live:
-        scheduled = group.limits.low < layout.total == minimum(view, group)
-        why = Why.SCHEDULE if scheduled else Why.BOUNDS
+def _history(
+    view: View, group: GroupSpec, layout: Layout, resized: bool
+) -> tuple[CountChange, ...]:
+    scalable, size, now = _scalable(view, group), view.size(group), int(view.now)
+    live, agreed, changes = scalable.desired, scalable.state.agreed, list(scalable.state.history)
+    known = changes[-1].new if changes else live if live in agreed else min(agreed, default=live)
+    if known != live:
+        scaled = follows_live(view, group) and not size.owner
+        changes.append(CountChange(now, known, live, Why.AUTOSCALER if scaled else Why.OUTSIDE))
+    if layout.refused or layout.total != live:
+        why = Why.SCHEDULE if group.limits.low < layout.total == size.minimum else Why.BOUNDS
         why = Why.REFUSED if layout.refused else Why.RESIZE if resized else why
-        new.append(CountChange(now, current.live, layout.total, why))
-    return {annotations.HISTORY: history.written([*earlier, *new])} if new else {}
+        changes.append(CountChange(now, live, layout.total, why))
+    return tuple(changes[-history.KEPT :])
 
 
 def _why_invalid(view: View, group: GroupSpec, node_count: int) -> str | None:
@@ -229,11 +212,6 @@ def _why_invalid(view: View, group: GroupSpec, node_count: int) -> str | None:
     except InvalidInput as error:
         return error.tenant_text
     return None
-
-
-def _count(view: View, group: GroupSpec) -> count.Count:
-    row: GroupRow = view.group_row(group.uuid)
-    return count.of(_scalable(view, group), row.node_count, bounds.of(group))
 
 
 def _scalable(view: View, group: GroupSpec) -> Scalable:

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from magnum_capi.kinds import Object
 from magnum_capi.objects import removal
-from magnum_capi.objects.removal import Removal
-from magnum_capi.objects.spread import Split
+from magnum_capi.objects.state import Removal, Split
 from magnum_capi.spec import annotations as keys
 from magnum_capi.spec.bounds import Bounds
 
@@ -19,13 +19,28 @@ class _Edit:
         return {}
 
     @property
+    def state(self) -> Mapping[str, Any]:
+        return {}
+
+    @property
     def spec(self) -> Object:
         return {}
 
 
 @dataclass(frozen=True)
 class SetState(_Edit):
-    """Annotations that neither remove a node nor count as evidence of a request."""
+    """Those fields of the state that neither remove a node nor count as evidence of a request."""
+
+    values: Mapping[str, Any]
+
+    @property
+    def state(self) -> Mapping[str, Any]:
+        return self.values
+
+
+@dataclass(frozen=True)
+class SetHints(_Edit):
+    """What the autoscaler is to know of a group's nodes, and its options for the group."""
 
     values: Annotations
 
@@ -86,8 +101,8 @@ class CommitSplit(_Edit):
     split: Split
 
     @property
-    def annotations(self) -> Annotations:
-        return {keys.SPLIT: str(self.split)}
+    def state(self) -> Mapping[str, Any]:
+        return {"split": self.split}
 
 
 @dataclass(frozen=True)
@@ -95,8 +110,8 @@ class FinishSplit(_Edit):
     stamp: int
 
     @property
-    def annotations(self) -> Annotations:
-        return {keys.SPLIT_APPLIED: str(self.stamp)}
+    def state(self) -> Mapping[str, Any]:
+        return {"split_applied": self.stamp}
 
 
 @dataclass(frozen=True)
@@ -129,15 +144,15 @@ class CommitRemoval(_Edit):
     removal: Removal
 
     @property
-    def annotations(self) -> Annotations:
-        return {keys.REMOVAL: str(self.removal)}
+    def state(self) -> Mapping[str, Any]:
+        return {"removal": self.removal}
 
 
 @dataclass(frozen=True)
 class StartRollout(_Edit):
     @property
-    def annotations(self) -> Annotations:
-        return {keys.WAITING: None}
+    def state(self) -> Mapping[str, Any]:
+        return {"waiting": False}
 
     @property
     def spec(self) -> Object:
@@ -189,6 +204,7 @@ class SetAllowList(_Edit):
 OfMachine = MarkForDeletion | ClearMark | SkipDrain
 OfScalable = (
     SetState
+    | SetHints
     | SetCount
     | SetBounds
     | SetStamp

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 
 from magnum_capi import kinds
 from magnum_capi.manifests import group as manifests
-from magnum_capi.objects import count as counts
 from magnum_capi.objects import holds, servers
 from magnum_capi.objects.cloud_errors import CloudError
 from magnum_capi.objects.observed import Machine, Scalable
@@ -17,11 +16,10 @@ from magnum_capi.plan import count, placements, removals
 from magnum_capi.plan.actions import Need, Step
 from magnum_capi.plan.placements import Layout
 from magnum_capi.plan.view import View
-from magnum_capi.spec import bounds, division, quota
+from magnum_capi.spec import division, quota
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import group_subject
-from magnum_capi.status.progress import Awaited
 
 _LONGEST_CAUSE = 300
 
@@ -54,12 +52,11 @@ def steps(view: View, group: GroupSpec, scalable: Scalable, clock: Clock) -> Ite
 
 
 def _applies(view: View, group: GroupSpec, scalable: Scalable, clock: Clock) -> bool:
+    size = view.size(group)
     return (
         group.scaling.failover
         and manifests.kind(group) == kinds.MACHINE_DEPLOYMENT
-        and not counts.owner(scalable)
-        and not placements.has_new_bounds(group, scalable)
-        and scalable.desired >= count.minimum(view, group)
+        and not (size.owner or size.is_new or scalable.desired < size.minimum)
         and count.state(view, group, clock) is count.State.FOLLOWS
     )
 
@@ -87,10 +84,8 @@ def _without(
 
 def _floor(view: View, group: GroupSpec, scalable: Scalable) -> int:
     """Only what the autoscaler has asked for may be given up."""
-    if not bounds.autoscaled(group):
-        return scalable.desired
-    awaited = Awaited.of(scalable)
-    return max(count.minimum(view, group), awaited.count if awaited else 0)
+    size, awaited = view.size(group), scalable.state.awaited
+    return max(size.minimum, awaited.count if awaited else 0) if size.shared else scalable.desired
 
 
 def _is_about_quota(machines: Sequence[Machine]) -> bool:

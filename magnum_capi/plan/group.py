@@ -2,14 +2,15 @@
 
 import dataclasses
 from collections.abc import Iterator
+from typing import Any
 
 from magnum_capi import kinds
 from magnum_capi.kinds import Object
 from magnum_capi.manifests import group as manifests
 from magnum_capi.manifests.render import annotated
 from magnum_capi.manifests.scaling import autoscaler_annotations, hints
-from magnum_capi.objects import count as counts
-from magnum_capi.objects.observed import Scalable, Spread
+from magnum_capi.objects.observed import Scalable
+from magnum_capi.objects.state import EMPTY, Awaited
 from magnum_capi.plan import (
     batches,
     cluster,
@@ -27,11 +28,10 @@ from magnum_capi.plan.actions import Action, Create, Grounds, Need, Replace, Ste
 from magnum_capi.plan.edits import SetStamp
 from magnum_capi.plan.placements import Layout
 from magnum_capi.plan.view import View
-from magnum_capi.spec import annotations, bounds, record
+from magnum_capi.spec import annotations, record
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import Fault, group_subject
-from magnum_capi.status.progress import Awaited
 
 TEMPLATES = (kinds.MACHINE_TEMPLATE.name, kinds.BOOTSTRAP_TEMPLATE.name)
 
@@ -53,14 +53,14 @@ def update_node_group_status(
     nobody else can keep them right or bring the count back.
     """
     scalable = view.scalable(group)
-    if isinstance(scalable, Spread) and scalable.pending and not scalable.deleting:
-        yield from placements.steps(view, group)
+    if scalable and scalable.pending and not scalable.deleting:
+        yield from placements.steps(view, group, scalable)
         return
     yield from machines(view, group)
     if scalable and not scalable.deleting:
         withdrawal = list(failover.steps(view, group, scalable, clock))
         yield from withdrawal or count.steps(view, group, clock)
-        yield from placements.steps(view, group)
+        yield from placements.steps(view, group, scalable)
         for part in () if withdrawal else scalable.parts:
             yield from servers.steps(view, group, part, clock)
         yield from removals.steps(view, group, scalable, clock)
@@ -116,25 +116,24 @@ def _templates(view: View, part: GroupSpec) -> tuple[Action, ...]:
 
 def _made(view: View, group: GroupSpec) -> tuple[Action, ...]:
     """The first placement comes last, since the group counts as made once that is there."""
-    limits, stored = bounds.in_force(group, view.now)[0], view.group_row(group.uuid).node_count
-    total, parts = limits.clamp(stored) if limits else stored, group.parts
+    size, stored = view.size(group), view.group_row(group.uuid).node_count
+    total, parts = size.fit(stored), group.parts
     found = {each.name: each.desired for each in map(view.scalable, parts) if each}
     sizes = {each.name: found.get(each.name, 0) for each in group.placements}
     grown = placements.resized(view, group, Layout(sizes, {}), max(total, sum(found.values())))
     sizes = {**grown.sizes, **found, group.placement.name: 0}
     sizes[group.placement.name] = max(0, total - sum(sizes.values()))
     shares = placements.share_of_bounds(view, group, Layout(sizes, {}))
-    own = {annotations.AWAITED: str(Awaited(total, int(view.now)))}
+    agreed = frozenset([stored] if size.shared else ())
+    own = {annotations.STATE: str(EMPTY.but(agreed=agreed, awaited=Awaited(total, int(view.now))))}
     if group.limits.asked_at:
         own[annotations.BOUNDS_ASKED_AT] = str(group.limits.asked_at)
-    if limits:
-        own[annotations.AGREED_COUNT] = str(stored)
     actions: list[Action] = []
     for part in reversed(parts):
         name, is_first = part.placement.name, part is parts[0]
         if name not in found and (is_first or not part.placement.retired):
             obj = _new(view, group, part, sizes[name])
-            if limits:
+            if shares:
                 cluster_spec = view.record.cluster
                 obj = annotated(
                     obj, autoscaler_annotations(cluster_spec, part, shares[name], rolling=False)
@@ -173,17 +172,17 @@ def _rolled(
     if group.is_control_plane and replaced:
         # After an upgrade that is taken back, the machines that it never reached are up to date.
         old = view.objects.members(found)
-        taken_back = (earlier := Awaited.of(found)) and earlier.rollout
+        taken_back = (earlier := found.state.awaited) and earlier.rollout
         names = () if taken_back else tuple(machine.name for machine in old)
         awaited = dataclasses.replace(awaited, replaces=names)
-    obj, waits = _new(view, group, part, found.desired), {annotations.AWAITED: str(awaited)}
-    if annotations.HOLDS in whole.annotations:
-        waits[annotations.HOLDS] = ""  # The cloud may well accept the new servers.
-    if bounds.autoscaled(group) and not counts.owner(whole):
+    obj = _new(view, group, part, found.desired)
+    if view.size(group).autoscaled:
         # New bounds go on only together with a count that fits them, in count.agree.
         obj = annotated(obj, hints(view.record.cluster, part, rolling=True))
-    if batches.must_wait(view, group, found):
-        obj = batches.held_back(obj)
-    if found.name == whole.name:
-        return (Replace(annotated(obj, waits)),)
-    return (*writes.annotate(whole, waits), Replace(obj))
+    # The holds end, since the cloud may well accept the new servers.
+    begun: dict[str, Any] = {"awaited": awaited, "holds": {}}
+    own, others = (begun, ()) if found.name == whole.name else ({}, writes.note(whole, **begun))
+    # If the operator's own template replaces nothing, it leaves the pace to somebody else.
+    waits = batches.must_wait(view, group, found) and not batches.replaces_nothing(obj)
+    obj = annotated(batches.held_back(obj) if waits else obj, found.noting(waiting=waits, **own))
+    return (*others, Replace(obj))

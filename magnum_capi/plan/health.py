@@ -34,7 +34,6 @@ from magnum_capi.status.findings import (
     group_subject,
     unknown,
 )
-from magnum_capi.status.progress import Awaited
 from magnum_capi.status.reasons import fit
 
 
@@ -120,7 +119,7 @@ def _check_groups(view: View, findings: Findings, clock: Clock) -> None:
         health.check_group(findings, view.objects, group, row, scalable, clock)
         if scalable and not scalable.deleting:
             capacity.check(findings, group, scalable, clock)
-        awaited = Awaited.of(scalable) if scalable else None
+        awaited = scalable.state.awaited if scalable else None
         if scalable and awaited and awaited.rollout and awaited.stalled:
             code = progress.cause(view.objects.members(scalable))
             findings.fault(group_subject(group.name), "Its rollout has stalled", code)

@@ -16,7 +16,6 @@ from magnum_capi.spec import annotations, bounds, labels, record, versions
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.model import GroupSpec, Limits
 from magnum_capi.spec.record import Releases
-from magnum_capi.status.progress import Awaited
 
 
 def steps(view: View) -> Iterator[Step | Need]:
@@ -92,6 +91,6 @@ def _is_upgrading(view: View) -> bool:
     row, scalable = view.groups.get(group.uuid), view.scalable(group)
     if not (row and scalable) or annotations.ASKED_AT in scalable.annotations:
         return False
-    awaited = Awaited.of(scalable)
+    awaited = scalable.state.awaited
     current = scalable.annotations.get(annotations.REVISION) == group.revision
     return bool(current and awaited and awaited.rollout) or _is_rolling_late(group, row, scalable)

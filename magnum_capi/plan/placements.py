@@ -3,23 +3,30 @@
 import dataclasses
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from magnum_capi.manifests.scaling import hints
-from magnum_capi.objects import count, holds, removal
-from magnum_capi.objects.holds import Holds
-from magnum_capi.objects.observed import Scalable, Spread
-from magnum_capi.objects.spread import Split
+from magnum_capi.objects import size, spread
+from magnum_capi.objects.observed import Scalable
+from magnum_capi.objects.state import Hold, Split
 from magnum_capi.plan import removals, writes
-from magnum_capi.plan.actions import Action, Step
-from magnum_capi.plan.edits import CommitSplit, Edit, FinishSplit, SetBounds, SetCount, SetState
+from magnum_capi.plan.actions import Action, Patch, Ref, Step
+from magnum_capi.plan.edits import (
+    CommitSplit,
+    Edit,
+    FinishSplit,
+    SetBounds,
+    SetCount,
+    SetHints,
+    SetState,
+)
 from magnum_capi.plan.view import View
-from magnum_capi.spec import annotations, bounds, division, record
+from magnum_capi.spec import annotations, division, record
 from magnum_capi.spec.bounds import Bounds
 from magnum_capi.spec.division import Slot
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.status import progress
 from magnum_capi.status.findings import group_subject
-from magnum_capi.status.progress import Awaited
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +34,7 @@ class Layout:
     """Where a group's nodes are to be."""
 
     sizes: Mapping[str, int]  # of the placements that have an object, by name
-    holds: Holds
+    holds: Mapping[str, Hold]
     refused: bool = False  # It withdraws machines that the cloud refused.
 
     @property
@@ -35,14 +42,10 @@ class Layout:
         return sum(self.sizes.values())
 
 
-def layout(view: View, group: GroupSpec, scalable: Scalable) -> Layout:
+def layout(view: View, group: GroupSpec, whole: Scalable) -> Layout:
     """As it is now, less the holds that new bounds or a label have ended."""
-    held = group.scaling.failover and not has_new_bounds(group, scalable)
-    return Layout(removal.sizes(scalable), holds.of(scalable) if held else {})
-
-
-def has_new_bounds(group: GroupSpec, scalable: Scalable) -> bool:
-    return group.limits.asked_at > scalable.stamp(annotations.BOUNDS_ASKED_AT)
+    held = group.scaling.failover and not size.in_force(group, whole, view.now).is_new
+    return Layout(whole.sizes, whole.state.holds if held else {})
 
 
 def slots(view: View, group: GroupSpec, now: Layout) -> dict[str, Slot]:
@@ -69,73 +72,66 @@ def resized(view: View, group: GroupSpec, now: Layout, total: int) -> Layout:
 
 
 def share_of_bounds(view: View, group: GroupSpec, wanted: Layout) -> dict[str, Bounds]:
-    """Empty for a group that is not autoscaled."""
-    if not (limits := bounds.in_force(group, view.now)[0]):
+    """Empty unless the driver's autoscaler scales the group."""
+    in_force = view.size(group)
+    if not (in_force.autoscaled and in_force.bounds):
         return {}
-    if len(group.placements) == 1 and not wanted.holds:
-        return {group.placement.name: limits}
     found = slots(view, group, wanted)
-    return dict(zip(found, division.bounds(list(found.values()), limits), strict=True))
+    return dict(zip(found, division.bounds(list(found.values()), in_force.bounds), strict=True))
 
 
 def write(
-    view: View, group: GroupSpec, scalable: Scalable, wanted: Layout, *others: Edit
+    view: View, group: GroupSpec, whole: Scalable, wanted: Layout, *others: Edit
 ) -> tuple[Action, ...]:
-    """One guarded write to the group's first object, which commits the layout and the others."""
-    changes = [*others, SetState({annotations.HOLDS: holds.written(wanted.holds)})]
-    if not isinstance(scalable, Spread):
-        awaited = Awaited.of(scalable)
-        changes += for_autoscaler(view, group, wanted, rolling=bool(awaited and awaited.rollout))
-        return writes.edit(scalable, *changes, SetCount(wanted.total))
-    sizes = ((name, scalable.sizes[name], size) for name, size in wanted.sizes.items())
+    """One guarded write to the group's first object, which commits the layout and the others.
+
+    If that object is also the first to carry the layout out, the same write does so.
+    """
+    changes = [*others, SetState({"holds": wanted.holds})]
+    sizes = ((name, whole.sizes[name], size) for name, size in wanted.sizes.items())
     if moves := {name: (old, new) for name, old, new in sizes if old != new}:
-        earlier = (part.stamp(annotations.SPLIT_APPLIED) for part in scalable.parts)
-        changes.append(CommitSplit(Split(record.stamp(view.now, *earlier), moves, wanted.refused)))
-    return writes.edit(scalable, *changes)
+        stamp = record.stamp(view.now, *(part.state.split_applied for part in whole.parts))
+        changes.append(CommitSplit(Split(stamp, moves, wanted.refused)))
+    after = with_state(view, group, whole, Patch(Ref.to(whole), tuple(changes)).state)
+    part, own = next(_due(view, group, after), (whole, []))
+    return writes.edit(whole.parts[0], *changes, *(own if part.name == whole.name else ()))
 
 
-def for_autoscaler(view: View, group: GroupSpec, wanted: Layout, *, rolling: bool) -> list[Edit]:
-    """For a group of one placement. Others get theirs in ``steps``."""
-    scalable = view.scalable(group)
-    if not scalable or isinstance(scalable, Spread):
-        return []
-    share = share_of_bounds(view, group, wanted).get(scalable.name)
-    return _for_autoscaler(view, group, scalable, share, scalable, rolling)
+def with_state(
+    view: View, group: GroupSpec, whole: Scalable, changes: Mapping[str, Any]
+) -> Scalable:
+    """The group as it reads once its first object has these changes of state."""
+    if all(getattr(whole.state, name) == value for name, value in changes.items()):
+        return whole
+    first, *others = whole.parts
+    changed = dataclasses.replace(first, state=first.state.but(**changes))
+    return spread.of(view.objects, group, (changed, *others))
 
 
-def steps(view: View, group: GroupSpec) -> Iterator[Step]:
+def steps(view: View, group: GroupSpec, whole: Scalable) -> Iterator[Step]:
     """Carries out a committed split, and keeps each object's share of the bounds."""
-    whole = view.scalable(group)
-    if not isinstance(whole, Spread) or whole.deleting:
-        return
-    limits = share_of_bounds(view, group, layout(view, group, whole))
-    specs, awaited = {part.placement.name: part for part in group.parts}, Awaited.of(whole)
-    rolling = bool(awaited and awaited.rollout)
+    # Other bounds go on only together with a count that fits them.
+    if whole.pending or view.size(group).fit(whole.desired) == whole.desired:
+        due = (writes.patch(part, *changes) for part, changes in _due(view, group, whole))
+        yield Step(group_subject(group.name), sum(due, ()))
+
+
+def _due(view: View, group: GroupSpec, whole: Scalable) -> Iterator[tuple[Scalable, list[Edit]]]:
+    """What each object lacks. A share is taken before it is given, or it would be there twice."""
+    shares = share_of_bounds(view, group, layout(view, group, whole))
+    specs, awaited = {part.placement.name: part for part in group.parts}, whole.state.awaited
 
     def gain(part: Scalable) -> int:
-        return (limits[part.name].high if limits else 0) - part.stamp(annotations.MAX_SIZE)
+        return (shares[part.name].high if shares else 0) - part.stamp(annotations.MAX_SIZE)
 
-    actions: list[Action] = []
-    # A share is taken before it is given, so that the autoscaler never has it twice.
     for part in sorted(whole.parts, key=gain):
-        name = part.name
-        changes = _for_autoscaler(view, specs[name], part, limits.get(name), whole, rolling)
-        if name in whole.pending:
-            changes.append(FinishSplit(whole.pending[name]))
-        actions += writes.edit(part, *changes, SetCount(whole.sizes[name]))
-    yield Step(group_subject(group.name), tuple(actions))
-
-
-def _for_autoscaler(
-    view: View, spec: GroupSpec, own: Scalable, share: Bounds | None, whole: Scalable, rolling: bool
-) -> list[Edit]:
-    """The bounds, the hints that the object should have, and None for each that it should not."""
-    if count.owner(whole):
-        # The new owner may have hints of its own. Without bounds, our autoscaler reads none.
-        return [SetBounds(None)]
-    stray = (key for key in own.annotations if key.startswith(annotations.HINT_PREFIXES))
-    wanted: dict[str, str | None] = dict.fromkeys(stray)
-    if share:
-        rolling = rolling or progress.is_rolling(view.objects, own)
-        wanted |= hints(view.record.cluster, spec, rolling=rolling)
-    return [SetBounds(share), SetState(wanted)]
+        stray = (key for key in part.annotations if key.startswith(annotations.HINT_PREFIXES))
+        # Another owner may have hints of its own. Without bounds, our autoscaler reads none.
+        wanted: dict[str, str | None] = {} if view.size(group).owner else dict.fromkeys(stray)
+        if shares:
+            rolling = bool(awaited and awaited.rollout) or progress.is_rolling(view.objects, part)
+            wanted |= hints(view.record.cluster, specs[part.name], rolling=rolling)
+        changes: list[Edit] = [SetBounds(shares.get(part.name)), SetHints(wanted)]
+        changes += [FinishSplit(whole.pending[part.name])] if part.name in whole.pending else []
+        if due := list(writes.differing(part, *changes, SetCount(whole.sizes[part.name]))):
+            yield part, due

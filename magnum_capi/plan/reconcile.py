@@ -10,7 +10,6 @@ from magnum_capi.plan import (
     autoscaler,
     certificates,
     cluster,
-    count,
     credential,
     drains,
     group,
@@ -143,7 +142,7 @@ def preparation(view: View) -> Plan:
 
 def is_prepared(draft: Draft) -> bool:
     """Plans the first of the changes to the record that all else builds on. True if none is due."""
-    for planner in (outbox.flush, migration.steps, count.raised_bounds):
+    for planner in (outbox.flush, migration.steps):
         draft.add(planner(draft.view))
         if not draft.is_empty:
             return False

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from magnum_capi.objects import count, removal
+from magnum_capi.objects import removal
 from magnum_capi.objects.observed import Machine, Scalable
-from magnum_capi.objects.removal import Removal
+from magnum_capi.objects.state import Removal
 from magnum_capi.plan import writes
 from magnum_capi.plan.actions import Action, Grounds, Step
 from magnum_capi.plan.edits import ClearMark, CommitRemoval, MarkForDeletion
@@ -40,7 +40,7 @@ def requested(view: View, group: GroupSpec) -> frozenset[str]:
 def candidates(view: View, group: GroupSpec, whole: Scalable) -> dict[str, Candidates]:
     leaving, asked = leaving_machines(view, whole), requested(view, group)
     found = {}
-    for owner in removal.sizes(whole):
+    for owner in whole.sizes:
         own = found[owner] = Candidates([], [], [])
         for each in removal.living(view.objects, owner):
             # Where the request names none, an operator's own mark does.
@@ -74,7 +74,7 @@ def of_named(view: View, whole: Scalable) -> tuple[Action, ...]:
 def commitment(view: View, group: GroupSpec, whole: Scalable) -> list[CommitRemoval]:
     """For the write that lowers the count."""
     present = {each.name for each in view.objects.members(whole) if not each.deleting}
-    new = requested(view, group) & present - Removal.of(whole).machines
+    new = requested(view, group) & present - removal.last(whole).machines
     return [_renewed(view, whole, new)] if new else []
 
 
@@ -88,7 +88,7 @@ def steps(view: View, group: GroupSpec, whole: Scalable, clock: Clock) -> Iterat
     subject, members = group_subject(group.name), view.objects.members(whole)
     yield Step(subject, of_named(view, whole))
     stamped = [(m, m.marked_at) for m in members if m.marked_at is not None and not m.deleting]
-    if stamped and not count.owner(whole):
+    if stamped and not view.size(group).owner:
         leaving = leaving_machines(view, whole)
         stale = [
             m for m, at in stamped if m.name not in leaving and clock.passed(at / 1000 + PATIENCE)
@@ -109,6 +109,6 @@ def _cleared(view: View, whole: Scalable, stale: list[Machine]) -> tuple[Action,
 
 
 def _renewed(view: View, whole: Scalable, new: frozenset[str] = frozenset()) -> CommitRemoval:
-    last = Removal.of(whole)
+    last = removal.last(whole)
     present = {each.name for each in view.objects.members(whole)}
     return CommitRemoval(Removal(record.stamp(view.now, last.stamp), last.machines & present | new))

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from magnum_capi import kinds
 from magnum_capi.errors import InvalidInput
 from magnum_capi.objects import removal
-from magnum_capi.objects.observed import Spread
 from magnum_capi.plan import count, placements, removals, writes
 from magnum_capi.plan.actions import Plan, SaveRow, Step
 from magnum_capi.plan.draft import Draft
@@ -67,16 +66,16 @@ def of_follow_up(view: View) -> Plan:
     assert view.resize
     draft, group = Draft(view), view.record.group(view.resize.group)
     if group and (whole := view.scalable(group)):
-        draft.add(placements.steps(view, group))
+        draft.add(placements.steps(view, group, whole))
         draft.add([Step(group_subject(group.name), removals.of_named(view, whole))])
     return draft.plan()
 
 
 def _stages(view: View, group: GroupSpec, wanted: int) -> Iterator[Iterable[Step]]:
     whole, row = view.scalable(group), view.group_row(group.uuid)
-    if isinstance(whole, Spread) and whole.pending and whole.desired != wanted:
+    if whole and whole.pending and whole.desired != wanted:
         # A new split replaces the last, so that one must be done first.
-        yield (Step(None, each.actions) for each in placements.steps(view, group))
+        yield (Step(None, each.actions) for each in placements.steps(view, group, whole))
     # Where the row is the truth, it goes first: another resize may have changed it since.
     # Elsewhere that would be a new request, which polls could apply a second time.
     if by_row := not count.follows_live(view, group):

@@ -7,8 +7,8 @@ from typing import Any
 
 from magnum_capi import kinds
 from magnum_capi.errors import Code, DriverError, Unavailable
-from magnum_capi.objects import count as counts
 from magnum_capi.objects.observed import Machine, Scalable
+from magnum_capi.objects.state import Awaited
 from magnum_capi.plan import (
     addons,
     agreement,
@@ -22,14 +22,14 @@ from magnum_capi.plan import (
 from magnum_capi.plan.actions import RECORD, Action, Confirm, Ref, SaveRow, Step
 from magnum_capi.plan.edits import SetState
 from magnum_capi.plan.view import View
-from magnum_capi.spec import annotations, bounds, fields
+from magnum_capi.spec import fields
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.labels.values import duration
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.status import outcome, progress
 from magnum_capi.status.clock import Clock, epoch
 from magnum_capi.status.findings import ADDONS, AUTOSCALER, CLUSTER, Subject, group_subject
-from magnum_capi.status.progress import Awaited, Progress, State
+from magnum_capi.status.progress import Progress, State
 from magnum_capi.status.reasons import counted
 
 # Seconds, at most, that an operation gets after an outage before any of its deadlines applies.
@@ -134,14 +134,14 @@ def _of_group(
         "node_addresses": sorted(each.address for each in members if each.address),
         "version": progress.running_version(view.objects, scalable),
     }
-    state, awaited = _progress(view, group, scalable, errors), Awaited.of(scalable)
+    state, awaited = _progress(view, group, scalable, errors), scalable.state.awaited
     if error and (row.in_progress or row.failed):
         state = _held_up(row, error)
     if state.state is not State.SETTLED:
         columns |= _waiting(view, row, state, clock)
         if awaited and not error and columns.get("status", "").endswith("_FAILED"):
-            marked = {annotations.AWAITED: str(dataclasses.replace(awaited, stalled=True))}
-            return _Outcome(columns, writes.annotate(scalable, marked))
+            stall = dataclasses.replace(awaited, stalled=True)
+            return _Outcome(columns, writes.note(scalable, awaited=stall))
         return _Outcome(columns)
     recovered = bool(row.failed and awaited and awaited.stalled)
     if row.in_progress or row.failed:
@@ -150,19 +150,18 @@ def _of_group(
             filter(None, [failure_text, *outcome.group_notices(view.record, group, row)])
         )
         columns |= {"status": f"{row.operation}_COMPLETE", "status_reason": reason or None}
-    if annotations.AWAITED not in scalable.annotations or scalable.deleting or error:
+    if not awaited or scalable.deleting or error:
         # The row is newer than the object, and may match only a count that has gone since.
         return _Outcome(columns, (Confirm(Ref.to(scalable)),) if "status" in columns else ())
     layout = placements.layout(view, group, scalable)
-    done = placements.for_autoscaler(view, group, layout, rolling=False)
-    done.append(SetState({annotations.AWAITED: None}))
-    return _Outcome(columns, writes.edit(scalable, *done), recovered)
+    done = placements.write(view, group, scalable, layout, SetState({"awaited": None}))
+    return _Outcome(columns, done, recovered)
 
 
 def _progress(
     view: View, group: GroupSpec, scalable: Scalable, errors: Mapping[Subject, DriverError]
 ) -> Progress:
-    row, awaited = view.group_row(group.uuid), Awaited.of(scalable)
+    row, awaited = view.group_row(group.uuid), scalable.state.awaited
     if renewal := pool.pending(view, group, scalable):
         return Progress(State.UNSEEN, renewal, _changed_at(row))
     creating = row.operation == "CREATE" and row.status != fields.CREATE_COMPLETE
@@ -170,8 +169,7 @@ def _progress(
         awaited = Awaited(scalable.desired, int(epoch(row.created_at)))
     state = Progress(State.SETTLED)
     if awaited:
-        shared = counts.of(scalable, row.node_count, bounds.of(group)).shared
-        state = progress.progress(view.objects, scalable, awaited, shared=shared)
+        state = progress.progress(view.objects, scalable, awaited, shared=view.size(group).shared)
     # A mere resize of the control plane, or a refusal, has changed no release.
     changes_releases = creating or (awaited.rollout if awaited else row.in_progress)
     if not (group.is_control_plane and changes_releases):
@@ -252,7 +250,7 @@ def _deleting(view: View, row: GroupRow, error: DriverError | None, clock: Clock
 def _needs_an_upgrade(view: View, planned: GroupRow, clock: Clock) -> bool:
     row, group = view.group_row(planned.uuid), view.record.group(planned.uuid)
     scalable = view.scalable(group) if group and row.failed and planned.failed else None
-    awaited = Awaited.of(scalable) if scalable else None
+    awaited = scalable.state.awaited if scalable else None
     shown_until = _changed_at(row) + min(view.settings.progress_timeout, FAILURE_SHOWN)
     reopened = view.row.status.endswith("_COMPLETE")
     return bool(awaited and awaited.rollout and awaited.stalled) and (

@@ -7,7 +7,6 @@ from magnum_capi.objects.observed import Machine, Scalable
 from magnum_capi.plan import writes
 from magnum_capi.plan.actions import Grounds, Step
 from magnum_capi.plan.view import View
-from magnum_capi.spec import annotations
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.status import progress
 from magnum_capi.status.clock import Clock
@@ -22,8 +21,8 @@ def steps(view: View, group: GroupSpec, scalable: Scalable, clock: Clock) -> Ite
     first = min((machine.refused_at for machine in refused if machine.refused_at), default=None)
     if first and clock.passed(first + servers.pause(scalable, first)):
         # Noted first: a crash in between lengthens the pause, and never starts a flood.
-        tries = f"{servers.tries(scalable, first) + 1},{int(view.now)}"
-        noted = writes.annotate(scalable, {annotations.SERVER_RETRIES: tries})
+        tries = (servers.tries(scalable, first) + 1, int(view.now))
+        noted = writes.note(scalable, retries=tries)
         yield Step(group_subject(group.name), (*noted, *writes.delete(refused, Grounds.REFUSED)))
 
 

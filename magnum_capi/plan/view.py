@@ -11,7 +11,7 @@ from magnum_capi.kinds import Object
 from magnum_capi.manifests import addons as addon_manifests
 from magnum_capi.manifests import group as group_manifests
 from magnum_capi.manifests.render import BareRenderer, Renderer
-from magnum_capi.objects import spread
+from magnum_capi.objects import size, spread
 from magnum_capi.objects.observed import (
     Cluster,
     MachineSet,
@@ -21,8 +21,9 @@ from magnum_capi.objects.observed import (
     Secret,
     Snapshot,
 )
+from magnum_capi.objects.size import Size
 from magnum_capi.plan.actions import Action, Ref
-from magnum_capi.spec import bounds, fields, names
+from magnum_capi.spec import fields, names
 from magnum_capi.spec.catalog import Quota
 from magnum_capi.spec.fields import ClusterRow, GroupRow, Teardown
 from magnum_capi.spec.model import ClusterIdentity, GroupSpec
@@ -222,8 +223,10 @@ class View:
             return first
         others = (self.objects.get(kind, each.name, Scalable) for each in group.placements[1:])
         parts = (first, *(each for each in others if each and not each.deleting))
-        limits = bounds.of(group)
-        return spread.of(self.objects, parts, limits.high if limits else None)
+        return spread.of(self.objects, group, parts)
+
+    def size(self, group: GroupSpec) -> Size:
+        return size.in_force(group, self.scalable(group), self.now)
 
     def group_row(self, uuid: str) -> GroupRow:
         if uuid not in self.groups:

@@ -8,7 +8,7 @@ from magnum_capi.manifests.render import stamped
 from magnum_capi.objects import decode
 from magnum_capi.objects.observed import Managed, Observed, Scalable
 from magnum_capi.plan.actions import Action, Create, Delete, Grounds, Patch, Ref, Replace, SaveRow
-from magnum_capi.plan.edits import Annotations, Edit, SetCount, SetState
+from magnum_capi.plan.edits import Edit, SetCount, SetHints, SetState
 from magnum_capi.plan.view import View
 from magnum_capi.spec.fields import StatusRow
 from magnum_capi.status import reasons
@@ -35,22 +35,22 @@ def patch(found: Observed, *changes: Edit) -> tuple[Action, ...]:
 
 
 def differing(scalable: Scalable, *wanted: Edit) -> Iterator[Edit]:
-    """Those that would change the object, and of a state only the part that would."""
+    """Those that would change the object, and of hints and states only the part that would."""
     for edit in wanted:
-        held = scalable.annotations
-        values = {key: value for key, value in edit.annotations.items() if held.get(key) != value}
+        noted = {k: v for k, v in edit.annotations.items() if scalable.annotations.get(k) != v}
+        state = {k: v for k, v in edit.state.items() if getattr(scalable.state, k) != v}
         if isinstance(edit, SetCount):
             yield from [edit] if edit.replicas != scalable.desired else ()
-        elif values:
-            yield SetState(values) if isinstance(edit, SetState) else edit
+        elif noted or state:
+            yield type(edit)(noted or state) if isinstance(edit, SetState | SetHints) else edit
 
 
 def edit(scalable: Scalable, *wanted: Edit) -> tuple[Action, ...]:
     return patch(scalable, *differing(scalable, *wanted))
 
 
-def annotate(scalable: Scalable, wanted: Annotations) -> tuple[Action, ...]:
-    return edit(scalable, SetState(wanted))
+def note(scalable: Scalable, **state: Any) -> tuple[Action, ...]:
+    return edit(scalable, SetState(state))
 
 
 def save(row: StatusRow, **columns: Any) -> tuple[Action, ...]:

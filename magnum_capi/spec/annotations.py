@@ -12,24 +12,8 @@ BOUNDS_ASKED_AT = "magnum.openstack.org/bounds-asked-at"
 RECORD_COPY = "magnum.openstack.org/record-copy"
 # On the namespace: the Magnum that owns all that is in it, as <Keystone's URL> <region>.
 OWNER = "magnum.openstack.org/owner"
-# The counts that Magnum's row may hold without being a request to resize.
-AGREED_COUNT = "magnum.openstack.org/agreed-count"
-# What the running operation changed, and so waits for.
-AWAITED = "magnum.openstack.org/awaited"
-# How often in a row refused servers were asked for again, and when last: <count>,<seconds>.
-SERVER_RETRIES = "magnum.openstack.org/server-retries"
-# The placements in which the cloud has refused servers. See ``objects/holds.py``.
-HOLDS = "magnum.openstack.org/holds"
-# The last changes of the group's count. See ``objects/history.py``.
-HISTORY = "magnum.openstack.org/history"
-# The last change of several placements' sizes, and on each of them the stamp of the one it has
-# carried out. See ``objects/spread.py``.
-SPLIT = "magnum.openstack.org/split"
-SPLIT_APPLIED = "magnum.openstack.org/split-applied"
-# The machines that resizes have named. See ``objects/removal.py``.
-REMOVAL = "magnum.openstack.org/removal"
-# On a placement that has new templates, and waits for its turn. See ``plan/batches.py``.
-WAITING = "magnum.openstack.org/waiting"
+# On a group's object: see ``objects/state.py``.
+STATE = "magnum.openstack.org/state"
 # On the cloud Secret, as <credential ID>/<user ID>.
 CREDENTIAL = "magnum.openstack.org/credential"
 # On the pods of the add-ons that use the credential.

@@ -1,13 +1,12 @@
 """A group's minimum, maximum and count."""
 
 import dataclasses
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput
-from magnum_capi.spec import endpoint, labels, schedule
+from magnum_capi.spec import endpoint, labels
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.labels import reading
 from magnum_capi.spec.model import ClusterSpec, GroupSpec, Limits
@@ -36,15 +35,6 @@ def autoscaled(group: GroupSpec) -> Bounds | None:
     return bounds if bounds and bounds.low < bounds.high else None
 
 
-def in_force(group: GroupSpec, now: float) -> tuple[Bounds | None, float]:
-    """The autoscaler's bounds with the scheduled minimum, and until when at least they hold."""
-    bounds = autoscaled(group)
-    if not (bounds and group.scaling.windows):
-        return bounds, math.inf
-    scheduled, until = schedule.minimum(group.scaling.windows, now)
-    return Bounds(bounds.clamp(scheduled), bounds.high), until
-
-
 def limits_of(row: GroupRow, asked_at: int = 0) -> Limits:
     return Limits(row.min_node_count, row.max_node_count, asked_at)
 
@@ -55,18 +45,6 @@ def with_limits(row: GroupRow, limits: Limits) -> GroupRow:
 
 def are_equal(one: Limits, other: Limits) -> bool:
     return (one.low, one.high or None) == (other.low, other.high or None)
-
-
-def only_raises(old: Limits, new: Limits) -> bool:
-    """Whether the change can cost neither a node nor the autoscaler.
-
-    A lower maximum removes nodes, and a lower minimum lets the autoscaler remove them. A group that
-    is pinned, or that loses its maximum, is no longer autoscaled.
-    """
-    if not (old.high and new.high):
-        return not (old.high or new.high) and new.low >= old.low
-    pins = old.low < old.high and new.low >= new.high
-    return new.low >= old.low and new.high >= old.high and not pins
 
 
 def at_creation(row: GroupRow, own: reading.Labels) -> GroupRow:

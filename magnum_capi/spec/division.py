@@ -50,6 +50,8 @@ def bounds(slots: Sequence[Slot], group: Bounds) -> list[Bounds]:
 
     While the zones are even, these are equal shares that do not move as the autoscaler works.
     """
+    if len(slots) == 1 and opened(slots):
+        return [group]  # Nothing is shared, so nodes beyond the maximum do not raise it.
     sizes = [slot.size for slot in slots]
     highs = _grown(slots, opened(slots), max(0, group.high - sum(sizes)))
     lows = _minimums(slots, group.low)

@@ -1,9 +1,10 @@
 """What health says of a group's placements, holds, schedule, spares and last change."""
 
-from magnum_capi.objects import history, holds
+from magnum_capi.objects import history, size
 from magnum_capi.objects.cloud_errors import CloudError
-from magnum_capi.objects.observed import Scalable, Spread
-from magnum_capi.spec import annotations, bounds
+from magnum_capi.objects.observed import Scalable
+from magnum_capi.objects.state import Hold
+from magnum_capi.spec import annotations
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.status.autoscaler_health import Expectation
 from magnum_capi.status.clock import Clock
@@ -14,21 +15,21 @@ from magnum_capi.status.reasons import counted
 def check(findings: Findings, group: GroupSpec, scalable: Scalable, clock: Clock) -> None:
     subject = group_subject(group.name)
     if sizes := placed(group, scalable):
-        findings.note(subject, ", ".join(f"{size} in {title}" for title, size in sizes.items()))
+        findings.note(subject, ", ".join(f"{nodes} in {title}" for title, nodes in sizes.items()))
     _check_holds(findings, group, scalable, clock)
-    limits, until = bounds.in_force(group, clock.now)
-    clock.expire_at(until)
-    if limits and limits.low > group.limits.low:
-        findings.note(subject, f"The schedule keeps its minimum at {limits.low} now")
-    if limits and group.scaling.spares:
+    in_force = size.in_force(group, scalable, clock.now)
+    clock.expire_at(in_force.until)
+    if in_force.minimum > group.limits.low:
+        findings.note(subject, f"The schedule keeps its minimum at {in_force.minimum} now")
+    if in_force.autoscaled and group.scaling.spares:
         findings.note(subject, f"It keeps {counted(group.scaling.spares, 'spare node')}")
-    if changes := history.of(scalable):
+    if changes := scalable.state.history:
         findings.note(subject, f"Last change: {changes[-1]}")
 
 
 def placed(group: GroupSpec, scalable: Scalable) -> dict[str, int]:
     """The size of each zone, and of each other placement that has nodes. Empty if it has one."""
-    sizes = scalable.sizes if isinstance(scalable, Spread) else {}
+    sizes = scalable.sizes if group.placements[1:] else {}
     return {
         f"{each.title}{' (retired)' if each.retired else ''}": sizes[each.name]
         for each in group.placements
@@ -43,9 +44,9 @@ def expectations(
     if not scalable:
         return {group.placement.name: Expectation(group.name, since)}
     # Shares move with the count, and when a hold ends.
-    ended = (hold.until for hold in holds.of(scalable).values() if hold.until <= now)
-    since = max([since, *ended, *(change.at for change in history.of(scalable)[-1:])])
-    titles = {each.name: each.title for each in group.placements if isinstance(scalable, Spread)}
+    ended = (hold.until for hold in scalable.state.holds.values() if hold.until <= now)
+    since = max([since, *ended, *(change.at for change in scalable.state.history[-1:])])
+    titles = {each.name: each.title for each in group.placements if group.placements[1:]}
     return {
         part.name: Expectation(group.name, since, titles.get(part.name))
         for part in scalable.parts
@@ -55,17 +56,17 @@ def expectations(
 
 def _check_holds(findings: Findings, group: GroupSpec, scalable: Scalable, clock: Clock) -> None:
     """A hold is a fault only if the group has nowhere else to grow."""
-    held = {name: h for name, h in holds.of(scalable).items() if not clock.passed(h.until)}
+    held = {name: h for name, h in scalable.state.holds.items() if not clock.passed(h.until)}
     stuck = all(each.name in held or each.retired for each in group.placements)
     # A quota is the project's, so every zone and flavor meets the same one.
-    by_cause: dict[str, list[tuple[str, holds.Hold]]] = {}
+    by_cause: dict[str, list[tuple[str, Hold]]] = {}
     for each in group.placements:
         if hold := held.get(each.name):
             cause = "" if hold.kind is CloudError.QUOTA else hold.cause
             by_cause.setdefault(cause, []).append((each.title, hold))
     for alike in by_cause.values():
         titles = ", ".join(title for title, _ in alike)
-        where = f" in {titles}" if isinstance(scalable, Spread) else ""
+        where = f" in {titles}" if group.placements[1:] else ""
         hold = min((hold for _, hold in alike), key=lambda each: each.until)
         findings.note(
             group_subject(group.name),

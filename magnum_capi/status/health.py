@@ -5,7 +5,7 @@ that is merely starting or leaving is no fault.
 """
 
 from magnum_capi import kinds
-from magnum_capi.objects import count, holds
+from magnum_capi.objects import size
 from magnum_capi.objects.cloud_errors import CloudError
 from magnum_capi.objects.observed import (
     Cluster,
@@ -57,7 +57,7 @@ def check_group(
         )
         return
     findings.note(subject, f"{scalable.ready or 0} of {scalable.desired} nodes ready")
-    if sizing := _sizing(group, scalable):
+    if sizing := _sizing(group, scalable, clock.now):
         findings.note(subject, sizing)
     if group.is_control_plane and scalable.unavailable:
         findings.note(
@@ -75,7 +75,7 @@ def check_group(
     if more := sum(map(len, list(by_cause.values())[CAUSES_NAMED:])):
         findings.note(subject, f"{more} more nodes have faults")
     causes = [(machine.owner, machine.error_kind) for machine in machines]
-    causes += [(name, h.kind) for name, h in holds.of(scalable).items() if clock.now < h.until]
+    causes += [(name, h.kind) for name, h in scalable.state.holds.items() if clock.now < h.until]
     gone = {name for name, cause in causes if cause is CloudError.GONE}
     for node in (part.node for part in group.parts if part.placement.name in gone):
         findings.fault(
@@ -124,8 +124,8 @@ def _check_pool(
         findings.fault(subject, "It has been short of ready nodes for longer than one may start")
 
 
-def _sizing(group: GroupSpec, scalable: Scalable) -> str | None:
-    if owner := count.owner(scalable):
+def _sizing(group: GroupSpec, scalable: Scalable, now: float) -> str | None:
+    if owner := size.in_force(group, scalable, now).owner:
         return f"Its count is managed by {owner}"
     limits = bounds.of(group)
     if not limits:

@@ -1,8 +1,6 @@
 """How far a group has come with what an operation changed, and what it waits for."""
 
-import dataclasses
 import enum
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -17,9 +15,8 @@ from magnum_capi.objects.observed import (
     Pool,
     Scalable,
     Snapshot,
-    Spread,
 )
-from magnum_capi.spec import annotations
+from magnum_capi.objects.state import Awaited
 
 
 class State(enum.Enum):
@@ -39,32 +36,6 @@ class Progress:
     code: Code = Code.OPERATION  # of the failure, should the wait time out
 
 
-@dataclass(frozen=True, slots=True)
-class Awaited:
-    """What an operation changed. It is kept on the object, in the same write as the change."""
-
-    count: int
-    since: int
-    rollout: bool = False
-    # A control plane has no MachineSets to tell old machines by.
-    replaces: tuple[str, ...] = ()
-    # The wait has timed out. So the row's failure is no refused request, and ends with the wait.
-    stalled: bool = False
-
-    def __str__(self) -> str:
-        return json.dumps(dataclasses.asdict(self), separators=(",", ":"))
-
-    @classmethod
-    def of(cls, scalable: Scalable) -> "Awaited | None":
-        try:
-            data = json.loads(scalable.annotations[annotations.AWAITED])
-            replaces = tuple(map(str, data["replaces"]))
-            count, since = int(data["count"]), int(data["since"])
-            return cls(count, since, bool(data["rollout"]), replaces, bool(data.get("stalled")))
-        except (KeyError, ValueError, TypeError):
-            return None
-
-
 def running_version(snapshot: Snapshot, scalable: Scalable) -> str:
     """The version of the group's oldest machine, which is the lowest."""
     machines = [each for each in snapshot.members(scalable) if each.version]
@@ -76,16 +47,14 @@ def running_version(snapshot: Snapshot, scalable: Scalable) -> str:
 def is_rolling(snapshot: Snapshot, scalable: Scalable) -> bool:
     if isinstance(scalable, Pool):
         return False  # It is made anew instead.
-    if isinstance(scalable, Spread):
-        return any(is_rolling(snapshot, part) for part in scalable.parts)
     # Just after a change, the object's own status can claim that all is up to date.
-    return (
-        scalable.rolling
-        or has_old_sets(snapshot, scalable)
+    return any(
+        part.rolling
+        or has_old_sets(snapshot, part)
         or any(
-            machine.outdated or machine.version not in ("", scalable.template[0])
-            for machine in snapshot.members(scalable)
+            m.outdated or m.version not in ("", part.template[0]) for m in snapshot.members(part)
         )
+        for part in scalable.parts
     )
 
 

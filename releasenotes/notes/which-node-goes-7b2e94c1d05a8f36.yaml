@@ -1,6 +1,13 @@
 ---
 upgrade:
   - |
+    Every edit of a node group now fails with its reason while the management cluster is down, also
+    one that only raises bounds. Repeat it afterwards. So bounds in a restored database are never
+    taken for a request.
+  - |
+    The driver's notes on a group's objects, such as ``magnum.openstack.org/agreed-count`` and
+    ``awaited``, move into the one annotation ``magnum.openstack.org/state`` as it next writes them.
+  - |
     A Ready node's drain now waits for its pods' disruption budgets, where it used to end after 15
     minutes. This reaches every cluster that never set ``node_drain_timeout``, at its first poll, and
     replaces no node. An upgrade or a ``rollout`` stalls at a blocking budget, and names it. To keep

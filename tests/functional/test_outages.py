@@ -17,7 +17,6 @@ from magnum_capi import kinds
 from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.sandbox.folder import write_private
 from magnum_capi.sandbox.management import DRIVER_ACCOUNT
-from magnum_capi.spec import annotations
 from magnum_capi.spec.names import CLOUD_SECRET, SYSTEM_NAMESPACE
 from tests.support.cloud import Cloud
 from tests.support.front import DOWN, MESSAGE, SLOW, Front
@@ -101,15 +100,13 @@ def user(site):
 
 
 @pytest.mark.parametrize("answer", [DOWN, SLOW, 403, 409, 429, 500])
-def test_a_resize_and_new_bounds_outlast_a_management_outage(site, cluster, answer):
+def test_a_resize_outlasts_a_management_outage(site, cluster, answer):
     for_tenant = NOT_SET_UP if answer == 403 else NOT_ANSWERING
     for_operator = "did not answer" if answer in (DOWN, SLOW) else f"{answer}, {MESSAGE}"
     log, group = MagnumLog(site.sandbox), cluster.nodegroup()
-    count, maximum = group["node_count"] + 1, group["max_node_count"] + 1
+    count = group["node_count"] + 1
     with site.api.failing(answer):
-        _together(
-            lambda: cluster.resize(count), lambda: cluster.update_nodegroup(max_node_count=maximum)
-        )
+        cluster.resize(count)
         row = cluster.wait_for_health("UNKNOWN")
         assert row["status"] == "UPDATE_IN_PROGRESS"
         assert for_tenant in row["health_status_reason"]["cluster"]
@@ -117,8 +114,6 @@ def test_a_resize_and_new_bounds_outlast_a_management_outage(site, cluster, answ
         _check_tenant_never_sees(cluster, MESSAGE, str(site.api.server_port), "namespaces")
         _wait_for_warning(log, cluster.uuid, for_operator)
     _wait_for_count(cluster, count)
-    metadata = cluster.machine_deployment()["metadata"]
-    assert metadata["annotations"][annotations.MAX_SIZE] == str(maximum)
     assert not cluster.wait_for("UPDATE_COMPLETE")["status_reason"]
 
 

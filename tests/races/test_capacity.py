@@ -6,12 +6,11 @@ import time
 import pytest
 
 from magnum_capi import kinds
-from magnum_capi.objects import history
-from magnum_capi.objects.decode import decode
 from magnum_capi.spec import names
 from tests.support.rig.cluster import VERSIONS, WORKER
 from tests.support.rig.looks import done, health, nodes, placed, refusal, replicas
 from tests.support.rig.scenes import AUTOSCALED, CREATED, NOTHING, SCHEDULE, SPREAD
+from tests.support.rig.story import state_of
 
 
 def wait_until(rig, minute):
@@ -25,7 +24,7 @@ def schedule(cluster):
 
 
 def changes(cluster):
-    found = history.of(decode(kinds.MACHINE_DEPLOYMENT, cluster.deployment()))
+    found = state_of(cluster.deployment()).history
     return [(each.old, each.new, each.why) for each in found]
 
 

@@ -5,7 +5,6 @@ import pytest
 from magnum_capi import kinds
 from magnum_capi.cli.example import identifier
 from magnum_capi.objects import holds
-from magnum_capi.objects.decode import decode
 from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.sandbox.controllers.objects import name
 from magnum_capi.spec.annotations import DELETE_MACHINE
@@ -23,6 +22,7 @@ from tests.support.rig.looks import (
     turn,
 )
 from tests.support.rig.scenes import AUTOSCALED, CREATED, SPREAD, ZONED
+from tests.support.rig.story import state_of
 
 WORKERS = f"nodegroup/{WORKER}"
 MEDIUM, LARGE = identifier("m1.medium"), identifier("m1.large")
@@ -194,7 +194,7 @@ def test_a_quota_that_refuses_every_zone_is_named_once(rig):
         scale_up(cluster, size + 1, index)
         react(cluster, 2)
     said = health(cluster)[1][WORKERS]
-    assert len(holds.of(decode(kinds.MACHINE_DEPLOYMENT, deployments(cluster)[0]))) > 1
+    assert len(state_of(deployments(cluster)[0]).holds) > 1
     assert said.count("Quota exceeded") == 1, said
 
 

@@ -9,10 +9,11 @@ from magnum_capi import kinds
 from magnum_capi.engine import watch
 from magnum_capi.kube import reader
 from magnum_capi.sandbox.controllers.knobs import Knob
-from magnum_capi.spec.annotations import AGREED_COUNT, MAX_SIZE
+from magnum_capi.spec.annotations import MAX_SIZE
 from tests.support.rig.cluster import WORKER
 from tests.support.rig.looks import done, nodes, replicas, turn
 from tests.support.rig.scenes import CREATED, GROUPS, NOTHING
+from tests.support.rig.story import state_of
 
 
 def marks(cluster):
@@ -38,9 +39,9 @@ def test_a_count_and_a_bound_need_only_three_reads(rig, monkeypatch):
     found = (
         cluster.groups[WORKER]["node_count"],
         marks(cluster)[MAX_SIZE],
-        marks(cluster)[AGREED_COUNT],
+        state_of(cluster.deployment()).agreed,
     )
-    assert found == (4, "5", "4")
+    assert found == (4, "5", {4})
 
 
 @pytest.mark.parametrize("since", ["pause", "bounds", "resize"])
@@ -56,9 +57,8 @@ def test_a_cache_that_lags_writes_nothing_that_is_out_of_date(rig, since):
         assert not request.finish().error
     before = len(rig.log)
     cluster.poll("watch").finish()
-    assert [
-        line for line in rig.log[before:] if "MachineDeployment" in line or "count" in line
-    ] == []
+    news = rig.log[before:]
+    assert [line for line in news if "updates MachineDeployment" in line or "count" in line] == []
     assert replicas(cluster) == (3 if since == "resize" else 4)
 
 

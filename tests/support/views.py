@@ -10,6 +10,7 @@ from magnum_capi.manifests import addons, autoscaler, autoscaler_pod, cluster, c
 from magnum_capi.manifests import group as group_manifests
 from magnum_capi.manifests.render import Renderer, annotated, stamped
 from magnum_capi.manifests.scaling import autoscaler_annotations
+from magnum_capi.objects import state
 from magnum_capi.objects.decode import decode
 from magnum_capi.objects.observed import Machine, Scalable, Snapshot
 from magnum_capi.plan import actions
@@ -77,6 +78,9 @@ class Case:
         found = self.view.scalable(self.spec(name))
         merged = {k: v for k, v in {**found.annotations, **(marks or {})}.items() if v is not None}
         return self.object(kinds.BY_NAME[found.kind], found.name, annotations=merged, **fields)
+
+    def state(self, name, **fields):
+        return self.scalable(name, state=self.view.scalable(self.spec(name)).state.but(**fields))
 
     def machine(self, group, **fields):
         found = next(
@@ -157,7 +161,7 @@ def _of_group(renderer, group, count):
     marks = {annotations.ASKED_AT: "0"}
     if limits := bounds.autoscaled(group):
         marks |= autoscaler_annotations(renderer.cluster, group, limits, rolling=False)
-        marks[annotations.AGREED_COUNT] = str(count)
+        marks[annotations.STATE] = str(state.EMPTY.but(agreed={count}))
     counters = dict.fromkeys(("replicas", "availableReplicas", "upToDateReplicas"), count)
     yield annotated(group_manifests.scalable(renderer, group, count), marks) | {"status": counters}
     for kind in group_manifests.template_names(group):
@@ -206,7 +210,7 @@ def told(case, planned):
         if isinstance(action, actions.Patch) and "replicas" in action.spec:
             return f"SetCount {subject(action.ref)} {action.spec['replicas']}"
         if isinstance(action, actions.Patch):
-            verb = next((type(e).__name__ for e in action.edits if not e.annotations), verb)
+            verb = next((type(e).__name__ for e in action.edits if e.spec), verb)
         if isinstance(action, actions.Write | actions.Confirm):
             return f"{verb} {subject(action.ref)}"
         if isinstance(action, actions.DestroyRow):

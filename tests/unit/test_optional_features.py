@@ -10,6 +10,8 @@ from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput, Misconfigured
 from magnum_capi.objects import decode
 from magnum_capi.objects.observed import Snapshot
+from magnum_capi.objects.state import Awaited
+from magnum_capi.operations import node_templates
 from magnum_capi.plan.commits import node_templates
 from magnum_capi.spec import annotations, record
 from magnum_capi.spec.features import Features
@@ -17,7 +19,7 @@ from magnum_capi.spec.model import PoolSpec
 from magnum_capi.status import health, progress
 from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import Findings
-from magnum_capi.status.progress import Awaited, State
+from magnum_capi.status.progress import State
 from tests.support.optional_features import POOL_TEMPLATE
 from tests.support.planning import plan
 

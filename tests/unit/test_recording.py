@@ -11,11 +11,12 @@ from magnum_capi import kinds
 from magnum_capi.kinds import Kind
 from magnum_capi.objects.decode import decode
 from magnum_capi.objects.observed import Cluster, Machine, Scalable, Snapshot
+from magnum_capi.objects.state import Awaited
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.status import health, progress
 from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import Findings
-from magnum_capi.status.progress import Awaited, State
+from magnum_capi.status.progress import State
 from tests.support.planning import plan
 
 RECORDING = Path(__file__).parents[1] / "data" / "lifecycle.jsonl.gz"

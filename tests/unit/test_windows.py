@@ -9,6 +9,7 @@ from magnumclient.common.utils import format_labels
 
 from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput
+from magnum_capi.objects import size
 from magnum_capi.spec import bounds, labels, schedule
 from magnum_capi.spec.labels import reading
 from magnum_capi.spec.model import Window
@@ -121,4 +122,4 @@ def test_nothing_changes_before_the_announced_change(now, share):
 def test_a_window_only_raises_the_minimum_and_only_to_the_maximum(scheduled, low):
     own = {"min_node_count": "2", "max_node_count": "4", "auto_scaling_enabled": "true"}
     [group] = plan(own | {"autoscaler_schedule": f"0-24 min {scheduled}"}, 2).record.workers
-    assert bounds.in_force(group, at("2027-01-15 12:00Z"))[0] == bounds.Bounds(low, 4)
+    assert size.in_force(group, None, at("2027-01-15 12:00Z")).bounds == bounds.Bounds(low, 4)

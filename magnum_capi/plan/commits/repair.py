@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 from magnum_capi.errors import InvalidInput
 from magnum_capi.kinds import Object
-from magnum_capi.objects import count
+from magnum_capi.objects import size
 from magnum_capi.objects.observed import Machine, Scalable
-from magnum_capi.plan import agreement, commits, credential, guard, migration, writes
+from magnum_capi.plan import agreement, commits, count, credential, guard, migration, writes
 from magnum_capi.plan.actions import Action, CreateRow, DestroyRow, SaveRecord
 from magnum_capi.plan.view import View
-from magnum_capi.spec import annotations, bounds, fields
+from magnum_capi.spec import fields
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.model import GroupSpec, Limits
 from magnum_capi.spec.record import Copy, CredentialRef, Record, Releases, stamp
@@ -120,8 +120,8 @@ def _with_releases(view: View, record: Record, evidence: Evidence) -> Record:
 
 def _holding(group: GroupSpec, scalable: Scalable, now: float) -> GroupSpec:
     """The group with bounds that hold all its nodes."""
-    limits, live = bounds.of(group), scalable.desired
-    if not limits or live <= limits.high or count.owner(scalable):
+    limits, live = size.in_force(group, scalable, now).bounds, scalable.desired
+    if not limits or live <= limits.high:
         return group
     low = live if limits.low == limits.high else limits.low
     return dataclasses.replace(group, limits=Limits(low, live, stamp(now, group.limits.asked_at)))
@@ -156,15 +156,11 @@ def _row(view: View, group: GroupSpec, taken: set[str]) -> Iterator[Action]:
     row, scalable = view.groups.get(group.uuid), view.scalable(group)
     columns = json.loads(group.columns)
     columns |= {"min_node_count": group.limits.low, "max_node_count": group.limits.high}
-    if scalable:
+    if scalable and not (row and count.is_agreed(view, group)):
+        columns["node_count"] = scalable.desired
         # Without this, a count that the autoscaler changes meanwhile would be disputed again.
-        current = count.of(scalable, row.node_count if row else scalable.desired, bounds.of(group))
-        if current.agreed and (
-            current.disagrees or (not row and current.live not in current.agreed)
-        ):
-            listed = count.written({*current.agreed, current.live})
-            yield from writes.annotate(scalable, {annotations.AGREED_COUNT: listed})
-        columns |= {"node_count": scalable.desired} if current.disagrees or not row else {}
+        if agreed := scalable.state.agreed:
+            yield from writes.note(scalable, agreed=agreed | {scalable.desired})
     if row:
         yield from writes.save(row, **columns)
     elif scalable:

@@ -51,6 +51,7 @@ def _of_change(
         return (
             unless(_is_owned(view, action.ref), Objection.NOT_OWNED)
             or unless(not _is_ahead_of_record(view, action.ref), Objection.RECORD_IS_BEHIND)
+            or unless(not _is_unreadable(view, action.ref), Objection.UNREADABLE_STATE)
             or _of_write(view, action)
         )
     if isinstance(action, actions.CloudCall):
@@ -91,6 +92,12 @@ def _is_owned(view: View, ref: actions.Ref) -> bool:
     if found and ownership.is_foreign(found, view.names):
         return False
     return not any((each.kind, each.name) == (ref.kind.name, ref.name) for each in view.neighbours)
+
+
+def _is_unreadable(view: View, ref: actions.Ref) -> bool:
+    group = view.record.group(ref.group or "") if view.has_record and not view.deleting else None
+    living = group and not view.group_is_deleted(group.uuid)
+    return bool(group and living and agreement.state_is_unreadable(view, group))
 
 
 def _is_ahead_of_record(view: View, ref: actions.Ref) -> bool:

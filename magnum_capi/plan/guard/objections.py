@@ -17,12 +17,13 @@ FOREIGN = (
 
 
 class Objection(enum.Enum):
-    """But for the first three, each value completes "No request asks to"."""
+    """But for those that are whole sentences, each value completes "No request asks to"."""
 
     FOREIGN = FOREIGN
     PAUSED = PAUSED
     RECORD_IS_BEHIND = agreement.RECORD_IS_BEHIND
 
+    UNREADABLE_STATE = agreement.UNREADABLE_STATE
     UNKNOWN = "make a change of this kind"
     NOT_OWNED = "change an object of another cluster"
 
@@ -63,7 +64,7 @@ class Objection(enum.Enum):
     def error(self) -> InvalidInput:
         if self is Objection.PAUSED:
             return InvalidInput(self.value, code=Code.OPERATION)
-        if self in (Objection.FOREIGN, Objection.RECORD_IS_BEHIND):
+        if self in (Objection.FOREIGN, Objection.RECORD_IS_BEHIND, Objection.UNREADABLE_STATE):
             return agreement.refusal(self.value)
         return agreement.refusal(f"No request asks to {self.value}. {agreement.REPAIR}")
 

@@ -3,6 +3,7 @@
 from magnum_capi import kinds
 from magnum_capi.kinds import Object
 from magnum_capi.manifests import addons, autoscaler, machine_pool, metadata_block, spares
+from magnum_capi.objects import state
 from magnum_capi.objects.observed import Release, Scalable
 from magnum_capi.objects.raw import stamp_of
 from magnum_capi.plan import batches
@@ -20,14 +21,7 @@ _RENDERED = (
     metadata_block.COMPONENT,
 )
 # Only a patch's typed edits may write these onto an object that runs.
-_PATCHED = {
-    annotations.MIN_SIZE,
-    annotations.MAX_SIZE,
-    annotations.BOUNDS_ASKED_AT,
-    annotations.REMOVAL,
-    annotations.SPLIT,
-    annotations.SPLIT_APPLIED,
-}
+_PATCHED = {annotations.MIN_SIZE, annotations.MAX_SIZE, annotations.BOUNDS_ASKED_AT}
 
 
 def create(view: View, action: Create) -> Objection | None:
@@ -53,7 +47,7 @@ def replace(view: View, action: Replace) -> Objection | None:
             unless(_asked_at(obj) > found.stamp(annotations.ASKED_AT), Objection.ROLLOUT)
             or _stamp(view, ref, obj)
             or unless(obj["spec"]["replicas"] >= found.desired, Objection.SHRINK)
-            or unless(not _PATCHED & obj["metadata"]["annotations"].keys(), Objection.ANNOTATION)
+            or unless(_keeps_evidence(found, obj), Objection.ANNOTATION)
             or unless(_keeps_to_batch(view, found, obj), Objection.BATCH)
         )
     if isinstance(found, Release) and _component(obj) == addons.COMPONENT:
@@ -66,6 +60,13 @@ def label(action: Label) -> Objection | None:
     """For what ``clusterctl move`` needs, and what it loses."""
     moves = action.labels.keys() == {names.MOVE_LABEL} and not action.annotations
     return unless(moves or action.ref.kind == kinds.NAMESPACE, Objection.LABEL)
+
+
+def _keeps_evidence(found: Scalable, obj: Object) -> bool:
+    noted = {key: value for key, value in obj["metadata"]["annotations"].items() if value}
+    old, new = found.state, state.decode(noted) if annotations.STATE in noted else found.state
+    same = old.but(awaited=new.awaited, holds=new.holds, waiting=new.waiting) == new
+    return same and not _PATCHED & noted.keys()
 
 
 def _keeps_to_batch(view: View, found: Scalable, obj: Object) -> bool:

@@ -1,28 +1,20 @@
 """Which edits a patch may carry."""
 
-import dataclasses
+from collections.abc import Iterator
 
 from magnum_capi import kinds
-from magnum_capi.objects import count, holds
-from magnum_capi.objects.observed import Infrastructure, Machine, Scalable, Spread
-from magnum_capi.objects.removal import Removal
-from magnum_capi.objects.spread import Split
+from magnum_capi.objects import removal
+from magnum_capi.objects.observed import Infrastructure, Machine, Scalable
+from magnum_capi.objects.state import Split
 from magnum_capi.plan import allow_list, batches, drains, edits, placements, removals
 from magnum_capi.plan.actions import Patch
 from magnum_capi.plan.edits import Edit
 from magnum_capi.plan.guard.objections import Objection, unknown, unless
 from magnum_capi.plan.view import View
 from magnum_capi.spec import annotations, endpoint, record
-from magnum_capi.spec.bounds import Bounds
 from magnum_capi.spec.model import GroupSpec
 
-_STATE = {
-    annotations.AGREED_COUNT,
-    annotations.AWAITED,
-    annotations.HISTORY,
-    annotations.HOLDS,
-    annotations.SERVER_RETRIES,
-}
+_STATE = {"agreed", "awaited", "history", "holds", "retries"}
 
 
 def patch(view: View, action: Patch) -> Objection | None:
@@ -48,7 +40,7 @@ def _of_machine(
     whole = view.scalable(group)
     match edit:
         case edits.MarkForDeletion():
-            return unless(whole and _may_mark(view, group, whole, machine), Objection.MARK)
+            return unless(whole and _may_mark(view, group, machine), Objection.MARK)
         case edits.ClearMark():
             # The shrink would take another node in its place.
             return unless(
@@ -60,11 +52,11 @@ def _of_machine(
     return unknown(edit)
 
 
-def _may_mark(view: View, group: GroupSpec, whole: Scalable, machine: Machine) -> bool:
+def _may_mark(view: View, group: GroupSpec, machine: Machine) -> bool:
     if machine.name in removals.requested(view, group) or (machine.refused_at and not machine.node):
         return True
     resized = view.resize and view.resize.group == group.uuid
-    return bool(machine.dead_since and (resized or placements.has_new_bounds(group, whole)))
+    return bool(machine.dead_since and (resized or view.size(group).is_new))
 
 
 def _may_admit(view: View, found: Infrastructure, edit: edits.SetAllowList) -> bool:
@@ -75,27 +67,32 @@ def _may_admit(view: View, found: Infrastructure, edit: edits.SetAllowList) -> b
 
 
 def _of_scalable(
-    view: View, group: GroupSpec, found: Scalable, whole: Patch, edit: edits.OfScalable
+    view: View, group: GroupSpec, found: Scalable, action: Patch, edit: edits.OfScalable
 ) -> Objection | None:
+    whole = view.scalable(group) or found
+    # A count and bounds are judged by the split that the same write commits, if it has one.
+    committed = {key: value for key, value in action.state.items() if key in ("split", "holds")}
+    after = placements.with_state(view, group, whole, committed if found.name == whole.name else {})
     match edit:
-        case edits.SetState():
-            others = edit.values.keys() - _STATE
-            hints = all(key.startswith(annotations.HINT_PREFIXES) for key in others)
-            return unless(hints, Objection.ANNOTATION)
+        case edits.SetState() | edits.SetHints():
+            hints = all(key.startswith(annotations.HINT_PREFIXES) for key in edit.annotations)
+            return unless(hints and edit.state.keys() <= _STATE, Objection.ANNOTATION)
         case edits.SetCount():
-            return unless(_may_scale(view, group, found, edit.replicas), Objection.SHRINK)
+            follows = edit.replicas >= found.desired or edit.replicas == after.sizes.get(found.name)
+            return unless(follows, Objection.SHRINK)
         case edits.CommitSplit():
-            return unless(_may_split(view, group, edit.split), Objection.SHRINK)
+            return unless(_may_split(view, group, whole, edit.split), Objection.SHRINK)
         case edits.SetBounds():
-            return unless(edit.bounds == _share(view, group, found, whole), Objection.BOUNDS)
+            shares = placements.share_of_bounds(view, group, placements.layout(view, group, after))
+            return unless(edit.bounds == shares.get(found.name), Objection.BOUNDS)
         case edits.SetStamp() | edits.SetBoundsStamp() | edits.FinishSplit():
-            return unless(edit in _stamps(view, group, found), Objection.STAMP)
+            return unless(edit in _stamps(view, group, found, after), Objection.STAMP)
         case edits.SetRenewal():
             # The one replacement of nodes that needs no request.
             movable = view.record.cluster.endpoint.load_balancer
             return unless(found.kind == kinds.CONTROL_PLANE.name and movable, Objection.RENEWAL)
         case edits.CommitRemoval():
-            asked = Removal.of(found).machines | removals.requested(view, group)
+            asked = removal.last(found).machines | removals.requested(view, group)
             return unless(edit.removal.machines <= asked, Objection.MACHINE_DELETE)
         case edits.StartRollout():
             return unless(found in batches.due(view, group), Objection.BATCH)
@@ -105,54 +102,24 @@ def _of_scalable(
     return unknown(edit)
 
 
-def _may_scale(view: View, group: GroupSpec, found: Scalable, replicas: int) -> bool:
-    if replicas >= found.desired:
-        return True
-    if isinstance(whole := view.scalable(group), Spread):
-        return replicas == whole.sizes.get(found.name)
-    refused = any(machine.refused_at for machine in view.objects.members(found))
-    withdraws = refused and replicas >= max(holds.unrefused(view.objects, found), group.limits.low)
-    return withdraws or _asks_for(view, group, found, replicas)
-
-
-def _may_split(view: View, group: GroupSpec, split: Split) -> bool:
+def _may_split(view: View, group: GroupSpec, whole: Scalable, split: Split) -> bool:
     """A split is carried out later with no further request, so it is judged like the shrink."""
-    changes = [new - old for old, new in split.moves.values()]
-    # One that withdraws stops at the machines that were not refused: see ``objects/spread.py``.
-    if split.refused or min(changes, default=0) >= 0:
-        return True
-    whole = view.scalable(group)
-    return bool(whole and _asks_for(view, group, whole, whole.desired + sum(changes)))
-
-
-def _asks_for(view: View, group: GroupSpec, found: Scalable, total: int) -> bool:
+    shrinking = [name for name, (old, new) in split.moves.items() if new < old]
+    total = whole.desired + sum(new - old for old, new in split.moves.values())
+    if split.refused and total >= min(group.limits.low, whole.desired):
+        # It stops at the machines that were not refused: see ``objects/spread.py``.
+        return all(any(m.refused_at for m in view.objects.machines_of(n)) for n in shrinking)
     resized = view.resize and (view.resize.group, view.resize.count) == (group.uuid, total)
-    return bool(resized) or (placements.has_new_bounds(group, found) and total == group.limits.high)
+    fitted = view.size(group).is_new and total == group.limits.high
+    return bool(resized or fitted or not shrinking)
 
 
-def _share(view: View, group: GroupSpec, found: Scalable, whole: Patch) -> Bounds | None:
-    """What the record's bounds leave to the object, once it has the patch's count and holds."""
-    scalable = view.scalable(group)
-    if not scalable or count.owner(scalable):
-        return None
-    if not isinstance(scalable, Spread):
-        merged = {**found.annotations, **whole.annotations}
-        scalable = dataclasses.replace(
-            found,
-            desired=whole.spec.get("replicas", found.desired),
-            annotations={key: value for key, value in merged.items() if value is not None},
-        )
-    layout = placements.layout(view, group, scalable)
-    return placements.share_of_bounds(view, group, layout).get(found.name)
-
-
-def _stamps(view: View, group: GroupSpec, found: Scalable) -> list[Edit]:
+def _stamps(view: View, group: GroupSpec, found: Scalable, after: Scalable) -> Iterator[Edit]:
     """An object can only repeat what the record, or a committed split, says already."""
-    copy, whole = record.dump_copy(view.record, group), view.scalable(group)
-    own = (part for part in group.parts if part.placement.name == found.name)
-    due = whole.pending.get(found.name) if isinstance(whole, Spread) else None
-    return [
-        *(edits.SetStamp(group.asked_at, part.revision, copy) for part in own),
-        edits.SetBoundsStamp(group.limits.asked_at, copy),
-        *([edits.FinishSplit(due)] if due else ()),
-    ]
+    if due := after.pending.get(found.name):
+        yield edits.FinishSplit(due)
+    copy = record.dump_copy(view.record, group)
+    yield edits.SetBoundsStamp(group.limits.asked_at, copy)
+    for part in group.parts:
+        if part.placement.name == found.name:
+            yield edits.SetStamp(group.asked_at, part.revision, copy)

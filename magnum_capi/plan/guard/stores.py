@@ -11,7 +11,6 @@ from magnum_capi.plan import credential
 from magnum_capi.plan.actions import SaveRow
 from magnum_capi.plan.guard.objections import Objection, unless
 from magnum_capi.plan.view import View
-from magnum_capi.spec import bounds
 from magnum_capi.spec.fields import Teardown
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.spec.record import Record
@@ -68,20 +67,10 @@ def _groups_are_known(view: View, new: Record) -> bool:
     def is_known(uuid: str, old: GroupSpec | None, group: GroupSpec | None) -> bool:
         if old and view.group_is_deleted(uuid):
             return group in (None, old, dataclasses.replace(old, deleting=True))
-        return old == group or bool(old and group and _has_rows_bounds(view, old, group))
+        return old == group
 
     uuids = {each.uuid for each in (*view.record.groups, *new.groups)}
     return all(is_known(uuid, view.record.group(uuid), new.group(uuid)) for uuid in uuids)
-
-
-def _has_rows_bounds(view: View, old: GroupSpec, new: GroupSpec) -> bool:
-    """In an outage, an edit that only raises the bounds commits in the row."""
-    row = view.groups.get(old.uuid)
-    return (
-        dataclasses.replace(new, limits=old.limits) == old
-        and bool(row and bounds.are_equal(bounds.limits_of(row), new.limits))
-        and bounds.only_raises(old.limits, new.limits)
-    )
 
 
 def _credentials_are_known(view: View, new: Record) -> bool:

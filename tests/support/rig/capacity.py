@@ -4,23 +4,21 @@ It reads the driver's splits, since a split is where a count of several objects 
 machine was refused, it sees for itself on the OpenStackServer.
 """
 
-import json
 import time
 
 from magnum_capi import kinds
+from magnum_capi.objects.state import Split
 from magnum_capi.sandbox.controllers.objects import annotations, deleting, dig, labels, name
 from magnum_capi.spec import names
 from magnum_capi.spec.annotations import (
     DELETE_MACHINE,
-    HOLDS,
     MAX_SIZE,
     MIN_SIZE,
-    SPLIT,
-    SPLIT_APPLIED,
 )
 from tests.support.rig.cluster import column
 from tests.support.rig.losses import RESIZES
 from tests.support.rig.scenes import SCHEDULE, WINDOW_MINIMUM
+from tests.support.rig.story import state_of
 
 LONGEST_HOLD = 1800
 
@@ -43,24 +41,28 @@ class Capacity:
         old, new, group = _replicas(before), _replicas(after), _group(after)
         parts = self._cluster.parts(group)
         if len(parts) < 2:
-            holds = bool(story and annotations(after).get(HOLDS))
+            holds = bool(story and state_of(after).holds)
             return old, new, holds and new < old and self._only_refused_go(after)
         total = self.count(group)
         if not story:
             self._scaled.append((len(self._referee.rig.log), group, new - old))
             return total - new + old, total, False
-        if annotations(before).get(SPLIT) != annotations(after).get(SPLIT):
+        if _split(before) != _split(after):
             split = _split(after)
-            shift = sum(to - was for was, to in split["moves"].values())
-            shrinks = any(to < was for was, to in split["moves"].values())
-            self._expect(split["refused"] or shift < 0 or not shrinks, "Nodes move unasked")
-            total = self._as_read(story, group, total, split["refused"])
-            return total - shift, total, split["refused"]
+            shift = sum(to - was for was, to in split.moves.values())
+            shrinks = any(to < was for was, to in split.moves.values())
+            self._expect(split.refused or shift < 0 or not shrinks, "Nodes move unasked")
+            if split.refused and new < old:
+                self._expect(self._only_refused_go(after), f"A hold costs {name(after)} a node")
+            was, to = split.moves.get(name(after), (old, old))
+            self._expect(min(was, to) <= new <= max(was, to) or new == old, "It leaves its split")
+            total = self._as_read(story, group, total, split.refused)
+            return total - shift, total, split.refused
         if new != old:
             was, to = _move(parts[0], before) or (old, old)
             follows = old < new <= to or to <= new < old <= was
             self._expect(follows, f"{name(after)} goes from {old} to {new}, which no split says")
-            if follows and new < old and _split(parts[0])["refused"]:
+            if follows and new < old and _split(parts[0]).refused:
                 self._expect(self._only_refused_go(after), f"A hold costs {name(after)} a node")
         return total, total, False
 
@@ -91,7 +93,7 @@ class Capacity:
     def may_be_narrow(self, obj):
         """Whether equal bounds can be right."""
         several = len(self._cluster.parts(_group(obj))) > 1 or name(obj).count("-") > 2
-        return several or HOLDS in annotations(obj) or _group(obj) in self.scheduled
+        return several or state_of(obj).holds or _group(obj) in self.scheduled
 
     def check_at_rest(self, row, scaled):
         """The shares add up to the bounds in force."""
@@ -143,11 +145,11 @@ def _group(obj):
 
 
 def _split(obj):
-    return json.loads(annotations(obj).get(SPLIT, '{"stamp": 0, "moves": {}}'))
+    return state_of(obj).split or Split()
 
 
 def _move(first, part):
     """What the part has yet to do."""
     split = _split(first)
-    done = int(annotations(part).get(SPLIT_APPLIED, 0)) >= split["stamp"]
-    return None if done else split["moves"].get(name(part))
+    done = state_of(part).split_applied >= split.stamp
+    return None if done else split.moves.get(name(part))

@@ -227,7 +227,7 @@ class Moves:
             return
         if "credential" in self.cluster.row["health_status_reason"]:
             self.cluster.rotate_credential().finish()
-        self.rig.settle()
+        self._settle()  # Only now may the driver withdraw a refused server, which starts a hold.
         reason = (self.cluster.row or {}).get("health_status_reason") or ""
         self.rig.referee.expect("magnum-capi repair" not in reason, f"A repair leaves {reason}")
         if self.cluster.row:

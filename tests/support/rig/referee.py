@@ -14,7 +14,7 @@ from magnum_capi import kinds
 from magnum_capi.errors import DriverError
 from magnum_capi.sandbox.controllers.objects import annotations, deleting, labels, name, uid
 from magnum_capi.spec import names
-from magnum_capi.spec.annotations import AGREED_COUNT, CREDENTIAL, MAX_SIZE, MIN_SIZE
+from magnum_capi.spec.annotations import CREDENTIAL, MAX_SIZE, MIN_SIZE
 from tests.limits import Limit
 from tests.support.rig.backups import Store
 from tests.support.rig.capacity import Capacity
@@ -22,7 +22,7 @@ from tests.support.rig.cluster import column, is_neighbours
 from tests.support.rig.disruption import Disruption
 from tests.support.rig.losses import RESIZES, SCALABLE, Losses
 from tests.support.rig.scenes import WINDOW_MINIMUM
-from tests.support.rig.story import Story
+from tests.support.rig.story import Story, state_of
 
 POLLS = ("status", "health", "watch")
 
@@ -101,8 +101,7 @@ class Referee:
                 count = self.capacity.count(story.group)
                 story.reached = count == task.facts["count"]
                 story.passed = count > task.facts["count"]
-                agreed = annotations(live).get(AGREED_COUNT, "").split(",")
-                story.unseen = str(task.facts["count"]) in agreed
+                story.unseen = task.facts["count"] in state_of(live).agreed
 
     def called_cloud(self, task, call):
         self.expect(self.stories[task].began <= self.paused_at, f"{task} ignores the pause")
@@ -340,8 +339,8 @@ class Referee:
         )
         scaled = _is_autoscaled(group)
         self.capacity.check_at_rest(group, scaled)
-        agreed = annotations(live).get(AGREED_COUNT)
-        wanted_agreed = str(count) if scaled else None
+        agreed = state_of(live).agreed
+        wanted_agreed = {count} if scaled else set()
         self.expect(agreed == wanted_agreed or disputed, f"{title} has agreed {agreed}")
         machines = self.cluster.objects(kinds.MACHINE, title)
         self.expect(len(machines) == count, f"{title} has {len(machines)} of {count} machines")

@@ -4,7 +4,13 @@ import math
 import time
 from dataclasses import dataclass, field
 
+from magnum_capi.objects import state
 from magnum_capi.plan.count import HANDOVER
+from magnum_capi.sandbox.controllers.objects import annotations
+
+
+def state_of(obj):
+    return state.decode(annotations(obj))
 
 
 @dataclass(eq=False)

@@ -34,7 +34,7 @@ from magnum_capi.sandbox.controllers import (
 from magnum_capi.sandbox.controllers.conditions import Condition
 from magnum_capi.sandbox.controllers.objects import annotations, dig, name
 from magnum_capi.sandbox.controllers.scope import Memory
-from magnum_capi.spec.annotations import AGREED_COUNT, CREDENTIAL, MAX_SIZE, MIN_SIZE
+from magnum_capi.spec.annotations import CREDENTIAL, MAX_SIZE, MIN_SIZE
 from magnum_capi.spec.names import CLOUD_SECRET
 from tests.support.rig import cloud, tasks
 from tests.support.rig.api import Api, MemoryClient, Refused
@@ -44,6 +44,7 @@ from tests.support.rig.conductor import Conductor, Timer
 from tests.support.rig.controllers import Controllers
 from tests.support.rig.database import Database
 from tests.support.rig.referee import POLLS, Referee
+from tests.support.rig.story import state_of
 
 # How many histories the state machine tries. When it is set, the other tests skip no point either.
 LONG_RUN = int(os.environ.get("MAGNUM_CAPI_RACES", 0))
@@ -276,9 +277,8 @@ class Rig:
             verb = "creates" if not change.before else verb if change.after else "deletes"
             line = f"{verb} {change.obj['kind']} {name(change.obj)}"
             if (count := dig(change.after, "spec", "replicas")) is not None:
-                low, high, agreed = map(
-                    annotations(change.obj).get, (MIN_SIZE, MAX_SIZE, AGREED_COUNT)
-                )
+                low, high = map(annotations(change.obj).get, (MIN_SIZE, MAX_SIZE))
+                agreed = sorted(state_of(change.obj).agreed)
                 line += f" replicas={count} bounds={low}..{high} agreed={agreed}"
             self._count(task, line)
         if (

@@ -1,12 +1,10 @@
 import pytest
 
+from magnum_capi.objects.history import CountChange, Why
 from magnum_capi.plan import count
 from magnum_capi.plan.count import HANDOVER, State
 from magnum_capi.spec.annotations import (
-    AGREED_COUNT,
-    AWAITED,
     BOUNDS_ASKED_AT,
-    HISTORY,
     MANAGED_BY,
     MAX_SIZE,
     MIN_SIZE,
@@ -21,7 +19,10 @@ NEW, OLD = HANDOVER - 1, HANDOVER
 
 def case(group, live, agreed, stored, status, age):
     row = {"node_count": stored, "status": status}
-    return settled().scalable(group, {AGREED_COUNT: agreed}, desired=live).row(group, age, **row)
+    listed = frozenset(map(int, agreed.split(",")) if agreed else ())
+    return (
+        settled().state(group, agreed=listed).scalable(group, desired=live).row(group, age, **row)
+    )
 
 
 def steps(given, group):
@@ -115,14 +116,14 @@ def test_what_it_then_does(given, expected):
 def test_a_copy_lists_both_counts_before_it_saves_the_row():
     [step] = steps(case(WORKER, 4, "2", 2, COMPLETE, OLD), WORKER)
     first, _, last = step.actions
-    assert first.annotations == {AGREED_COUNT: "2,4", HISTORY: f'[[{NOW},2,4,"autoscaler"]]'}
-    assert last.annotations == {AGREED_COUNT: "4"}
+    assert first.state == {"agreed": {2, 4}, "history": (CountChange(NOW, 2, 4, Why.AUTOSCALER),)}
+    assert last.state == {"agreed": {4}}
 
 
 def test_only_a_resize_is_waited_for():
     for status, awaited in ((BUSY, True), (COMPLETE, False)):
         [step] = steps(case(FIXED, 1, None, 2, status, OLD), FIXED)
-        assert (AWAITED in step.actions[0].annotations) == awaited
+        assert ("awaited" in step.actions[0].state) == awaited
 
 
 @pytest.mark.parametrize(
@@ -146,27 +147,6 @@ def test_another_owners_count_is_copied_and_never_written():
     given = case(WORKER, 9, "2", 2, COMPLETE, OLD).scalable(WORKER, {MANAGED_BY: "keda"})
     [step] = steps(given, WORKER)
     assert proposed(given, [step])[:2] == [f"Patch {WORKER}", f"SaveRow {WORKER} node_count=9"]
-    noted = {AGREED_COUNT: "2,9", HISTORY: f'[[{NOW},2,9,"outside"]]'}
-    assert step.actions[0].annotations == {MIN_SIZE: None, MAX_SIZE: None, **noted}
-
-
-@pytest.mark.parametrize(
-    ("low", "high", "status", "recorded"),
-    [
-        (1, 9, BUSY, True),
-        (2, 5, FAILED, True),
-        (1, None, BUSY, False),
-        (5, 5, BUSY, False),
-        (1, 9, COMPLETE, False),
-        (1, 4, BUSY, False),
-        (0, 9, BUSY, False),
-        (1, 5, BUSY, False),
-    ],
-)
-def test_a_row_can_raise_the_bounds_but_never_lower_them(low, high, status, recorded):
-    given = settled().row(WORKER, min_node_count=low, max_node_count=high, status=status)
-    saved = [
-        step.actions[0].record.group(given.uuid(WORKER)).limits
-        for step in count.raised_bounds(given.view)
-    ]
-    assert saved == ([Limits(low, high, NOW * 1000)] if recorded else [])
+    noted = {"agreed": {2, 9}, "history": (CountChange(NOW, 2, 9, Why.OUTSIDE),)}
+    assert step.actions[0].annotations == {MIN_SIZE: None, MAX_SIZE: None}
+    assert step.actions[0].state == noted

@@ -9,8 +9,7 @@ from magnum_capi.manifests import addons, cluster
 from magnum_capi.manifests import group as manifests
 from magnum_capi.manifests.render import annotated
 from magnum_capi.objects.observed import ResourceSetPart
-from magnum_capi.objects.removal import Removal
-from magnum_capi.objects.spread import Split
+from magnum_capi.objects.state import EMPTY, UNREADABLE, Awaited, Removal, Split
 from magnum_capi.plan import actions, edits, guard
 from magnum_capi.plan.actions import Create, Delete, Grounds, Label, Ref, Replace, SaveRow
 from magnum_capi.plan.guard import Objection as No
@@ -46,6 +45,11 @@ def machine(group, number=0):
 
 def patch(target, *changes):
     return actions.Patch(target if isinstance(target, Ref) else ref(target), changes)
+
+
+def shrink(group, refused=False):
+    split = edits.CommitSplit(Split(1, {ref(group).name: (2, 1)}, refused))
+    return patch(group, split, edits.FinishSplit(1), edits.SetCount(1))
 
 
 def rendered(asked_at, replicas=2, group=FIXED, **marks):
@@ -111,7 +115,7 @@ INFRASTRUCTURE, RESTRICTED = Ref(kinds.OPENSTACK_CLUSTER, OWN.cluster), allowing
 
 
 def naming(group, removal):
-    return BASE.scalable(group, {annotations.REMOVAL: str(removal)})
+    return BASE.state(group, removal=removal)
 
 
 def in_two_zones(case):
@@ -124,7 +128,7 @@ def in_two_zones(case):
 REMOVAL = Removal(1, frozenset({machine(FIXED).name}))
 NAMED = naming(FIXED, REMOVAL)
 DRAINING = BASE.machine(FIXED, deleting=True, draining=True, since=NOW - 900)
-WAITING = BASE.scalable(FIXED, {annotations.WAITING: "true"}, rolling=True)
+WAITING = BASE.state(FIXED, waiting=True).scalable(FIXED, rolling=True)
 SECOND = like(kinds.MACHINE_DEPLOYMENT, ref(FIXED).name, name=f"{ref(FIXED).name}-b")
 SPREAD = with_object(in_two_zones(BASE), SECOND)
 CALICO = addons.thawed(RECORD.releases, HELD.id)[0]
@@ -214,12 +218,13 @@ CASES = {
         [BASE],
         {
             No.PAUSED: [BASE.cluster(paused=True)],
+            No.UNREADABLE_STATE: [BASE.scalable(FIXED, state=UNREADABLE)],
             No.FOREIGN: [BASE.cluster_row(stack_id="another-drivers")],
             No.RECORD_IS_BEHIND: [BASE.scalable(FIXED, {ASKED_AT: "5"}), BASE.without_group(FIXED)],
         },
     ),
     "shrink": (
-        patch(FIXED, edits.SetCount(1)),
+        shrink(FIXED),
         [resizing(FIXED, 1)],
         {
             No.SHRINK: [
@@ -231,7 +236,7 @@ CASES = {
         },
     ),
     "fit new bounds": (
-        patch(WORKER, edits.SetCount(1)),
+        shrink(WORKER),
         [LOWERED],
         {
             No.SHRINK: [
@@ -242,7 +247,7 @@ CASES = {
         },
     ),
     "withdraw": (
-        patch(WORKER, edits.SetCount(1)),
+        shrink(WORKER, refused=True),
         [REFUSED],
         {
             No.SHRINK: [
@@ -261,8 +266,8 @@ CASES = {
     ),
     "shrink a placement": (
         patch(FIXED, edits.SetCount(1)),
-        [SPREAD.scalable(FIXED, {annotations.SPLIT: str(Split(1, {ref(FIXED).name: (2, 1)}))})],
-        {No.SHRINK: [SPREAD, SPREAD.but(resize=Resize(BASE.uuid(FIXED), 3))]},
+        [SPREAD.state(FIXED, split=Split(1, {ref(FIXED).name: (2, 1)}))],
+        {No.SHRINK: [SPREAD, resizing(FIXED, 1), SPREAD.but(resize=Resize(BASE.uuid(FIXED), 3))]},
     ),
     "lower the bounds": (
         patch(WORKER, edits.SetBounds(Bounds(0, 3))),
@@ -275,17 +280,17 @@ CASES = {
         {No.BOUNDS: [BASE]},
     ),
     "note what an operation waits for": (
-        patch(FIXED, edits.SetState({annotations.AWAITED: "{}"})),
+        patch(FIXED, edits.SetState({"awaited": Awaited(2, NOW)})),
         [BASE],
         {},
     ),
     **{
-        f"write {key} as state": (
-            patch(WORKER, edits.SetState({key: None})),
-            [],
-            {No.ANNOTATION: [BASE]},
-        )
-        for key in (ASKED_AT, BOUNDS_ASKED_AT, annotations.MIN_SIZE, annotations.SPLIT)
+        f"write {key} in passing": (patch(WORKER, edit({key: None})), [], {No.ANNOTATION: [BASE]})
+        for edit, keys in [
+            (edits.SetHints, (ASKED_AT, BOUNDS_ASKED_AT, annotations.MIN_SIZE, annotations.STATE)),
+            (edits.SetState, ("split", "split_applied", "removal", "waiting")),
+        ]
+        for key in keys
     },
     "stamp an object": (
         patch(FIXED, edits.SetStamp(5, BASE.spec(FIXED).revision, copy_of(EDITED, FIXED))),
@@ -381,6 +386,11 @@ CASES = {
     "set bounds in a roll": (
         Replace(rendered(5, **{annotations.MAX_SIZE: "0"})),
         [],
+        {No.ANNOTATION: [EDITED]},
+    ),
+    "name a node in a roll": (
+        Replace(rendered(5, **{annotations.STATE: str(EMPTY.but(removal=REMOVAL))})),
+        [EDITED.state(FIXED, removal=REMOVAL)],
         {No.ANNOTATION: [EDITED]},
     ),
     "renew certificates": (
@@ -721,7 +731,7 @@ EVIDENCE = {
     "a group less": (saving(BASE.without_group(FIXED)), [GROUP_GOES]),
     "a group's stamp": (saving(EDITED), [BASE.record(releases=None).record(next_releases=None)]),
     "lower bounds": (saving(LOWERED), []),
-    "higher bounds": (saving(RAISED), [BASE.row(WORKER, max_node_count=9)]),
+    "higher bounds": (saving(RAISED), []),
     "an add-on that is off": (
         saving(turned_off(5)),
         [BASE.record(next_releases=turned_off(5).view.record.releases)],
@@ -761,11 +771,7 @@ CASES |= {
             saving(LOWERED),
             BASE.row(WORKER, min_node_count=0, max_node_count=1),
         ),
-        (
-            "a stamp with bounds",
-            saving(RAISED.group(WORKER, asked_at=5)),
-            BASE.row(WORKER, max_node_count=9),
-        ),
+        ("the row's higher bounds", saving(RAISED), BASE.row(WORKER, max_node_count=9)),
         ("the stamp of a group that goes", saving(EDITED), GROUP_GOES),
         (
             "other addresses to release",

@@ -6,14 +6,14 @@ import pytest
 
 from magnum_capi import kinds
 from magnum_capi.errors import Misconfigured, Unavailable
+from magnum_capi.objects.state import Awaited
 from magnum_capi.plan import reconcile
 from magnum_capi.spec import names
-from magnum_capi.spec.annotations import ASKED_AT, AWAITED, REVISION, SERVER_RETRIES
+from magnum_capi.spec.annotations import ASKED_AT, REVISION
 from magnum_capi.spec.features import BY_RESOURCE_SET
 from magnum_capi.spec.model import Limits, PoolSpec
 from magnum_capi.spec.record import CredentialRef, RowUpdate
 from magnum_capi.status.findings import CLUSTER, CREDENTIAL
-from magnum_capi.status.progress import Awaited
 from tests.support.views import FIXED, LONG_AGO, MASTER, NOW, WORKER, at, settled, told
 
 BASE = settled()
@@ -48,9 +48,9 @@ def secret(case, credential, asked_at):
 
 
 def growing(since, **flags):
-    waited = {AWAITED: str(Awaited(3, since, **flags))}
     return (
-        BASE.scalable(FIXED, waited, desired=3)
+        BASE.state(FIXED, awaited=Awaited(3, since, **flags))
+        .scalable(FIXED, desired=3)
         .row(FIXED, 100, node_count=3, status=BUSY)
         .cluster_row(status=BUSY)
     )
@@ -187,15 +187,11 @@ SERVERS = {
         [f"Patch {FIXED}", "Delete Machine"],
     ),
     "refused again": (
-        BASE.machine(FIXED, node=None, refused_at=NOW - 39).scalable(
-            FIXED, {SERVER_RETRIES: f"2,{NOW - 50}"}
-        ),
+        BASE.machine(FIXED, node=None, refused_at=NOW - 39).state(FIXED, retries=(2, NOW - 50)),
         [],
     ),
     "long after": (
-        BASE.machine(FIXED, node=None, refused_at=NOW - 39).scalable(
-            FIXED, {SERVER_RETRIES: f"9,{LONG_AGO}"}
-        ),
+        BASE.machine(FIXED, node=None, refused_at=NOW - 39).state(FIXED, retries=(9, LONG_AGO)),
         [f"Patch {FIXED}", "Delete Machine"],
     ),
 }
@@ -284,9 +280,7 @@ CREDENTIAL = {
 }
 STATUS = {
     "done": (
-        BASE.scalable(FIXED, {AWAITED: str(Awaited(2, NOW))})
-        .row(FIXED, status=BUSY)
-        .cluster_row(status=BUSY),
+        BASE.state(FIXED, awaited=Awaited(2, NOW)).row(FIXED, status=BUSY).cluster_row(status=BUSY),
         [
             "Confirm record",
             f"Patch {FIXED}",
@@ -360,8 +354,7 @@ def test_an_empty_plan_says_until_when_it_holds(case, seconds):
     ("stalled_flag", "reason"), [(True, None), (False, "The last request failed: Timed out.")]
 )
 def test_a_failures_kind_is_read_from_the_object_and_not_from_its_reason(stalled_flag, reason):
-    waited = {AWAITED: str(Awaited(2, NOW, stalled=stalled_flag))}
-    case = BASE.scalable(FIXED, waited).row(
+    case = BASE.state(FIXED, awaited=Awaited(2, NOW, stalled=stalled_flag)).row(
         FIXED, status="UPDATE_FAILED", status_reason="Timed out"
     )
     [saved] = [

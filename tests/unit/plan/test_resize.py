@@ -6,11 +6,9 @@ import pytest
 
 from magnum_capi import kinds
 from magnum_capi.errors import InvalidInput
-from magnum_capi.objects.removal import Removal
+from magnum_capi.objects.state import Awaited, Removal
 from magnum_capi.plan import edits, resize
 from magnum_capi.plan.actions import Patch, SaveRow
-from magnum_capi.spec import annotations
-from magnum_capi.status.progress import Awaited
 from tests.support.views import FIXED, MASTER, NOW, WORKER, settled, told
 
 BUSY = "UPDATE_IN_PROGRESS"
@@ -49,13 +47,10 @@ def planned(case, group, count, *named):
 
 
 STALE = {"marked": True, "marked_at": 1}
-COMMITTED = asked(FIXED, 1).scalable(
-    FIXED,
-    {
-        annotations.AWAITED: str(Awaited(1, NOW)),
-        annotations.REMOVAL: str(Removal(1, frozenset({node(FIXED, 0)}))),
-    },
-    desired=1,
+COMMITTED = (
+    asked(FIXED, 1)
+    .state(FIXED, awaited=Awaited(1, NOW), removal=Removal(1, frozenset({node(FIXED, 0)})))
+    .scalable(FIXED, desired=1)
 )
 # The view, the group, the count and the named nodes, and then the actions.
 TABLE = {
