@@ -14,7 +14,7 @@ from magnum_capi.objects.changes import Change
 from magnum_capi.objects.history import CountChange
 from magnum_capi.objects.observed import Release
 from magnum_capi.objects.state import SEPARATE
-from magnum_capi.operations import operator, refresh
+from magnum_capi.operations import operator
 from magnum_capi.plan import autoscaler, guard, reconcile
 from magnum_capi.plan.actions import Plan
 from magnum_capi.plan.commits import refresh

@@ -11,7 +11,6 @@ from magnum_capi.errors import InvalidInput, Misconfigured
 from magnum_capi.objects import decode
 from magnum_capi.objects.observed import Snapshot
 from magnum_capi.objects.state import Awaited
-from magnum_capi.operations import node_templates
 from magnum_capi.plan.commits import node_templates
 from magnum_capi.spec import annotations, record
 from magnum_capi.spec.features import Features
