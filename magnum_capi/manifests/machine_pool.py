@@ -95,7 +95,8 @@ def _infrastructure(group: GroupSpec) -> Object:
 def _frozen(rendered: object, path: str) -> str:
     obj = rendered if isinstance(rendered, dict) else {}
     metadata = obj.get("metadata", {})
-    if not _IDENTITY.fullmatch(f"{obj.get('apiVersion')} {obj.get('kind')}"):
+    kind = obj.get("kind")
+    if not (isinstance(kind, str) and _IDENTITY.fullmatch(f"{obj.get('apiVersion')} {kind}")):
         problem = "it must give one object, with a kind and an apiVersion like group/version"
     elif not isinstance(metadata, dict) or not all(
         key in ("labels", "annotations") and isinstance(value, dict)
