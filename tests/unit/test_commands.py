@@ -74,6 +74,12 @@ def test_an_option_that_a_template_left_empty_is_unset(run):
     assert run("labels", config="default_labels =\nlabel_limits =") == run("labels")
 
 
+@pytest.mark.parametrize("label", ["availability_zones", "control_plane_availability_zones"])
+def test_render_has_whatever_zones_the_labels_name(run, label):
+    code, out, err = run("render", "--labels", f"{label}=az1 az2", "--node-count", "2")
+    assert (code, "az1" in out, "az2" in out) == (0, True, True), err
+
+
 def test_labels_by_word(run):
     code, out, _ = run("labels", "ETCD-blockdevice-size")
     assert (code, out.split()[4:8]) == (0, ["etcd_volume_size", "=", "0", "(also"])

@@ -101,7 +101,8 @@ def _catalog(raw: Mapping[str, str], settings: Settings) -> example.ExampleCatal
     def named(kind: object) -> list[str]:
         return [text for label, text in given.given.items() if label.value is kind]
 
-    zones = (*named(labels.ZONE), *(given.get(labels.CONTROL_PLANE_ZONES) or ())) or ("nova",)
+    lists = (given.get(labels.ZONES), given.get(labels.CONTROL_PLANE_ZONES))
+    zones = (*named(labels.ZONE), *(zone for each in lists for zone in each or ())) or ("nova",)
     providers = ("amphora", *(name.lower() for name in named(labels.PROVIDER)))
     version, tag = example.KUBE_VERSION, given.get(labels.KUBE_TAG)
     if tag and not (tag.patch is None and version.startswith(f"{tag}.")):
