@@ -78,7 +78,7 @@ def resolve_create(
     site = reading.site_defaults(settings, magnum_defaults)
     held = inheritance.securing(template.labels, row.labels, settings)
     actual = dataclasses.replace(row, labels={**held, **row.labels})
-    given = reading.read_leniently(actual.labels, settings).over(reading.read(dict(site), settings))
+    given = reading.read_leniently(actual.labels, settings).over(reading.of_site(site, settings))
 
     def image() -> Image:
         return catalog.image(template.image_id, "image_id")
@@ -156,7 +156,8 @@ def resolve(
     notices = [*given.notices, *versions.notices(version), *storage.notices(classes, catalog)]
     notices += [endpoint.PRIVATE] if foundation.endpoint.private else []
     notices += network.notices(foundation.network, given)
-    if host.image_registry(given) and given[labels.AUTO_SCALING]:
+    mirrored = host.image_registry(given) and given.has_own(labels.IMAGE_REGISTRY)
+    if mirrored and given[labels.AUTO_SCALING]:
         notices.append(
             f"Label {labels.IMAGE_REGISTRY.name} has no effect on the autoscaler, whose image the "
             "operator chooses."

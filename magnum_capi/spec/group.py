@@ -80,7 +80,7 @@ class GroupResolver:
         elif (
             row.is_default
             and not row.is_control_plane
-            and labels.MAX_NODES in self._given(row, own).given
+            and self._given(row, own).has_own(labels.MAX_NODES)
         ):
             notice = (
                 f"Label {labels.MAX_NODES.name} has no effect without {labels.AUTO_SCALING.name}."
@@ -117,6 +117,7 @@ class GroupResolver:
             scaling = dataclasses.replace(scaling, only_zone=self.catalog.zones()[0])
         if (
             autoscaler.STARTUP_OPTION in dict(scaling.options)
+            and given.has_own(labels.STARTUP_TIME)
             and versions.minor(image.version) < autoscaler.FIRST_MINOR_WITH_STARTUP_OPTION
         ):
             notices.append(f"Label {labels.STARTUP_TIME.name} has no effect before v1.35.")
@@ -169,11 +170,13 @@ class GroupResolver:
 
     def _given(self, row: GroupRow, own: Labels) -> Labels:
         for_groups = {k: v for k, v in own.given.items() if k.scope.is_for_groups}
-        found = self._of_cluster().over(self._site()).given
+        found = self._of_cluster().over(reading.of_site(self.cluster.site_labels, self.settings))
         inherited = {
-            k: v for k, v in found.items() if row.is_default or k.scope is not Scope.WORKERS
+            k: v for k, v in found.given.items() if row.is_default or k.scope is not Scope.WORKERS
         }
-        return Labels(for_groups, refused=own.refused).over(Labels(inherited))
+        return Labels(for_groups, refused=own.refused).over(
+            Labels(inherited, defaulted=found.defaulted)
+        )
 
     def _of_cluster(self) -> Labels:
         return reading.read(self.cluster_row.labels, self.settings, limited=False)
@@ -188,9 +191,6 @@ class GroupResolver:
             if label.scope is Scope.WORKERS and value and not row.is_default
             if label.name in shown and label not in own.given
         ]
-
-    def _site(self) -> Labels:
-        return reading.read(dict(self.cluster.site_labels), self.settings, limited=False)
 
     def _pool(self, row: GroupRow, given: Labels) -> PoolSpec | None:
         wanted = given[labels.MACHINE_POOL] and not row.is_control_plane

@@ -27,7 +27,7 @@ def cluster_labels(record: Record, settings: Settings) -> reading.Labels:
     """By the record alone, since the row may have been restored from a backup."""
     cluster = record.cluster
     columns = json.loads(record.columns) | json.loads(cluster.in_force)
-    site = reading.read(dict(cluster.site_labels), settings, limited=False)
+    site = reading.of_site(cluster.site_labels, settings)
     return reading.read(columns["labels"], settings, limited=False).over(site)
 
 

@@ -68,9 +68,11 @@ def notices(network: NetworkSpec, given: Labels) -> list[str]:
     found = [
         f"Label {label.name} has no effect with {network.driver}."
         for name, label in _POD_LABELS.items()
-        if name != network.driver and label in given.given
+        if name != network.driver and given.has_own(label)
     ]
-    if network.subnet_id and (network.dns_servers or labels.NODE_CIDR in given.given):
+    # The OpenStack client gives each template this server, unless it is told another.
+    names_servers = network.dns_servers not in ((), ("8.8.8.8",))
+    if network.subnet_id and (names_servers or given.has_own(labels.NODE_CIDR)):
         found.append(
             "The fixed subnet keeps its own range and DNS servers, whatever fixed_subnet_cidr "
             "and dns_nameserver say."

@@ -224,7 +224,7 @@ def _cluster(
     settings: Settings,
 ) -> ClusterSpec:
     before = record.cluster
-    site = reading.read(dict(before.site_labels), settings, limited=False)
+    site = reading.of_site(before.site_labels, settings)
     given = reading.read(row.labels, settings, limited=False).over(site)
     foundation = Foundation(
         before.network,

@@ -111,23 +111,25 @@ def group_notices(record: Record, group: GroupSpec, row: GroupRow | None) -> lis
     found, limits, scaled = list(group.notices), group.limits, bounds.autoscaled(group)
     if row and not group.scaling.enabled and limits.high and limits.low < limits.high:
         found.append(_NOT_SCALING)
-    found += _idle_labels(group)
+    own = {*(record.cluster.own_labels or ()), *dict(group.own_labels or ())}
+    defaulted = dict(record.cluster.site_labels).keys() - own
+    found += (f"Label {name} {text}" for name, text in _idle_labels(group) if name not in defaulted)
     unplaced = not (group.node.zone or group.zones or group.scaling.only_zone)
     if scaled and not scaled.low and unplaced and record.cluster.storage:
         found.append(_NO_ZONE)
     return found
 
 
-def _idle_labels(group: GroupSpec) -> Iterator[str]:
+def _idle_labels(group: GroupSpec) -> Iterator[tuple[str, str]]:
     scaling, scaled = group.scaling, bounds.autoscaled(group)
     asked = {labels.SCHEDULE.name: scaling.windows, labels.SPARES.name: scaling.spares}
     for name, value in asked.items():
         if value and not scaled:
-            yield f"Label {name} has no effect while the group is not autoscaled."
+            yield name, "has no effect while the group is not autoscaled."
     if scaled and any(window.minimum > scaled.high for window in scaling.windows):
-        yield f"Label {labels.SCHEDULE.name} raises the minimum only to the maximum, {scaled.high}."
+        yield labels.SCHEDULE.name, f"raises the minimum only to the maximum, {scaled.high}."
     if not scaling.failover and any(each.rank and not each.retired for each in group.placements):
-        yield f"Label {labels.FALLBACKS.name} has no effect without {labels.FAILOVER.name}."
+        yield labels.FALLBACKS.name, f"has no effect without {labels.FAILOVER.name}."
 
 
 def _by_text(texts: Iterable[tuple[str, str]]) -> list[str]:

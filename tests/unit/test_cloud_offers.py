@@ -202,3 +202,25 @@ def test_verify_ca_reaches_capo_and_the_add_ons(verify):
     assert credential.from_secret(secret) == held
     assert ('"verify": false' in files.pop(credential.CLOUDS_KEY)) != verify
     assert {"insecure" in text.lower() for text in files.values()} == {not verify}
+
+
+@pytest.mark.parametrize(
+    "label",
+    [
+        "cilium_ipv4pool=10.9.0.0/16",
+        "fixed_subnet_cidr=10.9.0.0/24",
+        "max_node_count=9",
+        "ingress_controller=nginx",
+        "autoscaler_schedule=08:00-18:00 min 2",
+    ],
+)
+def test_no_notice_is_about_a_label_that_the_operator_has_set(label):
+    name, _, value = label.partition("=")
+    site = {"settings": Settings(default_labels=[label]), "fixed_network": "own"}
+    assert (notices(plan(**site)), name in notices(plan({name: value}, **site))) == ("", True)
+
+
+@pytest.mark.parametrize(("server", "told"), [("8.8.8.8", False), ("192.0.2.53", True)])
+def test_no_notice_is_about_the_dns_server_that_the_client_has_set(server, told):
+    planned = plan(template={"dns_nameserver": server}, fixed_network="own")
+    assert ("dns_nameserver" in notices(planned)) == told

@@ -124,10 +124,11 @@ def _choose(
     operators |= {addon.name for addon in had or () if addon.awaited}
     for switch, names in SWITCHES.items():
         said = _said(switch, given)
-        if (word := given.get(labels.ADDON_SWITCHES[switch])) in switch.words_without_effect:
+        label = labels.ADDON_SWITCHES[switch]
+        if given.has_own(label) and (word := given.get(label)) in switch.words_without_effect:
             choice.notices.append(f"Label {switch.label}={word} has no effect. Use {switch.word}.")
         if not operators.isdisjoint(names):
-            if said is False:
+            if said is False and given.has_own(label):
                 choice.notices.append(f"Label {switch.label} cannot remove the operator's release.")
             continue
         running = any(addon.name in names for addon in had or ())

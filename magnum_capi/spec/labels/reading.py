@@ -31,6 +31,7 @@ class Labels:
     notices: tuple[str, ...] = ()
     # Why a label is bad. Whatever reads one of these is refused with that cause.
     refused: Mapping[Label[Any], str] = field(default_factory=dict)
+    defaulted: frozenset[Label[Any]] = frozenset()  # by the operator, whom no notice reaches
 
     def __getitem__(self, label: Label[T]) -> T:
         """The value of a label that has a default."""
@@ -48,7 +49,11 @@ class Labels:
         return None if label.default is None else label.value.read(label.default)
 
     def over(self, below: "Labels") -> "Labels":
-        return Labels({**below.given, **self.given}, self.notices, self.refused)
+        defaulted = below.defaulted.difference(self.given)
+        return Labels({**below.given, **self.given}, self.notices, self.refused, defaulted)
+
+    def has_own(self, label: Label[Any]) -> bool:
+        return label in self.given and label not in self.defaulted
 
     def check(self) -> None:
         causes.refuse(self.refused.values())
@@ -59,6 +64,11 @@ def read(raw: Mapping[str, str], settings: Settings, *, limited: bool = True) ->
     found = read_leniently(raw, settings, limited=limited)
     found.check()
     return found
+
+
+def of_site(defaults: Pairs, settings: Settings) -> Labels:
+    given = read(dict(defaults), settings, limited=False).given
+    return Labels(given, defaulted=frozenset(given))
 
 
 def read_leniently(raw: Mapping[str, str], settings: Settings, *, limited: bool = True) -> Labels:
