@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from magnum.common import exception
 from magnum.drivers.common import driver
+from oslo_messaging import ExpectedException
 from stevedore import named
 
 from magnum_capi import conf, logs, rows
@@ -194,7 +195,8 @@ def _reported(context: Any, cluster: Any) -> Iterator[None]:
         LOG.warning("Cluster %s: %s", cluster.uuid, error.operator_text)
         # Magnum's node group handlers fail the cluster without saying why.
         cluster.status_reason = reasons.coded(error.tenant_text, [error.code])
-        raise type(error)(cluster.status_reason) from None
+        kind = _Refused if isinstance(error, InvalidInput) else type(error)
+        raise kind(cluster.status_reason) from None
 
 
 @contextlib.contextmanager
@@ -209,5 +211,19 @@ def _as_not_supported(context: Any, cluster: Any) -> Iterator[None]:
 
 def _refusal(text: str) -> Exception:
     """The client prints what precedes the first full stop, so those become a look-alike."""
-    refusal: Exception = exception.NotSupported("%(why)s", why=text.rstrip(".").replace(".", DOT))
-    return refusal
+    return _NotSupported(text.rstrip(".").replace(".", DOT))
+
+
+# oslo.messaging logs a traceback for any but an ExpectedException, whose exc_info it sends back.
+
+
+class _Refused(ExpectedException, InvalidInput):
+    def __init__(self, text: str) -> None:
+        InvalidInput.__init__(self, text)
+        self.exc_info = (InvalidInput, InvalidInput(text), None)
+
+
+class _NotSupported(ExpectedException, exception.NotSupported):
+    def __init__(self, text: str) -> None:
+        exception.NotSupported.__init__(self, "%(why)s", why=text)
+        self.exc_info = (exception.NotSupported, exception.NotSupported("%(why)s", why=text), None)

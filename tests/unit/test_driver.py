@@ -1,11 +1,16 @@
+import logging
 import subprocess
 import sys
+from types import SimpleNamespace
 
+import oslo_messaging
 import pytest
 from magnum.common import exception
+from magnum.common.context import make_admin_context
 from oslo_config import cfg
 
 from magnum_capi import conf, driver
+from magnum_capi.errors import InvalidInput, Unavailable
 
 
 @pytest.fixture
@@ -49,3 +54,33 @@ def test_the_settings_follow_an_override_and_a_reload(tmp_path, monkeypatch):
     seen.append(conf.settings().kube_timeout)
     options.set_override("kube_timeout", 3, conf.GROUP)
     assert [*seen, conf.settings().kube_timeout] == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("wrapper", "error", "received", "tracebacks"),
+    [
+        ("_reported", InvalidInput, InvalidInput, 0),
+        ("_as_not_supported", InvalidInput, exception.NotSupported, 0),
+        ("_reported", Unavailable, Unavailable, 1),
+    ],
+)
+def test_a_refusal_reaches_the_caller_and_logs_no_traceback(
+    caplog, wrapper, error, received, tracebacks
+):
+    class Endpoint:
+        def ask(self, context):
+            with getattr(driver, wrapper)(make_admin_context(), SimpleNamespace(uuid="u")):
+                raise error("Use 100% less")
+
+    transport = oslo_messaging.get_rpc_transport(cfg.ConfigOpts(), "fake:/")
+    target = oslo_messaging.Target(topic="conductor", server="one")
+    server = oslo_messaging.get_rpc_server(transport, target, [Endpoint()])
+    server.start()
+    try:
+        with pytest.raises(received, match="Use 100% less") as raised:
+            oslo_messaging.get_rpc_client(transport, target).call({}, "ask")
+    finally:
+        server.stop()
+        server.wait()
+    assert raised.type is received
+    assert sum(each.levelno >= logging.ERROR for each in caplog.records) == tracebacks
