@@ -100,6 +100,8 @@ def check_resize(view: View, group: GroupSpec, node_count: int) -> None:
             f"The count of node group {group.name} is managed by {owner}. Scale it there, or ask "
             f"the operator to remove the annotation {annotations.MANAGED_BY}."
         )
+    if node_count and (found := view.scalable(group)) and bounds.is_parked(group, found.desired):
+        raise InvalidInput(f"node_count {node_count} is above max_node_count 0. Raise the maximum.")
     wanted = dataclasses.replace(view.group_row(group.uuid), node_count=node_count)
     bounds.check(
         view.record.cluster, group, bounds.with_limits(wanted, group.limits), view.settings

@@ -35,6 +35,11 @@ def autoscaled(group: GroupSpec) -> Bounds | None:
     return bounds if bounds and bounds.low < bounds.high else None
 
 
+def is_parked(group: GroupSpec, count: int) -> bool:
+    """Bounds of 0 and 0 keep an empty group empty. They never remove a node: see ``of``."""
+    return group.scaling.enabled and (count, group.limits.low, group.limits.high) == (0, 0, 0)
+
+
 def limits_of(row: GroupRow, asked_at: int = 0) -> Limits:
     return Limits(row.min_node_count, row.max_node_count, asked_at)
 
@@ -55,7 +60,7 @@ def at_creation(row: GroupRow, own: reading.Labels) -> GroupRow:
             low = min(row.node_count, high or row.node_count)
         high = high or max(low, row.node_count) + 1
     else:
-        low, high = row.min_node_count or low or 0, row.max_node_count or high
+        low, high = row.min_node_count or low or 0, row.max_node_count or high or row.max_node_count
     return dataclasses.replace(
         row, node_count=max(low, row.node_count), min_node_count=low, max_node_count=high
     )

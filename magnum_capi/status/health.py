@@ -128,8 +128,11 @@ def _sizing(group: GroupSpec, scalable: Scalable, now: float) -> str | None:
     if owner := size.in_force(group, scalable, now).owner:
         return f"Its count is managed by {owner}"
     limits = bounds.of(group)
+    if bounds.is_parked(group, scalable.desired):
+        return "Pinned at 0"
     if not limits:
-        return "Fixed size: it has no max_node_count" if group.scaling.enabled else None
+        zero = ", since Magnum takes 0 for none" if group.limits.high == 0 else ""
+        return f"Fixed size: it has no max_node_count{zero}" if group.scaling.enabled else None
     if limits.low == limits.high:
         return f"Pinned at {limits.low}"
     at_maximum = ", at maximum" if scalable.desired >= limits.high else ""

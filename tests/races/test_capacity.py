@@ -9,7 +9,7 @@ from magnum_capi import kinds
 from magnum_capi.spec import names
 from tests.support.rig.cluster import VERSIONS, WORKER
 from tests.support.rig.looks import done, health, nodes, placed, refusal, replicas
-from tests.support.rig.scenes import AUTOSCALED, CREATED, NOTHING, SCHEDULE, SPREAD
+from tests.support.rig.scenes import AUTOSCALED, CREATED, GROUPS, NOTHING, SCHEDULE, SPREAD
 from tests.support.rig.story import state_of
 
 
@@ -41,6 +41,29 @@ def test_a_window_raises_the_minimum_and_leaves_the_row_and_the_nodes(rig, scene
         rig.step_controllers()
         assert (totals(), cluster.groups[WORKER]["min_node_count"]) == (expected, 1)
     assert (changes(cluster), cluster.groups[WORKER]["node_count"]) == ([(2, 3, "schedule")], 3)
+
+
+@pytest.mark.parametrize("way", ["create", "edit"])
+def test_bounds_of_0_and_0_keep_an_empty_group_empty(rig, way):
+    cluster = rig.start(*CREATED)
+    done(cluster.create_group("z", 0, 0, 0 if way == "create" else 4))
+    if way == "edit":
+        done(cluster.update_group("z", max_node_count=0))
+    assert "Pinned at 0" in health(cluster)[1]["nodegroup/z"]
+    assert "above max_node_count 0" in refusal(cluster.resize(1, "z"))
+    rig.settle()
+    assert replicas(cluster, "z") == 0
+    done(cluster.update_group("z", max_node_count=2))
+    done(cluster.resize(1, "z"))
+    assert replicas(cluster, "z") == 1
+
+
+def test_a_maximum_of_0_removes_no_node(rig):
+    cluster = rig.start(*GROUPS)
+    done(cluster.update_group("a", max_node_count=0))
+    assert "Magnum takes 0 for none" in health(cluster)[1]["nodegroup/a"]
+    done(cluster.resize(2, "a"))
+    assert replicas(cluster, "a") == 2
 
 
 def test_a_resize_below_the_scheduled_minimum_is_refused(rig):
