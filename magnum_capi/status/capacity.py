@@ -21,6 +21,9 @@ def check(findings: Findings, group: GroupSpec, scalable: Scalable, clock: Clock
     clock.expire_at(in_force.until)
     if in_force.minimum > group.limits.low:
         findings.note(subject, f"The schedule keeps its minimum at {in_force.minimum} now")
+    elif in_force.autoscaled and group.scaling.windows:
+        when = history.moment(in_force.until)
+        findings.note(subject, f"The schedule leaves its minimum as it is, at least until {when}")
     if in_force.autoscaled and group.scaling.spares:
         findings.note(subject, f"It keeps {counted(group.scaling.spares, 'spare node')}")
     if changes := scalable.state.history:

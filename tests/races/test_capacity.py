@@ -6,6 +6,7 @@ import time
 import pytest
 
 from magnum_capi import kinds
+from magnum_capi.objects import history
 from magnum_capi.spec import names
 from tests.support.rig.cluster import VERSIONS, WORKER
 from tests.support.rig.looks import done, health, nodes, placed, refusal, replicas
@@ -64,6 +65,15 @@ def test_a_maximum_of_0_removes_no_node(rig):
     assert "Magnum takes 0 for none" in health(cluster)[1]["nodegroup/a"]
     done(cluster.resize(2, "a"))
     assert replicas(cluster, "a") == 2
+
+
+def test_health_says_whether_a_window_is_open(rig):
+    cluster = rig.start(*CREATED)
+    schedule(cluster)
+    closed = f"as it is, at least until {history.moment(time.time() // 3600 * 3600 + 600)}"
+    assert closed in health(cluster)[1][f"nodegroup/{WORKER}"]
+    wait_until(rig, 10)
+    assert "keeps its minimum at 3 now" in health(cluster)[1][f"nodegroup/{WORKER}"]
 
 
 def test_a_resize_below_the_scheduled_minimum_is_refused(rig):
