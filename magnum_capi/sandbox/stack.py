@@ -37,7 +37,7 @@ from magnum_capi.sandbox.services import Service, module, start_all
 
 LOG = logging.getLogger(__name__)
 
-TEMPLATES = {f"k8s-{minor}": f"ubuntu-k8s-{minor}" for minor in ("1.33", "1.34", "1.36")}
+TEMPLATES = {f"k8s-{minor}": f"ubuntu-k8s-{minor}" for minor in ("1.33", "1.34", "1.35", "1.36")}
 
 
 class Sandbox:

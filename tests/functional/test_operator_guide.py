@@ -67,7 +67,6 @@ def test_from_the_install_to_the_removal(terminal, tenant, admin, spare):
 
     cluster = tenant.cluster("one")
     terminal.variables["KUBECONFIG"] = str(tenant.sandbox.management.admin_kubeconfig)
-    tenant.magnum.create_template("k8s-1.35", "ubuntu-k8s-1.35")
     look_at(terminal)
     hand_over(terminal, cluster)
 

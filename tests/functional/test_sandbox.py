@@ -49,7 +49,7 @@ def test_up_use_and_down_behind_a_proxy_and_with_another_cloud_configured(folder
         assert "az1" in shell(folder, "openstack availability zone list --compute", env)
         assert "security_group_rules" in shell(folder, "openstack quota show", env)
         assert "runs as a simulator" in shell(folder, "magnum-capi check", env)
-    assert sorted(templates.split()) == ["k8s-1.33", "k8s-1.34", "k8s-1.36"]
+    assert sorted(templates.split()) == ["k8s-1.33", "k8s-1.34", "k8s-1.35", "k8s-1.36"]
     assert f"namespace/{SYSTEM_NAMESPACE}" in namespaces
     for disclosure in ("Simulated:", "permissive", "stock Magnum"):
         assert disclosure in up.stdout

@@ -91,7 +91,6 @@ def test_a_clusters_life_runs_every_subcommand(terminal, tenant, admin, keystone
 
     run_what_the_guide_leaves_out(terminal, cluster, admin)
 
-    tenant.magnum.create_template("k8s-1.35", "ubuntu-k8s-1.35")
     with terminal.reading("tenants/clusters") as page:
         page.through("cluster resize")
         wait_for_count(cluster, 3)
