@@ -11,7 +11,7 @@ from oslo_messaging import ExpectedException
 from stevedore import named
 
 from magnum_capi import conf, logs, rows
-from magnum_capi.engine import observe, polls
+from magnum_capi.engine import observe, polls, runtime
 from magnum_capi.errors import DriverError, InvalidInput
 from magnum_capi.monitor import Monitor
 from magnum_capi.operations import common, create, delete, groups, resize, rotate
@@ -120,10 +120,9 @@ class Driver(driver.Driver):
         """Runs only while the cluster is in progress. The monitor does the same once it is not."""
         logs.tag(context, cluster.uuid)
         version = (cluster.status, cluster.updated_at)
-        ending = polls.poll_status(context, cluster.uuid, version, cluster.stack_id)
-        if ending.status:
+        if ending := polls.poll_status(context, cluster.uuid, version, cluster.stack_id):
             # Magnum notifies by this object, and purges the cluster at DELETE_COMPLETE.
-            cluster.status, cluster.status_reason = ending.status, ending.reason
+            cluster.status, cluster.status_reason = ending
             if not cluster.ca_cert_ref and (stored := rows.cluster(cluster.uuid)):
                 _take_certificates(cluster, stored)
             cluster.obj_reset_changes()
@@ -138,7 +137,10 @@ class Driver(driver.Driver):
 
     def get_monitor(self, context: Any, cluster: Any) -> Monitor:
         # For the templates that upgrades have brought, and those of earlier releases' clusters.
-        rows.pin_driver(cluster.cluster_template_id, ENTRY_POINT)
+        memory = runtime.current().memory(cluster.uuid)
+        if memory.pinned_template != cluster.cluster_template_id:
+            rows.pin_driver(cluster.cluster_template_id, ENTRY_POINT)
+            memory.pinned_template = cluster.cluster_template_id
         return Monitor(context, cluster)
 
     def rotate_credential(self, context: Any, cluster: Any) -> None:

@@ -1,12 +1,11 @@
 """When to try a request again, to the management cluster or the cloud, and how long to wait."""
 
 import random
-import time
 from collections.abc import Callable
-from email.utils import mktime_tz, parsedate_tz
 from typing import TypeVar
 
 import tenacity
+import urllib3
 
 from magnum_capi.errors import Unavailable
 
@@ -43,7 +42,7 @@ def _pause(state: tenacity.RetryCallState) -> float:
 
 def _seconds(retry_after: str) -> float:
     """The header holds either seconds or a date."""
-    if retry_after.isdecimal():
-        return float(retry_after)
-    date = parsedate_tz(retry_after)
-    return max(0, mktime_tz(date) - time.time()) if date else 0
+    try:
+        return urllib3.Retry().parse_retry_after(retry_after)
+    except urllib3.exceptions.InvalidHeader:
+        return 0

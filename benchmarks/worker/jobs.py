@@ -142,20 +142,21 @@ class Jobs:
 
     def prepare_for_fill(self, namespace, threads):
         """Pays for what is not the cache's: the libraries, a connection, and Magnum's threads."""
+        from magnum_capi.engine.runtime import management
         from magnum_capi.kube import reader
 
-        reader.read(namespace)
+        reader.read(management(), namespace)
         everyone = threading.Barrier(threads)
         with ThreadPoolExecutor(threads) as pool:
             list(pool.map(lambda _: everyone.wait(), range(threads)))
 
     def fill(self, namespaces):
         """Asks a cold cache for all at once. Returns the seconds taken and the objects seen."""
-        from magnum_capi.kube import reader
+        from magnum_capi.engine.runtime import current
 
         def wait_for(namespace):
             # A poll would give up sooner, and read directly.
-            while not (snapshot := reader.cached(namespace)) and time.monotonic() < began + 600:
+            while not (snapshot := current().cached(namespace)) and time.monotonic() < began + 600:
                 time.sleep(1)
             return snapshot
 

@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from magnum_capi.cli import config, output, previews
+from magnum_capi.engine.runtime import management
 from magnum_capi.errors import InvalidInput
 from magnum_capi.fleet import inventory, lease
 from magnum_capi.fleet.waves import Job, Member, Pace, Run, Stage, interval
-from magnum_capi.kube.client import management
 from magnum_capi.spec.labels.reading import shown
 from magnum_capi.status.reasons import counted
 from magnum_capi.text import printable

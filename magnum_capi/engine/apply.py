@@ -9,9 +9,9 @@ from magnum_capi import kinds, logs, rows
 from magnum_capi.cloud import server_groups
 from magnum_capi.engine import cloud_calls, probes
 from magnum_capi.engine.observe import rows_again
+from magnum_capi.engine.runtime import management
 from magnum_capi.errors import Conflict, DriverError, Misconfigured, Unavailable
 from magnum_capi.kinds import Object
-from magnum_capi.kube.client import management
 from magnum_capi.manifests import cluster as cluster_manifests
 from magnum_capi.objects import changes, decode
 from magnum_capi.objects.observed import Machine, Observed, ResourceSetPart
@@ -57,7 +57,7 @@ def _apply(context: Any, view: View, action: Action) -> View:
         return _change_row(view, action)
     match action:
         case actions.Create():
-            return _create(view, action.obj, action.unless_present)
+            return _create(context, view, action.obj, action.unless_present)
         case actions.Replace():
             return _replace(view, action.obj)
         case actions.Patch():
@@ -76,7 +76,7 @@ def _apply(context: Any, view: View, action: Action) -> View:
         case actions.SaveRecord():
             saved = dataclasses.replace(view, stored=action.record)
             obj = cluster_manifests.stored_record(saved.renderer, action.record)
-            return _put(saved, obj) if _found(view, RECORD) else _create(saved, obj, True)
+            return _put(saved, obj) if _found(view, RECORD) else _create(context, saved, obj, True)
         case actions.SwapCredential():
             return _put(view, action.secret)
     assert_never(action)
@@ -100,7 +100,7 @@ def _change_row(view: View, action: actions.RowChange) -> View:
     return dataclasses.replace(view, groups=groups)
 
 
-def _create(view: View, obj: Object, unless_present: bool) -> View:
+def _create(context: Any, view: View, obj: Object, unless_present: bool) -> View:
     """Makes the object, unless the deletion of its cluster or group has begun."""
     ref = Ref.of(obj)
     if not rows.deletion_begun(view.row.uuid, ref.group):
@@ -114,7 +114,7 @@ def _create(view: View, obj: Object, unless_present: bool) -> View:
             return view
         # The delete has looked before this was there, and will not look again.
         if _found(view, ref):
-            steps(None, now, [Step(None, (actions.Delete(ref, actions.Grounds.OVERTAKEN),))])
+            steps(context, now, [Step(None, (actions.Delete(ref, actions.Grounds.OVERTAKEN),))])
     raise Conflict("A delete has overtaken this request.")
 
 

@@ -6,16 +6,15 @@ no lock is needed: whoever loses a race gets a Conflict and starts again.
 
 import dataclasses
 import functools
-import time
 import zlib
 from collections.abc import Callable
 
 from magnum_capi import conf, kinds, rows
 from magnum_capi.engine import server_causes
+from magnum_capi.engine.runtime import current, management
 from magnum_capi.errors import DamagedRecord, InvalidInput
 from magnum_capi.kinds import Kind
 from magnum_capi.kube import reader
-from magnum_capi.kube.client import management
 from magnum_capi.objects import decode, ownership, servers
 from magnum_capi.objects.observed import Snapshot, StoredRecord
 from magnum_capi.plan.actions import RECORD, Ref
@@ -33,7 +32,7 @@ class ClusterGone(InvalidInput):
 
 
 def everything(uuid: str) -> View:
-    return of(uuid, reader.read(Names(uuid).namespace))
+    return of(uuid, reader.read(management(), Names(uuid).namespace))
 
 
 def rows_alone(uuid: str) -> View:
@@ -47,11 +46,11 @@ def orphan(found: Orphan) -> View:
     was found missing belong to no create that is under way.
     """
     own = Names(found.uuid)
-    objects, neighbours = ownership.divided(reader.read(own.namespace), own)
+    objects, neighbours = ownership.divided(reader.read(management(), own.namespace), own)
     if rows.cluster(found.uuid):
         raise InvalidInput(f"Magnum knows cluster {found.uuid}. Run openstack coe cluster delete.")
     row = _stand_in(found.uuid, found.name, found.project_id, fields.DELETE_IN_PROGRESS)
-    view = View(objects, _record(objects), row, {}, conf.settings(), time.time())
+    view = View(objects, _record(objects), row, {}, conf.settings(), current().clock.now())
     return dataclasses.replace(view, neighbours=neighbours, orphan=found)
 
 
@@ -77,7 +76,9 @@ def record_and(*others: Kind) -> Observer:
 
 
 def objects_again(view: View) -> View:
-    objects, neighbours = ownership.divided(reader.read(view.names.namespace), view.names)
+    objects, neighbours = ownership.divided(
+        reader.read(management(), view.names.namespace), view.names
+    )
     return dataclasses.replace(
         view, objects=objects, neighbours=neighbours, stored=_record(objects), tried=()
     )
@@ -93,7 +94,7 @@ def rows_or_purged(uuid: str) -> View:
     row, members = rows.cluster_and_groups(uuid)
     row = row or _stand_in(uuid, uuid, "", fields.DELETE_COMPLETE)
     groups = {group.uuid: group for group in members}
-    return View(Snapshot(), None, row, groups, conf.settings(), time.time())
+    return View(Snapshot(), None, row, groups, conf.settings(), current().clock.now())
 
 
 def again(view: View, refs: frozenset[Ref]) -> View:
@@ -116,7 +117,7 @@ def of(uuid: str, objects: Snapshot, *, fresh: bool = True) -> View:
     if not row:
         raise ClusterGone("The cluster has been deleted.")
     groups = {group.uuid: group for group in members}
-    now = time.time()
+    now = current().clock.now()
     causes, expire_at = server_causes.find(Names(uuid), objects, now)
     objects = servers.explained(objects, causes)
     return View(

@@ -9,9 +9,9 @@ from typing import Any
 from magnum_capi import kinds
 from magnum_capi.cloud import server_groups
 from magnum_capi.engine import loop, probes
+from magnum_capi.engine.runtime import management
 from magnum_capi.errors import DriverError
 from magnum_capi.kinds import Object
-from magnum_capi.kube.client import management
 from magnum_capi.manifests import finished
 from magnum_capi.manifests import group as group_manifests
 from magnum_capi.objects import changes, decode

@@ -13,12 +13,6 @@ REST_FACTOR = 4
 FIRST_BACK_OFF, LONGEST_REST = 0.5, 60.0
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
-    failed: bool = False
-    again_in: float = math.inf
-
-
 @dataclass(slots=True)
 class _Entry:
     due: float = math.inf
@@ -61,13 +55,12 @@ class Schedule:
                 del self._entries[key]
         return None
 
-    def finish(self, key: str, began: float, now: float, outcome: Outcome) -> None:
+    def finish(self, key: str, began: float, now: float, failed: bool) -> None:
         entry = self._entries[key]
-        entry.running, entry.failures = False, entry.failures + 1 if outcome.failed else 0
-        back_off = FIRST_BACK_OFF * 2 ** min(entry.failures - 1, 10) if outcome.failed else 0
+        entry.running, entry.failures = False, entry.failures + 1 if failed else 0
+        back_off = FIRST_BACK_OFF * 2 ** min(entry.failures - 1, 10) if failed else 0
         entry.rests_until = now + min(max(REST_FACTOR * (now - began), back_off), LONGEST_REST)
-        wanted = min(entry.due, now if outcome.failed else now + outcome.again_in)
-        entry.due = max(wanted, entry.rests_until)
+        entry.due = max(now if failed else entry.due, entry.rests_until)
         self._look_at(key, entry.rests_until if entry.due == math.inf else entry.due)
 
     def _look_at(self, key: str, at: float) -> None:
@@ -81,9 +74,12 @@ class Schedule:
 
 
 class Queue:
-    """Runs ``work`` on daemon threads, never twice at once for one key. It must not raise."""
+    """Runs ``work`` on daemon threads, never twice at once for one key.
 
-    def __init__(self, work: Callable[[str], Outcome], workers: int) -> None:
+    It must not raise. If it gives False, it is run again after a pause.
+    """
+
+    def __init__(self, work: Callable[[str], bool], workers: int) -> None:
         self.workers = workers
         self._work, self._schedule = work, Schedule()
         self._changed = threading.Condition()
@@ -107,9 +103,9 @@ class Queue:
     def _serve(self) -> None:
         while key := self._next():
             began = time.monotonic()
-            outcome = self._work(key)
+            failed = not self._work(key)
             with self._changed:
-                self._schedule.finish(key, began, time.monotonic(), outcome)
+                self._schedule.finish(key, began, time.monotonic(), failed)
                 self._changed.notify_all()
 
     def _next(self) -> str | None:

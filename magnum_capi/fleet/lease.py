@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 
 from magnum_capi import kinds
+from magnum_capi.engine.runtime import management
 from magnum_capi.errors import Conflict, DriverError, Misconfigured
 from magnum_capi.kinds import Object
-from magnum_capi.kube.client import management
 from magnum_capi.spec.names import SYSTEM_NAMESPACE
 
 NAME = "magnum-capi-fleet"

@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from magnum_capi import rows
-from magnum_capi.engine import observe, preview
+from magnum_capi.engine import observe, preview, runtime
+from magnum_capi.engine.runtime import management
 from magnum_capi.errors import Code, DriverError
 from magnum_capi.fleet import inventory, trial
-from magnum_capi.kube import reader
-from magnum_capi.kube.client import management
 from magnum_capi.objects.changes import Change
 from magnum_capi.objects.history import CountChange
 from magnum_capi.objects.observed import Release
@@ -112,16 +111,16 @@ def gather(clusters: list[Any]) -> tuple[list[ClusterState], DriverError | None]
             except DriverError as error:
                 state.error = error.operator_text
     finally:
-        reader.stop()
+        runtime.current().stop()
     return states, None
 
 
 def observed(uuid: str, *, many: bool) -> View:
     """As in a poll, only a cluster that seems to need something is read again.
 
-    With ``many``, one list of each kind serves them all, until ``reader.stop``.
+    With ``many``, one list of each kind serves them all, until the runtime is stopped.
     """
-    cached = reader.cached(Names(uuid).namespace) if many else None
+    cached = runtime.current().cached(Names(uuid).namespace) if many else None
     if cached is not None:
         view = observe.of(uuid, cached, fresh=False)
         if (plan := reconcile.plan(view)).is_empty and not plan.faults:

@@ -10,13 +10,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from magnum_capi.engine import loop, observe, preview
+from magnum_capi.engine import loop, observe, preview, runtime
 from magnum_capi.engine.observe import ClusterGone
 from magnum_capi.errors import Conflict, DriverError, InvalidInput, Unavailable
 from magnum_capi.fleet import survey, trial
 from magnum_capi.fleet.trial import Standing, State
 from magnum_capi.kinds import Object
-from magnum_capi.kube import reader
 from magnum_capi.operations import common
 from magnum_capi.plan import commits, health, reconcile
 from magnum_capi.plan.actions import SaveRecord
@@ -132,7 +131,7 @@ class Run:
                 if self._examine(member, chosen=row.uuid in chosen, many=many):
                     self.members.append(member)
         finally:
-            reader.stop()
+            runtime.current().stop()
         self.members.sort(key=lambda m: (not m.retry, m.uuid != self.pace.canary, m.nodes))
 
     def at(self, *stages: Stage) -> list[Member]:

@@ -143,7 +143,7 @@ class Cache:
         def objects() -> Iterator[Object]:
             nonlocal version
             pages = self.client.pages(
-                kind, None, _selector(kind), kind in METADATA_ONLY, slim.page_decoder(kind)
+                kind, None, selector(kind), kind in METADATA_ONLY, slim.page_decoder(kind)
             )
             for page in pages:
                 if self._states[kind] is _State.FAILED:
@@ -161,7 +161,7 @@ class Cache:
         """Returns the version from which to go on."""
         seconds = max(1, round(self._watch_seconds * random.uniform(0.75, 1)))
         events = self.client.watch(
-            kind, _selector(kind), kind in METADATA_ONLY, version, seconds, self._cutoffs[kind]
+            kind, selector(kind), kind in METADATA_ONLY, version, seconds, self._cutoffs[kind]
         )
         heard = 0.0
         try:
@@ -210,7 +210,7 @@ def _watch_of(kind: Kind) -> failures.Call:
     return failures.Call("watch", "", kind)
 
 
-def _selector(kind: Kind) -> str:
+def selector(kind: Kind) -> str:
     # Cluster API makes the kubeconfig Secret, and CAPO the servers. They lack the driver's label.
     theirs = kind in (kinds.SECRET, kinds.OPENSTACK_SERVER)
     return names.CLUSTER_NAME_LABEL if theirs else names.CLUSTER_UUID_LABEL

@@ -1,14 +1,11 @@
 """The management cluster's API, in plain dicts."""
 
 import contextlib
-import os
-import threading
 from collections.abc import Generator, Iterator
 from urllib.parse import quote, urlencode
 
 import msgspec
 
-from magnum_capi import conf
 from magnum_capi.kinds import Kind, Object
 from magnum_capi.kube.cutoff import Cutoff
 from magnum_capi.kube.failures import Call, Missing, NotServed
@@ -156,27 +153,3 @@ def _on_one(
 ) -> Call:
     path = f"{_path(kind, namespace or '')}/{_segment(name)}{_query(query or {})}"
     return Call(verb, path, kind, name)
-
-
-_lock = threading.Lock()
-_client: Client | None = None
-
-
-def management() -> Client:
-    """This process's client."""
-    global _client
-    settings = conf.settings()
-    options = (settings.kubeconfig, settings.kube_timeout)
-    with _lock:
-        if not _client or _client.options != options:
-            _client = Client(*options)
-        return _client
-
-
-def _after_fork() -> None:
-    """The connections are the parent's, and the thread that held the lock is gone."""
-    global _lock, _client
-    _lock, _client = threading.Lock(), None
-
-
-os.register_at_fork(after_in_child=_after_fork)

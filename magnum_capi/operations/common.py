@@ -8,11 +8,10 @@ from typing import Any
 from magnum_capi import conf, rows
 from magnum_capi.cloud import logins, projects
 from magnum_capi.cloud.catalog import CloudCatalog
-from magnum_capi.engine import loop, observe, probes
+from magnum_capi.engine import controllers, loop, observe, probes
 from magnum_capi.engine.loop import Planner
 from magnum_capi.engine.observe import Observer
 from magnum_capi.errors import CredentialRejected
-from magnum_capi.kube import controllers
 from magnum_capi.plan import commits
 from magnum_capi.plan.actions import DiscardAuthorities
 from magnum_capi.plan.commits import Commit, Facts

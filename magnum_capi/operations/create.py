@@ -23,7 +23,7 @@ from magnum_capi.spec.cluster import Resolved
 
 
 def create(context: Any, magnum_cluster: Any) -> None:
-    with undone_if_overtaken(magnum_cluster.uuid):
+    with undone_if_overtaken(context, magnum_cluster.uuid):
         # The certificates' references are not saved yet, and would be lost in a crash.
         magnum_cluster.save()
         _make(context, magnum_cluster)
@@ -32,7 +32,7 @@ def create(context: Any, magnum_cluster: Any) -> None:
 
 
 @contextlib.contextmanager
-def undone_if_overtaken(uuid: str, group_uuid: str | None = None) -> Iterator[None]:
+def undone_if_overtaken(context: Any, uuid: str, group_uuid: str | None = None) -> Iterator[None]:
     """Magnum makes the rows of a new group without looking for a delete.
 
     It would also put the request's failure over the delete's status, so none is reported.
@@ -43,7 +43,7 @@ def undone_if_overtaken(uuid: str, group_uuid: str | None = None) -> Iterator[No
         if not rows.deletion_begun(uuid, group_uuid):
             raise
     if (view := observe.rows_or_purged(uuid)).row.status == fields.DELETE_COMPLETE:
-        loop.commit(None, view, *map(DestroyRow, view.groups))
+        loop.commit(context, view, *map(DestroyRow, view.groups))
 
 
 def _make(context: Any, magnum_cluster: Any) -> None:

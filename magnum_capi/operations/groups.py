@@ -14,7 +14,7 @@ from magnum_capi.plan.commits import upgrade as upgrades
 
 def add(context: Any, cluster_uuid: str, uuid: str) -> None:
     decide, observer = partial(groups.add, uuid), observe.record_and(kinds.CLUSTER)
-    with create.undone_if_overtaken(cluster_uuid, uuid):
+    with create.undone_if_overtaken(context, cluster_uuid, uuid):
         view = common.commit(context, cluster_uuid, decide, observer, groups.before_add)
         with loop.left_to_polls(cluster_uuid):
             loop.converge(context, view, partial(groups.after_add, uuid))

@@ -6,8 +6,8 @@ from magnum_capi import kinds, rows
 from magnum_capi.cloud import credentials
 from magnum_capi.engine import loop, observe, preview, probes
 from magnum_capi.engine.preview import Preview
+from magnum_capi.engine.runtime import management
 from magnum_capi.errors import Misconfigured, Unavailable
-from magnum_capi.kube.client import management
 from magnum_capi.objects.observed import Scalable
 from magnum_capi.operations import common
 from magnum_capi.plan import commits, reconcile, teardown

@@ -5,8 +5,8 @@ from typing import Any
 from magnum_capi import kinds, rows
 from magnum_capi.cloud import credentials
 from magnum_capi.engine import loop, observe
+from magnum_capi.engine.runtime import management
 from magnum_capi.errors import Conflict, DriverError, InvalidInput
-from magnum_capi.kube.client import management
 from magnum_capi.manifests import credential as manifests
 from magnum_capi.operations import common
 from magnum_capi.plan import reconcile

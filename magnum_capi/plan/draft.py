@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable
 from magnum_capi.errors import DriverError, Unavailable
 from magnum_capi.plan import actions, guard
 from magnum_capi.plan.actions import Action, Confirm, Need, Plan, Step
-from magnum_capi.plan.view import View
+from magnum_capi.plan.view import Trigger, View
 from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import CLUSTER, Fault, Subject
 
@@ -64,7 +64,8 @@ class Draft:
         # What has failed, or has not held, is not tried again in the same pass.
         if not changes or changes[0] in self.view.tried:
             return
-        if not self.view.may_end and any(_ends_operation(self.view, each) for each in changes):
+        silent = self.view.trigger in (Trigger.HEALTH, Trigger.WATCH)
+        if silent and any(_ends_operation(self.view, each) for each in changes):
             self.clock.expire_at(self.view.now)  # The status poll must plan for itself.
             return
         for action in changes:

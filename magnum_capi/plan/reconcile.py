@@ -26,7 +26,7 @@ from magnum_capi.plan import (
 )
 from magnum_capi.plan.actions import RECORD, Confirm, Grounds, Plan, Ref, Step
 from magnum_capi.plan.draft import Draft
-from magnum_capi.plan.view import MISSING_RECORD, View
+from magnum_capi.plan.view import MISSING_RECORD, Trigger, View
 from magnum_capi.spec import bounds, fields
 from magnum_capi.spec.labels import reading
 from magnum_capi.status.clock import epoch
@@ -170,7 +170,7 @@ def _converge(draft: Draft) -> None:
     draft.add(spares.steps(view), SPARES)
     if draft.is_empty and not (addons.may_hold_old_credential(view) or ADDONS in draft.errors):
         draft.add(credential.revocation(view))
-    if view.row.failed and not view.may_clear_failure:
+    if view.row.failed and view.trigger is Trigger.WATCH:
         clock.expire_at(view.now)  # The health poll must plan for itself.
     elif draft.is_empty:
         draft.add([row_status.step(view, draft.errors, clock)])

@@ -1,5 +1,6 @@
 """All that a plan may depend on."""
 
+import enum
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -35,6 +36,17 @@ MISSING_RECORD = (
     "The management cluster has no record of this cluster, whose nodes may still be running. Ask "
     "the operator to check the driver's kubeconfig, or to run magnum-capi repair."
 )
+
+
+class Trigger(enum.Enum):
+    """What has begun a pass."""
+
+    REQUEST = enum.auto()
+    # Of the three below, only this one sends the notification that ends an operation.
+    STATUS = enum.auto()
+    HEALTH = enum.auto()
+    # It comes at once, and would take a failure away before any client has seen it.
+    WATCH = enum.auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,10 +107,7 @@ class View:
     # Of a view from the cache: the groups' objects that were read again, along with the Cluster,
     # the record and the rows.
     reread: frozenset[Ref] = frozenset()
-    # Only Magnum's status poll sends the notification that ends an operation.
-    may_end: bool = True
-    # A pass comes at once, and would take a failure away before any client has seen it.
-    may_clear_failure: bool = True
+    trigger: Trigger = Trigger.REQUEST
     # Since when this process has followed the cluster with no outage or pause.
     watched_since: float = 0
     probes: Probes = Probes()

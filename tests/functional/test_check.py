@@ -16,7 +16,7 @@ from keystoneauth1.access.service_catalog import ServiceCatalogV3
 from magnum_capi import kinds
 from magnum_capi.cli.checks import trust
 from magnum_capi.cloud import credentials
-from magnum_capi.kube import controllers
+from magnum_capi.engine import controllers
 from magnum_capi.sandbox import accounts, crds
 from magnum_capi.sandbox.controllers import leases, pki
 from magnum_capi.sandbox.kube_client import path_of

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from magnum_capi import kinds
-from magnum_capi.engine import last_seen, polls
+from magnum_capi.engine import polls
 from magnum_capi.plan import reconcile
 from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.sandbox.controllers.objects import deleting, uid
@@ -233,18 +233,17 @@ def test_an_outage_fails_no_create(rig, monkeypatch, cause):
     cluster = rig.start(*NOTHING)
     cluster.create(2, **AUTOSCALED).finish()
     rig.poll("status")
+    rig.conductors[0].longest_gap = 300
     with monkeypatch.context() as patch:
-        patch.setattr(last_seen, "GAP", 300)
         rig.pause(cause == "a pause")
         if cause == "no management cluster":
             outage(patch)
-            patch.setattr(polls.reader, "cached", lambda namespace: None)
+            patch.setattr(rig.conductors[0], "cached", lambda namespace: None)
         for _ in range(20):
             rig.wait(200)
             if cause != "no conductor":
                 rig.poll("status")
         patch.undo()
-        patch.setattr(last_seen, "GAP", 300)
         rig.pause(False)
         run_for(rig, 40, 10)
     assert cluster.row["status"] == "CREATE_COMPLETE"

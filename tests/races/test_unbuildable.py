@@ -3,7 +3,7 @@
 import pytest
 
 from magnum_capi.conf import CONF
-from magnum_capi.kube import controllers
+from magnum_capi.engine import controllers
 from tests.support.rig.cluster import VERSIONS, create_template
 from tests.support.rig.looks import done, nodes, refusal
 from tests.support.rig.scenes import CREATED, NOTHING

@@ -1,12 +1,8 @@
 """Passes that the watch starts. The random histories interleave them with all the rest."""
 
-import time
-
 import pytest
-from magnum.common.context import make_admin_context
 
 from magnum_capi import kinds
-from magnum_capi.engine import watch
 from magnum_capi.kube import reader
 from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.spec.annotations import MAX_SIZE
@@ -86,19 +82,15 @@ def test_a_pass_leaves_a_refusal_for_clients_to_see(rig):
 
 
 def test_a_pass_asks_to_be_woken_when_a_refused_server_is_due(rig):
-    cluster, wakes = rig.start(*CREATED), []
+    cluster = rig.start(*CREATED)
     done(cluster.label(autoscaler_failover_enabled="false"))
     turn(cluster, Knob.SERVER_ERROR, "Quota exceeded")
     rig.scale(cluster.deployment(), 3)
     rig.step_controllers()
     refused = nodes(cluster)
     rig.poll("watch")
-    rig.conductors[0].catch_up()
-    admin = make_admin_context(all_tenants=True)
-    rig.task(
-        cluster, "watch", {}, lambda: wakes.append(watch.run_pass(admin, cluster.uuid))
-    ).finish()
-    assert (wakes, nodes(cluster)) == ([time.time() + 10], refused)
+    rig.poll("watch")
+    assert (rig.conductors[0].wakes[-1], nodes(cluster)) == (10, refused)
     rig.wait(10)
     rig.poll("watch")
     assert len(refused - nodes(cluster)) == 1

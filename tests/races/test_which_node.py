@@ -3,8 +3,8 @@
 import pytest
 
 from magnum_capi import kinds
+from magnum_capi.engine.runtime import management
 from magnum_capi.errors import Misconfigured
-from magnum_capi.kube.client import management
 from magnum_capi.plan.removals import PATIENCE
 from magnum_capi.sandbox.controllers.objects import annotations, name
 from magnum_capi.spec.annotations import DELETE_MACHINE

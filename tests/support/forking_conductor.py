@@ -1,6 +1,5 @@
 """Uses the cache and its queue before and after a fork, on native or green threads."""
 
-import math
 import os
 import sys
 
@@ -12,10 +11,10 @@ def main(threads, kubeconfig, slow_kubeconfig, uuid):
         eventlet.monkey_patch()
 
     from magnum_capi import conf
-    from magnum_capi.engine import watch
+    from magnum_capi.engine import polls, runtime  # noqa: F401
     from magnum_capi.errors import Unavailable
     from magnum_capi.kinds import CONFIG_MAP
-    from magnum_capi.kube import client, reader, workload  # noqa: F401
+    from magnum_capi.kube import client
     from magnum_capi.spec.names import Names
     from tests.support.objects import labelled
     from tests.support.waiting import eventually
@@ -25,14 +24,20 @@ def main(threads, kubeconfig, slow_kubeconfig, uuid):
     names = Names(uuid)
 
     passes = []
-    watch.run_pass = lambda context, cluster: passes.append((os.getpid(), cluster)) or math.inf
+
+    def note(cluster):
+        passes.append((os.getpid(), cluster))
+        return True
 
     def write_and_see(who, name):
-        watch.start()
-        eventually(lambda: reader.cached(names.namespace))
+        process = runtime.current()
+        process.serve(note)
+        eventually(lambda: process.cached(names.namespace))
         passes.clear()
-        client.management().create(labelled(CONFIG_MAP, names, name))
-        eventually(lambda: (seen := reader.cached(names.namespace)) and seen.find(CONFIG_MAP, name))
+        process.management().create(labelled(CONFIG_MAP, names, name))
+        eventually(
+            lambda: (seen := process.cached(names.namespace)) and seen.find(CONFIG_MAP, name)
+        )
         eventually(lambda: (os.getpid(), uuid) in passes)
         print(who, flush=True)
 

@@ -7,9 +7,9 @@ import pytest
 from magnum_capi import kinds
 from magnum_capi.cli.checks import releases
 from magnum_capi.conf import Settings
+from magnum_capi.engine import controllers
+from magnum_capi.engine.controllers import CAPO, CONTROL_PLANE, CORE, HELM
 from magnum_capi.errors import InvalidInput, Misconfigured
-from magnum_capi.kube import controllers
-from magnum_capi.kube.controllers import CAPO, CONTROL_PLANE, CORE, HELM
 from magnum_capi.objects.decode import decode
 from magnum_capi.sandbox.controllers.leases import RELEASES
 from magnum_capi.spec import cluster_api

@@ -7,10 +7,10 @@ from magnum_capi import conf, kinds
 from magnum_capi.cli.checks import options
 from magnum_capi.cli.checks.finding import Finding, failure, fine
 from magnum_capi.conf import Settings
+from magnum_capi.engine.runtime import management
 from magnum_capi.errors import DriverError, Unavailable
 from magnum_capi.kinds import Kind, Object
 from magnum_capi.kube import reader
-from magnum_capi.kube.client import management
 from magnum_capi.spec import cluster_api
 
 CLUSTER_API = f"Cluster API {cluster_api.SOUND} (clusterctl init --infrastructure openstack)"

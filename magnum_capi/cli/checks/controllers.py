@@ -10,9 +10,9 @@ from magnum_capi.cli.checks import api
 from magnum_capi.cli.checks.finding import Finding, failure, fine
 from magnum_capi.conf import Settings
 from magnum_capi.engine import probes
+from magnum_capi.engine.runtime import management
 from magnum_capi.errors import Misconfigured
 from magnum_capi.kinds import Object
-from magnum_capi.kube.client import management
 from magnum_capi.spec.features import Features
 
 # Each controller's Lease, its name, and what installs it. management.yaml names the same Leases.

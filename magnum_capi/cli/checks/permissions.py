@@ -8,8 +8,8 @@ from magnum_capi.cli import shipped
 from magnum_capi.cli.checks import options
 from magnum_capi.cli.checks.finding import Finding, failure, fine, warning
 from magnum_capi.conf import Settings
+from magnum_capi.engine.runtime import management
 from magnum_capi.kinds import Kind
-from magnum_capi.kube.client import management
 
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 

@@ -6,8 +6,8 @@ from magnum_capi.cli import shipped
 from magnum_capi.cli.checks import api
 from magnum_capi.cli.checks.finding import Finding, failure, fine, warning
 from magnum_capi.conf import Settings
+from magnum_capi.engine import controllers
 from magnum_capi.errors import Misconfigured
-from magnum_capi.kube import controllers
 from magnum_capi.spec import cluster_api
 from magnum_capi.spec.cluster_api import Release
 

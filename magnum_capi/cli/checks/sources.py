@@ -7,8 +7,8 @@ from magnum_capi.cli import artifacts, shipped
 from magnum_capi.cli.checks import options
 from magnum_capi.cli.checks.finding import Finding, failure, fine
 from magnum_capi.conf import Settings
+from magnum_capi.engine.runtime import management
 from magnum_capi.kinds import Object
-from magnum_capi.kube.client import management
 from magnum_capi.spec import names, versions
 
 

@@ -5,11 +5,10 @@ import dataclasses
 
 from magnum_capi.cli import config, diff_summary, output, previews
 from magnum_capi.cli.diff_summary import Entry
-from magnum_capi.engine import observe, preview
+from magnum_capi.engine import observe, preview, runtime
 from magnum_capi.engine.preview import Preview
 from magnum_capi.errors import DriverError, InvalidInput, Unavailable
 from magnum_capi.fleet import inventory, survey
-from magnum_capi.kube import reader
 from magnum_capi.operations import common
 from magnum_capi.plan import commits, health, reconcile
 from magnum_capi.plan.actions import MakeServerGroup, Step
@@ -64,7 +63,7 @@ def _run_for_all(args: argparse.Namespace) -> int:
             except DriverError as error:
                 entries.append(Entry(row.name or "", row.uuid, Preview(), error.operator_text))
     finally:
-        reader.stop()
+        runtime.current().stop()
     if args.format == "json":
         output.as_json(
             [

@@ -12,10 +12,10 @@ from magnum_capi.cli import config, orphan_delete, output
 from magnum_capi.cloud import credential_search
 from magnum_capi.cloud.credential_search import Found
 from magnum_capi.engine import probes
+from magnum_capi.engine.runtime import management
 from magnum_capi.errors import CredentialRejected, InvalidInput, Misconfigured, Unavailable
 from magnum_capi.fleet import inventory
 from magnum_capi.kinds import Object
-from magnum_capi.kube.client import management
 from magnum_capi.plan.view import Orphan
 from magnum_capi.spec import annotations, names
 from magnum_capi.spec.labels.reading import shown

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from magnum_capi import conf
-from magnum_capi.kube import reader
+from magnum_capi.engine import runtime
 from magnum_capi.kube.client import Client
 from magnum_capi.spec.names import Names
 from tests.support import fake_api
@@ -29,7 +29,7 @@ def configure():
         changed.update(options)
 
     yield override
-    reader.stop()
+    runtime.install(runtime.Runtime()).stop()
     for name in changed:
         conf.CONF.clear_override(name, conf.GROUP)
 

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from magnum_capi import kinds
+from magnum_capi.engine.runtime import current, management
 from magnum_capi.kinds import CONFIG_MAP, NAMESPACE, SECRET, Kind
 from magnum_capi.kube import client as client_module
 from magnum_capi.kube import reader, store
@@ -77,7 +78,7 @@ def test_a_direct_read_goes_in_order_and_needs_no_labels(kube, driver, names):
     del stripped["metadata"]["labels"]
     kube.client().create(stripped)
     audit = AuditLog(kube)
-    snapshot = reader.read(names.namespace)
+    snapshot = reader.read(management(), names.namespace)
     assert snapshot.find(CONFIG_MAP, "stripped") and snapshot.find(NAMESPACE, names.namespace)
 
     def in_order():
@@ -91,14 +92,14 @@ def test_a_direct_read_goes_in_order_and_needs_no_labels(kube, driver, names):
 
 def test_a_direct_read_of_no_namespace_is_one_request(kube, driver):
     audit = AuditLog(kube)
-    assert not list(reader.read("magnum-absent"))
+    assert not list(reader.read(management(), "magnum-absent"))
     assert len(eventually(lambda: audit.events(namespace="magnum-absent"))) == 1
 
 
 def test_polls_that_arrive_together_share_one_fill(kube, driver, names):
     audit = AuditLog(kube)
     with ThreadPoolExecutor(50) as pool:
-        snapshots = list(pool.map(reader.cached, [names.namespace] * 50))
+        snapshots = list(pool.map(current().cached, [names.namespace] * 50))
     assert all(snapshot is snapshots[0] for snapshot in snapshots)
     assert snapshots[0].find(NAMESPACE, names.namespace)
     eventually(lambda: sorted(resources(audit, "list")) == sorted(k.plural for k in decode.KINDS))
@@ -106,32 +107,32 @@ def test_polls_that_arrive_together_share_one_fill(kube, driver, names):
 
 def test_a_snapshot_stays_the_same_object_until_its_own_namespace_changes(kube, driver, new_names):
     admin, mine, other = kube.client(), new_names(), new_names()
-    before = wait_to_see(reader.cached, mine)
+    before = wait_to_see(current().cached, mine)
     made = admin.create(labelled(CONFIG_MAP, other, "a"))
-    first = wait_to_see(reader.cached, other, "a")
+    first = wait_to_see(current().cached, other, "a")
     admin.patch(made, {"data": {"k": "v"}})
-    eventually(lambda: reader.cached(other.namespace) is not first)
+    eventually(lambda: current().cached(other.namespace) is not first)
     assert first.find(CONFIG_MAP, "a").resource_version == made["metadata"]["resourceVersion"]
     admin.patch(made, {"metadata": {"labels": {CLUSTER_UUID_LABEL: None}}})
-    wait_to_see(reader.cached, other)
-    assert reader.cached(mine.namespace) is before
+    wait_to_see(current().cached, other)
+    assert current().cached(mine.namespace) is before
 
 
 def test_a_kubeconfig_is_seen_by_cluster_apis_label_in_magnums_namespaces(kube, driver, names):
-    wait_to_see(reader.cached, names)
+    wait_to_see(current().cached, names)
     for namespace in ("default", names.namespace):
         secret = labelled(SECRET, names, names.kubeconfig)
         secret["metadata"]["namespace"] = namespace
         del secret["metadata"]["labels"][CLUSTER_UUID_LABEL]
         kube.client().create(secret)
-    eventually(lambda: reader.cached(names.namespace).find(SECRET, names.kubeconfig))
-    assert not list(reader.cached("default"))
+    eventually(lambda: current().cached(names.namespace).find(SECRET, names.kubeconfig))
+    assert not list(current().cached("default"))
 
 
 def test_the_cache_can_be_switched_off(driver, configure, names):
-    assert reader.cached(names.namespace)
+    assert current().cached(names.namespace)
     configure(watch_cache=False)
-    assert reader.cached(names.namespace) is None
+    assert current().cached(names.namespace) is None
 
 
 def test_a_fill_takes_every_page(client, names, start_cache, monkeypatch):

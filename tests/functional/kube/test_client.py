@@ -6,10 +6,11 @@ import uuid
 import pytest
 
 from magnum_capi import kinds
+from magnum_capi.engine.runtime import management
 from magnum_capi.errors import Conflict, DriverError, Misconfigured
 from magnum_capi.kinds import CONFIG_MAP, NAMESPACE, SECRET, Kind
 from magnum_capi.kube import client as client_module
-from magnum_capi.kube.client import Client, management
+from magnum_capi.kube.client import Client
 from magnum_capi.sandbox.management import DRIVER_ACCOUNT
 from magnum_capi.spec.names import SYSTEM_NAMESPACE, Names
 from tests.support.fake_api import encoded

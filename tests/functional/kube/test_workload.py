@@ -10,8 +10,10 @@ import pytest
 import yaml
 
 from magnum_capi import conf
+from magnum_capi.engine.runtime import management
 from magnum_capi.kinds import CONFIG_MAP, MACHINE, MACHINE_DEPLOYMENT, SECRET, Kind
 from magnum_capi.kube import workload
+from magnum_capi.kube.clock import ProcessClock
 from magnum_capi.objects.decode import decode
 from magnum_capi.objects.observed import Snapshot
 from magnum_capi.sandbox.loopback import HOST
@@ -39,7 +41,7 @@ STATUS = reply(200, {"data": {"status": "Running"}})
 
 class Workload:
     def __init__(self, admin, names, cluster, user):
-        self.admin, self.names = admin, names
+        self.admin, self.names, self.reader = admin, names, workload.Workload()
         self.secret = admin.create(labelled(SECRET, names, names.kubeconfig))
         self.renew(cluster, user)
 
@@ -57,7 +59,9 @@ class Workload:
         settings = conf.Settings(
             autoscaler_status_timeout=timeout, autoscaler_status_interval=interval
         )
-        return workload.autoscaler_status(self.names, self.snapshot, settings)
+        return self.reader.autoscaler_status(
+            management(), ProcessClock(), self.names, self.snapshot, settings
+        )
 
 
 @pytest.fixture
@@ -103,7 +107,7 @@ def test_the_services_that_release_their_address_are_read_from_a_real_api_server
             }
             admin.create(service)
         settings = conf.Settings(autoscaler_status_timeout=60)
-        found = workload.services_releasing_addresses(cluster.names, settings)
+        found = workload.services_releasing_addresses(management(), cluster.names, settings)
     assert found == (f"{cluster.names.namespace}/blog",)
 
 
@@ -123,20 +127,12 @@ def test_a_reading_is_reused_until_a_change_or_the_interval(kube, fake, new_work
     cluster.renew(fake.cluster(), {"token": "renewed"})
     assert cluster.read().fresh
     assert fake.requests[-1].headers["Authorization"] == "Bearer renewed"
-    workload.forget(cluster.names)
-    assert cluster.read().fresh
-
-
-def test_a_cluster_that_nobody_polls_is_forgotten(new_workload, monkeypatch):
-    gone, other = new_workload(), new_workload()
-    gone.read()
-    monkeypatch.setattr(workload, "UNUSED_LIFETIME", 0)
-    other.read()
-    assert gone.read().fresh
 
 
 def test_no_kubeconfig_yet():
-    reading = workload.autoscaler_status(Names(str(uuid.uuid4())), Snapshot(), conf.Settings())
+    reading = workload.Workload().autoscaler_status(
+        management(), ProcessClock(), Names(str(uuid.uuid4())), Snapshot(), conf.Settings()
+    )
     assert reading.error == "the cluster has no kubeconfig yet"
 
 

@@ -1,16 +1,19 @@
-"""What one conductor has to itself: its cache, and Magnum's two timers."""
+"""What one conductor has to itself: its runtime, and Magnum's two timers."""
 
 import contextlib
+import math
+import time
 from collections import deque
 
 from magnum.common import context
 from magnum.service import periodic
 from oslo_service import loopingcall
 
-from magnum_capi.engine import watch
-from magnum_capi.errors import DriverError
+from magnum_capi.engine import polls
+from magnum_capi.engine.runtime import Runtime
 from magnum_capi.kinds import Kind
 from magnum_capi.kube import cache, reader
+from magnum_capi.kube.clock import ProcessClock
 from magnum_capi.kube.store import Store
 from tests.support.rig import tasks
 from tests.support.rig.api import Change, selected
@@ -19,16 +22,41 @@ ADMINS = "admins"  # the project of the cloud's admins
 POLLS = {"status": "sync_cluster_status", "health": "sync_cluster_health_status"}
 
 
-class Conductor:
+class Process(Runtime):
+    """An operator's command, or the test itself. It has no cache and no threads."""
+
+    # So that no poll which a test sends is skipped.
+    polls_at_once = math.inf
+    # Time jumps here, which does not mean that the conductors were down.
+    longest_gap = math.inf
+
+    def __init__(self):
+        super().__init__(ProcessClock(time.time, time.time))
+
+    def cached(self, namespace):
+        return None
+
+    def serve(self, work):
+        """Here each pass is a task, like a poll."""
+
+
+class Conductor(Process):
     """The cache is the driver's own store. Each kind's events reach it only when they are let."""
 
     def __init__(self, api):
-        self.store = Store()
+        super().__init__()
+        self.store, self.wakes = Store(), []
         self._queues = {kind: deque() for kind in reader.kinds_read()}
         for obj in api.everything():
             self._enqueue(Change(None, obj))
         api.watchers.append(self._enqueue)
         self.catch_up()
+
+    def cached(self, namespace):
+        return self.store.get(namespace)
+
+    def wake(self, uuid, seconds):
+        self.wakes.append(seconds)
 
     def catch_up(self, kinds=None):
         for kind, queue in self._queues.items():
@@ -38,7 +66,7 @@ class Conductor:
 
     def _enqueue(self, change):
         kind = Kind.of(change.obj)
-        if kind in self._queues and selected(cache._selector(kind), change.obj):
+        if kind in self._queues and selected(cache.selector(kind), change.obj):
             self._queues[kind].append(change)
 
 
@@ -56,11 +84,7 @@ class Timer:
 
 def poll(which):
     if which == "watch":
-        # Its worker would take a failure for a reason to try again later.
-        with contextlib.suppress(DriverError):
-            watch.run_pass(
-                context.make_admin_context(all_tenants=True), tasks.current().cluster.uuid
-            )
+        polls.on_change(tasks.current().cluster.uuid)
         return
     getattr(periodic.MagnumPeriodicTasks, POLLS[which])(None, None)
 

@@ -7,8 +7,7 @@ import yaml
 from magnum.common.context import make_admin_context
 
 from magnum_capi.cli.commands.refresh import RefreshJob
-from magnum_capi.engine import observe
-from magnum_capi.fleet import survey, waves
+from magnum_capi.fleet import waves
 from magnum_capi.fleet.waves import Pace, Run
 from magnum_capi.spec.addons.refresh import Overrides
 from tests.support.rig.looks import releases
@@ -22,7 +21,6 @@ class Operator:
     def __init__(self, rig, folder, monkeypatch):
         self.rig, self.file, self.clusters = rig, folder / "addons.yaml", [rig.cluster]
         self.said, self.meanwhile = [], lambda: None
-        monkeypatch.setattr(survey, "observed", lambda uuid, many: observe.everything(uuid))
         monkeypatch.setattr(waves, "time", SimpleNamespace(monotonic=time.time, sleep=self.wait))
 
     def start(self, *scene):

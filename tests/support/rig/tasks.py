@@ -3,6 +3,8 @@
 import math
 import threading
 
+from magnum_capi.engine import runtime
+
 _local = threading.local()
 
 
@@ -39,6 +41,7 @@ class Task:
         self._allowed = (steps, reads)
         if self.done:
             return self
+        before = runtime.install(self.conductor)
         if self._thread:
             self._go.release()
         elif steps == math.inf:
@@ -47,6 +50,7 @@ class Task:
             self._thread = threading.Thread(target=self._run, name=self.name, daemon=True)
             self._thread.start()
         self._paused.acquire()
+        runtime.install(before)
         return self
 
     def finish(self):

@@ -23,8 +23,8 @@ from magnum.conf import CONF
 from magnum.service import periodic
 
 from magnum_capi import kinds
-from magnum_capi.engine import credential_watch, last_seen, overlap, polls, server_causes
-from magnum_capi.kube import failures, reader
+from magnum_capi.engine import polls, runtime
+from magnum_capi.kube import failures
 from magnum_capi.kube.transport import Transport
 from magnum_capi.plan.count import HANDOVER
 from magnum_capi.sandbox.controllers import (
@@ -40,7 +40,7 @@ from tests.support.rig import cloud, tasks
 from tests.support.rig.api import Api, MemoryClient, Refused
 from tests.support.rig.backups import Backups
 from tests.support.rig.cluster import Cluster, create_templates
-from tests.support.rig.conductor import Conductor, Timer
+from tests.support.rig.conductor import Conductor, Process, Timer
 from tests.support.rig.controllers import Controllers
 from tests.support.rig.database import Database
 from tests.support.rig.referee import POLLS, Referee
@@ -53,8 +53,6 @@ MAX_ROUNDS = 20
 OPTIONS = {
     ("certificates", "cert_manager_type"): "x509keypair",
     ("x509", "rsa_key_size"): 1024,
-    # Here each pass is a task, like a poll.
-    ("magnum_capi", "watch_workers"): 0,
     ("magnum_capi", "read_autoscaler_status"): False,
 }
 UNTOLD = ("updated_at", "health_status", "health_status_reason")
@@ -74,12 +72,7 @@ class Rig:
         self.overridden = set()
         cloud.install(patch, self)
         patch.setattr(openstack, "refuses_credential", self._refuses_credential)
-        # The limit is per process, and here both conductors share one.
-        patch.setattr(overlap, "AT_ONCE", math.inf)
-        # Time jumps here, which does not mean that the conductors were down.
-        patch.setattr(last_seen, "GAP", math.inf)
         patch.setattr(Transport, "send", self._send)
-        patch.setattr(reader, "cached", lambda home: tasks.current().conductor.store.get(home))
         patch.setattr(periodic.loopingcall, "FixedIntervalLoopingCall", Timer)
         patch.setattr(conductor_utils, "notify_about_cluster_operation", self._notify)
         patch.setattr(rsa, "generate_private_key", _one_key)
@@ -134,12 +127,10 @@ class Rig:
         self._clock.move_to(now)
         self._random.seed(api.version)
         random.seed(api.version)
-        credential_watch._verdicts.clear()
-        server_causes._answers.clear()
-        last_seen._sighted.clear()
         self.api, self.cloud, self._memories = api, new_cloud, memories
         self.kube = MemoryClient(api)
         self.conductors = [Conductor(api), Conductor(api)]
+        runtime.install(Process())
         self.tasks, self.log, self._seen, self.notifications = [], [], {}, []
         self.writes, self.crash_after, self._idle_at = 0, None, None
         self.referee = Referee(self, subject or self.cluster)
@@ -336,6 +327,7 @@ def installed():
         for (group, option), value in OPTIONS.items():
             CONF.set_override(option, value, group)
             stack.callback(CONF.clear_override, option, group)
+        stack.callback(runtime.install, runtime.current())
         patch = stack.enter_context(pytest.MonkeyPatch.context())
         for log in (periodic.LOG, polls.LOG):
             patch.setattr(log.logger, "handlers", [_Swallowed()])

@@ -7,9 +7,9 @@ import re
 from dataclasses import dataclass
 
 from magnum_capi import kinds, logs
+from magnum_capi.engine.runtime import management
 from magnum_capi.errors import Misconfigured
 from magnum_capi.kinds import Object
-from magnum_capi.kube.client import management
 from magnum_capi.spec.cluster_api import Release
 
 LOG = logs.logger(__name__)

@@ -1,0 +1,61 @@
+"""What a process remembers of one cluster. All of it can be learned again.
+
+``due``, ``first_seen`` and ``last_seen`` are by the monotonic clock.
+"""
+
+import math
+import weakref
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+from magnum_capi.kube.workload import Workload
+from magnum_capi.objects.observed import Snapshot
+from magnum_capi.plan import health
+from magnum_capi.plan.actions import Plan
+from magnum_capi.plan.view import Trigger
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """What a pass has come to."""
+
+    plan: Plan
+    verdict: health.Verdict | None = None
+    # The status in which it left the cluster, and the reason, if it ended an operation.
+    ending: tuple[str, str | None] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Memo:
+    """While the objects, the rows and the options stay, a plan holds until its ``recheck_at``."""
+
+    objects: weakref.ref[Snapshot]  # The cache replaces it when anything in it changes.
+    rest: Hashable
+    result: Result
+
+
+@dataclass(frozen=True, slots=True)
+class CredentialTest:
+    credential: str | None
+    due: float
+    dead: bool = False
+    suspected: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ServerCause:
+    words: str | None
+    due: float
+
+
+@dataclass(slots=True)
+class Memory:
+    # The span in which passes have got through without a break.
+    first_seen: float = 0
+    last_seen: float = -math.inf
+    pinned_template: str | None = None
+    memo: Memo | None = None
+    credential: CredentialTest | None = None
+    servers: dict[str, ServerCause] = field(default_factory=dict)  # by UID
+    workload: Workload = field(default_factory=Workload)
+    polls: dict[Trigger, list[float]] = field(default_factory=dict)  # when each running one began
