@@ -1,5 +1,6 @@
 """How long a placement is held after the cloud has refused a server, and at which size."""
 
+from magnum_capi.objects.cloud_errors import CloudError
 from magnum_capi.objects.observed import Scalable, Snapshot
 from magnum_capi.objects.state import Hold
 
@@ -7,12 +8,12 @@ from magnum_capi.objects.state import Hold
 LENGTHS = (300, 600, 1200, 1800)
 
 
-def after_refusal(last: Hold | None, cause: str, now: float) -> Hold:
+def after_refusal(last: Hold | None, cause: str, kind: CloudError, now: float) -> Hold:
     """Servers that were asked for together are refused one by one, and get one hold."""
     if last and now < last.until:
         return last
     attempt = last.attempt + 1 if last and now < last.until + LENGTHS[-1] else 0
-    return Hold(int(now) + LENGTHS[min(attempt, len(LENGTHS) - 1)], attempt, cause)
+    return Hold(int(now) + LENGTHS[min(attempt, len(LENGTHS) - 1)], attempt, cause, kind)
 
 
 def unrefused(snapshot: Snapshot, deployment: Scalable) -> int:

@@ -3,7 +3,7 @@
 import contextlib
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
 import msgspec
@@ -35,11 +35,7 @@ class Hold:
     until: Number
     attempt: Number  # counts the holds in a row, from 0
     cause: str
-
-    @property
-    def kind(self) -> CloudError:
-        """The cause is the cloud's words. The driver adds its own only to those about quota."""
-        return CloudError.of(self.cause)
+    kind: CloudError = CloudError.OTHER
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +86,11 @@ def _numbers(text: str) -> list[int]:
     return list(map(int, text.split(",")))
 
 
+def _holds(text: str) -> dict[str, Any]:
+    found = msgspec.json.decode(text, type=dict[str, Hold])
+    return {name: replace(each, kind=CloudError.of(each.cause)) for name, each in found.items()}
+
+
 def _history(text: str) -> list[dict[str, Any]]:
     return [dict(zip(CountChange.__match_args__, each, strict=True)) for each in json.loads(text)]
 
@@ -98,7 +99,7 @@ def _history(text: str) -> list[dict[str, Any]]:
 SEPARATE: dict[str, tuple[str, Callable[[str], Any]]] = {
     "magnum.openstack.org/agreed-count": ("agreed", _numbers),
     "magnum.openstack.org/awaited": ("awaited", json.loads),
-    "magnum.openstack.org/holds": ("holds", json.loads),
+    "magnum.openstack.org/holds": ("holds", _holds),
     "magnum.openstack.org/history": ("history", _history),
     "magnum.openstack.org/split": ("split", json.loads),
     "magnum.openstack.org/split-applied": ("split_applied", int),

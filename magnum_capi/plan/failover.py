@@ -42,8 +42,8 @@ def steps(view: View, group: GroupSpec, scalable: Scalable, clock: Clock) -> Ite
         return
     held, parts = dict(now.holds), {part.placement.name: part for part in group.parts}
     for name, machines in withdrawn.items():
-        cause = _cause(view, parts[name], machines)
-        held[name] = holds.after_refusal(held.get(name), cause, view.now)
+        cause, kind = _cause(view, parts[name], machines)
+        held[name] = holds.after_refusal(held.get(name), cause, kind, view.now)
     # Unmarked, Cluster API could not tell them from those that are still booting.
     unmarked = (m for machines in withdrawn.values() for m in machines if not m.marked)
     marks = removals.marked(view, unmarked)
@@ -92,11 +92,10 @@ def _is_about_quota(machines: Sequence[Machine]) -> bool:
     return any(machine.error_kind is CloudError.QUOTA for machine in machines)
 
 
-def _cause(view: View, part: GroupSpec, machines: Sequence[Machine]) -> str:
+def _cause(view: View, part: GroupSpec, machines: Sequence[Machine]) -> tuple[str, CloudError]:
     # Nova is asked about the first few only.
-    words = min(machines, key=lambda each: each.refusal == servers.NO_WORDS).refusal[
-        :_LONGEST_CAUSE
-    ]
+    first = min(machines, key=lambda each: each.refusal == servers.NO_WORDS)
+    words, kind = first.refusal[:_LONGEST_CAUSE], first.error_kind
     needed = quota.of_nodes(part.node, len(machines))
-    lack = quota.shortfall(needed, view.probes.quota or {}) if _is_about_quota(machines) else ""
-    return f"{words}. The project's quota lacks {lack}" if lack else words
+    lack = quota.shortfall(needed, view.probes.quota or {}) if kind is CloudError.QUOTA else ""
+    return f"{words}. The project's quota lacks {lack}" if lack else words, kind

@@ -1,6 +1,7 @@
 import pytest
 
 from magnum_capi.objects import state
+from magnum_capi.objects.cloud_errors import CloudError
 from magnum_capi.objects.history import CountChange, Why
 from magnum_capi.objects.state import EMPTY, Awaited, Hold, Split
 from magnum_capi.spec.annotations import STATE
@@ -11,7 +12,7 @@ SEPARATE = {
     "agreed-count": ("2,4", {"agreed": {2, 4}}),
     "awaited": ('{"count":3,"since":9,"rollout":true,"replaces":["a"]}',
                 {"awaited": Awaited(3, 9, True, ("a",))}),
-    "holds": ('{"a":{"attempt":1,"cause":"full","until":9}}', {"holds": {"a": Hold(9, 1, "full")}}),
+    "holds": ('{"a":{"attempt":1,"cause":"No valid host","until":9}}', {"holds": {"a": Hold(9, 1, "No valid host", CloudError.NO_HOST)}}),
     "history": ('[[9,2,4,"resize"]]', {"history": (CountChange(9, 2, 4, Why.RESIZE),)}),
     "split": ('{"stamp":7,"moves":{"a":[2,1]},"refused":true}',
               {"split": Split(7, {"a": (2, 1)}, True)}),
