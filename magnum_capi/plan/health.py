@@ -34,7 +34,6 @@ from magnum_capi.status.findings import (
     group_subject,
     unknown,
 )
-from magnum_capi.status.reasons import fit
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,9 +98,9 @@ def assess(
             held = credential.in_secret(view) or view.record.credential
             faults = (credential.dead(held), *faults)
         certificates.check(findings, view.record, view.objects, clock)
-        for notice in outcome.notices(view.record, view.groups):
-            # The client prints both reasons, one below the other.
-            if fit(notice) not in (view.row.status_reason or ""):
+        # The client prints both reasons, one below the other.
+        if not outcome.shows_notices(view.row):
+            for notice in outcome.notices(view.record, view.groups):
                 findings.note(NOTICES, notice)
     for fault in faults:
         findings.fault(fault.subject, fault.text, fault.code)

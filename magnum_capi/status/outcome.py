@@ -7,7 +7,7 @@ from magnum_capi.spec import address_ranges, bounds, fields, labels
 from magnum_capi.spec.fields import ClusterRow, GroupRow, StatusRow
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.spec.record import Record
-from magnum_capi.status.reasons import coded, decoded, sentence
+from magnum_capi.status.reasons import REASON_LIMIT, coded, decoded, sentence
 
 _CREATING = (fields.CREATE_IN_PROGRESS, fields.CREATE_FAILED)
 _GROUPS_NAMED = 5
@@ -53,17 +53,30 @@ def derive(
     if failures:
         codes = (code for group in failures for code in decoded(group.status_reason)[1])
         return f"{operation}_FAILED", coded(_reasons(failures), codes)
-    if not (cluster.in_progress or cluster.failed or recovered):
+    ends = cluster.in_progress or cluster.failed or recovered
+    if not ends and tells_of_failure(cluster):
         return cluster.status, cluster.status_reason
     if cluster.status == fields.CREATE_COMPLETE:
         operation = "CREATE"
-    timed_out = recovered or stalled or operation == "CREATE"
-    lead = _STALLED if stalled else None if timed_out else last_failure(cluster)
+    status = f"{operation}_COMPLETE" if ends else cluster.status
+    refused = None if recovered or stalled or operation == "CREATE" else last_failure(cluster)
     # Magnum gives a refused request's reason to both the group and the cluster.
-    told = cluster.status_reason if lead and not stalled else None
-    others = [g for g in groups if g.failed and g.status_reason not in (None, told)]
-    reason = " ".join(filter(None, [lead, _reasons(others), *remarks]))
-    return f"{operation}_COMPLETE", reason or None
+    told = (None, cluster.status_reason if refused else None)
+    others = _reasons(g for g in groups if g.failed and g.status_reason not in told)
+    if lead := _STALLED if stalled else refused:
+        codes = decoded(cluster.status_reason)[1] or [Code.OPERATION]
+        return status, coded(f"{lead} {others}".strip(), codes)
+    return status, " ".join(filter(None, [others, *remarks])) or None
+
+
+def tells_of_failure(row: StatusRow) -> bool:
+    """Such a reason stays until the next operation. Any other of a complete cluster is kept true."""
+    return bool(decoded(row.status_reason)[1])
+
+
+def shows_notices(row: ClusterRow) -> bool:
+    is_whole = len(row.status_reason or "") < REASON_LIMIT
+    return is_whole and not (row.in_progress or row.failed or tells_of_failure(row))
 
 
 def failed(operation: str, reason: str, *codes: Code) -> dict[str, str]:

@@ -161,6 +161,12 @@ def test_a_notice_is_given_once_and_a_single_sign_on_user_is_warned(rig):
     assert "notices" not in health(cluster)[1]
     cluster.resize(2).finish()
     assert "single sign-on" in health(cluster)[1]["notices"]
+    rig.settle()
+    assert cluster.resize(1, remove=["nobody"]).finish().error
+    rig.settle()
+    assert cluster.row["status_reason"].startswith("The last request failed")
+    assert "single sign-on" not in cluster.row["status_reason"]
+    assert "single sign-on" in health(cluster)[1]["notices"]
 
 
 def test_growth_past_the_address_ranges_is_refused(rig):

@@ -181,6 +181,17 @@ def test_a_new_bundle_restarts_its_readers_even_if_the_run_is_killed(operator, t
     assert "cacert" not in secret()["data"]
 
 
+def test_a_notice_goes_once_a_refresh_has_mended_its_cause(operator):
+    cluster = operator.start(*CREATED)
+    operator.offer(OWN)
+    operator.refresh()
+    operator.offer({})
+    done(cluster.upgrade(VERSIONS[0]))
+    assert "keeps the add-ons agent" in cluster.row["status_reason"]
+    operator.refresh(remove=["agent"])
+    assert (cluster.row["status"], cluster.row["status_reason"]) == ("UPDATE_COMPLETE", None)
+
+
 def test_a_restored_record_takes_no_refresh_back(operator):
     cluster = operator.start(*CREATED)
     moment = operator.rig.backups.take()
