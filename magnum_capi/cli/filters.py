@@ -72,7 +72,7 @@ def _tests(args: argparse.Namespace, state: ClusterState) -> Iterator[bool]:
     if args.behind:
         yield bool(state.behind or state.behind_error)
     if args.attention:
-        yield state.needs_attention
+        yield bool(state.why_attention)
 
 
 def _is_at(version: str | None, wanted: str) -> bool:

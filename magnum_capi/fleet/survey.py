@@ -24,7 +24,7 @@ from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.names import Names
 from magnum_capi.status import capacity, health, progress
 from magnum_capi.status.blame import Trouble
-from magnum_capi.status.findings import AUTOSCALER, UNKNOWN, group_subject
+from magnum_capi.status.findings import AUTOSCALER, UNHEALTHY, UNKNOWN, group_subject, reported
 from magnum_capi.status.reasons import decoded
 
 # The driver notes this down in the course of any scaling.
@@ -79,19 +79,21 @@ class ClusterState:
     behind_error: str | None = None  # why that is not known
     trials: list[str] = field(default_factory=list)  # the commands that have yet to see it healthy
     paused: bool | None = None
+    faults: list[str] = field(default_factory=list)
     troubles: list[Trouble] = field(default_factory=list)
     drift: list[str] | None = None
     disagreements: list[str] = field(default_factory=list)
     error: str | None = None
 
     @property
-    def needs_attention(self) -> bool:
-        faulty = self.health == "UNHEALTHY" or self.status.endswith("_FAILED")
-        return (
-            faulty
-            or bool(self.drift or self.disagreements or self.error)
-            or self.autoscaler == "failed"
-        )
+    def why_attention(self) -> str | None:
+        """The first thing that the operator should look at."""
+        failure = self.status.endswith("_FAILED") and (self.reason or self.status)
+        unhealthy = (self.faults or [self.health]) if self.health == UNHEALTHY else []
+        autoscaler = self.autoscaler == "failed" and self.autoscaler_detail
+        drift = (f"drift: {each}" for each in self.drift or ())
+        found = (self.error, failure, *self.disagreements, *unhealthy, autoscaler, *drift)
+        return next((each for each in found if each), None)
 
 
 def gather(clusters: list[Any]) -> tuple[list[ClusterState], DriverError | None]:
@@ -162,6 +164,7 @@ def _from_rows(cluster: Any, templates: Mapping[str, str]) -> ClusterState:
         template=templates.get(cluster.cluster_template_id),
         template_uuid=cluster.cluster_template_id,
         image=next((group.image for group in groups if group.role == "master"), None),
+        faults=list(map(str, reported(reasons))),
         troubles=[Trouble.of(code) for code in codes],
     )
 
@@ -185,8 +188,8 @@ def _add_live(state: ClusterState, view: View) -> None:
     release = autoscaler.release(view)
     if release:
         state.autoscaler = _release_state(release)
-        reported = state.health_reasons.get(AUTOSCALER.key)
-        state.autoscaler_detail = reported if release.ready else health.not_ready(release)
+        polled = state.health_reasons.get(AUTOSCALER.key)
+        state.autoscaler_detail = polled if release.ready else health.not_ready(release)
     else:
         state.autoscaler = "missing" if autoscaler.autoscaled_groups(view) else "off"
     drifted = [str(change) for change in planned.objects if not _is_bookkeeping(change)]
@@ -195,8 +198,9 @@ def _add_live(state: ClusterState, view: View) -> None:
     state.paused = view.paused
     state.trials = [each.command for each in view.record.trials]
     state.addon_versions = refresh.chart_versions(view.record.releases)
-    troubles = (Trouble.of(fault.code) for fault in trial.faults(view))
-    state.troubles = sorted({*state.troubles, *troubles})
+    faults = trial.faults(view)
+    state.faults = list(dict.fromkeys(map(str, faults)))
+    state.troubles = sorted({*state.troubles, *(Trouble.of(fault.code) for fault in faults)})
     if view.record.releases and not view.deleting:
         try:
             state.behind = {

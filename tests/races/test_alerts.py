@@ -1,5 +1,6 @@
 """The shipped alert rules, on the gauges that ``status`` prints for clusters in real trouble."""
 
+import contextlib
 import dataclasses
 import json
 import re
@@ -12,7 +13,8 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from magnum_capi import kinds
-from magnum_capi.cli import metrics, shipped
+from magnum_capi.cli import config, metrics, shipped
+from magnum_capi.cli.main import main
 from magnum_capi.engine import loop, observe
 from magnum_capi.errors import Unavailable
 from magnum_capi.fleet import inventory, survey
@@ -184,6 +186,39 @@ def test_a_timeout_keeps_the_code_of_what_it_waited_for(rig, gauges, words, expe
     run_for(rig, 8000, 1000)
     assert rig.cluster.row["status"] == "UPDATE_FAILED"
     assert troubles(gauges()) == expected
+
+
+@pytest.fixture
+def attention(rig, gauges, monkeypatch, capsys):
+    """Gives the exit code and the rows of ``status --attention``."""
+
+    def run():
+        gauges()
+        monkeypatch.setattr(config, "load", lambda files: None)
+        monkeypatch.setattr(inventory, "database", contextlib.nullcontext)
+        monkeypatch.setattr(inventory, "own_clusters", lambda: [rig.cluster.read()[0]])
+        code = main(["status", "--attention", "--exit-code", "--config-file", "unread"])
+        return code, capsys.readouterr().out.splitlines()[1:]
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("case", "words"),
+    [
+        ("calico", "addon/calico: HelmRelease calico is not ready"),
+        ("credential", "credential: Application credential"),
+        ("restore", "record is older"),
+    ],
+)
+def test_a_cluster_that_needs_attention_is_listed_with_the_cause(
+    rig, attention, tmp_path, case, words
+):
+    assert attention() == (0, [])
+    CASES[case][0](rig, tmp_path)
+    run_for(rig, 20, 10)
+    code, [row] = attention()
+    assert (code, words in row) == (3, True), row
 
 
 def test_an_outage_is_one_alert_and_a_common_fault_is_a_further_one(rig, gauges, firing, tmp_path):

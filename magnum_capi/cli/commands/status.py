@@ -57,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
         print(printable(f"magnum-capi: What is behind is not known. {error}"), file=sys.stderr)
     if outage:
         raise outage
-    return output.FOUND if args.exit_code and any(s.needs_attention for s in states) else 0
+    return output.FOUND if args.exit_code and any(s.why_attention for s in states) else 0
 
 
 def _print_fleet(states: Sequence[ClusterState], paint: Painter, *, wide: bool) -> None:
@@ -98,7 +98,7 @@ def _ready(groups: Sequence[GroupState]) -> str | None:
 def _blocking_reason(state: ClusterState) -> str | None:
     unsettled = None if state.status.endswith("_COMPLETE") else state.reason
     blocked = (f"{group.name}: {group.blocked}" for group in state.groups if group.blocked)
-    return state.error or unsettled or next(iter([*state.disagreements, *blocked]), None)
+    return state.why_attention or unsettled or next(blocked, None)
 
 
 def _shortened(text: str | None) -> str | None:
