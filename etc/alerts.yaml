@@ -44,6 +44,18 @@ groups:
         annotations:
           summary: "{{ $value }} clusters have the same kind of fault: {{ $labels.cause }}."
           description: Run magnum-capi check, and magnum-capi status --attention.
+      - alert: MagnumCapiZoneFull
+        # The range bridges the gap between the end of a hold and the next refusal.
+        expr: >-
+          count by (zone, flavor, cause) (
+            max by (zone, flavor, cause, cluster_uuid) (
+              max_over_time(magnum_capi_nodegroup_held{cause!="quota"}[30m])
+            )
+          )
+        labels: {owner: operator, severity: warning}
+        annotations:
+          summary: "Nova refuses {{ $labels.flavor }} in zone {{ $labels.zone }}. Clusters: {{ $value }}."
+          description: Run magnum-capi status --attention.
       - alert: MagnumCapiDriftLasts
         expr: >-
           magnum_capi_cluster_drift > 0

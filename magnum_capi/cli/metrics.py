@@ -74,6 +74,9 @@ def _of_groups(state: ClusterState) -> Iterator[_Sample]:
             image = {"image": group.image or "", "image_id": group.image_id}
             image["version"] = group.version or ""
             yield "nodegroup_image_info", "Its image and Kubernetes version.", own | image, 1
+        for each in group.holds:
+            where = {"zone": each.zone or "", "flavor": each.flavor, "cause": each.code}
+            yield "nodegroup_held", "The cloud has refused a server here.", own | where, 1
         for name, description, value in (
             ("autoscaled", "Whether the autoscaler manages the group.", group.autoscaled),
             ("node_count", "The count in Magnum.", group.node_count),

@@ -24,6 +24,7 @@ from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.names import Names
 from magnum_capi.status import capacity, health, progress
 from magnum_capi.status.blame import Trouble
+from magnum_capi.status.capacity import Held
 from magnum_capi.status.findings import AUTOSCALER, UNHEALTHY, UNKNOWN, group_subject, reported
 from magnum_capi.status.reasons import decoded
 
@@ -51,6 +52,7 @@ class GroupState:
     image: str | None = None  # as the template or the tenant named it
     image_id: str | None = None
     placements: dict[str, int] = field(default_factory=dict)  # if it has several
+    holds: list[Held] = field(default_factory=list)
     history: list[CountChange] = field(default_factory=list)  # the oldest first
 
 
@@ -91,8 +93,10 @@ class ClusterState:
         failure = self.status.endswith("_FAILED") and (self.reason or self.status)
         unhealthy = (self.faults or [self.health]) if self.health == UNHEALTHY else []
         autoscaler = self.autoscaler == "failed" and self.autoscaler_detail
+        # Failover hides these from the tenant, who could do nothing about them.
+        full = (str(each) for g in self.groups for each in g.holds if each.code is not Code.QUOTA)
         drift = (f"drift: {each}" for each in self.drift or ())
-        found = (self.error, failure, *self.disagreements, *unhealthy, autoscaler, *drift)
+        found = (self.error, failure, *self.disagreements, *unhealthy, autoscaler, *full, *drift)
         return next((each for each in found if each), None)
 
 
@@ -226,6 +230,7 @@ def _add_group(state: GroupState, row: GroupRow, view: View) -> None:
             capacity.placed(group, scalable),
             list(scalable.state.history),
         )
+        state.holds = capacity.held(group, scalable, view.now)
         machines = view.objects.members(scalable)
         state.blocked = scalable.blocked or progress.machine_obstacle(machines) or None
 

@@ -1,5 +1,8 @@
 """What health says of a group's placements, holds, schedule, spares and last change."""
 
+from dataclasses import dataclass
+
+from magnum_capi.errors import Code
 from magnum_capi.objects import history, size
 from magnum_capi.objects.cloud_errors import CloudError
 from magnum_capi.objects.observed import Scalable
@@ -10,6 +13,27 @@ from magnum_capi.status.autoscaler_health import Expectation
 from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import Findings, group_subject
 from magnum_capi.status.reasons import counted
+
+
+@dataclass(frozen=True, slots=True)
+class Held:
+    """A zone and flavor in which the cloud has refused a server."""
+
+    zone: str | None
+    flavor: str
+    code: Code
+    cause: str
+
+    def __str__(self) -> str:
+        return f"No {self.flavor} in {self.zone or 'any zone'}: {self.cause}"
+
+
+def held(group: GroupSpec, scalable: Scalable, now: float) -> list[Held]:
+    return [
+        Held(each.zone, each.flavor.name, hold.kind.code or Code.NODES, hold.cause)
+        for each in group.placements
+        if (hold := scalable.state.holds.get(each.name)) and now < hold.until
+    ]
 
 
 def check(findings: Findings, group: GroupSpec, scalable: Scalable, clock: Clock) -> None:

@@ -33,7 +33,7 @@ from tests.support.rig.looks import (
     run_for,
     turn,
 )
-from tests.support.rig.scenes import CREATED, NOTHING
+from tests.support.rig.scenes import CREATED, NOTHING, SPREAD
 
 
 def refused(text):
@@ -82,7 +82,7 @@ CASES = {
     "quota": (refused(QUOTA), ["TenantTrouble tenant quota"]),
     "no host": (
         refused("No valid host was found."),
-        ["ClusterFault operator capacity"],
+        ["ClusterFault operator capacity", "ZoneFull operator capacity"],
     ),
     "a dead node, whatever its name": (dead_node, ["ClusterFault operator nodes"]),
     "calico": (failing("tigera-operator"), ["ClusterFault operator addon"]),
@@ -159,7 +159,7 @@ def test_each_trouble_reaches_whoever_can_mend_it(rig, gauges, firing, tmp_path,
     cause(rig, tmp_path)
     run_for(rig, 20, 10)
     samples = gauges()
-    assert troubles(samples) == [e.partition(" ")[2] for e in expected if len(e.split()) == 3]
+    assert troubles(samples) == [e.partition(" ")[2] for e in expected[:1] if len(e.split()) == 3]
     firing(samples, expected, hours=73 if case == "behind" else 2)
 
 
@@ -219,6 +219,26 @@ def test_a_cluster_that_needs_attention_is_listed_with_the_cause(
     run_for(rig, 20, 10)
     code, [row] = attention()
     assert (code, words in row) == (3, True), row
+
+
+@pytest.mark.parametrize(("words", "cause"), [("No valid host", "capacity"), (QUOTA, "quota")])
+def test_a_full_zone_is_shown_although_the_group_grows_elsewhere(
+    rig, gauges, attention, firing, words, cause
+):
+    cluster = rig.start(*SPREAD)
+    refuse(cluster, words, "az1")
+    rig.scale(cluster.deployment(), 2)
+    run_for(rig, 20, 10)
+    assert_healthy(cluster)
+    [held] = [s.labels for s in gauges() if s.name == "magnum_capi_nodegroup_held"]
+    assert (held["zone"], held["flavor"], held["cause"]) == ("az1", "m1.medium", cause)
+    code, rows = attention()
+    told = [row.endswith("No m1.medium in az1: No valid host") for row in rows]
+    assert (code, told) == ((0, []) if cause == "quota" else (3, [True]))
+    samples = gauges()
+    rig.wait(600)
+    assert "magnum_capi_nodegroup_held" not in [each.name for each in gauges()]
+    firing(samples, [] if cause == "quota" else ["ZoneFull operator capacity"])
 
 
 def test_an_outage_is_one_alert_and_a_common_fault_is_a_further_one(rig, gauges, firing, tmp_path):

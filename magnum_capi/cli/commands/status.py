@@ -153,6 +153,7 @@ def _group(group: GroupState) -> list[_Branch]:
         f"nodes: {counts}",
         group.image and f"image: {group.image}{f' ({group.image_id})' if group.image_id else ''}",
         ", ".join(f"{size} in {title}" for title, size in group.placements.items()),
+        *(f"held: {each}" for each in group.holds),
         f"bounds: {group.min_node_count} to {group.max_node_count or 'no maximum'}{sizing}",
         group.reason and f"reason: {group.reason}",
         group.blocked and f"blocked: {group.blocked}",
