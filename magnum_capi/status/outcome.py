@@ -70,7 +70,7 @@ def derive(
 
 
 def tells_of_failure(row: StatusRow) -> bool:
-    """Such a reason stays until the next operation. Any other of a complete cluster is kept true."""
+    """That reason stays until the next operation. Any other of a complete cluster is renewed."""
     return bool(decoded(row.status_reason)[1])
 
 
