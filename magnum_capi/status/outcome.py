@@ -51,7 +51,7 @@ def derive(
     if waiting:
         return f"{operation}_IN_PROGRESS", _reasons(waiting)
     if failures:
-        codes = (code for group in failures for code in decoded(group.status_reason)[1])
+        codes = [code for group in failures for code in decoded(group.status_reason)[1]]
         return f"{operation}_FAILED", coded(_reasons(failures), codes)
     ends = cluster.in_progress or cluster.failed or recovered
     if not ends and tells_of_failure(cluster):
