@@ -27,13 +27,7 @@ def apply(context: Any, view: View, call: actions.CloudCall) -> View:
         case actions.DiscardAuthorities():
             certificates.delete_all(context, call.row)
         case actions.RevokeAll():
-            for owner in call.owners:
-                try:
-                    credentials.sweep(context, owner, prefix)
-                except Misconfigured as error:
-                    if view.orphan:
-                        raise  # The operator is there to hear it.
-                    LOG.error("Cluster %s: %s", row.uuid, error.operator_text)
+            _revoke_all(context, view, call)
         case actions.SweepServerGroups():
             prefix += f"{call.group}-" if call.group else ""
             try:
@@ -62,6 +56,16 @@ def apply(context: Any, view: View, call: actions.CloudCall) -> View:
                     raise
                 LOG.error("Cluster %s: %s", row.uuid, error.operator_text)
     return view
+
+
+def _revoke_all(context: Any, view: View, call: actions.RevokeAll) -> None:
+    for owner in call.owners:
+        try:
+            credentials.sweep(context, owner, view.names.cloud_prefix)
+        except Misconfigured as error:
+            if view.orphan:
+                raise  # The operator is there to hear it.
+            LOG.error("Cluster %s: %s", view.row.uuid, error.operator_text)
 
 
 def _sweep_load_balancers(view: View) -> View:
