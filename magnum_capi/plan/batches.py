@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from magnum_capi.kinds import Object
 from magnum_capi.objects.observed import Scalable
 from magnum_capi.objects.raw import dig
-from magnum_capi.plan import writes
+from magnum_capi.plan import disruption, writes
 from magnum_capi.plan.actions import Step
 from magnum_capi.plan.edits import StartRollout
 from magnum_capi.plan.view import View
@@ -17,6 +17,7 @@ from magnum_capi.spec import annotations
 from magnum_capi.spec.addons import merged
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.status import progress
+from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import group_subject
 
 _ON_DELETE = "OnDelete"
@@ -38,27 +39,19 @@ def held_back(obj: Object) -> Object:
     return dict(merged(obj, {"spec": {"rollout": {"strategy": {"type": _ON_DELETE}}}}))
 
 
-def due(view: View, group: GroupSpec) -> list[Scalable]:
+def due(view: View, group: GroupSpec, whole: Scalable, clock: Clock) -> Iterator[Scalable]:
     """The waiting placements that may start. They go in order, so all conductors pick the same."""
-    whole, revisions = view.scalable(group), {p.placement.name: p.revision for p in group.parts}
-    parts = whole.parts if whole else ()
-    waiting = [part for part in parts if part.state.waiting]
-    if not waiting or any(
-        p.annotations.get(annotations.REVISION) != revisions[p.name] for p in parts
-    ):
-        return []
-
-    def share(part: Scalable) -> int:
-        nodes = max(1, part.desired, len(view.objects.members(part)))
-        return min(group.care.max_surge, nodes) if progress.is_rolling(view.objects, part) else 0
-
-    free, found = group.care.max_surge - sum(share(p) for p in parts if not p.state.waiting), []
+    if not (waiting := [part for part in whole.parts if part.state.waiting]):
+        return
+    revisions = {part.placement.name: part.revision for part in group.parts}
+    if any(p.annotations.get(annotations.REVISION) != revisions[p.name] for p in whole.parts):
+        return
+    free = disruption.allowance(view, group, whole, disruption.Reason.REPLACEMENT, clock).nodes
     for part in waiting:
-        free -= share(part)
-        found += [part] if free >= 0 or not share(part) else []
-    return found
+        free -= (batch := disruption.batch_of(view, group, part))
+        yield from [part] if free >= 0 or not batch else []
 
 
-def steps(view: View, group: GroupSpec) -> Iterator[Step]:
-    started = (a for part in due(view, group) for a in writes.patch(part, StartRollout()))
-    yield Step(group_subject(group.name), tuple(started))
+def steps(view: View, group: GroupSpec, whole: Scalable, clock: Clock) -> Iterator[Step]:
+    started = (writes.patch(part, StartRollout()) for part in due(view, group, whole, clock))
+    yield Step(group_subject(group.name), sum(started, ()))

@@ -64,7 +64,7 @@ def update_node_group_status(
         for part in () if withdrawal else scalable.parts:
             yield from servers.steps(view, group, part, clock)
         yield from removals.steps(view, group, scalable, clock)
-        yield from batches.steps(view, group)
+        yield from batches.steps(view, group, scalable, clock)
         yield from drains.timeouts(view, group)
         yield from healing.steps(view, group, scalable, clock)
 

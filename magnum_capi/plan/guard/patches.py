@@ -13,6 +13,7 @@ from magnum_capi.plan.guard.objections import Objection, unknown, unless
 from magnum_capi.plan.view import View
 from magnum_capi.spec import annotations, endpoint, record
 from magnum_capi.spec.model import GroupSpec
+from magnum_capi.status.clock import Clock
 
 _STATE = {"agreed", "awaited", "history", "holds", "retries"}
 
@@ -95,7 +96,8 @@ def _of_scalable(
             asked = removal.last(found).machines | removals.requested(view, group)
             return unless(edit.removal.machines <= asked, Objection.MACHINE_DELETE)
         case edits.StartRollout():
-            return unless(found in batches.due(view, group), Objection.BATCH)
+            due = batches.due(view, group, whole, Clock(view.now))
+            return unless(found in due, Objection.BATCH)
         case edits.SetDrainTimeout():
             asked_for = edit.seconds == group.care.timeout_of_every_drain
             return unless(asked_for, Objection.FORCED_DRAIN)
