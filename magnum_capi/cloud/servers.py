@@ -1,5 +1,7 @@
 """What Nova says of one server."""
 
+from collections.abc import Iterable
+from typing import Any
 from urllib.parse import quote
 
 from magnum_capi.cloud.client import Client, ExpectedStatus
@@ -7,13 +9,25 @@ from magnum_capi.cloud.endpoints import NOVA
 from magnum_capi.cloud.logins import ClusterLogin
 from magnum_capi.spec.catalog import Credential
 
+_ATTACHED = "os-extended-volumes:volumes_attached"
+
 
 def fault(credential: Credential, server_id: str) -> str | None:
     """Why it is in ERROR. With the cluster's own login, Nova says only what its tenant may see."""
+    message = (_server(Client(ClusterLogin(credential)), server_id).get("fault") or {}).get(
+        "message"
+    )
+    return str(message) if message else None
+
+
+def any_has_more_volumes(credential: Credential, server_ids: Iterable[str], own: int) -> bool:
+    client = Client(ClusterLogin(credential))
+    return any(len(_server(client, each).get(_ATTACHED, ())) > own for each in server_ids)
+
+
+def _server(client: Client, server_id: str) -> dict[str, Any]:
     path = f"/servers/{quote(server_id, safe='')}"
     try:
-        answer = Client(ClusterLogin(credential)).request(NOVA, "GET", path, expect={404})
+        return dict(client.request(NOVA, "GET", path, expect={404}).get("server", {}))
     except ExpectedStatus:
-        return None
-    message = (answer.get("server", {}).get("fault") or {}).get("message")
-    return str(message) if message else None
+        return {}

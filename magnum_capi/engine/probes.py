@@ -3,9 +3,10 @@
 import base64
 import contextlib
 import dataclasses
+from collections.abc import Iterator
 
 from magnum_capi import kinds
-from magnum_capi.cloud import certificates, credentials, load_balancers
+from magnum_capi.cloud import certificates, credentials, load_balancers, servers
 from magnum_capi.cloud.catalog import CloudCatalog
 from magnum_capi.cloud.leftovers import Leftovers
 from magnum_capi.cloud.logins import ClusterLogin
@@ -19,6 +20,7 @@ from magnum_capi.manifests import autoscaler_resource_set
 from magnum_capi.manifests import credential as credential_manifests
 from magnum_capi.objects.raw import dig
 from magnum_capi.plan import credential as credential_plan
+from magnum_capi.plan import replacements
 from magnum_capi.plan.actions import Need
 from magnum_capi.plan.view import Services, View
 from magnum_capi.spec import fields, names
@@ -37,6 +39,9 @@ def answered(view: View, need: Need) -> View:
         return dataclasses.replace(view, probes=probes)
     if need is Need.SERVICES:
         probes = dataclasses.replace(probes, services=_services(view))
+        return dataclasses.replace(view, probes=probes)
+    if need is Need.VOLUMES:
+        probes = dataclasses.replace(probes, volume_holders=frozenset(_volume_holders(view)))
         return dataclasses.replace(view, probes=probes)
     if need is Need.QUOTA:
         return dataclasses.replace(
@@ -109,6 +114,18 @@ def _services(view: View) -> Services:
             if not load_balancers.have_addresses(ClusterLogin(held), row.uuid, row.project_id):
                 return Services(())
     return Services(found)
+
+
+def _volume_holders(view: View) -> Iterator[str]:
+    """One whose servers cannot be looked up counts too."""
+    for group in view.record.workers:
+        for part in replacements.stuck(view, whole) if (whole := view.scalable(group)) else ():
+            ids = filter(None, (each.server_id for each in view.objects.members(part)))
+            with contextlib.suppress(DriverError):
+                held = credential(view.names)
+                if not servers.any_has_more_volumes(held, ids, len(group.node.volumes)):
+                    continue
+            yield part.name
 
 
 def _quota(cluster: Names) -> Quota:

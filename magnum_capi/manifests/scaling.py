@@ -9,8 +9,6 @@ from magnum_capi.spec.model import ClusterSpec, GroupSpec
 
 DEFAULT_MAX_PODS = "110"
 _NOT_IN_LABEL = re.compile(r"[^-\w.]+", re.A)
-# Before 1.35 the autoscaler shrinks a rolling group, and the wrong nodes go. These stop it.
-NO_SCALE_DOWN = {"scaledownunneededtime": "8760h", "scaledownunreadytime": "8760h"}
 
 
 def autoscaler_annotations(
@@ -21,7 +19,7 @@ def autoscaler_annotations(
 
 
 def hints(cluster: ClusterSpec, group: GroupSpec, *, rolling: bool) -> dict[str, str]:
-    options = dict(group.scaling.options) | (NO_SCALE_DOWN if rolling else {})
+    options = dict(group.scaling.options) | (autoscaler.NO_SCALE_DOWN if rolling else {})
     if versions.minor(cluster.version) < autoscaler.FIRST_MINOR_WITH_STARTUP_OPTION:
         options.pop(autoscaler.STARTUP_OPTION, None)
     capacity = _capacity(cluster, group)

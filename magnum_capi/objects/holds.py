@@ -20,10 +20,11 @@ def unrefused(snapshot: Snapshot, deployment: Scalable) -> int:
     """The lowest count at which Cluster API removes no machines but the refused, once marked.
 
     One that is not made yet would be a surplus with no mark. One that somebody else has marked
-    could go in a refused one's place.
+    could go in a refused one's place. So would an old one, while the strategy is OnDelete.
     """
     machines = snapshot.members(deployment)
     others = [each for each in machines if not (each.deleting or each.refused_at)]
-    if len(machines) < deployment.desired or any(each.marked for each in others):
+    in_the_way = any(m.marked or (m.outdated and deployment.state.waiting) for m in others)
+    if len(machines) < deployment.desired or in_the_way:
         return deployment.desired
     return min(len(others), deployment.desired)

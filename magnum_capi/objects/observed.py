@@ -138,6 +138,11 @@ class Scalable(Observed):
         """The stamp of that split, for each part that has yet to carry it out."""
         return {}
 
+    @property
+    def outgoing(self) -> Mapping[str, int]:
+        """The replicas that a part has beyond its size, until others have replaced them."""
+        return {}
+
     def noting(self, **changes: Any) -> dict[str, str | None]:
         """The annotations that make these changes to its state."""
         replaced = dict.fromkeys(states.SEPARATE.keys() & self.annotations.keys())
@@ -157,6 +162,7 @@ class Spread(Scalable):
     _parts: tuple[Scalable, ...]
     _sizes: Mapping[str, int]
     _pending: Mapping[str, int]
+    _outgoing: Mapping[str, int]
 
     @property
     def parts(self) -> tuple[Scalable, ...]:
@@ -169,6 +175,10 @@ class Spread(Scalable):
     @property
     def pending(self) -> Mapping[str, int]:
         return self._pending
+
+    @property
+    def outgoing(self) -> Mapping[str, int]:
+        return self._outgoing
 
 
 @dataclass(slots=True)

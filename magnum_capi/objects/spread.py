@@ -22,11 +22,13 @@ def of(snapshot: Snapshot, group: GroupSpec, parts: Sequence[Scalable]) -> Sprea
     for part in parts:
         if part.name in split.moves and part.state.split_applied < split.stamp:
             sizes[part.name], pending[part.name] = _size(snapshot, part, split), split.stamp
+    outgoing = {name: min(nodes, sizes.get(name, 0)) for name, nodes in split.outgoing.items()}
     for part in parts if limits and pending else ():
         assert limits
         # Meanwhile the autoscaler may have used up the room.
-        excess = max(0, sum(sizes.values()) - limits.high)
+        excess = max(0, sum(sizes.values()) - sum(outgoing.values()) - limits.high)
         sizes[part.name] -= min(excess, max(0, sizes[part.name] - part.desired))
+    sizes = {name: max(0, replicas - outgoing.get(name, 0)) for name, replicas in sizes.items()}
 
     def total(counts: list[int | None]) -> int | None:
         return None if None in counts else sum(filter(None, counts))
@@ -39,7 +41,7 @@ def of(snapshot: Snapshot, group: GroupSpec, parts: Sequence[Scalable]) -> Sprea
         "blocked": next((part.blocked for part in parts if part.blocked), None),
     }
     fields = {name: whole.get(name, getattr(first, name)) for name in _FIELDS}
-    return Spread(**fields, _parts=tuple(parts), _sizes=sizes, _pending=pending)  # type: ignore[arg-type]
+    return Spread(**fields, _parts=tuple(parts), _sizes=sizes, _pending=pending, _outgoing=outgoing)  # type: ignore[arg-type]
 
 
 def _size(snapshot: Snapshot, part: Scalable, split: Split) -> int:

@@ -46,6 +46,8 @@ class Split:
     # The old and the new replicas, by the placement's name.
     moves: Mapping[str, tuple[Number, Number]] = field(default_factory=dict)
     refused: bool = False  # It withdraws machines that the cloud refused, and no others.
+    # Of the replicas, those that no longer count. See ``plan/replacements.py``.
+    outgoing: Mapping[str, Number] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)

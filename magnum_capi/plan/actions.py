@@ -257,6 +257,7 @@ class Need(enum.Enum):
     RELEASES = "the add-ons' releases, whole"
     SERVICES = "which Services give up their floating IPs"
     QUOTA = "what is left of the project's quota"
+    VOLUMES = "whether the nodes that a rollout cannot replace have volumes of pods"
     RESOURCE_SET_TARGET = "whether the option management_cluster names one Cluster"
 
 

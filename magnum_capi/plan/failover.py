@@ -5,13 +5,14 @@ for the same pods. Once the machine is gone and its placement is full, the next 
 """
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from magnum_capi import kinds
 from magnum_capi.manifests import group as manifests
 from magnum_capi.objects import holds, servers
 from magnum_capi.objects.cloud_errors import CloudError
 from magnum_capi.objects.observed import Machine, Scalable
+from magnum_capi.objects.state import Hold
 from magnum_capi.plan import count, placements, removals
 from magnum_capi.plan.actions import Need, Step
 from magnum_capi.plan.placements import Layout
@@ -30,7 +31,7 @@ def steps(view: View, group: GroupSpec, scalable: Scalable, clock: Clock) -> Ite
     for machine in view.objects.members(scalable):
         if machine.refused_at and not machine.deleting:
             refused.setdefault(machine.owner, []).append(machine)
-    if not (refused and _applies(view, group, scalable, clock)):
+    if not (refused and applies(view, group, scalable, clock)):
         return
     now = placements.layout(view, group, scalable)
     sizes = _without(view, group, scalable, now, refused)
@@ -40,18 +41,25 @@ def steps(view: View, group: GroupSpec, scalable: Scalable, clock: Clock) -> Ite
     if view.probes.quota is None and any(map(_is_about_quota, withdrawn.values())):
         yield Need.QUOTA
         return
-    held, parts = dict(now.holds), {part.placement.name: part for part in group.parts}
-    for name, machines in withdrawn.items():
-        cause, kind = _cause(view, parts[name], machines)
-        held[name] = holds.after_refusal(held.get(name), cause, kind, view.now)
     # Unmarked, Cluster API could not tell them from those that are still booting.
     unmarked = (m for machines in withdrawn.values() for m in machines if not m.marked)
     marks = removals.marked(view, unmarked)
-    commit = count.agree(view, group, None, withdrawal=Layout(sizes, held, refused=True))
+    layout = Layout(sizes, held(view, group, now, withdrawn), now.outgoing, refused=True)
+    commit = count.agree(view, group, None, withdrawal=layout)
     yield Step(group_subject(group.name), (*marks, *commit))
 
 
-def _applies(view: View, group: GroupSpec, scalable: Scalable, clock: Clock) -> bool:
+def held(
+    view: View, group: GroupSpec, now: Layout, refused: Mapping[str, Sequence[Machine]]
+) -> dict[str, Hold]:
+    found, parts = dict(now.holds), {part.placement.name: part for part in group.parts}
+    for name, machines in refused.items():
+        cause, kind = _cause(view, parts[name], machines)
+        found[name] = holds.after_refusal(found.get(name), cause, kind, view.now)
+    return found
+
+
+def applies(view: View, group: GroupSpec, scalable: Scalable, clock: Clock) -> bool:
     size = view.size(group)
     return (
         group.scaling.failover
@@ -69,6 +77,7 @@ def _without(
         part.name: holds.unrefused(view.objects, part) if part.name in refused else part.desired
         for part in scalable.parts
     }
+    least = {name: max(0, size - now.outgoing.get(name, 0)) for name, size in least.items()}
     short = min(now.total, _floor(view, group, scalable)) - sum(least.values())
     slots = [
         dataclasses.replace(slot, held=slot.held or name in refused)

@@ -21,6 +21,7 @@ from magnum_capi.plan import (
     placements,
     pool,
     removals,
+    replacements,
     servers,
     writes,
 )
@@ -59,6 +60,7 @@ def update_node_group_status(
     yield from machines(view, group)
     if scalable and not scalable.deleting:
         withdrawal = list(failover.steps(view, group, scalable, clock))
+        withdrawal = withdrawal or list(replacements.steps(view, group, scalable, clock))
         yield from withdrawal or count.steps(view, group, clock)
         yield from placements.steps(view, group, scalable)
         for part in () if withdrawal else scalable.parts:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from magnum_capi.manifests.scaling import hints
@@ -35,17 +35,21 @@ class Layout:
 
     sizes: Mapping[str, int]  # of the placements that have an object, by name
     holds: Mapping[str, Hold]
+    outgoing: Mapping[str, int] = field(default_factory=dict)
     refused: bool = False  # It withdraws machines that the cloud refused.
 
     @property
     def total(self) -> int:
         return sum(self.sizes.values())
 
+    def replicas(self, name: str) -> int:
+        return self.sizes[name] + self.outgoing.get(name, 0)
+
 
 def layout(view: View, group: GroupSpec, whole: Scalable) -> Layout:
     """As it is now, less the holds that new bounds or a label have ended."""
     held = group.scaling.failover and not size.in_force(group, whole, view.now).is_new
-    return Layout(whole.sizes, whole.state.holds if held else {})
+    return Layout(whole.sizes, whole.state.holds if held else {}, whole.outgoing)
 
 
 def slots(view: View, group: GroupSpec, now: Layout) -> dict[str, Slot]:
@@ -77,7 +81,8 @@ def share_of_bounds(view: View, group: GroupSpec, wanted: Layout) -> dict[str, B
     if not (in_force.autoscaled and in_force.bounds):
         return {}
     found = slots(view, group, wanted)
-    return dict(zip(found, division.bounds(list(found.values()), in_force.bounds), strict=True))
+    shares = zip(found, division.bounds(list(found.values()), in_force.bounds), strict=True)
+    return {name: Bounds(own.low, own.high + wanted.outgoing.get(name, 0)) for name, own in shares}
 
 
 def write(
@@ -88,10 +93,12 @@ def write(
     If that object is also the first to carry the layout out, the same write does so.
     """
     changes = [*others, SetState({"holds": wanted.holds})]
-    sizes = ((name, whole.sizes[name], size) for name, size in wanted.sizes.items())
-    if moves := {name: (old, new) for name, old, new in sizes if old != new}:
+    now = layout(view, group, whole)
+    pairs = ((name, now.replicas(name), wanted.replicas(name)) for name in wanted.sizes)
+    moves = {name: (old, new) for name, old, new in pairs if old != new}
+    if moves or wanted.outgoing != now.outgoing:
         stamp = record.stamp(view.now, *(part.state.split_applied for part in whole.parts))
-        changes.append(CommitSplit(Split(stamp, moves, wanted.refused)))
+        changes.append(CommitSplit(Split(stamp, moves, wanted.refused, wanted.outgoing)))
     after = with_state(view, group, whole, Patch(Ref.to(whole), tuple(changes)).state)
     part, own = next(_due(view, group, after), (whole, []))
     return writes.edit(whole.parts[0], *changes, *(own if part.name == whole.name else ()))
@@ -118,8 +125,9 @@ def steps(view: View, group: GroupSpec, whole: Scalable) -> Iterator[Step]:
 
 def _due(view: View, group: GroupSpec, whole: Scalable) -> Iterator[tuple[Scalable, list[Edit]]]:
     """What each object lacks. A share is taken before it is given, or it would be there twice."""
-    shares = share_of_bounds(view, group, layout(view, group, whole))
-    specs, awaited = {part.placement.name: part for part in group.parts}, whole.state.awaited
+    now = layout(view, group, whole)
+    shares = share_of_bounds(view, group, now)
+    specs = {part.placement.name: part for part in group.parts}
 
     def gain(part: Scalable) -> int:
         return (shares[part.name].high if shares else 0) - part.stamp(annotations.MAX_SIZE)
@@ -129,9 +137,17 @@ def _due(view: View, group: GroupSpec, whole: Scalable) -> Iterator[tuple[Scalab
         # Another owner may have hints of its own. Without bounds, our autoscaler reads none.
         wanted: dict[str, str | None] = {} if view.size(group).owner else dict.fromkeys(stray)
         if shares:
-            rolling = bool(awaited and awaited.rollout) or progress.is_rolling(view.objects, part)
+            rolling = _is_mixed(view, whole, part)
             wanted |= hints(view.record.cluster, specs[part.name], rolling=rolling)
         changes: list[Edit] = [SetBounds(shares.get(part.name)), SetHints(wanted)]
         changes += [FinishSplit(whole.pending[part.name])] if part.name in whole.pending else []
-        if due := list(writes.differing(part, *changes, SetCount(whole.sizes[part.name]))):
+        if due := list(writes.differing(part, *changes, SetCount(now.replicas(part.name)))):
             yield part, due
+
+
+def _is_mixed(view: View, whole: Scalable, part: Scalable) -> bool:
+    """Whether it has old and new nodes, or soon will. The autoscaler would remove the wrong one."""
+    if (awaited := whole.state.awaited) and awaited.rollout and not awaited.stalled:
+        return True
+    unbegun = part.state.waiting and all(each.outdated for each in view.objects.members(part))
+    return not unbegun and progress.is_rolling(view.objects, part)

@@ -17,6 +17,7 @@ from magnum_capi.plan import (
     group_teardown,
     placements,
     pool,
+    replacements,
     writes,
 )
 from magnum_capi.plan.actions import RECORD, Action, Confirm, Ref, SaveRow, Step
@@ -170,6 +171,8 @@ def _progress(
     state = Progress(State.SETTLED)
     if awaited:
         state = progress.progress(view.objects, scalable, awaited, shared=view.size(group).shared)
+        if advice := replacements.advice(view, group, scalable):
+            state = dataclasses.replace(state, reason=f"{state.reason.rstrip('.')}. {advice}")
     # A mere resize of the control plane, or a refusal, has changed no release.
     changes_releases = creating or (awaited.rollout if awaited else row.in_progress)
     if not (group.is_control_plane and changes_releases):

@@ -70,6 +70,7 @@ class Probes:
     leftovers: tuple[str, ...] | None = None
     services: Services | None = None
     quota: Quota | None = None
+    volume_holders: frozenset[str] | None = None  # placements, by name
     # When the causes that the view gives for missing servers are to be looked up again.
     expire_at: float = math.inf
 

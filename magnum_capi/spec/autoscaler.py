@@ -19,6 +19,8 @@ TAGS = {
     36: "v1.36.1",
 }
 # Among the recorded flags. The pod gets others for it.
+# Before 1.35 the autoscaler shrinks a rolling group, and the wrong nodes go. These stop it.
+NO_SCALE_DOWN = {"scaledownunneededtime": "8760h", "scaledownunreadytime": "8760h"}
 NEVER_SHRINKS = ("scale-down-enabled", "false")
 STARTUP_OPTION = "maxnodestartuptime"
 FIRST_MINOR_WITH_STARTUP_OPTION = 35

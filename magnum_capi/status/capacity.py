@@ -8,6 +8,7 @@ from magnum_capi.objects.cloud_errors import CloudError
 from magnum_capi.objects.observed import Scalable
 from magnum_capi.objects.state import Hold
 from magnum_capi.spec import annotations
+from magnum_capi.spec.autoscaler import NO_SCALE_DOWN
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.status.autoscaler_health import Expectation
 from magnum_capi.status.clock import Clock
@@ -50,6 +51,11 @@ def check(findings: Findings, group: GroupSpec, scalable: Scalable, clock: Clock
         findings.note(subject, f"The schedule leaves its minimum as it is, at least until {when}")
     if in_force.autoscaled and group.scaling.spares:
         findings.note(subject, f"It keeps {counted(group.scaling.spares, 'spare node')}")
+    off = {annotations.OPTIONS_PREFIX + key: value for key, value in NO_SCALE_DOWN.items()}
+    if frozen := [part.name for part in scalable.parts if off.items() <= part.annotations.items()]:
+        titles = ", ".join(each.title for each in group.placements if each.name in frozen)
+        where = f" in {titles}" if len(frozen) < len(scalable.parts) else ""
+        findings.note(subject, f"Scale-down is off{where} while nodes are being replaced")
     if changes := scalable.state.history:
         findings.note(subject, f"Last change: {changes[-1]}")
 

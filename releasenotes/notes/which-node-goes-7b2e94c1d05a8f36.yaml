@@ -24,6 +24,9 @@ upgrade:
     ``--nodes-to-remove``, or give the annotation another value.
 fixes:
   - |
+    A full zone no longer stalls an upgrade. The new nodes fail over to a fallback flavor, or to
+    another zone if no pod has a volume in theirs.
+  - |
     A resize removes the nodes that it names, also after a failed resize or just after a scale-up.
     It then takes dead nodes before sound ones.
   - |

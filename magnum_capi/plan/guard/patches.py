@@ -6,7 +6,7 @@ from magnum_capi import kinds
 from magnum_capi.objects import removal
 from magnum_capi.objects.observed import Infrastructure, Machine, Scalable
 from magnum_capi.objects.state import Split
-from magnum_capi.plan import allow_list, batches, drains, edits, placements, removals
+from magnum_capi.plan import allow_list, batches, drains, edits, placements, removals, replacements
 from magnum_capi.plan.actions import Patch
 from magnum_capi.plan.edits import Edit
 from magnum_capi.plan.guard.objections import Objection, unknown, unless
@@ -74,17 +74,20 @@ def _of_scalable(
     # A count and bounds are judged by the split that the same write commits, if it has one.
     committed = {key: value for key, value in action.state.items() if key in ("split", "holds")}
     after = placements.with_state(view, group, whole, committed if found.name == whole.name else {})
+    layout = placements.layout(view, group, after)
     match edit:
         case edits.SetState() | edits.SetHints():
             hints = all(key.startswith(annotations.HINT_PREFIXES) for key in edit.annotations)
             return unless(hints and edit.state.keys() <= _STATE, Objection.ANNOTATION)
         case edits.SetCount():
-            follows = edit.replicas >= found.desired or edit.replicas == after.sizes.get(found.name)
+            follows = edit.replicas >= found.desired or (
+                found.name in layout.sizes and edit.replicas == layout.replicas(found.name)
+            )
             return unless(follows, Objection.SHRINK)
         case edits.CommitSplit():
             return unless(_may_split(view, group, whole, edit.split), Objection.SHRINK)
         case edits.SetBounds():
-            shares = placements.share_of_bounds(view, group, placements.layout(view, group, after))
+            shares = placements.share_of_bounds(view, group, layout)
             return unless(edit.bounds == shares.get(found.name), Objection.BOUNDS)
         case edits.SetStamp() | edits.SetBoundsStamp() | edits.FinishSplit():
             return unless(edit in _stamps(view, group, found, after), Objection.STAMP)
@@ -108,6 +111,16 @@ def _may_split(view: View, group: GroupSpec, whole: Scalable, split: Split) -> b
     """A split is carried out later with no further request, so it is judged like the shrink."""
     shrinking = [name for name, (old, new) in split.moves.items() if new < old]
     total = whole.desired + sum(new - old for old, new in split.moves.values())
+    total -= sum(split.outgoing.values()) - sum(whole.outgoing.values())
+    leaving = {
+        name for name, nodes in split.outgoing.items() if nodes > whole.outgoing.get(name, 0)
+    }
+    if leaving:
+        stuck = {part.name for part in replacements.stuck(view, whole)}
+        return leaving <= stuck and total == whole.desired and not shrinking
+    if whole.outgoing and not split.outgoing:
+        moves = {name: old - new for name, (old, new) in split.moves.items()}
+        return moves.items() <= whole.outgoing.items() and replacements.are_ready(view, whole)
     if split.refused and total >= min(group.limits.low, whole.desired):
         # It stops at the machines that were not refused: see ``objects/spread.py``.
         return all(any(m.refused_at for m in view.objects.machines_of(n)) for n in shrinking)

@@ -8,7 +8,14 @@ import time
 
 from magnum_capi import kinds
 from magnum_capi.objects.state import Split
-from magnum_capi.sandbox.controllers.objects import annotations, deleting, dig, labels, name
+from magnum_capi.sandbox.controllers.objects import (
+    DEPLOYMENT_NAME,
+    annotations,
+    deleting,
+    dig,
+    labels,
+    name,
+)
 from magnum_capi.spec import names
 from magnum_capi.spec.annotations import (
     DELETE_MACHINE,
@@ -33,7 +40,12 @@ class Capacity:
         """With a committed split as done."""
         parts = self._cluster.parts(group)
         moves = [_move(parts[0], part) for part in parts]
-        return sum(map(_replicas, parts)) + sum(new - old for old, new in filter(None, moves))
+        outgoing = sum(_split(parts[0]).outgoing.values()) if parts else 0
+        return (
+            sum(map(_replicas, parts))
+            + sum(new - old for old, new in filter(None, moves))
+            - outgoing
+        )
 
     def counts(self, change, story):
         """The group's count before and after a write, and whether it withdraws refused machines."""
@@ -50,7 +62,11 @@ class Capacity:
         if _split(before) != _split(after):
             split = _split(after)
             shift = sum(to - was for was, to in split.moves.values())
-            shrinks = any(to < was for was, to in split.moves.values())
+            outgoing = _split(before).outgoing
+            shift += sum(outgoing.values()) - sum(split.outgoing.values())
+            shrinks = any(to + outgoing.get(p, 0) < was for p, (was, to) in split.moves.items())
+            if outgoing and not split.outgoing:
+                self._judge_release(story, group, outgoing)
             self._expect(split.refused or shift < 0 or not shrinks, "Nodes move unasked")
             if split.refused and new < old:
                 self._expect(self._only_refused_go(after), f"A hold costs {name(after)} a node")
@@ -65,6 +81,16 @@ class Capacity:
             if follows and new < old and _split(parts[0]).refused:
                 self._expect(self._only_refused_go(after), f"A hold costs {name(after)} a node")
         return total, total, False
+
+    def _judge_release(self, story, group, outgoing):
+        """Outgoing nodes go only once the other placements have all theirs."""
+        if any(when >= story.began and scaled == group for when, scaled, _ in self._scaled):
+            return
+        nodes = [m for m in self._cluster.objects(kinds.MACHINE) if dig(m, "status", "nodeRef")]
+        for part in (each for each in self._cluster.parts(group) if name(each) not in outgoing):
+            own = [m for m in nodes if labels(m).get(DEPLOYMENT_NAME) == name(part)]
+            whole = len(own) >= _replicas(part) or self._referee.disruption.troubled
+            self._expect(whole, f"Old nodes go before {name(part)} has their replacements")
 
     def _as_read(self, story, group, total, withdraws):
         """A split is guarded by one object. What is done to another meanwhile counts as later."""

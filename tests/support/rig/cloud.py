@@ -31,6 +31,7 @@ class Cloud:
     credentials: dict = field(default_factory=dict)
     server_groups: dict = field(default_factory=dict)
     faults: dict = field(default_factory=dict)  # of servers in ERROR
+    with_volume: set = field(default_factory=set)  # the servers' IDs
     federated: bool = False
     zones: tuple = ("nova",)
     quota: dict = field(default_factory=dict)  # what is left
@@ -72,7 +73,9 @@ class Cloud:
             case [collection, "detail"]:
                 return {collection: []}
             case ["servers", server_id]:
-                return {"server": {"fault": {"message": self.faults[server_id]}}}
+                volumes = [{"id": "a pod's"}] * (server_id in self.with_volume)
+                server = {"fault": {"message": self.faults.get(server_id)}}
+                return {"server": server | {"os-extended-volumes:volumes_attached": volumes}}
             case ["projects", _]:
                 if not self.project:
                     raise ExpectedStatus(404, "No such project")

@@ -8,7 +8,7 @@ from magnum_capi import kinds
 from magnum_capi.manifests import addons, cluster
 from magnum_capi.manifests import group as manifests
 from magnum_capi.manifests.render import annotated
-from magnum_capi.objects.observed import ResourceSetPart
+from magnum_capi.objects.observed import MachineSet, ResourceSetPart
 from magnum_capi.objects.state import EMPTY, UNREADABLE, Awaited, Removal, Split
 from magnum_capi.plan import actions, edits, guard
 from magnum_capi.plan.actions import Create, Delete, Grounds, Label, Ref, Replace, SaveRow
@@ -131,6 +131,16 @@ DRAINING = BASE.machine(FIXED, deleting=True, draining=True, since=NOW - 900)
 WAITING = BASE.state(FIXED, waiting=True).scalable(FIXED, rolling=True)
 SECOND = like(kinds.MACHINE_DEPLOYMENT, ref(FIXED).name, name=f"{ref(FIXED).name}-b")
 SPREAD = with_object(in_two_zones(BASE), SECOND)
+OUTGOING = {ref(FIXED).name: 1}
+MOVING = with_object(in_two_zones(BASE.state(FIXED, split=Split(1, {}, True, OUTGOING))), SECOND)
+OLD_SET = MachineSet(
+    *("MachineSet", "old", "uid", "1", False, None, None, ref(FIXED).name, True, ("",) * 3, None)
+)
+STUCK = (
+    with_object(SPREAD, OLD_SET)
+    .machine(FIXED, outdated=True)
+    .object(kinds.MACHINE, machine(FIXED, 1).name, refused_at=1, node=None)
+)
 CALICO = addons.thawed(RECORD.releases, HELD.id)[0]
 NAMESPACE = Ref(kinds.NAMESPACE, OWN.namespace)
 SECRET = Ref(kinds.SECRET, names.CLOUD_SECRET)
@@ -268,6 +278,21 @@ CASES = {
         patch(FIXED, edits.SetCount(1)),
         [SPREAD.state(FIXED, split=Split(1, {ref(FIXED).name: (2, 1)}))],
         {No.SHRINK: [SPREAD, resizing(FIXED, 1), SPREAD.but(resize=Resize(BASE.uuid(FIXED), 3))]},
+    ),
+    "move a replacement": (
+        patch(FIXED, edits.CommitSplit(Split(1, {SECOND.name: (2, 3)}, True, OUTGOING))),
+        [STUCK],
+        {No.SHRINK: [SPREAD, STUCK.state(FIXED, waiting=True)]},
+    ),
+    "write a node off": (
+        patch(FIXED, edits.CommitSplit(Split(1, {}, True, OUTGOING))),
+        [],
+        {No.SHRINK: [STUCK]},
+    ),
+    "remove an outgoing node": (
+        patch(FIXED, edits.CommitSplit(Split(2, {ref(FIXED).name: (2, 1)}))),
+        [with_object(MOVING, dataclasses.replace(SECOND, desired=0))],
+        {No.SHRINK: [MOVING]},
     ),
     "lower the bounds": (
         patch(WORKER, edits.SetBounds(Bounds(0, 3))),
