@@ -207,7 +207,8 @@ class Settings:
     read_autoscaler_status: bool = _option(
         cfg.BoolOpt,
         True,
-        "Read the autoscaler's status from each workload API, for the health reason.",
+        "Read the autoscaler's status from each workload API, and whether the core add-ons' pods "
+        "are ready, for the cluster's health.",
     )
     autoscaler_status_interval: int = _option(
         cfg.IntOpt,

@@ -39,7 +39,7 @@ class CredentialTest:
     credential: str | None
     due: float
     dead: bool = False
-    suspected: bool = False
+    suspected: Hashable = False
 
 
 @dataclass(frozen=True, slots=True)

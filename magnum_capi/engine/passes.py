@@ -22,6 +22,7 @@ from magnum_capi.spec.names import Names
 from magnum_capi.status.autoscaler_report import Reading
 from magnum_capi.status.clock import epoch
 from magnum_capi.status.findings import UNHEALTHY, Fault
+from magnum_capi.status.health import AddonPods
 
 RowVersion = tuple[str, datetime | None]  # the status and updated_at, as Magnum has listed them
 
@@ -141,8 +142,18 @@ def _verdict(
     if not reading and health.wants_reading(view):
         reading = _reading(view.row.uuid, view.objects)
     dead, due = credential_watch.check(view) if health.is_running(view) else (False, math.inf)
-    verdict = health.assess(view, faults, reading, credential_is_dead=dead)
-    return dataclasses.replace(verdict, recheck_at=min(verdict.recheck_at, due))
+    pods, wait = _addon_pods(view)
+    verdict = health.assess(view, faults, reading, pods, credential_is_dead=dead)
+    return dataclasses.replace(verdict, recheck_at=min(verdict.recheck_at, due, view.now + wait))
+
+
+def _addon_pods(view: View) -> tuple[AddonPods | None, float]:
+    if not (releases := health.core_releases(view)):
+        return None, math.inf
+    process, about = runtime.current(), (view.names, view.objects, view.settings)
+    return process.memory(view.row.uuid).workload.addon_pods(
+        process.management(), process.clock, *about, releases, health.pod_interval(view)
+    )
 
 
 def _reading(uuid: str, objects: Snapshot) -> Reading:

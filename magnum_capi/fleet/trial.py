@@ -40,8 +40,7 @@ class Standing:
 
 def live_faults(view: View) -> tuple[Fault, ...]:
     """Magnum's verdict may be a minute old, and so older than the change that is being judged."""
-    found = reconcile.plan(view).faults
-    return health.assess(view, found, None, credential_is_dead=False).faults
+    return health.assess(view, reconcile.plan(view).faults).faults
 
 
 def faults(view: View) -> tuple[Fault, ...]:
@@ -131,6 +130,9 @@ def _of_addons(view: View, tolerated: Collection[str]) -> Standing:
     for release in view.addons:
         if not release.ready and addon_subject(release.name).key not in tolerated:
             return Standing(State.WORKING, object_health.not_ready(release))
+    # The poll may be older than the change, so what it alone has found only holds the trial up.
+    if polled := [fault for fault in faults(view) if fault.subject.key not in tolerated]:
+        return Standing(State.WORKING, _text(polled))
     if view.row.health_status != HEALTHY and not tolerated:
         return Standing(State.WORKING, f"Magnum's last health poll said {view.row.health_status}.")
     return Standing(State.HEALTHY)

@@ -1,7 +1,9 @@
-"""Decides when the autoscaler's status is read from a workload cluster, and keeps the last one."""
+"""Decides when a workload cluster is read, and keeps the last readings."""
 
 import dataclasses
+import math
 import threading
+from collections.abc import Collection
 
 from magnum_capi import kinds, logs
 from magnum_capi.conf import Settings
@@ -13,6 +15,7 @@ from magnum_capi.kube.workload_api import Access, ReadFailed
 from magnum_capi.objects.observed import Cluster, Release, Scalable, Snapshot
 from magnum_capi.spec.names import AUTOSCALER_STATUS, Names
 from magnum_capi.status.autoscaler_report import Reading
+from magnum_capi.status.health import AddonPods
 
 LOG = logs.logger(__name__)
 
@@ -29,7 +32,30 @@ class Workload:
         self._read_at = 0.0
         self._failures = 0
         self._version: str | None = None
-        self._access: Access | None = None
+        self._access: tuple[str, Access] | None = None  # with the version of its Secret
+        self._pods = (-math.inf, AddonPods())
+
+    def addon_pods(
+        self,
+        client: Client,
+        clock: ProcessClock,
+        names: Names,
+        snapshot: Snapshot,
+        settings: Settings,
+        releases: Collection[str],
+        interval: float,
+    ) -> tuple[AddonPods, float]:
+        """Also gives the seconds until the next read. Never raises."""
+        if clock.monotonic() >= self._pods[0] + interval:
+            try:
+                access = self._connect(client, names, snapshot)
+                timeout = settings.autoscaler_status_timeout
+                found = AddonPods(workload_api.stopped(access, releases, timeout))
+            except ReadFailed as failure:
+                found = AddonPods(error=str(failure))
+            self._pods = (clock.monotonic(), found)
+        read_at, found = self._pods
+        return found, read_at + interval - clock.monotonic()
 
     def autoscaler_status(
         self,
@@ -61,12 +87,14 @@ class Workload:
         secret = snapshot.find(kinds.SECRET, names.kubeconfig)
         version = secret.resource_version if secret else None
         if version != self._version:
-            self._version, self._access, self._failures = version, None, 0
+            self._version, self._failures = version, 0
         elif self.last and not self._is_due(clock.monotonic() - self._read_at, snapshot, settings):
             return self.last
         text = error = None
         try:
-            text = self._read(client, names, settings.autoscaler_status_timeout)
+            text = _status(
+                self._connect(client, names, snapshot), settings.autoscaler_status_timeout
+            )
             self._failures = 0
         except ReadFailed as failure:
             error = str(failure)
@@ -83,14 +111,19 @@ class Workload:
             return False
         return age >= settings.autoscaler_status_interval or self._subjects != _subjects(snapshot)
 
-    def _read(self, client: Client, names: Names, timeout: float) -> str | None:
-        if not self._version:
+    def _connect(self, client: Client, names: Names, snapshot: Snapshot) -> Access:
+        if not (secret := snapshot.find(kinds.SECRET, names.kubeconfig)):
             raise ReadFailed(_NO_KUBECONFIG)
-        self._access = self._access or _fetch_access(client, names)
-        data = workload_api.config_map(self._access, "kube-system", AUTOSCALER_STATUS, timeout)
-        text = (data or {}).get("status")
-        # JSON can carry half of a surrogate pair, which no database or log would take.
-        return text.encode(errors="replace").decode() if isinstance(text, str) else None
+        if not self._access or self._access[0] != secret.resource_version:
+            self._access = (secret.resource_version, _fetch_access(client, names))
+        return self._access[1]
+
+
+def _status(access: Access, timeout: float) -> str | None:
+    data = workload_api.config_map(access, "kube-system", AUTOSCALER_STATUS, timeout)
+    text = (data or {}).get("status")
+    # JSON can carry half of a surrogate pair, which no database or log would take.
+    return text.encode(errors="replace").decode() if isinstance(text, str) else None
 
 
 def _subjects(snapshot: Snapshot) -> int:

@@ -3,6 +3,7 @@
 import base64
 import json
 import ssl
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from http.client import HTTPException
 from typing import Any
@@ -17,6 +18,14 @@ from magnum_capi.kube import cutoff, kubeconfig, tls
 SIZE_LIMIT = 256 * 1024
 
 _SERVICES_LIMIT, _MAX_SERVICES = 4096 * 1024, 1000
+_WORKLOADS_LIMIT = 1024 * 1024
+# Flux puts this label on each object of a release.
+_RELEASE = "helm.toolkit.fluxcd.io/name"
+# The fields of each kind's status that count the pods which it wants and has.
+_POD_COUNTS = {
+    "DaemonSet": ("desiredNumberScheduled", "numberReady"),
+    "Deployment": ("replicas", "readyReplicas"),
+}
 _KEEP_ADDRESS = "loadbalancer.openstack.org/keep-floatingip"
 _UNUSABLE = "the cluster's kubeconfig is not usable"
 
@@ -83,6 +92,24 @@ def services_releasing_addresses(access: Access, timeout: float) -> tuple[str, .
         return tuple(f"{m['namespace']:.63}/{m['name']:.63}" for m in plain[:_MAX_SERVICES])
     except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
         raise ReadFailed("the cluster's API did not answer with Services") from None
+
+
+def stopped(access: Access, releases: Collection[str], timeout: float) -> dict[str, str]:
+    """By release, a workload of it that has no ready pod. One that is merely short is no fault."""
+    params = {"labelSelector": f"{_RELEASE} in ({','.join(releases)})", "resourceVersion": "0"}
+    found = {}
+    for kind, (wanted, ready) in _POD_COUNTS.items():
+        request = {"url": f"{kind.lower()}s", "version": "apps/v1", "params": params}
+        body = _get(access, request, timeout, _WORKLOADS_LIMIT, f"its list of {kind}s")
+        try:
+            for each in json.loads(body or "{}").get("items") or ():
+                metadata, status = each["metadata"], each["status"]
+                if status.get(wanted) and not status.get(ready):
+                    title = f"{kind} {metadata['namespace']:.63}/{metadata['name']:.63}"
+                    found[metadata["labels"][_RELEASE]] = title
+        except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
+            raise ReadFailed(f"the cluster's API did not answer with {kind}s") from None
+    return found
 
 
 def _keeps_address(annotations: Object) -> bool:

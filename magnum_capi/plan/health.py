@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from magnum_capi.addons.table import BUILT_IN
+from magnum_capi.errors import Code
 from magnum_capi.manifests import autoscaler as autoscaler_manifests
 from magnum_capi.objects.observed import Release
 from magnum_capi.plan import autoscaler, credential, guard, writes
@@ -25,6 +27,7 @@ from magnum_capi.status.autoscaler_health import Expectation
 from magnum_capi.status.autoscaler_report import Reading, Repetition
 from magnum_capi.status.clock import Clock, epoch
 from magnum_capi.status.findings import (
+    ADDONS,
     AUTOSCALER,
     NOTICES,
     Fault,
@@ -32,8 +35,13 @@ from magnum_capi.status.findings import (
     Health,
     addon_subject,
     group_subject,
+    reported,
     unknown,
 )
+from magnum_capi.status.health import AddonPods
+
+# Seconds between reads of the add-ons' pods, and the same while something depends on the answer.
+POD_INTERVAL, URGENT_POD_INTERVAL = 600, 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,8 +80,27 @@ def wants_reading(view: View) -> bool:
     return bool(installed and installed.ready and autoscaler.autoscaled_groups(view))
 
 
+def core_releases(view: View) -> list[str]:
+    """Those whose pods should be running now. An operation may be moving them."""
+    if view.row.in_progress or not (is_running(view) and view.settings.read_autoscaler_status):
+        return []
+    core = {name for name, declaration in BUILT_IN.items() if declaration.awaited}
+    return [each.name for each in view.addons if each.ready and each.name in core]
+
+
+def pod_interval(view: View) -> float:
+    """A canary must not pass on an old reading, nor one conductor undo what another has found."""
+    codes = {each.code for each in reported(view.row.health_status_reason)}
+    return URGENT_POD_INTERVAL if view.record.trials or Code.ADDON in codes else POD_INTERVAL
+
+
 def assess(
-    view: View, faults: Iterable[Fault], reading: Reading | None, *, credential_is_dead: bool
+    view: View,
+    faults: Iterable[Fault] = (),
+    reading: Reading | None = None,
+    pods: AddonPods | None = None,
+    *,
+    credential_is_dead: bool = False,
 ) -> Verdict:
     if why := why_unknown(view):
         return Verdict(unknown(why))
@@ -81,12 +108,7 @@ def assess(
     if view.cluster and is_running(view):
         health.check_api(findings, view.objects, view.cluster)
         _check_groups(view, findings, clock)
-        optional = {addon.name for addon in view.record.cluster.addons if not addon.awaited}
-        for release in view.addons:
-            # Until Flux has seen a change, the release's own time is that of the one before.
-            stamps = (release.asked_at, view.record.credential.asked_at, view.record.bundle_at)
-            subject = addon_subject(release.name, optional=release.name in optional)
-            health.check_release(findings, subject, release, clock, max(stamps) / 1000)
+        _check_addons(view, findings, pods or AddonPods(), clock)
         if autoscaler.autoscaled_groups(view):
             installed = autoscaler.release(view)
             health.check_release(findings, AUTOSCALER, installed, clock)
@@ -107,6 +129,19 @@ def assess(
     return Verdict(
         findings.health(), clock.next_deadline, mirror, repetition, tuple(findings.faults)
     )
+
+
+def _check_addons(view: View, findings: Findings, pods: AddonPods, clock: Clock) -> None:
+    optional = {addon.name for addon in view.record.cluster.addons if not addon.awaited}
+    for release in view.addons:
+        # Until Flux has seen a change, the release's own time is that of the one before.
+        stamps = (release.asked_at, view.record.credential.asked_at, view.record.bundle_at)
+        subject = addon_subject(release.name, optional=release.name in optional)
+        health.check_release(findings, subject, release, clock, max(stamps) / 1000)
+        if release.ready and (stopped := pods.stopped.get(release.name)):
+            findings.fault(subject, f"{stopped} has no ready pod")
+    if pods.error:
+        findings.note(ADDONS, f"Their pods cannot be seen from here: {pods.error}")
 
 
 def _check_groups(view: View, findings: Findings, clock: Clock) -> None:
@@ -154,6 +189,5 @@ def _check_autoscaler(
     repetition = Repetition.of(reading.text or "", grace)
     # What is said of any other report changes with time alone.
     steady = report.state == "Running" and report.groups.keys() == expected.keys()
-    return Step(AUTOSCALER, writes.keep(view, mirror)), repetition if steady and repetition.fits(
-        reading
-    ) else None
+    repeats = steady and repetition.fits(reading)
+    return Step(AUTOSCALER, writes.keep(view, mirror)), repetition if repeats else None

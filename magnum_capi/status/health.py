@@ -4,6 +4,9 @@ Cluster API calls a group unavailable during every scale-up, so the verdict goes
 that is merely starting or leaving is no fault.
 """
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
 from magnum_capi import kinds
 from magnum_capi.objects import size
 from magnum_capi.objects.cloud_errors import CloudError
@@ -30,6 +33,14 @@ NO_MACHINES = (
 )
 # A release that is being installed or upgraded gets this long.
 RELEASE_GRACE = 600
+
+
+@dataclass(frozen=True, slots=True)
+class AddonPods:
+    """What the cluster itself says. Flux calls a release ready for good once it has been."""
+
+    stopped: Mapping[str, str] = field(default_factory=dict)  # by release: what has no ready pod
+    error: str | None = None
 
 
 def check_api(findings: Findings, snapshot: Snapshot, cluster: Cluster) -> None:

@@ -12,7 +12,7 @@ import yaml
 from magnum_capi import conf
 from magnum_capi.engine.runtime import management
 from magnum_capi.kinds import CONFIG_MAP, MACHINE, MACHINE_DEPLOYMENT, SECRET, Kind
-from magnum_capi.kube import workload
+from magnum_capi.kube import workload, workload_api
 from magnum_capi.kube.clock import ProcessClock
 from magnum_capi.objects.decode import decode
 from magnum_capi.objects.observed import Snapshot
@@ -109,6 +109,42 @@ def test_the_services_that_release_their_address_are_read_from_a_real_api_server
         settings = conf.Settings(autoscaler_status_timeout=60)
         found = workload.services_releasing_addresses(management(), cluster.names, settings)
     assert found == (f"{cluster.names.namespace}/blog",)
+
+
+def test_the_add_ons_that_have_no_ready_pod_are_read_from_a_real_api_server(kube, new_workload):
+    admin = kube.client()
+    rules = [{"apiGroups": ["apps"], "resources": ["daemonsets", "deployments"], "verbs": ["list"]}]
+    daemons = {"currentNumberScheduled": 2, "numberMisscheduled": 0}
+    workloads = {
+        "down": ("DaemonSet", daemons | {"desiredNumberScheduled": 2, "numberReady": 0}),
+        "short": ("DaemonSet", daemons | {"desiredNumberScheduled": 2, "numberReady": 1}),
+        "crashing": ("Deployment", {"replicas": 1}),
+        "running": ("Deployment", {"replicas": 1, "readyReplicas": 1}),
+        "not-asked": ("Deployment", {"replicas": 1}),
+    }
+    with scratch_account(kube, kube.driver_kubeconfig.parent, rules) as (user, _):
+        cluster = new_workload(
+            {"server": kube.url, "certificate-authority-data": encoded(kube.ca_file.read_bytes())},
+            {"token": admin.token_for(SYSTEM_NAMESPACE, user.rpartition(":")[2])},
+        )
+        for name, (kind, status) in workloads.items():
+            pod = {"containers": [{"name": "a", "image": "a"}]}
+            template = {"metadata": {"labels": {"app": name}}, "spec": pod}
+            spec = {"selector": {"matchLabels": {"app": name}}, "template": template}
+            obj = labelled(Kind("apps/v1", kind), cluster.names, name, spec=spec)
+            obj["metadata"]["labels"]["helm.toolkit.fluxcd.io/name"] = name
+            admin.patch(admin.create(obj), {"status": status}, subresource="status")
+        access, home = workload_api.Access.from_secret(cluster.secret), cluster.names.namespace
+        wanted = {"down": f"DaemonSet {home}/down", "crashing": f"Deployment {home}/crashing"}
+        eventually(lambda: workload_api.stopped(access, list(workloads)[:-1], 60) == wanted)
+
+
+@pytest.mark.parametrize("body", [[], {"items": 5}, {"items": [{"metadata": 1, "status": 2}]}])
+def test_a_list_of_workloads_that_is_none_is_a_failed_read(fake, new_workload, body):
+    access = workload_api.Access.from_secret(new_workload().secret)
+    fake.answers = [reply(200, body)]
+    with pytest.raises(workload_api.ReadFailed, match="did not answer with DaemonSets"):
+        workload_api.stopped(access, ["calico"], 60)
 
 
 def test_a_reading_is_reused_until_a_change_or_the_interval(kube, fake, new_workload):
