@@ -13,7 +13,7 @@ from magnum_capi.objects import decode
 from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.sandbox.controllers.simulator import Simulator
 from magnum_capi.spec import annotations
-from magnum_capi.spec.names import AUTOSCALER_STATUS, CLUSTER_UUID_LABEL, Names
+from magnum_capi.spec.names import AUTOSCALER_STATUS, CLUSTER_UUID_LABEL, Location
 from tests.support.fake_api import encoded
 from tests.support.waiting import eventually
 
@@ -30,47 +30,50 @@ class Fleet:
         """Runs the controllers and the status job in turns, until the operation is complete."""
 
         def complete():
-            self._simulator.settle(Names(cluster).namespace)
+            self._simulator.settle(Location.usual(cluster).namespace)
             return self._conductor.poll("status", [cluster]).pop().endswith("_COMPLETE")
 
         eventually(complete, lambda: self._conductor.call("describe", cluster), timeout=900)
-        self._simulator.settle(Names(cluster).namespace)
+        self._simulator.settle(Location.usual(cluster).namespace)
 
     def start_waiting(self, cluster, group):
         """Adds a group whose servers never finish booting."""
-        namespace = self._admin.get(kinds.NAMESPACE, None, Names(cluster).namespace)
+        namespace = self._admin.get(kinds.NAMESPACE, None, Location.usual(cluster).namespace)
         self._admin.patch(namespace, {"metadata": {"annotations": {Knob.HOLD.key: "boot"}}})
         self._conductor.create_group(cluster, group)
         for _ in range(2):
-            self._simulator.settle(Names(cluster).namespace)
+            self._simulator.settle(Location.usual(cluster).namespace)
             self._conductor.poll("status", [cluster])
 
     def copy(self, seed, count):
         """Returns the UUIDs of new clusters that are in the same state as this one."""
         health = self._health(seed)
-        names, groups = Names(seed), self._conductor.call("describe", seed)["groups"].values()
+        names, groups = (
+            Location.usual(seed),
+            self._conductor.call("describe", seed)["groups"].values(),
+        )
         objects, status = list(self._objects(names)), self._autoscaler_status(names)
         uids, text = [obj["metadata"]["uid"] for obj in objects], json.dumps(objects)
         renamings = [_renaming(names, groups) for _ in range(count)]
         self._conductor.call("copy_rows", seed, renamings)
         for renaming in renamings:
-            copy = Names(renaming[seed])
+            copy = Location.usual(renaming[seed])
             config = self.workloads.add(copy.uuid, _renamed(status, renaming))
             new_uids = {uid: str(uuid.uuid4()) for uid in uids}
             self._store(copy, json.loads(_renamed(text, renaming | new_uids)), config)
-        last = Names(renamings[-1][seed])
+        last = Location.usual(renamings[-1][seed])
         eventually(lambda: all(self._conductor.call("fill", [last.namespace])[1]))
         eventually(lambda: self._health(last.uuid) == health, lambda: self._health(last.uuid))
         return [renaming[seed] for renaming in renamings]
 
     def touch(self, cluster):
         """Changes a machine, in a field that the driver does not read."""
-        machine = self._admin.list(kinds.MACHINE, Names(cluster).namespace)[0]
+        machine = self._admin.list(kinds.MACHINE, Location.usual(cluster).namespace)[0]
         self._admin.patch(machine, {"metadata": {"annotations": {"touched": str(uuid.uuid4())}}})
 
     def nudge(self, cluster):
         """Changes a field of a machine that the driver reads, in a way that calls for no write."""
-        machine = self._admin.list(kinds.MACHINE, Names(cluster).namespace)[0]
+        machine = self._admin.list(kinds.MACHINE, Location.usual(cluster).namespace)[0]
         status = {"nodeRef": {"name": f"node-{uuid.uuid4().hex[:8]}"}}
         self._admin.patch(machine, {"status": status}, "status")
 
@@ -112,7 +115,7 @@ def _stamped_again(obj):
 
 def _renaming(names, groups):
     """Longer names first, since they contain the shorter."""
-    copy, new = Names(str(uuid.uuid4())), {group: str(uuid.uuid4()) for group in groups}
+    copy, new = Location.usual(str(uuid.uuid4())), {group: str(uuid.uuid4()) for group in groups}
     objects = {names.group(old): copy.group(group) for old, group in new.items()}
     objects[f"-{names.machine_mark}-"] = f"-{copy.machine_mark}-"
     return {**objects, names.cluster: copy.cluster, names.uuid: copy.uuid, **new}

@@ -9,7 +9,7 @@ from benchmarks.conductor import BenchmarkError
 from magnum_capi import kinds
 from magnum_capi.objects import state
 from magnum_capi.spec import annotations
-from magnum_capi.spec.names import GROUP_UUID_LABEL, Names
+from magnum_capi.spec.names import GROUP_UUID_LABEL, Location
 
 # Changes that are under way together, each to another cluster.
 BATCH = 5
@@ -41,7 +41,7 @@ class Reaction:
         return seconds
 
     def _groups(self, clusters):
-        spaces = (Names(each).namespace for each in clusters)
+        spaces = (Location.usual(each).namespace for each in clusters)
         return [self._admin.list(kinds.MACHINE_DEPLOYMENT, each)[0] for each in spaces]
 
     def _scale(self, count):

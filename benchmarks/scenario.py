@@ -11,7 +11,7 @@ from benchmarks.fleet import Fleet
 from benchmarks.measure import PASSES_END_WITHIN, Case, interleaved, mean
 from benchmarks.reaction import Reaction
 from benchmarks.rig import say
-from magnum_capi.spec.names import Names
+from magnum_capi.spec.names import Location
 
 MODES = {
     "read off": {"magnum_capi.read_autoscaler_status": False},
@@ -192,7 +192,7 @@ class Scenario:
         missing = size - len(self._steady) - len(self._waiting) - len(self._further)
         self._further += self._fleet.copy(self._seeds["ours"][0], max(1, missing))
         steady = self._steady + self._further
-        return steady, [Names(each).namespace for each in (*steady, *self._waiting)]
+        return steady, [Location.usual(each).namespace for each in (*steady, *self._waiting)]
 
     def _react(self, ours, clusters):
         say("  measuring reactions")

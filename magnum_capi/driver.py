@@ -17,9 +17,8 @@ from magnum_capi.monitor import Monitor
 from magnum_capi.operations import common, create, delete, groups, resize, rotate
 from magnum_capi.plan.commits.groups import EDITABLE
 from magnum_capi.spec.bounds import MAX_CONTROL_PLANE
-from magnum_capi.spec.fields import CERTIFICATE_REFS, ClusterRow
+from magnum_capi.spec.fields import CERTIFICATE_REFS, ClusterRow, stack_id
 from magnum_capi.spec.labels.values import DOT
-from magnum_capi.spec.names import Names
 from magnum_capi.status import reasons
 
 LOG = logs.logger(__name__)
@@ -39,7 +38,7 @@ class Driver(driver.Driver):
         return [{"server_type": "vm", "os": distro, "coe": "kubernetes"} for distro in distros]
 
     def create_cluster(self, context: Any, cluster: Any, cluster_create_timeout: int) -> None:
-        cluster.stack_id = Names(cluster.uuid).cluster
+        cluster.stack_id = stack_id(cluster.uuid)
         cluster.create_timeout = cluster_create_timeout
         rows.pin_driver(cluster.cluster_template_id, ENTRY_POINT)
         with _reported(context, cluster):

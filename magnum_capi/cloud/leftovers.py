@@ -13,7 +13,7 @@ from magnum_capi.cloud import load_balancers, server_groups
 from magnum_capi.cloud.client import Client, ExpectedStatus, Record
 from magnum_capi.cloud.endpoints import CINDER, NEUTRON, NOVA, OCTAVIA, Service
 from magnum_capi.cloud.logins import MagnumLogin
-from magnum_capi.spec.names import Names
+from magnum_capi.spec.names import Location
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +41,7 @@ _PROJECT_KEYS = ("project_id", "tenant_id", "os-vol-tenant-attr:tenant_id")
 
 
 class Leftovers:
-    def __init__(self, cluster: Names, project_id: str, region: str | None) -> None:
+    def __init__(self, cluster: Location, project_id: str, region: str | None) -> None:
         self._cluster, self._project_id = cluster, project_id
         self._client = Client(MagnumLogin(region))
         self._own = (self._client.login, cluster.uuid, project_id)

@@ -13,6 +13,7 @@ from magnum_capi.objects.observed import Snapshot
 from magnum_capi.plan import health
 from magnum_capi.plan.actions import Plan
 from magnum_capi.plan.view import Trigger
+from magnum_capi.spec.names import Location
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +32,7 @@ class Memo:
 
     objects: weakref.ref[Snapshot]  # The cache replaces it when anything in it changes.
     rest: Hashable
+    location: Location
     result: Result
 
 

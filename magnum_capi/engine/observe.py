@@ -7,7 +7,7 @@ no lock is needed: whoever loses a race gets a Conflict and starts again.
 import dataclasses
 import functools
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from magnum_capi import conf, kinds, rows
 from magnum_capi.engine import server_causes
@@ -16,12 +16,12 @@ from magnum_capi.errors import DamagedRecord, InvalidInput
 from magnum_capi.kinds import Kind
 from magnum_capi.kube import reader
 from magnum_capi.objects import decode, ownership, servers
-from magnum_capi.objects.observed import Snapshot, StoredRecord
+from magnum_capi.objects.observed import Observed, Snapshot, StoredRecord
 from magnum_capi.plan.actions import RECORD, Ref
 from magnum_capi.plan.view import Orphan, Probes, View
 from magnum_capi.spec import fields, names, record
-from magnum_capi.spec.fields import ClusterRow, Teardown
-from magnum_capi.spec.names import Names
+from magnum_capi.spec.fields import ClusterRow, GroupRow, Teardown
+from magnum_capi.spec.names import Location
 from magnum_capi.spec.record import Record
 
 Observer = Callable[[str], View]
@@ -32,7 +32,7 @@ class ClusterGone(InvalidInput):
 
 
 def everything(uuid: str) -> View:
-    return of(uuid, reader.read(management(), Names(uuid).namespace))
+    return of(uuid, reader.read(management(), names.home(uuid)))
 
 
 def rows_alone(uuid: str) -> View:
@@ -45,43 +45,36 @@ def orphan(found: Orphan) -> View:
     Magnum saves a row before the driver makes anything. So objects that were read before the row
     was found missing belong to no create that is under way.
     """
-    own = Names(found.uuid)
-    objects, neighbours = ownership.divided(reader.read(management(), own.namespace), own)
+    objects = reader.read(management(), names.home(found.uuid))
     if rows.cluster(found.uuid):
         raise InvalidInput(f"Magnum knows cluster {found.uuid}. Run openstack coe cluster delete.")
     row = _stand_in(found.uuid, found.name, found.project_id, fields.DELETE_IN_PROGRESS)
-    view = View(objects, _record(objects), row, {}, conf.settings(), current().clock.now())
-    return dataclasses.replace(view, neighbours=neighbours, orphan=found)
+    return dataclasses.replace(_view(objects, row, ()), orphan=found)
 
 
 def record_and(*others: Kind) -> Observer:
     """For a request that needs, besides the record, only the Cluster or the cloud Secret."""
 
     def observer(uuid: str) -> View:
-        own = Names(uuid)
-        name = {
-            kinds.CLUSTER: own.cluster,
-            kinds.SECRET: names.CLOUD_SECRET,
-            kinds.CONFIG_MAP: names.RECORD,
-        }
-        found = (
-            observed
-            for kind in (*others, kinds.CONFIG_MAP)
-            if (obj := management().get(kind, own.namespace, name[kind]))
-            and (observed := decode.decode(kind, obj))
-        )
-        return of(uuid, Snapshot(found))
+        def get(kind: Kind, name: str) -> list[Observed]:
+            obj = management().get(kind, names.home(uuid), name)
+            return [found] if obj and (found := decode.decode(kind, obj)) else []
+
+        def read(cluster: str) -> View:
+            name = {kinds.CLUSTER: cluster, kinds.SECRET: names.CLOUD_SECRET}
+            found = [each for kind in others for each in get(kind, name[kind])]
+            return of(uuid, Snapshot([*found, *get(kinds.CONFIG_MAP, names.RECORD)]))
+
+        # The record names the Cluster, and yet must be read after it.
+        view = read(usual := Location.usual(uuid).cluster)
+        return view if view.names.cluster == usual else read(view.names.cluster)
 
     return observer
 
 
 def objects_again(view: View) -> View:
-    objects, neighbours = ownership.divided(
-        reader.read(management(), view.names.namespace), view.names
-    )
-    return dataclasses.replace(
-        view, objects=objects, neighbours=neighbours, stored=_record(objects), tried=()
-    )
+    objects = reader.read(management(), view.names.namespace)
+    return _view(objects, view.row, view.groups.values(), view.location)
 
 
 def rows_again(view: View) -> View:
@@ -92,9 +85,7 @@ def rows_again(view: View) -> View:
 def rows_or_purged(uuid: str) -> View:
     """For a request that has seen the cluster's row. If that is gone, a delete has finished."""
     row, members = rows.cluster_and_groups(uuid)
-    row = row or _stand_in(uuid, uuid, "", fields.DELETE_COMPLETE)
-    groups = {group.uuid: group for group in members}
-    return View(Snapshot(), None, row, groups, conf.settings(), current().clock.now())
+    return _view(Snapshot(), row or _stand_in(uuid, uuid, "", fields.DELETE_COMPLETE), members)
 
 
 def again(view: View, refs: frozenset[Ref]) -> View:
@@ -111,31 +102,27 @@ def again(view: View, refs: frozenset[Ref]) -> View:
 
 
 def of(uuid: str, objects: Snapshot, *, fresh: bool = True) -> View:
-    objects, neighbours = ownership.divided(objects, Names(uuid))
-    stored = _record(objects)
     row, members = rows.cluster_and_groups(uuid)
     if not row:
         raise ClusterGone("The cluster has been deleted.")
+    view = _view(objects, row, members)
+    causes, expire_at = server_causes.find(view.names, view.objects, view.now)
+    objects, probes = servers.explained(view.objects, causes), Probes(expire_at=expire_at)
+    return dataclasses.replace(view, objects=objects, fresh=fresh, probes=probes)
+
+
+def _view(
+    objects: Snapshot, row: ClusterRow, members: Iterable[GroupRow], at: Location | None = None
+) -> View:
     groups = {group.uuid: group for group in members}
     now = current().clock.now()
-    causes, expire_at = server_causes.find(Names(uuid), objects, now)
-    objects = servers.explained(objects, causes)
-    return View(
-        objects,
-        stored,
-        row,
-        groups,
-        conf.settings(),
-        now,
-        fresh,
-        probes=Probes(expire_at=expire_at),
-        neighbours=neighbours,
-    )
+    view = View(objects, _record(objects), row, groups, conf.settings(), now, location=at)
+    own, neighbours = ownership.divided(objects, view.names)
+    return dataclasses.replace(view, objects=own, neighbours=neighbours) if neighbours else view
 
 
 def _stand_in(uuid: str, name: str, project_id: str, status: str) -> ClusterRow:
     """For a cluster that has no row."""
-    done = f"{Names(uuid).cluster}:{Teardown.DONE}"
     return ClusterRow(
         uuid=uuid,
         name=name,
@@ -143,7 +130,7 @@ def _stand_in(uuid: str, name: str, project_id: str, status: str) -> ClusterRow:
         user_id="",
         cluster_template_id="",
         status=status,
-        stack_id=done,
+        stack_id=fields.stack_id(uuid, Teardown.DONE),
     )
 
 

@@ -18,7 +18,7 @@ from magnum_capi.plan import health, reconcile
 from magnum_capi.plan.actions import Plan
 from magnum_capi.plan.view import Trigger, View
 from magnum_capi.spec import fields
-from magnum_capi.spec.names import Names
+from magnum_capi.spec.names import Location, home
 from magnum_capi.status.autoscaler_report import Reading
 from magnum_capi.status.clock import epoch
 from magnum_capi.status.findings import UNHEALTHY, Fault
@@ -31,7 +31,7 @@ _ATTEMPTS = 3
 
 
 def run(context: Any, uuid: str, trigger: Trigger, listed: RowVersion | None = None) -> Result:
-    cached = runtime.current().cached(Names(uuid).namespace)
+    cached = runtime.current().cached(home(uuid))
     if cached is None and trigger is Trigger.WATCH:
         return Result(Plan())
     with contextlib.suppress(Conflict):
@@ -83,11 +83,11 @@ def _from_cache(
     memo, known, reading = memory.memo, None, None
     if listed and memo and memo.objects() is cached and memo.rest == _rest(*listed, groups):
         known = memo.result if now < memo.result.plan.recheck_at else None
-    if known:
+    if memo and known:
         steady = trigger is not Trigger.HEALTH
         if not steady and known.verdict and now < known.verdict.recheck_at:
             repetition = known.verdict.repetition
-            reading = _reading(uuid, cached) if repetition else None
+            reading = _reading(memo.location, cached) if repetition else None
             steady = not (repetition and reading) or repetition.fits(reading)
         if steady:
             process.note_seen(uuid)
@@ -105,7 +105,7 @@ def _from_cache(
     # A plan that rests on objects which were read again says nothing of the cached ones.
     if not (view.deleting or view.paused or view.reread or result.ending):
         rest = _rest(first.row.status, first.row.updated_at, groups)
-        memory.memo = Memo(weakref.ref(cached), rest, result)
+        memory.memo = Memo(weakref.ref(cached), rest, view.names, result)
     return result
 
 
@@ -140,7 +140,7 @@ def _verdict(
     view: View, faults: tuple[Fault, ...], reading: Reading | None = None
 ) -> health.Verdict:
     if not reading and health.wants_reading(view):
-        reading = _reading(view.row.uuid, view.objects)
+        reading = _reading(view.names, view.objects)
     dead, due = credential_watch.check(view) if health.is_running(view) else (False, math.inf)
     pods, wait = _addon_pods(view)
     verdict = health.assess(view, faults, reading, pods, credential_is_dead=dead)
@@ -156,8 +156,8 @@ def _addon_pods(view: View) -> tuple[AddonPods | None, float]:
     )
 
 
-def _reading(uuid: str, objects: Snapshot) -> Reading:
+def _reading(cluster: Location, objects: Snapshot) -> Reading:
     process = runtime.current()
-    return process.memory(uuid).workload.autoscaler_status(
-        process.management(), process.clock, Names(uuid), objects, conf.settings()
+    return process.memory(cluster.uuid).workload.autoscaler_status(
+        process.management(), process.clock, cluster, objects, conf.settings()
     )

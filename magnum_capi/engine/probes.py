@@ -25,7 +25,7 @@ from magnum_capi.plan.actions import Need
 from magnum_capi.plan.view import Services, View
 from magnum_capi.spec import fields, names
 from magnum_capi.spec.catalog import Credential, Quota
-from magnum_capi.spec.names import Names
+from magnum_capi.spec.names import Location
 from magnum_capi.status.findings import AUTOSCALER, CREDENTIAL
 
 
@@ -61,7 +61,7 @@ def answered(view: View, need: Need) -> View:
     return dataclasses.replace(view, probes=probes)
 
 
-def credential(cluster: Names) -> Credential:
+def credential(cluster: Location) -> Credential:
     secret = management().get(kinds.SECRET, cluster.namespace, names.CLOUD_SECRET)
     if not secret:
         raise CredentialRejected(
@@ -70,7 +70,7 @@ def credential(cluster: Names) -> Credential:
     return credential_manifests.from_secret(secret)
 
 
-def test_credential(cluster: Names) -> tuple[str, bool]:
+def test_credential(cluster: Location) -> tuple[str, bool]:
     """The ID in the Secret, if there is one, and whether Keystone takes the credential."""
     credential_id = ""
     try:
@@ -88,7 +88,7 @@ def leftovers(view: View) -> Leftovers:
     )
 
 
-def releases(cluster: Names) -> tuple[Object, ...]:
+def releases(cluster: Location) -> tuple[Object, ...]:
     selector = f"{names.COMPONENT_LABEL}={addon_manifests.COMPONENT}"
     return tuple(management().list(kinds.HELM_RELEASE, cluster.namespace, selector))
 
@@ -128,14 +128,14 @@ def _volume_holders(view: View) -> Iterator[str]:
             yield part.name
 
 
-def _quota(cluster: Names) -> Quota:
+def _quota(cluster: Location) -> Quota:
     try:
         return CloudCatalog(ClusterLogin(credential(cluster))).quota()
     except CredentialRejected:
         return {}
 
 
-def _authorities_end(cluster: Names) -> int:
+def _authorities_end(cluster: Location) -> int:
     found = (
         management().get(kinds.SECRET, cluster.namespace, f"{cluster.cluster}-{purpose}")
         for purpose in fields.AUTHORITY_REFS

@@ -13,7 +13,7 @@ from magnum_capi.engine.runtime import current, management
 from magnum_capi.errors import DriverError
 from magnum_capi.objects.observed import Server, Snapshot
 from magnum_capi.objects.raw import cloud_words, dig, one_line
-from magnum_capi.spec.names import Names
+from magnum_capi.spec.names import Location
 
 LOG = logs.logger(__name__)
 
@@ -23,7 +23,7 @@ PATIENCE, LONGEST_PAUSE = 15, 300
 _ASKED_AT_ONCE = 3
 
 
-def find(cluster: Names, objects: Snapshot, now: float) -> tuple[dict[str, str], float]:
+def find(cluster: Location, objects: Snapshot, now: float) -> tuple[dict[str, str], float]:
     """The causes by the server's UID, and when to look again."""
     missing = [
         each
@@ -53,7 +53,7 @@ def _unasked(server: Server, now: float, moment: float) -> ServerCause:
     return ServerCause(None, moment + (0 if server.failed else server.since + PATIENCE - now))
 
 
-def _ask(cluster: Names, in_error: list[Server], unmade: list[Server]) -> dict[str, str | None]:
+def _ask(cluster: Location, in_error: list[Server], unmade: list[Server]) -> dict[str, str | None]:
     answers: dict[str, str | None] = {}
     try:
         held = probes.credential(cluster) if in_error else None
@@ -69,7 +69,7 @@ def _ask(cluster: Names, in_error: list[Server], unmade: list[Server]) -> dict[s
         return answers
 
 
-def _refused_ports(cluster: Names) -> dict[str, str]:
+def _refused_ports(cluster: Location) -> dict[str, str]:
     selector = f"involvedObject.kind%3D{kinds.OPENSTACK_SERVER.name},type%3DWarning"
     path = f"/api/v1/namespaces/{cluster.namespace}/events?fieldSelector={selector}"
     events = (management().request("GET", path) or {}).get("items") or ()

@@ -16,7 +16,7 @@ from magnum_capi.driver import ENTRY_POINT, Driver
 from magnum_capi.errors import InvalidInput, Misconfigured
 from magnum_capi.spec.causes import nearest
 from magnum_capi.spec.labels.reading import shown
-from magnum_capi.spec.names import Names
+from magnum_capi.spec.names import Location
 
 
 def clusters() -> list[Any]:
@@ -41,7 +41,7 @@ def own_clusters() -> list[Any]:
 def own_cluster(reference: str) -> Any:
     """Also by the name of its namespace, or of one of its objects, nodes or servers."""
     own = own_clusters()
-    homes = [each for each in own if Names(each.uuid).is_in(reference.strip().lower())]
+    homes = [each for each in own if Location.usual(each.uuid).is_in(reference.strip().lower())]
     if len(homes) == 1 and not _matching(clusters(), reference):
         return homes[0]
     if not _matching(own, reference) and _matching(clusters(), reference):

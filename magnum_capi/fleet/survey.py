@@ -21,7 +21,7 @@ from magnum_capi.plan.view import MISSING_RECORD, View
 from magnum_capi.spec import annotations, in_force
 from magnum_capi.spec.addons.refresh import Overrides
 from magnum_capi.spec.fields import GroupRow
-from magnum_capi.spec.names import Names
+from magnum_capi.spec.names import home
 from magnum_capi.status import capacity, health, progress
 from magnum_capi.status.blame import Trouble
 from magnum_capi.status.capacity import Held
@@ -126,7 +126,7 @@ def observed(uuid: str, *, many: bool) -> View:
 
     With ``many``, one list of each kind serves them all, until the runtime is stopped.
     """
-    cached = runtime.current().cached(Names(uuid).namespace) if many else None
+    cached = runtime.current().cached(home(uuid)) if many else None
     if cached is not None:
         view = observe.of(uuid, cached, fresh=False)
         if (plan := reconcile.plan(view)).is_empty and not plan.faults:
@@ -158,7 +158,7 @@ def _from_rows(cluster: Any, templates: Mapping[str, str]) -> ClusterState:
         name=cluster.name or "",
         uuid=cluster.uuid,
         project_id=cluster.project_id,
-        namespace=Names(cluster.uuid).namespace,
+        namespace=home(cluster.uuid),
         version=cluster.coe_version,
         status=cluster.status or UNKNOWN,
         reason=cluster.status_reason,

@@ -57,7 +57,7 @@ def _read(client: Client, namespace: str, features: Features) -> Snapshot:
 
 
 def _resource_set_parts(client: Client, namespace: str, management_cluster: str) -> list[Observed]:
-    name = names.Names(namespace.removeprefix(names.NAMESPACE_PREFIX)).resource_set
+    name = names.Location.usual(namespace.removeprefix(names.NAMESPACE_PREFIX)).resource_set
     outside = management_cluster.partition("/")[0]
     return [
         seen

@@ -13,7 +13,7 @@ from magnum_capi.kube.client import Client
 from magnum_capi.kube.clock import ProcessClock
 from magnum_capi.kube.workload_api import Access, ReadFailed
 from magnum_capi.objects.observed import Cluster, Release, Scalable, Snapshot
-from magnum_capi.spec.names import AUTOSCALER_STATUS, Names
+from magnum_capi.spec.names import AUTOSCALER_STATUS, Location
 from magnum_capi.status.autoscaler_report import Reading
 from magnum_capi.status.health import AddonPods
 
@@ -39,7 +39,7 @@ class Workload:
         self,
         client: Client,
         clock: ProcessClock,
-        names: Names,
+        names: Location,
         snapshot: Snapshot,
         settings: Settings,
         releases: Collection[str],
@@ -61,7 +61,7 @@ class Workload:
         self,
         client: Client,
         clock: ProcessClock,
-        names: Names,
+        names: Location,
         snapshot: Snapshot,
         settings: Settings,
     ) -> Reading:
@@ -80,7 +80,7 @@ class Workload:
         self,
         client: Client,
         clock: ProcessClock,
-        names: Names,
+        names: Location,
         snapshot: Snapshot,
         settings: Settings,
     ) -> Reading:
@@ -111,7 +111,7 @@ class Workload:
             return False
         return age >= settings.autoscaler_status_interval or self._subjects != _subjects(snapshot)
 
-    def _connect(self, client: Client, names: Names, snapshot: Snapshot) -> Access:
+    def _connect(self, client: Client, names: Location, snapshot: Snapshot) -> Access:
         if not (secret := snapshot.find(kinds.SECRET, names.kubeconfig)):
             raise ReadFailed(_NO_KUBECONFIG)
         if not self._access or self._access[0] != secret.resource_version:
@@ -132,7 +132,7 @@ def _subjects(snapshot: Snapshot) -> int:
     return hash(frozenset(each.resource_version for each in about))
 
 
-def _fetch_access(client: Client, names: Names) -> Access:
+def _fetch_access(client: Client, names: Location) -> Access:
     try:
         secret = client.get(kinds.SECRET, names.namespace, names.kubeconfig)
     except DriverError as error:
@@ -144,7 +144,7 @@ def _fetch_access(client: Client, names: Names) -> Access:
 
 
 def services_releasing_addresses(
-    client: Client, names: Names, settings: Settings
+    client: Client, names: Location, settings: Settings
 ) -> tuple[str, ...] | None:
     """None if the cluster does not say."""
     try:

@@ -3,12 +3,12 @@
 from magnum_capi import kinds
 from magnum_capi.objects.observed import Observed, Scalable, Snapshot
 from magnum_capi.spec import names
-from magnum_capi.spec.names import Names
+from magnum_capi.spec.names import Location
 
 _OWN_NAMES = (names.RECORD, names.CLOUD_SECRET, names.AUTOSCALER)
 
 
-def is_foreign(seen: Observed, own: Names) -> bool:
+def is_foreign(seen: Observed, own: Location) -> bool:
     """One that has lost its labels goes by its name, if it stands for something in the cloud."""
     if seen.cluster:
         return seen.cluster not in (own.uuid, own.cluster)
@@ -16,7 +16,7 @@ def is_foreign(seen: Observed, own: Names) -> bool:
     return in_cloud and not own.is_in(seen.name)
 
 
-def divided(objects: Snapshot, own: Names) -> tuple[Snapshot, tuple[Observed, ...]]:
+def divided(objects: Snapshot, own: Location) -> tuple[Snapshot, tuple[Observed, ...]]:
     """The cluster's objects, and its neighbours'. Beside those, what has no label may be theirs."""
     labels = (own.uuid, own.cluster)
     doubtful = [each for each in objects if each.cluster not in labels]

@@ -66,7 +66,8 @@ def _resolve(context: Any, view: View) -> tuple[View, Resolved]:
     facts = dataclasses.replace(common.facts(context, view), catalog=lambda: catalog)
     found = decide.resolved(view, facts)
     starts = (action for _, row in found.groups for action in decide.start_of(view, row))
-    return loop.commit(context, view, *starts), found
+    located = dataclasses.replace(view, location=found.cluster.location)
+    return loop.commit(context, located, *starts), found
 
 
 def _commit(context: Any, magnum_cluster: Any, view: View, found: Resolved) -> View:

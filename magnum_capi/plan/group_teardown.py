@@ -15,7 +15,7 @@ from magnum_capi.plan.actions import (
 )
 from magnum_capi.plan.group import TEMPLATES
 from magnum_capi.plan.view import View
-from magnum_capi.spec.fields import DELETE_IN_PROGRESS, GroupRow, Teardown
+from magnum_capi.spec.fields import DELETE_IN_PROGRESS, GroupRow, Teardown, stack_id
 from magnum_capi.status.findings import group_subject
 
 # These carry the group's label too, but Cluster API makes and deletes them.
@@ -37,7 +37,7 @@ def is_leaving(view: View, row: GroupRow) -> bool:
 
 def mark_row(view: View, row: GroupRow) -> tuple[Action, ...]:
     """Commits the delete where it outlasts an outage, a pause and any later request."""
-    marked = f"{view.names.cluster}:{Teardown.BEGUN}"
+    marked = stack_id(view.row.uuid, Teardown.BEGUN)
     return writes.save(row, status=DELETE_IN_PROGRESS, status_reason=None, stack_id=marked)
 
 

@@ -80,7 +80,7 @@ def mark_rows(view: View) -> tuple[Action, ...]:
 
 
 def reached(view: View, stage: Teardown) -> tuple[Action, ...]:
-    return writes.save(view.row, stack_id=f"{view.names.cluster}:{stage}")
+    return writes.save(view.row, stack_id=fields.stack_id(view.row.uuid, stage))
 
 
 def as_read(view: View) -> tuple[Action, ...]:

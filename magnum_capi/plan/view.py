@@ -28,7 +28,7 @@ from magnum_capi.spec import fields, names
 from magnum_capi.spec.catalog import Quota
 from magnum_capi.spec.fields import ClusterRow, GroupRow, Teardown
 from magnum_capi.spec.model import ClusterIdentity, GroupSpec
-from magnum_capi.spec.names import Names
+from magnum_capi.spec.names import Location
 from magnum_capi.spec.record import Record
 from magnum_capi.status.findings import Subject
 
@@ -118,13 +118,15 @@ class View:
     # The other clusters' objects in the namespace, which ``objects`` leaves out.
     neighbours: tuple[Observed, ...] = ()
     orphan: Orphan | None = None
+    location: Location | None = None  # that of a create, until its record is saved
     # What this pass has already done, and the subjects for which that failed.
     tried: tuple[Action, ...] = ()
     failures: Mapping[Subject, DriverError] = field(default_factory=dict)
 
     @property
-    def names(self) -> Names:
-        return Names(self.row.uuid)
+    def names(self) -> Location:
+        known = self.record.cluster.location if self.has_record else self.location
+        return known or Location.usual(self.row.uuid)
 
     @property
     def has_record(self) -> bool:

@@ -11,7 +11,7 @@ from magnum_capi.sandbox import accounts
 from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.sandbox.errors import SandboxError
 from magnum_capi.sandbox.stack import Sandbox
-from magnum_capi.spec.names import Names
+from magnum_capi.spec.names import Location
 
 CLUSTER = "demo"
 GROUP = "default-worker"
@@ -50,7 +50,7 @@ class Walkthrough:
         )
         self._wait("CREATE_COMPLETE", lambda: self._cluster().get("status") == "CREATE_COMPLETE")
         self._wait("HEALTHY", lambda: self._cluster()["health_status"] == "HEALTHY")
-        self._namespace = Names(self._cluster()["uuid"]).namespace
+        self._namespace = Location.usual(self._cluster()["uuid"]).namespace
         self._command(
             f"openstack coe cluster show {CLUSTER} "
             "-c status -c health_status -c node_count -c coe_version -c api_address"

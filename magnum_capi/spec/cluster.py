@@ -35,6 +35,7 @@ from magnum_capi.spec.model import (
     NetworkSpec,
     Pairs,
 )
+from magnum_capi.spec.names import Location
 from magnum_capi.spec.record import Inherited, Record
 
 _FIXED_FIELDS = {
@@ -60,6 +61,7 @@ class Resolved:
 class Foundation:
     """What a cluster keeps for life."""
 
+    location: Location
     network: NetworkSpec
     endpoint: EndpointSpec
     ssh_user: str
@@ -99,6 +101,7 @@ def resolve_create(
     def planned() -> Resolved:
         check_all(given.check, lambda: check_template(template))
         foundation = Foundation(
+            location=Location.usual(row.uuid),
             network=network.resolve(row, template, given, catalog, settings),
             endpoint=endpoint.resolve(row, given, catalog, settings),
             ssh_user=settings.ssh_user,
@@ -168,6 +171,7 @@ def resolve(
             "or upgraded."
         )
     cluster = ClusterSpec(
+        location=foundation.location,
         uuid=row.uuid,
         name=row.name,
         project_id=row.project_id,

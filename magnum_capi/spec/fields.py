@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, ClassVar
 
-from magnum_capi.spec.names import Names
+from magnum_capi.spec.names import Location
 
 CREATE_IN_PROGRESS = "CREATE_IN_PROGRESS"
 CREATE_COMPLETE = "CREATE_COMPLETE"
@@ -27,6 +27,11 @@ AUTHORITY_REFS = {
 }
 CERTIFICATE_REFS = {**AUTHORITY_REFS, "client": "magnum_cert_ref"}
 UPDATE_BEGUN: Mapping[str, Any] = {"status": UPDATE_IN_PROGRESS, "status_reason": None}
+
+
+def stack_id(cluster_uuid: str, stage: "Teardown | None" = None) -> str:
+    """Marks a row as this driver's. It needs no record, so it holds in an outage too."""
+    return ":".join(filter(None, (Location.usual(cluster_uuid).cluster, stage)))
 
 
 class Teardown(enum.StrEnum):
@@ -129,7 +134,7 @@ class ClusterRow(StatusRow):
     @property
     def foreign(self) -> bool:
         """Another driver made it."""
-        return (self.stack_id or "").partition(":")[0] not in ("", Names(self.uuid).cluster)
+        return (self.stack_id or "").partition(":")[0] not in ("", stack_id(self.uuid))
 
     @property
     def certificates(self) -> set[str]:

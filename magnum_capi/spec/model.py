@@ -6,7 +6,7 @@ These fields are a stored format: any change to them needs a new ``record.FORMAT
 import enum
 from dataclasses import dataclass, replace
 
-from magnum_capi.spec.names import ACCELERATOR_LABEL, Names, digest
+from magnum_capi.spec.names import ACCELERATOR_LABEL, Location, digest
 
 Pairs = tuple[tuple[str, str], ...]
 NVIDIA_GPU = "nvidia.com/gpu"
@@ -148,8 +148,8 @@ class ClusterIdentity:
     project_id: str
 
     @property
-    def names(self) -> Names:
-        return Names(self.uuid)
+    def names(self) -> Location:
+        return Location.usual(self.uuid)
 
 
 class About(enum.StrEnum):
@@ -169,6 +169,7 @@ class Notice:
 
 @dataclass(frozen=True, slots=True)
 class ClusterSpec(ClusterIdentity):
+    location: Location
     version: str
     network: NetworkSpec
     endpoint: EndpointSpec
@@ -196,6 +197,10 @@ class ClusterSpec(ClusterIdentity):
 
     def without_notices(self, code: About) -> "ClusterSpec":
         return replace(self, notices=tuple(each for each in self.notices if each.code is not code))
+
+    @property
+    def names(self) -> Location:
+        return self.location
 
 
 @dataclass(frozen=True, slots=True)

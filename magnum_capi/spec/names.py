@@ -47,23 +47,29 @@ def slug(text: str) -> str:
     return re.sub("[^a-z0-9]+", "-", text.lower()).strip("-")[:20].rstrip("-")
 
 
+def home(uuid: str) -> str:
+    """The namespace that holds a cluster's record."""
+    return f"{NAMESPACE_PREFIX}{uuid}"
+
+
 @dataclass(frozen=True, slots=True)
-class Names:
-    """The names within one cluster. They are permanent: CAPO names cloud resources after them."""
+class Location:
+    """Where a cluster's objects are, and what they are called. The record holds it.
+
+    The names are permanent, since CAPO names cloud resources after them.
+    """
 
     uuid: str
+    namespace: str
+    cluster: str
+    control_plane: str
+    cloud_prefix: str  # starts the name of each credential and server group
 
-    @property
-    def namespace(self) -> str:
-        return f"{NAMESPACE_PREFIX}{self.uuid}"
-
-    @property
-    def cluster(self) -> str:
-        return f"k-{digest(self.uuid)}"
-
-    @property
-    def control_plane(self) -> str:
-        return f"{self.cluster}-cp"
+    @classmethod
+    def usual(cls, uuid: str) -> "Location":
+        """That of a new cluster, and the best guess for one whose record cannot be read."""
+        cluster = f"k-{digest(uuid)}"
+        return cls(uuid, home(uuid), cluster, f"{cluster}-cp", f"magnum-{uuid}-")
 
     @property
     def kubeconfig(self) -> str:
@@ -73,11 +79,6 @@ class Names:
     def resource_set(self) -> str:
         """It lies in a namespace that all clusters share, as does its payload."""
         return f"{self.namespace}-autoscaler"
-
-    @property
-    def cloud_prefix(self) -> str:
-        """Starts the name of each credential and server group that the driver makes."""
-        return f"magnum-{self.uuid}-"
 
     def group(self, group_uuid: str) -> str:
         return f"{self.cluster}-{digest(group_uuid, 10)}"

@@ -14,7 +14,7 @@ import msgspec
 from magnum_capi.errors import DamagedRecord, NewerRecord
 from magnum_capi.spec.features import Features
 from magnum_capi.spec.model import DEFAULT_DRAIN_TIMEOUT, About, ClusterSpec, GroupSpec, Pairs
-from magnum_capi.spec.names import Names
+from magnum_capi.spec.names import Location
 
 FORMAT = 3
 KEY = "record.json"
@@ -222,7 +222,7 @@ def _loads(text: str, shape: type[T]) -> T:
 
 def _from_format_1(data: dict[str, Any]) -> dict[str, Any]:
     """What format 1 did not hold is taken from the running cluster: ``plan/migration.py``."""
-    names = Names(data["cluster"]["uuid"])
+    names = Location.usual(data["cluster"]["uuid"])
 
     def placed(group: dict[str, Any]) -> dict[str, Any]:
         name = names.control_plane if group["role"] == "master" else names.group(group["uuid"])
@@ -234,7 +234,8 @@ def _from_format_1(data: dict[str, Any]) -> dict[str, Any]:
 
 def _from_format_2(data: dict[str, Any]) -> None:
     data.pop("kept_addresses", None)  # An empty one may be a failed read.
-    cluster = data.get("cluster") or {}
+    if cluster := data.get("cluster") or {}:
+        cluster["location"] = msgspec.to_builtins(Location.usual(cluster["uuid"]))
     cluster["notices"] = [
         {"text": text, "code": next(k for k, v in _OLD_NOTICES.items() if re.match(v, text))}
         for text in cluster.get("notices", ())

@@ -227,6 +227,7 @@ def _cluster(
     site = reading.of_site(before.site_labels, settings)
     given = reading.read(row.labels, settings, limited=False).over(site)
     foundation = Foundation(
+        before.location,
         before.network,
         before.endpoint,
         before.host.ssh_user,

@@ -6,7 +6,7 @@ import pytest
 
 from magnum_capi.cloud import server_groups
 from magnum_capi.cloud.leftovers import Leftovers
-from magnum_capi.spec.names import Names
+from magnum_capi.spec.names import Location
 from tests.support.cloud import Cloud
 from tests.support.waiting import eventually
 
@@ -49,8 +49,8 @@ def test_all_of_the_cluster_goes_and_nothing_else(cloud, credential, tenant, out
     if not cloud.simulated:
         pytest.skip("makes its servers and tags in a short form")
     ours, neighbours, elsewhere = (
-        Names(str(uuid.uuid4())),
-        Names(str(uuid.uuid4())),
+        Location.usual(str(uuid.uuid4())),
+        Location.usual(str(uuid.uuid4())),
         Cloud(outsider),
     )
     furnish(cloud, neighbours)

@@ -14,7 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from magnum_capi import kinds
 from magnum_capi.spec import annotations
-from magnum_capi.spec.names import CLUSTER_UUID_LABEL, Names
+from magnum_capi.spec.names import CLUSTER_UUID_LABEL, Location
 from tests.support.forked_command import magnum_capi
 from tests.support.keystone import KeystoneAdmin
 from tests.support.logs import AuditLog
@@ -286,14 +286,14 @@ def test_orphans(operator, cluster, module_tenant, shared_sandbox):
 
 
 def test_orphans_leaves_out_another_magnums(operator, cluster, shared_sandbox):
-    admin, own = shared_sandbox.management.client(), Names(cluster.uuid)
+    admin, own = shared_sandbox.management.client(), Location.usual(cluster.uuid)
     owner = admin.get(kinds.NAMESPACE, None, own.namespace)["metadata"]["annotations"][
         annotations.OWNER
     ]
     assert owner.endswith("/v3 RegionOne")
     made = {}
     for name in (owner, owner.replace("RegionOne", "RegionTwo")):
-        other = Names(str(uuid.uuid4()))
+        other = Location.usual(str(uuid.uuid4()))
         metadata = {
             "name": other.namespace,
             "labels": {CLUSTER_UUID_LABEL: other.uuid},

@@ -15,13 +15,13 @@ def main(threads, kubeconfig, slow_kubeconfig, uuid):
     from magnum_capi.errors import Unavailable
     from magnum_capi.kinds import CONFIG_MAP
     from magnum_capi.kube import client
-    from magnum_capi.spec.names import Names
+    from magnum_capi.spec.names import Location
     from tests.support.objects import labelled
     from tests.support.waiting import eventually
 
     assert not {"kubernetes", "pykube"} & sys.modules.keys()
     conf.CONF.set_override("kubeconfig", kubeconfig, conf.GROUP)
-    names = Names(uuid)
+    names = Location.usual(uuid)
 
     passes = []
 

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from magnum_capi import kinds
 from magnum_capi.sandbox.loopback import HttpError
-from magnum_capi.spec.names import GROUP_UUID_LABEL, Names
+from magnum_capi.spec.names import GROUP_UUID_LABEL, Location
 from tests.support.logs import MagnumLog
 from tests.support.waiting import TIMEOUT, eventually
 
@@ -59,7 +59,7 @@ class Cluster:
     def __init__(self, user, cluster_uuid):
         self.user = user
         self.uuid = cluster_uuid
-        self.names = Names(cluster_uuid)
+        self.names = Location.usual(cluster_uuid)
         self.namespace = self.names.namespace
         self.kube = user.sandbox.management.client()
 

@@ -173,7 +173,9 @@ def _owner(metadata: Object) -> str:
     if named := metadata.get("annotations", {}).get(annotations.OWNER):
         return str(named)
     try:
-        return probes.credential(names.Names(metadata["labels"][names.CLUSTER_UUID_LABEL])).owner
+        return probes.credential(
+            names.Location.usual(metadata["labels"][names.CLUSTER_UUID_LABEL])
+        ).owner
     except CredentialRejected:
         return _NOBODY
 

@@ -49,7 +49,7 @@ def add(uuid: str, view: View, facts: Facts) -> Commit:
     group = node_templates.rerendered(view, facts, stored.cluster, group)
     return (
         # Not left to Magnum's blind save, which would erase the mark of a delete in between.
-        *create.start_of(view, row, stack_id=view.names.cluster),
+        *create.start_of(view, row, stack_id=fields.stack_id(view.row.uuid)),
         *commits.server_groups([group]),
         SaveRecord(stored.with_group(group)),
         *row_status.announcement(view),

@@ -8,7 +8,7 @@ import yaml
 from magnum_capi import conf
 from magnum_capi.engine import runtime
 from magnum_capi.kube.client import Client
-from magnum_capi.spec.names import Names
+from magnum_capi.spec.names import Location
 from tests.support import fake_api
 from tests.support.objects import namespace
 
@@ -39,7 +39,7 @@ def new_names(kube):
     """Makes a cluster's namespace."""
 
     def make():
-        names = Names(str(uuid.uuid4()))
+        names = Location.usual(str(uuid.uuid4()))
         kube.client().create(namespace(names))
         return names
 

@@ -8,7 +8,7 @@ from magnum_capi import kinds
 from magnum_capi.errors import DriverError
 from magnum_capi.kinds import CONFIG_MAP, NAMESPACE, SECRET, Kind
 from magnum_capi.sandbox.loopback import HttpError
-from magnum_capi.spec.names import SYSTEM_NAMESPACE, Names
+from magnum_capi.spec.names import SYSTEM_NAMESPACE, Location
 from tests.support.objects import labelled, namespace
 from tests.support.waiting import eventually
 
@@ -95,7 +95,7 @@ def test_nor_does_it_make_or_delete_them(kube, confined, name):
 
 
 def test_it_makes_its_own_namespace_and_the_payload_of_a_resource_set(confined):
-    names = Names(str(uuid.uuid4()))
+    names = Location.usual(str(uuid.uuid4()))
     payload = elsewhere(labelled(CONFIG_MAP, names, names.resource_set), "default")
     for obj in (payload, namespace(names)):
         kind, metadata = Kind.of(obj), confined.replace(confined.create(obj))["metadata"]

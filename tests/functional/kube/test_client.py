@@ -12,7 +12,7 @@ from magnum_capi.kinds import CONFIG_MAP, NAMESPACE, SECRET, Kind
 from magnum_capi.kube import client as client_module
 from magnum_capi.kube.client import Client
 from magnum_capi.sandbox.management import DRIVER_ACCOUNT
-from magnum_capi.spec.names import SYSTEM_NAMESPACE, Names
+from magnum_capi.spec.names import SYSTEM_NAMESPACE, Location
 from tests.support.fake_api import encoded
 from tests.support.logs import AuditLog
 from tests.support.objects import labelled
@@ -53,7 +53,7 @@ def test_what_has_changed_or_gone_is_a_conflict(client, names):
         lambda: client.replace(labelled(CONFIG_MAP, names, "absent")),
         lambda: client.patch(kinds.MACHINE_DEPLOYMENT, names.namespace, "absent", {}),
         lambda: client.delete(CONFIG_MAP, names.namespace, "a", uid=str(uuid.uuid4())),
-        lambda: client.create(labelled(CONFIG_MAP, Names(str(uuid.uuid4())), "a")),
+        lambda: client.create(labelled(CONFIG_MAP, Location.usual(str(uuid.uuid4())), "a")),
     ):
         with pytest.raises(Conflict):
             call()

@@ -13,7 +13,7 @@ from magnum_capi.kinds import CONFIG_MAP, SECRET
 from magnum_capi.kube import kubeconfig
 from magnum_capi.kube.client import Client
 from magnum_capi.sandbox.loopback import HOST
-from magnum_capi.spec.names import Names
+from magnum_capi.spec.names import Location
 from tests.support.fake_api import DRIP_BODY, DRIP_HEADERS, FakeAPI, encoded, hang, reply
 from tests.support.objects import labelled
 
@@ -88,7 +88,7 @@ def test_a_webhooks_refusal_is_quoted_except_for_a_secret(fake, connect, code):
     fake.answers = [reply(code, {"message": 'admission webhook "w" denied the request: hunter2'})]
     for kind in (CONFIG_MAP, SECRET):
         with pytest.raises(DriverError) as raised:
-            connect().create(labelled(kind, Names("u"), "a"))
+            connect().create(labelled(kind, Location.usual("u"), "a"))
         assert type(raised.value) is DriverError
         texts = (raised.value.tenant_text, raised.value.operator_text)
         assert {"hunter2" in text for text in texts} == {kind == CONFIG_MAP}

@@ -18,7 +18,7 @@ from magnum_capi.objects.decode import decode
 from magnum_capi.objects.observed import Snapshot
 from magnum_capi.sandbox.loopback import HOST
 from magnum_capi.sandbox.management import DRIVER_ACCOUNT
-from magnum_capi.spec.names import AUTOSCALER_STATUS, SYSTEM_NAMESPACE, Names
+from magnum_capi.spec.names import AUTOSCALER_STATUS, SYSTEM_NAMESPACE, Location
 from tests.support.commands import unreachable_proxy
 from tests.support.fake_api import (
     DRIP_BODY,
@@ -167,7 +167,7 @@ def test_a_reading_is_reused_until_a_change_or_the_interval(kube, fake, new_work
 
 def test_no_kubeconfig_yet():
     reading = workload.Workload().autoscaler_status(
-        management(), ProcessClock(), Names(str(uuid.uuid4())), Snapshot(), conf.Settings()
+        management(), ProcessClock(), Location.usual(str(uuid.uuid4())), Snapshot(), conf.Settings()
     )
     assert reading.error == "the cluster has no kubeconfig yet"
 

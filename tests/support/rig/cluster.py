@@ -17,7 +17,7 @@ from magnum_capi.cli.example import identifier
 from magnum_capi.operations import operator
 from magnum_capi.sandbox.controllers.objects import labels, name
 from magnum_capi.spec import names
-from magnum_capi.spec.names import Names
+from magnum_capi.spec.names import Location
 from tests.support.rig import conductor
 
 PROJECT, OWNER, COLLEAGUE = "project", "owner", "colleague"
@@ -57,7 +57,7 @@ class Cluster:
     def __init__(self, rig, name):
         self.rig, self.name = rig, name
         self.uuid = identifier(name)
-        self.names = Names(self.uuid)
+        self.names = Location.usual(self.uuid)
         self._context = conductor.user_context(OWNER, PROJECT)
 
     # What an observer sees
