@@ -108,10 +108,11 @@ class Case:
 
 
 @functools.cache
-def settled():
+def settled(zones=None):
     """An autoscaled default worker at 2 in 1..5, and a fixed group at 2. All is ready."""
+    spread = {"availability_zones": zones} if zones else {}
     planned = planning.plan(AUTOSCALED, 2).with_group(
-        FIXED, node_count=2, labels={"auto_scaling_enabled": "false"}
+        FIXED, node_count=2, labels={"auto_scaling_enabled": "false", **spread}
     )
     renderer = Renderer(planned.record.cluster)
     held = planned.record.credential
@@ -140,7 +141,8 @@ def settled():
     rows = {}
     for group in record.groups:
         row = planned.rows[group.uuid]
-        objects += _of_group(renderer, group, row.node_count)
+        for part in group.parts:
+            objects += _of_group(renderer, part, row.node_count // len(group.parts))
         rows[row.uuid] = dataclasses.replace(
             row, status="CREATE_COMPLETE", version=version, created_at=at(LONG_AGO)
         )
