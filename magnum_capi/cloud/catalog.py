@@ -10,7 +10,7 @@ from oslo_utils.strutils import bool_from_string
 from oslo_utils.uuidutils import is_uuid_like
 
 from magnum_capi.cloud import logins, quota
-from magnum_capi.cloud.client import Client, ExpectedStatus, Query, Record
+from magnum_capi.cloud.client import Client, Query, Record
 from magnum_capi.cloud.endpoints import CINDER, GLANCE, MANILA, NEUTRON, NOVA, OCTAVIA, Service
 from magnum_capi.errors import InvalidInput, Misconfigured
 from magnum_capi.spec.catalog import Flavor, Image, Network, Quota, ShareType, Subnet, VolumeTypes
@@ -265,11 +265,8 @@ class CloudCatalog:
         """The one record at the path, or none."""
         question = f"{service.name} {path}"
         if question not in self._answers:
-            try:
-                found = self._client.request(service, "GET", path, expect={absent})
-                self._answers[question] = [found]
-            except ExpectedStatus:
-                self._answers[question] = []
+            found = self._client.find(service, path, absent)
+            self._answers[question] = [] if found is None else [found]
         return self._answers[question]
 
 

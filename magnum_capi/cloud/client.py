@@ -6,7 +6,7 @@ classes, the same look-ups take five times the CPU.
 
 import functools
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 from urllib.parse import parse_qs, urlsplit
 
@@ -107,20 +107,20 @@ class Client:
             query = {**(query or {}), "marker": marker}
         raise Unavailable(f"{service.name} lists more than {_MAX_PAGES} pages of {key}.")
 
+    def find(self, service: Service, path: str, absent: int = 404) -> Record | None:
+        with suppress(ExpectedStatus):
+            return self.request(service, "GET", path, expect={absent})
+        return None
+
     def delete(
-        self,
-        service: Service,
-        path: str,
-        query: Query | None = None,
-        *,
-        expect: Collection[int] = (),
-    ) -> None:
-        """Not found is done."""
+        self, service: Service, path: str, query: Query | None = None, expect: Collection[int] = ()
+    ) -> str | None:
+        """Not found is done. Gives the service's words for a status in ``expect``."""
         try:
             self.request(service, "DELETE", path, query=query, expect={404, *expect})
         except ExpectedStatus as answer:
-            if answer.status != 404:
-                raise
+            return None if answer.status == 404 else str(answer)
+        return None
 
     @functools.cached_property
     def _plugin(self) -> BaseIdentityPlugin:

@@ -52,7 +52,8 @@ def search(user_ids: Sequence[str] = ()) -> list[Found]:
         ]
 
     for user_id in user_ids:
-        _check_user(client, user_id)
+        if not (re.fullmatch(r"[\w-]+", user_id) and client.find(KEYSTONE, f"/users/{user_id}")):
+            raise InvalidInput(f"Keystone has no user with the ID {user_id[:80]!r}.")
     users = dict.fromkeys(user_ids or _everyone(client))
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         return [found for held in pool.map(held_by, users) for found in held]
@@ -60,16 +61,6 @@ def search(user_ids: Sequence[str] = ()) -> list[Found]:
 
 def _owner(credential: Record) -> str | None:
     return (credential.get("description") or "").partition(OWNED_BY)[2] or None
-
-
-def _check_user(client: Client, user_id: str) -> None:
-    try:
-        if re.fullmatch(r"[\w-]+", user_id):
-            client.request(KEYSTONE, "GET", f"/users/{user_id}", expect={404})
-            return
-    except ExpectedStatus:
-        pass
-    raise InvalidInput(f"Keystone has no user with the ID {user_id[:80]!r}.")
 
 
 def _everyone(client: Client) -> Iterator[str]:

@@ -175,15 +175,14 @@ def _why_forbidden(token: AccessInfo, answer: ExpectedStatus) -> str:
 def _revoke(client: Client, user_id: str, credential_ids: list[str]) -> None:
     answers = {}
     for credential_id in credential_ids:
-        try:
-            client.delete(KEYSTONE, f"{_path(user_id)}/{credential_id}", expect={403})
-            LOG.info("Application credential %s of user %s is revoked", credential_id, user_id)
-        except ExpectedStatus as answer:
+        if answer := client.delete(KEYSTONE, f"{_path(user_id)}/{credential_id}", expect={403}):
             answers[credential_id] = answer
+        else:
+            LOG.info("Application credential %s of user %s is revoked", credential_id, user_id)
     if answers:
         raise _remains(", ".join(answers), user_id, next(iter(answers.values())))
 
 
-def _remains(which: str, user_id: str, answer: ExpectedStatus) -> Misconfigured:
+def _remains(which: str, user_id: str, answer: object) -> Misconfigured:
     text = f"Application credential {which} of user {user_id} remains: its owner can delete it."
     return Misconfigured(text, f"{text} {answer}")

@@ -102,12 +102,9 @@ class Leftovers:
 
     def _delete(self, kind: _Type, record: Record) -> str:
         query = {"cascade": "true"} if kind is _BALANCER else None
-        try:
-            path = f"{kind.path}/{record['id']}"
-            self._client.delete(kind.service, path, query, expect={400, 409})
-        except ExpectedStatus as answer:
-            return f"{_title(kind, record)} ({answer})"
-        return _title(kind, record)
+        path = f"{kind.path}/{record['id']}"
+        answer = self._client.delete(kind.service, path, query, expect={400, 409})
+        return _title(kind, record) + (f" ({answer})" if answer else "")
 
 
 def _title(kind: _Type, record: Record) -> str:

@@ -28,10 +28,7 @@ def sweep(
         shown = address["floating_ip_address"]
         if keeping := sorted(services.difference(releasing)):
             LOG.info("Cluster %s: floating IP %s stays for %r", cluster_uuid, shown, keeping)
-            continue
-        try:
-            client.delete(NEUTRON, f"/floatingips/{address['id']}", expect={403})
-        except ExpectedStatus as answer:
+        elif answer := client.delete(NEUTRON, f"/floatingips/{address['id']}", expect={403}):
             LOG.warning("Floating IP %s stays: %s", shown, answer)
     return tuple(_start_deleting(client, balancer) for balancer in balancers)
 
@@ -48,11 +45,12 @@ def sweep_security_groups(login: Login, cluster_uuid: str, project_id: str) -> N
     pattern = rf"Security Group for \S+ Service LoadBalancer in cluster {re.escape(cluster_uuid)}"
     query = {"project_id": project_id}
     for group in client.list(NEUTRON, "/security-groups", "security_groups", query):
-        if group["name"].startswith("lb-sg-") and re.fullmatch(pattern, group["description"] or ""):
-            try:
-                client.delete(NEUTRON, f"/security-groups/{group['id']}", expect={403, 409})
-            except ExpectedStatus as answer:
-                LOG.warning("Security group %s stays: %s", group["id"], answer)
+        own = group["name"].startswith("lb-sg-") and re.fullmatch(
+            pattern, group["description"] or ""
+        )
+        path = f"/security-groups/{group['id']}"
+        if own and (answer := client.delete(NEUTRON, path, expect={403, 409})):
+            LOG.warning("Security group %s stays: %s", group["id"], answer)
 
 
 def find(login: Login, cluster_uuid: str, project_id: str) -> tuple[Client, list[Record]]:
@@ -117,12 +115,9 @@ def _addresses(
 def _start_deleting(client: Client, balancer: Record) -> str:
     state = balancer["provisioning_status"]
     if state in _DELETABLE:
-        try:
-            client.delete(
-                OCTAVIA, f"{_PATH}/{balancer['id']}", {"cascade": "true"}, expect={403, 409}
-            )
-            state = "PENDING_DELETE" if state == "ACTIVE" else "ERROR, deleting it"
-        except ExpectedStatus as answer:
-            state = str(answer)
+        answer = client.delete(
+            OCTAVIA, f"{_PATH}/{balancer['id']}", {"cascade": "true"}, {403, 409}
+        )
+        state = answer or ("PENDING_DELETE" if state == "ACTIVE" else "ERROR, deleting it")
     service = balancer["description"].split()[3]
     return f"load balancer {balancer['id']} of Service {service} ({state})"

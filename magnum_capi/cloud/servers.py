@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote
 
-from magnum_capi.cloud.client import Client, ExpectedStatus
+from magnum_capi.cloud.client import Client
 from magnum_capi.cloud.endpoints import NOVA
 from magnum_capi.cloud.logins import ClusterLogin
 from magnum_capi.spec.catalog import Credential
@@ -14,10 +14,8 @@ _ATTACHED = "os-extended-volumes:volumes_attached"
 
 def fault(credential: Credential, server_id: str) -> str | None:
     """Why it is in ERROR. With the cluster's own login, Nova says only what its tenant may see."""
-    message = (_server(Client(ClusterLogin(credential)), server_id).get("fault") or {}).get(
-        "message"
-    )
-    return str(message) if message else None
+    found = _server(Client(ClusterLogin(credential)), server_id).get("fault") or {}
+    return str(found["message"]) if found.get("message") else None
 
 
 def any_has_more_volumes(credential: Credential, server_ids: Iterable[str], own: int) -> bool:
@@ -26,8 +24,5 @@ def any_has_more_volumes(credential: Credential, server_ids: Iterable[str], own:
 
 
 def _server(client: Client, server_id: str) -> dict[str, Any]:
-    path = f"/servers/{quote(server_id, safe='')}"
-    try:
-        return dict(client.request(NOVA, "GET", path, expect={404}).get("server", {}))
-    except ExpectedStatus:
-        return {}
+    found = client.find(NOVA, f"/servers/{quote(server_id, safe='')}") or {}
+    return dict(found.get("server", {}))

@@ -84,19 +84,5 @@ def _priorities(renderer: Renderer, record: Record) -> list[Object]:
         "metadata": {"name": "cluster-autoscaler-priority-expander", "namespace": "kube-system"},
         "data": {"priorities": yaml.safe_dump(patterns)},
     }
-    name = names.AUTOSCALER_PRIORITIES
-    return [
-        renderer.object(
-            "config-map",
-            name,
-            component=COMPONENT,
-            data={"priorities.json": json.dumps(config_map)},
-        ),
-        renderer.object(
-            "resource-set",
-            name,
-            component=COMPONENT,
-            selector={names.CLUSTER_UUID_LABEL: renderer.cluster.uuid},
-            payload=name,
-        ),
-    ]
+    data = {"priorities.json": json.dumps(config_map)}
+    return renderer.delivered(names.AUTOSCALER_PRIORITIES, COMPONENT, data)

@@ -36,10 +36,8 @@ def parts(
     namespace, cluster = reference.split("/")
     name, request = renderer.names.resource_set, {annotations.REQUESTED_AT: str(requested_at)}
     data = {"deployment.json": json.dumps(annotated(applied, request))}
-    payload = renderer.object("config-map", name, component=COMPONENT, data=data)
-    selector = {names.CLUSTER_NAME_LABEL: cluster}
-    resource_set = renderer.object(
-        "resource-set", name, component=COMPONENT, selector=selector, payload=name
+    payload, resource_set = renderer.delivered(
+        name, COMPONENT, data, {names.CLUSTER_NAME_LABEL: cluster}
     )
     # Whatever becomes of the cluster, the garbage collector takes these along with its namespace.
     owner = {

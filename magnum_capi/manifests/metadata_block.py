@@ -7,7 +7,7 @@ import json
 
 from magnum_capi.kinds import Object
 from magnum_capi.manifests import spares
-from magnum_capi.manifests.render import Renderer
+from magnum_capi.manifests.render import Renderer, without_unset
 from magnum_capi.spec import names
 
 COMPONENT = "metadata-block"
@@ -36,7 +36,8 @@ def daemon_set(renderer: Renderer, *, envoy: bool) -> str:
 def objects(renderer: Renderer) -> list[Object]:
     if not (delivered := renderer.cluster.metadata_block):
         return []
-    return spares.resource_set(renderer, names.METADATA_BLOCK, COMPONENT, [json.loads(delivered)])
+    data = {f"{COMPONENT}.json": json.dumps(without_unset([json.loads(delivered)]))}
+    return renderer.delivered(names.METADATA_BLOCK, COMPONENT, data)
 
 
 def _rule(chain: str, *matches: str) -> list[str]:

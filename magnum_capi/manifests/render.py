@@ -119,6 +119,16 @@ class Renderer(BareRenderer):
 
     cluster: ClusterSpec
 
+    def delivered(
+        self, name: str, component: str, data: Object, selector: Object | None = None
+    ) -> list[Object]:
+        """A payload, and the resource set that applies it. By default that is to this cluster."""
+        selector = selector or {names.CLUSTER_UUID_LABEL: self.cluster.uuid}
+        return [
+            self.object("config-map", name, component=component, data=data),
+            self.object("resource-set", name, component=component, selector=selector, payload=name),
+        ]
+
 
 def annotated(obj: Object, extra: Mapping[str, str | None]) -> Object:
     merged = {**obj["metadata"].get("annotations", {}), **extra}

@@ -23,28 +23,8 @@ def objects(renderer: Renderer, record: Record) -> list[Object]:
         renderer.mapping("spare-priority-class", "apiVersion", "kind", name=names.SPARES),
         *(_deployment(renderer, name, groups.get(name)) for name in wanted),
     ]
-    return resource_set(renderer, names.SPARES, COMPONENT, documents)
-
-
-def resource_set(
-    renderer: Renderer, name: str, component: str, documents: list[object]
-) -> list[Object]:
-    """What has Cluster API apply these documents to the workload cluster."""
-    return [
-        renderer.object(
-            "config-map",
-            name,
-            component=component,
-            data={f"{component}.json": json.dumps(without_unset(documents))},
-        ),
-        renderer.object(
-            "resource-set",
-            name,
-            component=component,
-            selector={names.CLUSTER_UUID_LABEL: renderer.cluster.uuid},
-            payload=name,
-        ),
-    ]
+    data = {f"{COMPONENT}.json": json.dumps(without_unset(documents))}
+    return renderer.delivered(names.SPARES, COMPONENT, data)
 
 
 def pause_image(renderer: Renderer) -> str:
