@@ -21,6 +21,7 @@ from oslo_utils import timeutils
 from magnum_capi.errors import Conflict
 from magnum_capi.spec import fields
 from magnum_capi.spec.fields import ClusterRow, GroupRow, Row, StatusRow, TemplateRow
+from magnum_capi.status.clock import SKEW
 from magnum_capi.status.reasons import fit_columns
 
 R = TypeVar("R", bound=Row)
@@ -102,7 +103,7 @@ def save(row: S, **columns: Any) -> S:
     columns = fit_columns(columns)
     # MySQL keeps whole seconds. Moving on by at least one makes the column a version number.
     now = timeutils.utcnow().replace(microsecond=0)
-    if row.updated_at:
+    if row.updated_at and row.updated_at < now + timedelta(seconds=SKEW):
         now = max(now, row.updated_at.replace(microsecond=0) + timedelta(seconds=1))
     values = {
         k: json.dumps(v) if k in _JSON_COLUMNS else v for k, v in columns.items() if k in table.c

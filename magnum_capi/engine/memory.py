@@ -1,6 +1,6 @@
 """What a process remembers of one cluster. All of it can be learned again.
 
-``due``, ``first_seen`` and ``last_seen`` are by the monotonic clock.
+Its times are by the monotonic clock, but for those of a memo.
 """
 
 import math
@@ -33,6 +33,7 @@ class Memo:
     objects: weakref.ref[Snapshot]  # The cache replaces it when anything in it changes.
     rest: Hashable
     location: Location
+    made_at: float
     result: Result
 
 
@@ -55,6 +56,7 @@ class Memory:
     # The span in which passes have got through without a break.
     first_seen: float = 0
     last_seen: float = -math.inf
+    rows: dict[int, float] = field(default_factory=dict)  # as in ``View.rows_seen``
     pinned_template: str | None = None
     memo: Memo | None = None
     credential: CredentialTest | None = None

@@ -18,11 +18,12 @@ from magnum_capi.kube import reader
 from magnum_capi.objects import decode, ownership, servers
 from magnum_capi.objects.observed import Observed, Snapshot, StoredRecord
 from magnum_capi.plan.actions import RECORD, Ref
-from magnum_capi.plan.view import Orphan, Probes, View
+from magnum_capi.plan.view import Orphan, Probes, View, creation, last_change
 from magnum_capi.spec import fields, names, record
 from magnum_capi.spec.fields import ClusterRow, GroupRow, Teardown
 from magnum_capi.spec.names import Location
 from magnum_capi.spec.record import Record
+from magnum_capi.status.clock import SKEW
 
 Observer = Callable[[str], View]
 
@@ -96,9 +97,10 @@ def again(view: View, refs: frozenset[Ref]) -> View:
         found = decode.decode(ref.kind, obj) if obj else None
         objects = objects.changed(ref.kind.name, ref.name, found)
     now = of(view.row.uuid, objects)
-    return dataclasses.replace(
-        view, objects=now.objects, stored=now.stored, row=now.row, groups=now.groups, reread=refs
-    )
+    read = {
+        each: getattr(now, each) for each in ("objects", "stored", "row", "groups", "rows_seen")
+    }
+    return dataclasses.replace(view, reread=refs, **read)
 
 
 def of(uuid: str, objects: Snapshot, *, fresh: bool = True) -> View:
@@ -108,7 +110,8 @@ def of(uuid: str, objects: Snapshot, *, fresh: bool = True) -> View:
     view = _view(objects, row, members)
     causes, expire_at = server_causes.find(view.names, view.objects, view.now)
     objects, probes = servers.explained(view.objects, causes), Probes(expire_at=expire_at)
-    return dataclasses.replace(view, objects=objects, fresh=fresh, probes=probes)
+    seen = _rows_seen(row, members, view.now)
+    return dataclasses.replace(view, objects=objects, fresh=fresh, probes=probes, rows_seen=seen)
 
 
 def _view(
@@ -132,6 +135,18 @@ def _stand_in(uuid: str, name: str, project_id: str, status: str) -> ClusterRow:
         status=status,
         stack_id=fields.stack_id(uuid, Teardown.DONE),
     )
+
+
+def _rows_seen(row: ClusterRow, groups: list[GroupRow], now: float) -> dict[int, float]:
+    """Only what a process finds at its start goes by its own time, with room for a wrong clock."""
+    process = current()
+    memory, moment = process.memory(row.uuid), process.clock.monotonic()
+    found_at_start = not memory.rows and moment - process.started < SKEW
+    seen = memory.rows = {
+        key: memory.rows.get(key, moment - found_at_start * max(0, now - stored - SKEW))
+        for key, stored in (creation(row), *map(last_change, (row, *groups)))
+    }
+    return {key: now - (moment - first) for key, first in seen.items()}
 
 
 def _record(objects: Snapshot) -> Record | DamagedRecord | None:

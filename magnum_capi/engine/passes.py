@@ -82,7 +82,7 @@ def _from_cache(
     groups = rows.groups_version(uuid)
     memo, known, reading = memory.memo, None, None
     if listed and memo and memo.objects() is cached and memo.rest == _rest(*listed, groups):
-        known = memo.result if now < memo.result.plan.recheck_at else None
+        known = memo.result if memo.made_at <= now < memo.result.plan.recheck_at else None
     if memo and known:
         steady = trigger is not Trigger.HEALTH
         if not steady and known.verdict and now < known.verdict.recheck_at:
@@ -105,7 +105,7 @@ def _from_cache(
     # A plan that rests on objects which were read again says nothing of the cached ones.
     if not (view.deleting or view.paused or view.reread or result.ending):
         rest = _rest(first.row.status, first.row.updated_at, groups)
-        memory.memo = Memo(weakref.ref(cached), rest, view.names, result)
+        memory.memo = Memo(weakref.ref(cached), rest, view.names, view.now, result)
     return result
 
 

@@ -44,6 +44,7 @@ class Runtime:
 
     def __init__(self, clock: ProcessClock | None = None) -> None:
         self.clock = clock or ProcessClock()
+        self.started = self.clock.monotonic()
         self._lock = threading.RLock()
         self._client: Client | None = None
         self._cache: Cache | None = None
@@ -57,7 +58,7 @@ class Runtime:
         options = (settings.kubeconfig, settings.kube_timeout)
         with self._lock:
             if not self._client or self._client.options != options:
-                self._client = Client(*options)
+                self._client = Client(*options, self.clock)
             return self._client
 
     def cached(self, namespace: str) -> Snapshot | None:

@@ -7,6 +7,7 @@ from urllib.parse import quote, urlencode
 import msgspec
 
 from magnum_capi.kinds import Kind, Object
+from magnum_capi.kube.clock import ProcessClock
 from magnum_capi.kube.cutoff import Cutoff
 from magnum_capi.kube.failures import Call, Missing, NotServed
 from magnum_capi.kube.transport import JSON, Decoder, Transport
@@ -22,9 +23,11 @@ _METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 class Client:
     """Safe to share between threads. Every failure is a ``DriverError``."""
 
-    def __init__(self, kubeconfig: str | None, timeout: float) -> None:
+    def __init__(
+        self, kubeconfig: str | None, timeout: float, clock: ProcessClock | None = None
+    ) -> None:
         self.options = (kubeconfig, timeout)
-        self._transport = Transport(kubeconfig, timeout)
+        self._transport = Transport(kubeconfig, timeout, clock or ProcessClock())
 
     @property
     def server(self) -> str:

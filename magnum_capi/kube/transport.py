@@ -14,6 +14,7 @@ from magnum_capi import logs, retries
 from magnum_capi.errors import Misconfigured
 from magnum_capi.kinds import Object
 from magnum_capi.kube import failures, kubeconfig
+from magnum_capi.kube.clock import ProcessClock
 from magnum_capi.kube.cutoff import Cutoff
 from magnum_capi.kube.failures import Call
 
@@ -28,9 +29,9 @@ _FAULTS = (urllib3.exceptions.HTTPError, HTTPException, OSError)
 
 
 class Transport:
-    def __init__(self, path: str | None, timeout: float) -> None:
+    def __init__(self, path: str | None, timeout: float, clock: ProcessClock) -> None:
         self.timeout = timeout
-        self._path = path
+        self._path, self._clock = path, clock
         self._endpoint: kubeconfig.Endpoint | None = None
         self._complaint = ""
         self._loading = threading.Lock()
@@ -107,7 +108,7 @@ class Transport:
             headers["Accept-Encoding"] = "gzip"
         if body is not None:
             headers["Content-Type"] = "application/merge-patch+json" if method == "PATCH" else JSON
-        endpoint = self.endpoint()
+        endpoint, asked_at = self.endpoint(), self._clock.monotonic()
         response = endpoint.pool.urlopen(
             method,
             endpoint.server + call.path,
@@ -119,6 +120,7 @@ class Transport:
             preload_content=False,
         )
         if response.status < 300:
+            self._clock.hear(response.headers.get("Date", ""), asked_at)
             return response
         retry_after = response.headers.get("Retry-After", "")
         error = failures.error_for(call, response.status, response.data, retry_after)

@@ -28,7 +28,7 @@ from magnum_capi.plan.view import View
 from magnum_capi.spec import address_ranges, annotations, bounds, labels, record
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.status import outcome
-from magnum_capi.status.clock import Clock, epoch
+from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import Fault, group_subject
 from magnum_capi.status.reasons import counted
 
@@ -51,7 +51,7 @@ def state(view: View, group: GroupSpec, clock: Clock) -> State:
     row = view.group_row(group.uuid)
     if is_agreed(view, group):
         return State.FOLLOWS
-    if not clock.passed(epoch(row.updated_at) + HANDOVER):
+    if not clock.passed(view.changed_at(row) + HANDOVER):
         return State.HANDED_OVER
     invalid = _why_invalid(view, group, row.node_count)
     # A restored row looks just like a resize. To grow on a guess loses nothing. To shrink would.

@@ -17,6 +17,7 @@ from magnum_capi.plan import (
     count,
     drains,
     failover,
+    future,
     healing,
     placements,
     pool,
@@ -57,6 +58,8 @@ def update_node_group_status(
     if scalable and scalable.pending and not scalable.deleting:
         yield from placements.steps(view, group, scalable)
         return
+    for part in scalable.parts if scalable and not scalable.deleting else ():
+        yield Step(group_subject(group.name), future.capped(part, view.now))
     yield from machines(view, group)
     if scalable and not scalable.deleting:
         withdrawal = list(failover.steps(view, group, scalable, clock))

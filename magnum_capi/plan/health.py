@@ -25,7 +25,7 @@ from magnum_capi.status import (
 )
 from magnum_capi.status.autoscaler_health import Expectation
 from magnum_capi.status.autoscaler_report import Reading, Repetition
-from magnum_capi.status.clock import Clock, epoch
+from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import (
     ADDONS,
     AUTOSCALER,
@@ -168,7 +168,7 @@ def _check_autoscaler(
     expected: dict[str, Expectation] = {}
     for group in autoscaler.autoscaled_groups(view):
         if row := view.groups.get(group.uuid):
-            since = epoch(row.updated_at or row.created_at)
+            since = view.changed_at(row)
             expected |= capacity.expectations(group, view.scalable(group), since, view.now)
     report = autoscaler_report.parse(reading.text, expected) if reading.text else None
     scan = dict(view.record.cluster.autoscaler_flags).get("scan-interval")

@@ -29,7 +29,6 @@ from magnum_capi.plan.draft import Draft
 from magnum_capi.plan.view import MISSING_RECORD, Trigger, View
 from magnum_capi.spec import bounds, fields
 from magnum_capi.spec.labels import reading
-from magnum_capi.status.clock import epoch
 from magnum_capi.status.findings import (
     ADDONS,
     AUTOSCALER,
@@ -209,7 +208,7 @@ def _without_record(draft: Draft) -> None:
     except InvalidInput as error:
         draft.add([Step(None, row_status.failure(view, error.tenant_text, error.code))])
         return
-    if draft.clock.passed(epoch(view.row.created_at) + view.settings.request_timeout):
+    if draft.clock.passed(view.created_at + view.settings.request_timeout):
         # The credential is made first, and so may be all that there is.
         revoke = () if any(view.objects) else (teardown.revoke_all(view, Grounds.ABANDONED),)
         failed = row_status.failure(view, _NEVER_RECORDED, Code.OPERATION)
@@ -219,7 +218,7 @@ def _without_record(draft: Draft) -> None:
 def _create_is_overdue(draft: Draft) -> bool:
     row = draft.view.row
     limit = 60 * (row.create_timeout or math.inf)
-    return row_status.is_overdue(draft.view, epoch(row.created_at), limit, draft.clock)
+    return row_status.is_overdue(draft.view, draft.view.created_at, limit, draft.clock)
 
 
 def _explained(draft: Draft, reason: str) -> Plan:

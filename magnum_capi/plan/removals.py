@@ -91,7 +91,7 @@ def steps(view: View, group: GroupSpec, whole: Scalable, clock: Clock) -> Iterat
     if stamped and not view.size(group).owner:
         leaving = leaving_machines(view, whole)
         stale = [
-            m for m, at in stamped if m.name not in leaving and clock.passed(at / 1000 + PATIENCE)
+            m for m, at in stamped if m.name not in leaving and clock.elapsed(PATIENCE, at / 1000)
         ]
         yield Step(subject, _cleared(view, whole, stale))
 

@@ -50,7 +50,7 @@ def objects(view: View, pod: AutoscalerPod, reference: str, clock: Clock) -> lis
     wanted, applied = manifests.deployment(view.renderer, pod), _deployment(view)
     current = applied and applied.fingerprint == decode.fingerprint(wanted)
     requested_at = int(view.now)
-    if payload and (current or not clock.passed(payload.requested_at + PATIENCE)):
+    if payload and (current or not clock.elapsed(PATIENCE, payload.requested_at)):
         requested_at = payload.requested_at
     return manifests.parts(
         view.renderer,

@@ -28,7 +28,7 @@ from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.labels.values import duration
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.status import outcome, progress
-from magnum_capi.status.clock import Clock, epoch
+from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import ADDONS, AUTOSCALER, CLUSTER, Subject, group_subject
 from magnum_capi.status.progress import Progress, State
 from magnum_capi.status.reasons import counted
@@ -137,7 +137,7 @@ def _of_group(
     }
     state, awaited = _progress(view, group, scalable, errors), scalable.state.awaited
     if error and (row.in_progress or row.failed):
-        state = _held_up(row, error)
+        state = _held_up(view, row, error)
     if state.state is not State.SETTLED:
         columns |= _waiting(view, row, state, clock)
         if awaited and not error and columns.get("status", "").endswith("_FAILED"):
@@ -164,10 +164,10 @@ def _progress(
 ) -> Progress:
     row, awaited = view.group_row(group.uuid), scalable.state.awaited
     if renewal := pool.pending(view, group, scalable):
-        return Progress(State.UNSEEN, renewal, _changed_at(row))
+        return Progress(State.UNSEEN, renewal, view.changed_at(row))
     creating = row.operation == "CREATE" and row.status != fields.CREATE_COMPLETE
     if not awaited and creating:
-        awaited = Awaited(scalable.desired, int(epoch(row.created_at)))
+        awaited = Awaited(scalable.desired, int(view.changed_at(row)))
     state = Progress(State.SETTLED)
     if awaited:
         state = progress.progress(view.objects, scalable, awaited, shared=view.size(group).shared)
@@ -182,7 +182,7 @@ def _progress(
     if not pending:
         return state
     if state.state is State.SETTLED:
-        return Progress(State.UNSEEN, pending, _changed_at(row))
+        return Progress(State.UNSEEN, pending, view.changed_at(row))
     return dataclasses.replace(state, reason=f"{state.reason.rstrip('.')}. {pending}")
 
 
@@ -191,7 +191,7 @@ def _waiting(view: View, row: GroupRow, state: Progress, clock: Clock) -> dict[s
         return {}
     operation = row.operation if row.in_progress else "UPDATE"
     if operation == "CREATE" and row.is_default and view.row.create_timeout:
-        limit, since = 60 * view.row.create_timeout, epoch(view.row.created_at)
+        limit, since = 60 * view.row.create_timeout, view.created_at
         verdict = f"Timed out after the create_timeout of {duration(limit)}. {state.reason}"
     else:
         limit, since = view.settings.progress_timeout, state.moved_at
@@ -212,18 +212,20 @@ def _without_object(
         still_missing = Confirm(Ref(kinds.CONTROL_PLANE, group.placement.name))
         failed = outcome.failed(row.operation, agreement.ETCD_IS_LOST, Code.DISAGREEMENT)
         return _Outcome(failed, (still_missing,))
-    return _Outcome(_waiting(view, row, _held_up(row, error), clock))
+    return _Outcome(_waiting(view, row, _held_up(view, row, error), clock))
 
 
-def _held_up(row: GroupRow, error: DriverError | None) -> Progress:
+def _held_up(view: View, row: GroupRow, error: DriverError | None) -> Progress:
     if not error:
-        return Progress(State.UNSEEN, "Being made", _changed_at(row))
-    return Progress(State.UNSEEN, error.tenant_text, _changed_at(row), error.code)
+        return Progress(State.UNSEEN, "Being made", view.changed_at(row))
+    return Progress(State.UNSEEN, error.tenant_text, view.changed_at(row), error.code)
 
 
 def _unrecorded(view: View, row: GroupRow, clock: Clock) -> dict[str, Any]:
     """A poll can neither make a group that was never recorded nor know that nobody else will."""
-    if not row.in_progress or not clock.passed(_changed_at(row) + view.settings.request_timeout):
+    if not row.in_progress or not clock.passed(
+        view.changed_at(row) + view.settings.request_timeout
+    ):
         return {}
     if group_teardown.remains(view, row.uuid):
         return outcome.failed(row.operation, agreement.NOT_RECORDED, Code.DISAGREEMENT)
@@ -245,7 +247,7 @@ def _deleting(view: View, row: GroupRow, error: DriverError | None, clock: Clock
     columns = {"status": fields.DELETE_IN_PROGRESS, "status_reason": reason}
     limit = view.settings.progress_timeout
     # The row is saved whenever the delete moves, so its age is that of the last progress.
-    if not writes.save(row, **columns) and is_overdue(view, _changed_at(row), limit, clock):
+    if not writes.save(row, **columns) and is_overdue(view, view.changed_at(row), limit, clock):
         return outcome.failed("DELETE", stalled(limit, reason), progress.cause(left))
     return columns
 
@@ -254,12 +256,8 @@ def _needs_an_upgrade(view: View, planned: GroupRow, clock: Clock) -> bool:
     row, group = view.group_row(planned.uuid), view.record.group(planned.uuid)
     scalable = view.scalable(group) if group and row.failed and planned.failed else None
     awaited = scalable.state.awaited if scalable else None
-    shown_until = _changed_at(row) + min(view.settings.progress_timeout, FAILURE_SHOWN)
+    shown_until = view.changed_at(row) + min(view.settings.progress_timeout, FAILURE_SHOWN)
     reopened = view.row.status.endswith("_COMPLETE")
     return bool(awaited and awaited.rollout and awaited.stalled) and (
         reopened or clock.passed(shown_until)
     )
-
-
-def _changed_at(row: GroupRow) -> float:
-    return epoch(row.updated_at or row.created_at)

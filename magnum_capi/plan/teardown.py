@@ -17,7 +17,7 @@ from magnum_capi.plan.view import View
 from magnum_capi.spec import fields
 from magnum_capi.spec.fields import Teardown
 from magnum_capi.status import progress
-from magnum_capi.status.clock import Clock, epoch
+from magnum_capi.status.clock import Clock
 from magnum_capi.status.reasons import counted
 
 # Seconds for which a certificate store that fails can hold up a delete.
@@ -116,7 +116,7 @@ def _asking_services(view: View, clock: Clock) -> Stage | None:
         return None
     saved = writes.save(view.row, status_reason=ASKING_SERVICES)
     if not saved and row_status.is_overdue(
-        view, epoch(view.row.updated_at), SERVICES_PATIENCE, clock
+        view, view.changed_at(view.row), SERVICES_PATIENCE, clock
     ):
         return None
     return Stage(Step(None, saved), ASKING_SERVICES)
@@ -141,7 +141,7 @@ def of_delete(view: View, clock: Clock) -> Stage:
         waiting += f" {ADDRESSES_STAY}"
     saved, limit = writes.save(view.row, status_reason=waiting), view.settings.progress_timeout
     # The row is saved whenever the delete moves, so its age is that of the last progress.
-    if not saved and row_status.is_overdue(view, epoch(view.row.updated_at), limit, clock):
+    if not saved and row_status.is_overdue(view, view.changed_at(view.row), limit, clock):
         reason = f"{row_status.stalled(limit, waiting)} {FORGET}"
         code = progress.cause(view.objects.all(kinds.MACHINE, Machine))
         saved = row_status.failure(view, reason, code)
@@ -187,7 +187,7 @@ def revoke_all(view: View, because: Grounds) -> actions.RevokeAll:
 
 def _delete_authorities(view: View) -> actions.DeleteAuthorities:
     """The row is saved whenever the delete moves, so its age is that of the first failure."""
-    overdue = view.now > epoch(view.row.updated_at) + CERTIFICATE_STORE_PATIENCE
+    overdue = view.now > view.changed_at(view.row) + CERTIFICATE_STORE_PATIENCE
     return actions.DeleteAuthorities(Grounds.ASKED, last_try=overdue)
 
 

@@ -26,10 +26,11 @@ from magnum_capi.objects.size import Size
 from magnum_capi.plan.actions import Action, Ref
 from magnum_capi.spec import fields, names
 from magnum_capi.spec.catalog import Quota
-from magnum_capi.spec.fields import ClusterRow, GroupRow, Teardown
+from magnum_capi.spec.fields import ClusterRow, GroupRow, StatusRow, Teardown
 from magnum_capi.spec.model import ClusterIdentity, GroupSpec
 from magnum_capi.spec.names import Location
 from magnum_capi.spec.record import Record
+from magnum_capi.status.clock import epoch
 from magnum_capi.status.findings import Subject
 
 MISSING_RECORD = (
@@ -111,6 +112,8 @@ class View:
     trigger: Trigger = Trigger.REQUEST
     # Since when this process has followed the cluster with no outage or pause.
     watched_since: float = 0
+    # Since when it has seen the rows, by the keys below. None: their own times count.
+    rows_seen: Mapping[int, float] | None = None
     probes: Probes = Probes()
     resize: Resize | None = None
     # A request is writing down what it was asked for. No planner ever sees this set.
@@ -240,7 +243,28 @@ class View:
     def size(self, group: GroupSpec) -> Size:
         return size.in_force(group, self.scalable(group), self.now)
 
+    def changed_at(self, row: StatusRow) -> float:
+        """A row's own times are by the clock of whichever conductor has saved it."""
+        return self._seen(*last_change(row))
+
+    @property
+    def created_at(self) -> float:
+        return self._seen(*creation(self.row))
+
+    def _seen(self, key: int, stored: float) -> float:
+        return stored if self.rows_seen is None else self.rows_seen.get(key, self.now)
+
     def group_row(self, uuid: str) -> GroupRow:
         if uuid not in self.groups:
             raise InvalidInput("The node group has been deleted.")
         return self.groups[uuid]
+
+
+def last_change(row: StatusRow) -> tuple[int, float]:
+    """A key for the row as it is now, and since when the row says that it has been so."""
+    moment = row.updated_at or row.created_at
+    return hash((row.uuid, moment, row.status, getattr(row, "node_count", 0))), epoch(moment)
+
+
+def creation(row: ClusterRow) -> tuple[int, float]:
+    return hash(row.uuid), epoch(row.created_at)

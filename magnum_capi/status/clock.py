@@ -3,6 +3,9 @@
 import math
 from datetime import UTC, datetime
 
+# Seconds by which the clocks of two hosts may differ. A time further ahead is a broken clock's.
+SKEW = 600
+
 
 class Clock:
     """Remembers the first deadline still ahead: until then, the same facts give the same answer."""
@@ -15,6 +18,10 @@ class Clock:
         if deadline > self.now:
             self.expire_at(deadline)
         return deadline <= self.now
+
+    def elapsed(self, seconds: float, since: float) -> bool:
+        """For a stamp, which cannot be capped since it also orders requests."""
+        return since > self.now + SKEW or self.passed(since + seconds)
 
     def expire_at(self, moment: float) -> None:
         self.next_deadline = min(self.next_deadline, moment)

@@ -112,7 +112,8 @@ def check_release(
     elif release.ready:
         findings.note(subject, "Installed")
     else:
-        late = release.failed or clock.passed(max(release.since, changed_at) + RELEASE_GRACE)
+        starts = (release.since, changed_at)
+        late = release.failed or all(clock.elapsed(RELEASE_GRACE, each) for each in starts)
         findings.note(subject, not_ready(release), fault=late)
 
 

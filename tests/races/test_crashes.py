@@ -135,6 +135,7 @@ def test_a_group_that_was_never_recorded_fails_its_cluster_only_until_the_next_h
     # Magnum marks the cluster, and then saves the group.
     rig.crash_after = 2
     cluster.create_group("a", 1, 0, 3).finish()
+    rig.poll("status")
     rig.wait(conf.settings().request_timeout + 1)
     rig.poll("status")
     assert cluster.groups["a"]["status"] == "CREATE_FAILED"

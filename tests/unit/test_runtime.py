@@ -50,3 +50,19 @@ def test_only_a_cluster_that_nobody_polls_is_forgotten():
         process.uptime += 0.6 * FORGOTTEN_AFTER
         assert process.memory("polled") is polled
     assert process.memory("gone") is not gone
+
+
+@pytest.mark.parametrize(
+    ("date", "waited", "now"),
+    [
+        ("Thu, 01 Jan 1970 00:20:00 GMT", 1, 1200),
+        ("Thu, 01 Jan 1970 00:16:38 GMT", 1, 1000.5),
+        ("Thu, 01 Jan 1970 00:20:00 GMT", 30, 1000.5),
+        ("", 1, 1000.5),
+    ],
+    ids=["it differs", "it agrees", "a slow answer", "no date"],
+)
+def test_the_management_clusters_time_counts_where_it_is_known_to_differ(date, waited, now):
+    clock = ProcessClock(wall=lambda: 1000.5, monotonic=lambda: 50)
+    clock.hear(date, asked_at=50 - waited)
+    assert clock.now() == now

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 from magnum_capi import conf, kinds
 from magnum_capi.cli.checks import options
-from magnum_capi.cli.checks.finding import Finding, failure, fine
+from magnum_capi.cli.checks.finding import Finding, failure, fine, warning
 from magnum_capi.conf import Settings
-from magnum_capi.engine.runtime import management
+from magnum_capi.engine.runtime import current, management
 from magnum_capi.errors import DriverError, Unavailable
 from magnum_capi.kinds import Kind, Object
 from magnum_capi.kube import reader
+from magnum_capi.kube.clock import TOLERANCE
 from magnum_capi.spec import cluster_api
 
 CLUSTER_API = f"Cluster API {cluster_api.SOUND} (clusterctl init --infrastructure openstack)"
@@ -43,6 +44,24 @@ def connection(settings: Settings) -> Iterator[Finding]:
             yield failure(
                 f"{client.server} is no Kubernetes API.", "Correct the kubeconfig's server."
             )
+
+
+def clocks(settings: Settings) -> Iterator[Finding]:
+    management().request("GET", "/api")
+    if (ahead := current().clock.ahead) is None:
+        yield warning(
+            "The management cluster gave no time, or gave it too late to be of use.",
+            "See that its API answers promptly, and that no proxy drops the header Date.",
+        )
+    elif abs(ahead) > TOLERANCE:
+        side = "ahead of" if ahead > 0 else "behind"
+        yield warning(
+            f"This host's clock is {abs(ahead):.0f} seconds {side} the management cluster's, "
+            "by which the driver goes.",
+            "Synchronise both with NTP, and any proxy in between.",
+        )
+    else:
+        yield fine("This host's clock agrees with the management cluster's.")
 
 
 def definitions(settings: Settings) -> Iterator[Finding]:

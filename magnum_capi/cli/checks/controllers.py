@@ -1,6 +1,5 @@
 """Whether the controllers run. Each renews a leader's Lease for as long as it does."""
 
-import time
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -10,7 +9,7 @@ from magnum_capi.cli.checks import api
 from magnum_capi.cli.checks.finding import Finding, failure, fine
 from magnum_capi.conf import Settings
 from magnum_capi.engine import probes
-from magnum_capi.engine.runtime import management
+from magnum_capi.engine.runtime import current, management
 from magnum_capi.errors import Misconfigured
 from magnum_capi.kinds import Object
 from magnum_capi.spec.features import Features
@@ -43,13 +42,12 @@ def check(settings: Settings) -> Iterator[Finding]:
             continue
         lease = max(leases, key=_expiry)
         spec, namespace = lease.get("spec", {}), lease["metadata"]["namespace"]
-        if spec.get("holderIdentity") and _expiry(lease) + _CLOCK_SKEW > time.time():
+        if spec.get("holderIdentity") and _expiry(lease) + _CLOCK_SKEW > current().clock.now():
             yield fine(f"{title} runs as {spec['holderIdentity'].partition('_')[0]}.")
         else:
             yield failure(
                 f"{title} has stopped: Lease {name} was last renewed {spec.get('renewTime')}.",
-                f"Find out why with kubectl get pods -n {namespace}. If it runs, compare this "
-                "host's clock with the cluster's.",
+                f"Find out why with kubectl get pods -n {namespace}.",
             )
 
 

@@ -30,6 +30,7 @@ _OF_MAGNUM: dict[str, Check] = {
     "Templates": templates.check,
 }
 _OF_MANAGEMENT: dict[str, Check] = {
+    "Clocks": api.clocks,
     "CRDs": api.definitions,
     "Permissions": permissions.check,
     "Controllers": controllers.check,

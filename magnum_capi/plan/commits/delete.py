@@ -9,7 +9,7 @@ from magnum_capi.plan.view import View
 from magnum_capi.spec import fields
 from magnum_capi.spec.fields import Teardown
 from magnum_capi.spec.labels.values import duration
-from magnum_capi.status.clock import epoch
+from magnum_capi.status.clock import Clock, epoch
 
 
 def commit(view: View, _: Facts) -> Commit:
@@ -43,7 +43,8 @@ def check_hopeless(view: View, facts: Facts) -> None:
             )
     elif view.row.status == fields.DELETE_IN_PROGRESS:
         # The row is saved whenever the delete moves. An outage of the cloud never fails one.
-        if view.now < epoch(view.row.updated_at) + (limit := view.settings.progress_timeout):
+        limit = view.settings.progress_timeout
+        if not Clock(view.now).elapsed(limit, epoch(view.row.updated_at)):
             raise InvalidInput(
                 f"Its delete is under way. Wait until that has ended, or has stood still for "
                 f"{duration(limit)}. {view.row.status_reason or ''}".strip()

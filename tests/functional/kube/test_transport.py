@@ -12,6 +12,7 @@ from magnum_capi.errors import DriverError, Misconfigured, Unavailable
 from magnum_capi.kinds import CONFIG_MAP, SECRET
 from magnum_capi.kube import kubeconfig
 from magnum_capi.kube.client import Client
+from magnum_capi.kube.clock import ProcessClock
 from magnum_capi.sandbox.loopback import HOST
 from magnum_capi.spec.names import Location
 from tests.support.fake_api import DRIP_BODY, DRIP_HEADERS, FakeAPI, encoded, hang, reply
@@ -38,6 +39,12 @@ def test_throttling_is_waited_out(fake, connect):
     fake.answers = [timed(reply(429, Retry_After=1)), timed(OK)]
     assert get(connect())
     assert times[1] - times[0] >= 1
+
+
+def test_the_time_is_taken_from_the_servers_answer(fake, write_kubeconfig):
+    fake.answers, clock = [OK], ProcessClock(wall=lambda: time.time() + 3600)
+    assert get(Client(write_kubeconfig(fake.cluster(), fake.user()), 60, clock))
+    assert clock.now() == pytest.approx(time.time(), abs=600)
 
 
 def test_a_long_retry_after_ends_the_call(fake, connect):

@@ -4,13 +4,15 @@ import contextlib
 import math
 import time
 from collections import deque
+from datetime import UTC, datetime
+from email.utils import formatdate
 
 from magnum.common import context
 from magnum.service import periodic
 from oslo_service import loopingcall
+from oslo_utils import timeutils
 
-from magnum_capi.engine import polls
-from magnum_capi.engine.runtime import Runtime
+from magnum_capi.engine import polls, runtime
 from magnum_capi.kinds import Kind
 from magnum_capi.kube import cache, reader
 from magnum_capi.kube.clock import ProcessClock
@@ -22,7 +24,7 @@ ADMINS = "admins"  # the project of the cloud's admins
 POLLS = {"status": "sync_cluster_status", "health": "sync_cluster_health_status"}
 
 
-class Process(Runtime):
+class Process(runtime.Runtime):
     """An operator's command, or the test itself. It has no cache and no threads."""
 
     # So that no poll which a test sends is skipped.
@@ -31,7 +33,25 @@ class Process(Runtime):
     longest_gap = math.inf
 
     def __init__(self):
-        super().__init__(ProcessClock(time.time, time.time))
+        # The seconds by which its own clock is ahead, and by which the time that it is told is.
+        self.skew = self.told = 0
+        super().__init__(ProcessClock(lambda: time.time() + self.skew, time.time))
+
+    @contextlib.contextmanager
+    def running(self):
+        """Makes it the current process. Magnum dates the rows that it saves by this clock too."""
+        before = runtime.install(self)
+        if self.skew:
+            now = datetime.fromtimestamp(self.clock.wall(), UTC)
+            timeutils.utcnow.override_time = now.replace(tzinfo=None)
+        try:
+            yield
+        finally:
+            timeutils.utcnow.override_time = None
+            runtime.install(before)
+
+    def hear_the_time(self):
+        self.clock.hear(formatdate(time.time() + self.told, usegmt=True), time.time())
 
     def cached(self, namespace):
         return None
@@ -50,6 +70,7 @@ class Conductor(Process):
         for obj in api.everything():
             self._enqueue(Change(None, obj))
         api.watchers.append(self._enqueue)
+        self.hear_the_time()
         self.catch_up()
 
     def cached(self, namespace):

@@ -33,9 +33,11 @@ from tests.support.rig.scenes import (
     ZONES,
 )
 
+YEAR = 365 * 86400
 AT_ONCE = 3
 SCENES = 9
 STEPS = (0, 1, 2, 3, 3, 4, 4, 5, 5, 6, 7, 9, 13, math.inf, math.inf, math.inf)
+SKEWS = (0, 0, 20, 120, 360, 900, YEAR)
 DAMAGE = ({MIN_SIZE: None}, {MIN_SIZE: None, MAX_SIZE: None}, {MAX_SIZE: "many"})
 
 
@@ -102,6 +104,7 @@ class Moves:
             (self.cluster.delete, 2 * self.doomed),
         )
         if task := make():
+            task.conductor = self._dice.choice(self.rig.conductors)
             self._run(task)
 
     def happen(self):
@@ -112,6 +115,7 @@ class Moves:
             (self._let_time_pass, 3),
             (self._crash, 2),
             (self._drift, 1),
+            (self._set_a_clock, 2),
             (self._refuse, 4 * self._spread),
             (self._kill, 3 * self._troubles),
             (lambda: block_drains(self.cluster, self._dice.random() < 0.7), self._troubles),
@@ -299,6 +303,10 @@ class Moves:
     def _let_time_pass(self):
         self.rig.step_controllers(self._dice.choice([1, 3, 12]))
         self.rig.wait(self._dice.choice([0, 1, 10, 10, 40, 400]))
+
+    def _set_a_clock(self):
+        skew = self._dice.choice([-1, 1]) * self._dice.choice(SKEWS)
+        self.rig.set_clock(self._dice.randrange(2), skew)
 
     def _crash(self):
         if running := self.rig.running:

@@ -3,8 +3,6 @@
 import math
 import threading
 
-from magnum_capi.engine import runtime
-
 _local = threading.local()
 
 
@@ -41,16 +39,15 @@ class Task:
         self._allowed = (steps, reads)
         if self.done:
             return self
-        before = runtime.install(self.conductor)
-        if self._thread:
-            self._go.release()
-        elif steps == math.inf:
-            self._run()
-        else:
-            self._thread = threading.Thread(target=self._run, name=self.name, daemon=True)
-            self._thread.start()
-        self._paused.acquire()
-        runtime.install(before)
+        with self.conductor.running():
+            if self._thread:
+                self._go.release()
+            elif steps == math.inf:
+                self._run()
+            else:
+                self._thread = threading.Thread(target=self._run, name=self.name, daemon=True)
+                self._thread.start()
+            self._paused.acquire()
         return self
 
     def finish(self):

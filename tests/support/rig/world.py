@@ -11,10 +11,8 @@ import random
 import time
 import uuid
 from importlib import resources
-from types import SimpleNamespace
 
 import pytest
-import tenacity
 import time_machine
 import yaml
 from cryptography.hazmat.primitives.asymmetric import rsa
@@ -76,7 +74,7 @@ class Rig:
         patch.setattr(periodic.loopingcall, "FixedIntervalLoopingCall", Timer)
         patch.setattr(conductor_utils, "notify_about_cluster_operation", self._notify)
         patch.setattr(rsa, "generate_private_key", _one_key)
-        patch.setattr(tenacity.nap, "time", SimpleNamespace(sleep=lambda seconds: None))
+        patch.setattr(time, "sleep", lambda seconds: None)  # between the tries of a request
         patch.setattr(
             uuid, "uuid4", lambda: uuid.UUID(int=self._random.getrandbits(128), version=4)
         )
@@ -165,6 +163,10 @@ class Rig:
         if self.referee.disruption.troubled:
             self._idle_at = None  # The controllers have timeouts running.
 
+    def set_clock(self, on, skew):
+        self.note(f"the clock of conductor {on} is {skew} seconds ahead")
+        self.conductors[on].skew = skew
+
     def step_controllers(self, passes=simulator.MAX_STEPS, cluster=None):
         namespace = (cluster or self.cluster).names.namespace
         self._memories.setdefault(namespace, Memory())
@@ -196,11 +198,11 @@ class Rig:
         self.note(f"{who} scales {name(deployment)} to {count}")
         self.kube.patch(deployment, {"spec": {"replicas": count}})
 
-    def poll(self, which, cluster=None):
+    def poll(self, which, cluster=None, on=0):
         """A whole poll from an up-to-date cache. True if it changed anything but the health."""
-        self.conductors[0].catch_up()
+        self.conductors[on].catch_up()
         before = len(self.log)
-        (cluster or self.cluster).poll(which).finish()
+        (cluster or self.cluster).poll(which, on).finish()
         self.referee.check()
         news = self.log[before:]
         if self.referee.restored:
@@ -301,6 +303,7 @@ class Rig:
 
     def _send(self, call, method, body=None, accept=None, decode=None):
         tasks.boundary("kube", write=method != "GET")
+        runtime.current().hear_the_time()
         try:
             return dict(self.api.serve(method, call.path, body))
         except Refused as refusal:
