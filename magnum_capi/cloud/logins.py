@@ -41,7 +41,7 @@ class CallerLogin(Login):
 
     def __init__(self, context: RequestContext, region: str | None = None) -> None:
         self.region = region
-        self._token: str = context.auth_token
+        self.token: str = context.auth_token
         self._details = context.auth_token_info
 
     def plugin(self) -> BaseIdentityPlugin:
@@ -49,10 +49,10 @@ class CallerLogin(Login):
             shared = transport.shared()
             self._details = shared.session.get(
                 f"{KEYSTONE.root(shared.keystone_url)}/auth/tokens",
-                headers={"X-Auth-Token": self._token, "X-Subject-Token": self._token},
+                headers={"X-Auth-Token": self.token, "X-Subject-Token": self.token},
                 log=False,
             ).json()
-        return AccessInfoPlugin(access.create(body=self._details, auth_token=self._token))
+        return AccessInfoPlugin(access.create(body=self._details, auth_token=self.token))
 
     def rejected(self, answer: str) -> DriverError:
         return Unavailable(f"Your token has expired or was revoked. Repeat the request. {answer}")
@@ -92,21 +92,21 @@ class ClusterLogin(Login):
 
     def __init__(self, credential: Credential, *, with_catalog: bool = True) -> None:
         self.region = credential.region
-        self._credential = credential
+        self.credential = credential
         self._with_catalog = with_catalog
 
     def plugin(self) -> BaseIdentityPlugin:
         return v3.ApplicationCredential(
             KEYSTONE.root(transport.shared().keystone_url),
-            application_credential_id=self._credential.id,
-            application_credential_secret=self._credential.secret,
+            application_credential_id=self.credential.id,
+            application_credential_secret=self.credential.secret,
             include_catalog=self._with_catalog,
         )
 
     def rejected(self, answer: str) -> DriverError:
         text = (
             f"Keystone no longer accepts the cluster's application credential "
-            f"{self._credential.id}: it was deleted, or its owner has no role of their own in the "
+            f"{self.credential.id}: it was deleted, or its owner has no role of their own in the "
             "project."
         )
         return CredentialRejected(text, f"{text} {answer}")

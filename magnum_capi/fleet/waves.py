@@ -5,7 +5,6 @@ import contextlib
 import dataclasses
 import enum
 import itertools
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -227,7 +226,10 @@ class Run:
             self.say(member, text)
 
     def _watch(self, members: Sequence[Member]) -> None:
-        watches = [_Watch(member, time.monotonic() + self.pace.timeout) for member in members]
+        watches = [
+            _Watch(member, runtime.current().clock.monotonic() + self.pace.timeout)
+            for member in members
+        ]
         while True:
             for watch in watches:
                 with contextlib.suppress(Unavailable):
@@ -236,10 +238,10 @@ class Run:
             watches = [each for each in watches if each.member.stage is Stage.UNDER_WAY]
             if not watches or self.at(Stage.FAILED):
                 return
-            time.sleep(interval(self.pace.settle))
+            runtime.current().clock.sleep(interval(self.pace.settle))
 
     def _look(self, watch: _Watch) -> None:
-        member, now = watch.member, time.monotonic()
+        member, now = watch.member, runtime.current().clock.monotonic()
         try:
             view = observe.everything(member.uuid)
             if view.deleting:

@@ -11,5 +11,5 @@ def rig():
 
 
 @pytest.fixture
-def operator(rig, tmp_path, monkeypatch):
-    return Operator(rig, tmp_path, monkeypatch)
+def operator(rig, tmp_path):
+    return Operator(rig, tmp_path)

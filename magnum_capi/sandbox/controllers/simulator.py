@@ -1,6 +1,7 @@
 """Runs the simulated controllers: step by step in a test, or for good behind watches."""
 
 import base64
+import functools
 import logging
 import threading
 import time
@@ -91,22 +92,17 @@ class Cast(NamedTuple):
     """Kinds to watch beyond the usual."""
 
 
-class Simulator:
-    def __init__(self, kubeconfig: Path, directory: Path, cast: Cast | None = None) -> None:
-        """The kubeconfig is an admin's, as the sandbox writes it."""
-        config = yaml.safe_load(kubeconfig.read_text())
-        server = config["clusters"][0]["cluster"]
-        self._url, self._token = server["server"], config["users"][0]["user"]["token"]
-        directory.mkdir(parents=True, exist_ok=True)
-        self._ca_file = directory / "management-ca.crt"
-        self._ca_file.write_bytes(base64.b64decode(server["certificate-authority-data"]))
-        self._cast = cast or Cast()
-        self._client = self._connect(self._token)
-        self._memories: dict[str, Memory] = defaultdict(Memory)
-        self._due: dict[str, float] = {}
-        self._busy: set[str] = set()
-        self._readers: dict[str, set[str]] = defaultdict(set)
-        self._queue = threading.Condition()
+class Stepper:
+    """Runs the controllers when it is told to. ``connect`` gives the client of a token."""
+
+    def __init__(
+        self,
+        client: KubeClient,
+        connect: Callable[[str], KubeClient],
+        cast: Cast,
+        memories: dict[str, Memory],
+    ) -> None:
+        self._client, self._connect, self._cast, self._memories = client, connect, cast, memories
 
     def step(self, namespace: str) -> bool:
         """Runs each controller once, on fresh reads. False if they have nothing more to do."""
@@ -121,22 +117,6 @@ class Simulator:
         for memory in self._memories.values():
             for api in memory.state.pop(WorkloadApi, {}).values():
                 api.close()
-
-    def run(
-        self, ready: Callable[[], object], holder: leases.Holder = leases.simulated
-    ) -> NoReturn:
-        leases.hold(self._connect(self._token), holder)
-        store = Store(self._client)
-        controlled = (kind for kind, _ in (*CONTROLLERS, *self._cast.controllers))
-        for kind in {*ONLY_READ, *self._cast.reads, *controlled}:
-            store.watch(kind, self._connect(self._token), self._changed)
-        for _ in range(WORKERS - 1):
-            threading.Thread(target=self._work, args=(store,), daemon=True).start()
-        ready()
-        self._work(store)
-
-    def _connect(self, token: str) -> KubeClient:
-        return KubeClient(self._url, self._ca_file, token)
 
     def _pass(self, namespace: str, store: Store, real_time: bool) -> Scope:
         memory, shared = self._memories[namespace], self._memories.setdefault(SHARED, Memory())
@@ -154,6 +134,36 @@ class Simulator:
             except Exception as error:
                 _recover(scope, "sweep", error, real_time)
         return scope
+
+
+class Simulator(Stepper):
+    def __init__(self, kubeconfig: Path, directory: Path, cast: Cast | None = None) -> None:
+        """The kubeconfig is an admin's, as the sandbox writes it."""
+        config = yaml.safe_load(kubeconfig.read_text())
+        server = config["clusters"][0]["cluster"]
+        self._token = config["users"][0]["user"]["token"]
+        directory.mkdir(parents=True, exist_ok=True)
+        ca_file = directory / "management-ca.crt"
+        ca_file.write_bytes(base64.b64decode(server["certificate-authority-data"]))
+        connect = functools.partial(KubeClient, server["server"], ca_file)
+        super().__init__(connect(self._token), connect, cast or Cast(), defaultdict(Memory))
+        self._due: dict[str, float] = {}
+        self._busy: set[str] = set()
+        self._readers: dict[str, set[str]] = defaultdict(set)
+        self._queue = threading.Condition()
+
+    def run(
+        self, ready: Callable[[], object], holder: leases.Holder = leases.simulated
+    ) -> NoReturn:
+        leases.hold(self._connect(self._token), holder)
+        store = Store(self._client)
+        controlled = (kind for kind, _ in (*CONTROLLERS, *self._cast.controllers))
+        for kind in {*ONLY_READ, *self._cast.reads, *controlled}:
+            store.watch(kind, self._connect(self._token), self._changed)
+        for _ in range(WORKERS - 1):
+            threading.Thread(target=self._work, args=(store,), daemon=True).start()
+        ready()
+        self._work(store)
 
     def _changed(self, namespace: str) -> None:
         with self._queue:

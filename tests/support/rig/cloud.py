@@ -49,8 +49,8 @@ class Cloud:
     def token(self, login):
         user_id = None
         if isinstance(login, logins.CallerLogin):
-            user_id = login._token
-        if isinstance(login, logins.ClusterLogin) and login._credential.id not in self.credentials:
+            user_id = login.token
+        if isinstance(login, logins.ClusterLogin) and login.credential.id not in self.credentials:
             raise login.rejected("Keystone answered 401")
         return SimpleNamespace(
             user_id=user_id,

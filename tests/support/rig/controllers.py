@@ -10,7 +10,7 @@ from magnum_capi.sandbox.controllers import (
 from magnum_capi.sandbox.controllers.objects import deleting, dig
 
 
-class Controllers(simulator.Simulator):
+class Controllers(simulator.Stepper):
     """Without the workload API. The tests make the autoscaler's moves themselves."""
 
     def __init__(self, client, memories):
@@ -29,5 +29,5 @@ class Controllers(simulator.Simulator):
             for kind, run in simulator.CONTROLLERS
             if run not in (workload.reconcile, autoscaler.reconcile)
         )
-        self._cast = simulator.Cast(controllers, sweepers=())
-        self._client, self._memories = client, memories
+        cast = simulator.Cast(controllers, sweepers=())
+        super().__init__(client, lambda token: client, cast, memories)

@@ -3,6 +3,8 @@
 import contextlib
 import sqlite3
 import threading
+from functools import partial
+from types import SimpleNamespace
 
 import sqlalchemy as sa
 from magnum.db.sqlalchemy import api, models
@@ -26,13 +28,12 @@ class Database:
         manager = enginefacade.transaction_context()
         manager.configure(connection="sqlite://")
         manager.patch_engine(self._engine)
-        self._unpatch = enginefacade._context_manager.patch_factory(manager)
         sa.event.listen(self._engine, "after_cursor_execute", self._executed)
         # Without this, SQLAlchemy compiles each of Magnum's queries anew.
         for json_type in models.JsonEncodedType.__subclasses__():
             patch.setattr(json_type, "cache_ok", True)
-        shape = enginefacade._TransactionContextManager
-        patch.setattr(shape, "_transaction_scope", self._stepped(shape._transaction_scope))
+        patch.setattr(enginefacade, "reader", self._facade(manager.reader, writes=False))
+        patch.setattr(enginefacade, "writer", self._facade(manager.writer, writes=True))
         finder = api.Connection.get_cluster_template_by_uuid
         patch.setattr(api.Connection, finder.__name__, self._remembered(finder))
 
@@ -40,7 +41,6 @@ class Database:
         models.Base.metadata.create_all(self._engine)
 
     def close(self):
-        self._unpatch()
         self._engine.dispose()
 
     def select(self, table, **where):
@@ -82,25 +82,26 @@ class Database:
 
         return remembered
 
-    def _stepped(self, scope):
-        @contextlib.contextmanager
-        def stepped(manager, context):
-            writes = manager._mode is enginefacade._WRITER
-            outermost = getattr(self._local, "statements", None) is None
-            if outermost:
-                tasks.boundary("database", write=writes)
-                self._local.statements = []
-            statements = self._local.statements
-            try:
-                with scope(manager, context) as resource:
-                    yield resource
-            finally:
-                if outermost:
-                    self._local.statements = None
-            if outermost and writes:
-                self._wrote("; ".join(statements))
+    def _facade(self, manager, writes):
+        """As much of oslo.db's as Magnum and the driver use."""
+        connection = SimpleNamespace(using=partial(self._stepped, manager.connection, writes))
+        return SimpleNamespace(using=partial(self._stepped, manager, writes), connection=connection)
 
-        return stepped
+    @contextlib.contextmanager
+    def _stepped(self, manager, writes, context):
+        outermost = getattr(self._local, "statements", None) is None
+        if outermost:
+            tasks.boundary("database", write=writes)
+            self._local.statements = []
+        statements = self._local.statements
+        try:
+            with manager.using(context) as resource:
+                yield resource
+        finally:
+            if outermost:
+                self._local.statements = None
+        if outermost and writes:
+            self._wrote("; ".join(statements))
 
     def _executed(self, connection, cursor, statement, *details):
         if not tasks.current():

@@ -1,13 +1,12 @@
 """An operator who runs ``refresh`` and ``rollout`` on the rig."""
 
-import time
 from types import SimpleNamespace
 
 import yaml
 from magnum.common.context import make_admin_context
 
 from magnum_capi.cli.commands.refresh import RefreshJob
-from magnum_capi.fleet import waves
+from magnum_capi.engine import runtime
 from magnum_capi.fleet.waves import Pace, Run
 from magnum_capi.spec.addons.refresh import Overrides
 from tests.support.rig.looks import releases
@@ -18,10 +17,9 @@ OWN = {"agent": {"source": "calico", "version": "1.0.0"}}
 class Operator:
     """While a run waits, the controllers and the conductors take their turns."""
 
-    def __init__(self, rig, folder, monkeypatch):
+    def __init__(self, rig, folder):
         self.rig, self.file, self.clusters = rig, folder / "addons.yaml", [rig.cluster]
         self.said, self.meanwhile = [], lambda: None
-        monkeypatch.setattr(waves, "time", SimpleNamespace(monotonic=time.time, sleep=self.wait))
 
     def start(self, *scene):
         self.rig.start(*scene)
@@ -49,6 +47,7 @@ class Operator:
         return self.survey(job, **pace)
 
     def survey(self, job, only=None, **pace):
+        runtime.current().clock.sleep = self.wait
         pace = Pace(**{"batch": 2, "settle": 5, "timeout": 60} | pace)
         run = Run(job, pace, lambda member, text: self.said.append(f"{member.name} {text}"))
         rows = [SimpleNamespace(**each.row) for each in self.clusters]
