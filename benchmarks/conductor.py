@@ -149,6 +149,9 @@ class Conductor:
             cost = self.call("create_group", self._caller, cluster, name)
         return cost | requests
 
+    def delete_cluster(self, cluster):
+        self.call("delete_cluster", self._caller, cluster)
+
     def poll(self, job, clusters):
         """One tick of the "health" or the "status" job. Returns the set of answers."""
         self.call("tick", clusters)

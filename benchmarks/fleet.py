@@ -36,6 +36,21 @@ class Fleet:
         eventually(complete, lambda: self._conductor.call("describe", cluster), timeout=900)
         self._simulator.settle(Location.usual(cluster).namespace)
 
+    def delete(self, clusters):
+        """All at once, since a namespace takes seconds to go."""
+        left = set(clusters)
+        for cluster in clusters:
+            self._conductor.delete_cluster(cluster)
+
+        def gone():
+            for cluster in list(left):
+                self._simulator.settle(Location.usual(cluster).namespace)
+                if self._conductor.poll("status", [cluster]) == {"DELETE_COMPLETE"}:
+                    left.remove(cluster)
+            return not left
+
+        eventually(gone, lambda: self._conductor.call("describe", min(left)), timeout=900)
+
     def start_waiting(self, cluster, group):
         """Adds a group whose servers never finish booting."""
         namespace = self._admin.get(kinds.NAMESPACE, None, Location.usual(cluster).namespace)

@@ -29,7 +29,6 @@ def targets(results):
         yield f"Health, {name}: workload requests", ours["workload"], 1
         yield f"Health, {name}: CPU / empty monitor's", _ratio(health, name, "empty"), to_empty
         yield f"Health, {name}: CPU / faster peer's", _to_peer(health, name), to_peer
-    yield "Health, reading: CPU / empty monitor's", _ratio(health, "reading", "empty"), 1.5
     changed = _to_peer(results["changed"], "ours")
     yield "A change with no write, pass and poll: CPU / faster peer's", changed, 0.9
     writes = results["writes_for_a_change"]

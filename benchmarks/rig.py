@@ -28,7 +28,7 @@ class Rig(contextlib.ExitStack):
         self.sandbox = Sandbox(directory / "sandbox")
         self.peers_kube = ManagementCluster(directory / "peers")
 
-    def start(self, crds_folder):
+    def start(self, crds_folder, *, collects_garbage=False):
         sandbox, settings = self.sandbox, folder.Settings(10, 60, {})
         folder.create(sandbox.directory)
         settings.write(sandbox.directory)
@@ -37,8 +37,8 @@ class Rig(contextlib.ExitStack):
         sandbox.management.start(crds.load(crds_folder) if crds_folder else crds.permissive())
         kubeconfig = sandbox.management.driver_kubeconfig
         config_files.write_magnum(sandbox.magnum_conf, settings, kubeconfig)
-        # Nothing is deleted here, and its garbage collector would watch every copy.
-        sandbox.processes.stop("kube-controller-manager")
+        if not collects_garbage:  # It would watch every copy of a cluster.
+            sandbox.processes.stop("kube-controller-manager")
 
     def start_peers_kube(self):
         self.callback(self.peers_kube.stop)

@@ -83,6 +83,9 @@ class Jobs:
             nodegroup_conductor.Handler().nodegroup_create(user, cluster, group)
         return cost
 
+    def delete_cluster(self, caller, cluster_uuid):
+        cluster_conductor.Handler().cluster_delete(context.make_context(**caller), cluster_uuid)
+
     def describe(self, cluster_uuid):
         cluster = objects.Cluster.get_by_uuid(self._admin, cluster_uuid)
         fields = ("stack_id", "project_id", "status", "status_reason", "health_status")
@@ -114,6 +117,7 @@ class Jobs:
 
     def tick(self, uuids):
         """Reads the rows for the next jobs, as each of Magnum's ticks does."""
+        self._rows = {k: row for k, row in self._rows.items() if row.status != "DELETE_COMPLETE"}
         self._rows |= {each: objects.Cluster.get_by_uuid(self._admin, each) for each in uuids}
 
     def run(self, job, uuids):
@@ -142,21 +146,18 @@ class Jobs:
 
     def prepare_for_fill(self, namespace, threads):
         """Pays for what is not the cache's: the libraries, a connection, and Magnum's threads."""
-        from magnum_capi.engine.runtime import management
-        from magnum_capi.kube import reader
-
-        reader.read(management(), namespace)
+        _readers()[0](namespace)
         everyone = threading.Barrier(threads)
         with ThreadPoolExecutor(threads) as pool:
             list(pool.map(lambda _: everyone.wait(), range(threads)))
 
     def fill(self, namespaces):
         """Asks a cold cache for all at once. Returns the seconds taken and the objects seen."""
-        from magnum_capi.engine.runtime import current
+        cached = _readers()[1]
 
         def wait_for(namespace):
             # A poll would give up sooner, and read directly.
-            while not (snapshot := current().cached(namespace)) and time.monotonic() < began + 600:
+            while not (snapshot := cached(namespace)) and time.monotonic() < began + 600:
                 time.sleep(1)
             return snapshot
 
@@ -185,6 +186,17 @@ class Jobs:
     @functools.cached_property
     def _driver(self):
         return Driver.get_driver("vm", "", "kubernetes", self._name)
+
+
+def _readers():
+    """The direct read and the cached one. The first release is measured too."""
+    from magnum_capi.kube import reader
+
+    if hasattr(reader, "cached"):
+        return reader.read, reader.cached
+    from magnum_capi.engine.runtime import current
+
+    return functools.partial(reader.read, current().management()), current().cached
 
 
 def _renamed(row, renaming):
