@@ -91,9 +91,9 @@ def deletion_begun(cluster_uuid: str, group_uuid: str | None = None) -> bool:
 
 
 @db_api.retry_on_deadlock  # type: ignore[untyped-decorator]
-def _execute(statement: sa.Executable) -> int:
+def _execute(statement: sa.Executable, values: dict[str, Any] | None = None) -> int:
     with enginefacade.writer.connection.using(_Transaction()) as connection:
-        return int(connection.execute(statement).rowcount)
+        return int(connection.execute(statement, values).rowcount)
 
 
 def save(row: S, **columns: Any) -> S:
@@ -108,20 +108,35 @@ def save(row: S, **columns: Any) -> S:
     values = {
         k: json.dumps(v) if k in _JSON_COLUMNS else v for k, v in columns.items() if k in table.c
     }
-    if not _execute(table.update().where(*_as_read(row, table)).values(updated_at=now, **values)):
+    for field in _compared(shape):
+        was = values[f"was_{field.name}"] = getattr(row, field.name)
+        values[f"unset_{field.name}"] = was is None or was == field.default
+    if not _execute(_guarded_update(shape), {**values, "updated_at": now}):
         raise Conflict(f"{row.name} was changed by another request. Try again.")
     return dataclasses.replace(row, updated_at=now, **columns)
 
 
-def _as_read(row: Row, table: sa.TableClause) -> Iterator[sa.ColumnElement[bool]]:
+@functools.cache
+def _compared(shape: type) -> list[dataclasses.Field[Any]]:
     """The timestamp alone is not enough: Magnum's saves keep it within a second, or set it back."""
-    for field in dataclasses.fields(row):
-        if field.name in table.c and field.name not in _JSON_COLUMNS:
-            column, value = table.c[field.name], getattr(row, field.name)
-            # NULL is read as the field's default.
-            yield (
-                (column == value) | column.is_(None) if value == field.default else column == value
+    plain = set(_table(shape).c.keys()) - _JSON_COLUMNS
+    return [field for field in dataclasses.fields(shape) if field.name in plain]
+
+
+@functools.cache
+def _guarded_update(shape: type) -> sa.Executable:
+    """One statement for every state of a row. NULL is read as the field's default."""
+    table = _table(shape)
+    return table.update().where(
+        *(
+            (table.c[field.name] == sa.bindparam(f"was_{field.name}"))
+            | (
+                table.c[field.name].is_(None)
+                & sa.bindparam(f"unset_{field.name}", type_=sa.Boolean)
             )
+            for field in _compared(shape)
+        )
+    )
 
 
 def destroy(row: GroupRow) -> None:
