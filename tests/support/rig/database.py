@@ -19,6 +19,8 @@ class Database:
     def __init__(self, patch, wrote):
         self._wrote = wrote
         self._local = threading.local()
+        # The referee asks far more often than anything changes.
+        self._selected, self._selected_at = {}, None
         # One connection is enough: a task never pauses inside a transaction.
         self._own = sqlite3.connect(":memory:", check_same_thread=False)
         self._engine = sa.create_engine(
@@ -45,10 +47,14 @@ class Database:
 
     def select(self, table, **where):
         """Past Magnum and the driver, and no boundary."""
-        terms = " AND ".join(f"{column} = :{column}" for column in where) or "1"
-        cursor = self._own.cursor()
-        cursor.row_factory = sqlite3.Row
-        return list(map(dict, cursor.execute(f"SELECT * FROM {table} WHERE {terms}", where)))
+        if self._selected_at != self._own.total_changes:
+            self._selected, self._selected_at = {}, self._own.total_changes
+        if (key := (table, *where.items())) not in self._selected:
+            terms = " AND ".join(f"{column} = :{column}" for column in where) or "1"
+            found = self._own.execute(f"SELECT * FROM {table} WHERE {terms}", where)
+            columns = [each[0] for each in found.description]
+            self._selected[key] = [dict(zip(columns, row, strict=True)) for row in found]
+        return [dict(row) for row in self._selected[key]]
 
     def execute(self, statement, *values):
         with self._own:
@@ -67,6 +73,7 @@ class Database:
 
     def load(self, dump):
         self._own.deserialize(dump)
+        self._selected_at = None
 
     def _remembered(self, finder):
         """Every poll looks its template up, and building that query is a third of its work."""
