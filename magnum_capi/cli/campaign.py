@@ -4,10 +4,10 @@ import argparse
 import collections
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from magnum_capi.cli import config, output, previews
+from magnum_capi.cli import output, previews, session
 from magnum_capi.engine.runtime import management
 from magnum_capi.errors import InvalidInput
 from magnum_capi.fleet import inventory, lease
@@ -22,39 +22,22 @@ _AGAIN = "Run the same command again to go on."
 
 def add_arguments(parser: argparse.ArgumentParser, timeout: int) -> None:
     add = parser.add_argument
-    add("--yes", action="store_true", help="write; without it, only print the plan")
     add("--project", metavar="ID", help="only this project's clusters")
     add("--canary", metavar="CLUSTER", help="goes first (default: the one with the fewest nodes)")
     add("--skip", action="append", default=[], metavar="CLUSTER", help="leave out; may be repeated")
     add("--include-unhealthy", action="store_true", help="also take clusters that are unhealthy")
     for flag, low, high, default, text in (
         ("--batch", 1, 1000, 5, "clusters at a time, after the canary"),
-        (
-            "--settle",
-            0,
-            _WEEK,
-            120,
-            "seconds that a cluster must stay healthy, or may be unhealthy",
-        ),
+        ("--settle", 0, _WEEK, 120, "seconds that each must stay healthy, or may be unhealthy"),
         ("--timeout", 1, _WEEK, timeout, "seconds after which an unfinished cluster has failed"),
     ):
         text += f" (default {default})"
-        add(flag, type=number(low, high), default=default, metavar="N", help=text)
-    config.add_argument(parser)
-    output.add_format(parser)
+        add(flag, type=session.number(low, high), default=default, metavar="N", help=text)
+    session.add_arguments(parser, writes=True)
     parser.epilog = (
         "Exit codes: 0 done, 1 a cluster or a service failed, 2 bad input, "
         f"{output.FOUND} done, but some clusters are skipped."
     )
-
-
-def number(low: int, high: int) -> Callable[[str], int]:
-    def parse(text: str) -> int:
-        if not (text.isdecimal() and len(text) < 10 and low <= int(text) <= high):
-            raise argparse.ArgumentTypeError(f"{shown(text)} is not a number from {low} to {high}")
-        return int(text)
-
-    return parse
 
 
 def surveyed(args: argparse.Namespace, job: Job, clusters: list[Any]) -> Run:
@@ -70,7 +53,7 @@ def surveyed(args: argparse.Namespace, job: Job, clusters: list[Any]) -> Run:
 
     def say(member: Member, text: str) -> None:
         done, left = len(run.at(Stage.DONE)), len(run.at(Stage.DUE, Stage.UNDER_WAY, Stage.FAILED))
-        line = f"{time.strftime('%H:%M:%S')} [{done}/{done + left}] {_title(member)}: {text}"
+        line = f"{time.strftime('%H:%M:%S')} [{done}/{done + left}] {member}: {text}"
         print(printable(line), file=sys.stderr if args.format == "json" else sys.stdout, flush=True)
 
     run = Run(job, pace, say, lease=lease.read() if args.yes else {})
@@ -82,7 +65,7 @@ def surveyed(args: argparse.Namespace, job: Job, clusters: list[Any]) -> Run:
     canary = next((member for member in run.members if member.uuid == pace.canary), None)
     # One that has the change already has served, in an earlier run.
     if canary and canary.stage is Stage.SKIPPED:
-        raise InvalidInput(f"--canary {_title(canary)} would be skipped. {canary.reason}")
+        raise InvalidInput(f"--canary {canary} would be skipped. {canary.reason}")
     return run
 
 
@@ -116,10 +99,6 @@ def finish(args: argparse.Namespace, run: Run) -> int:
     return output.FOUND if run.at(Stage.SKIPPED) else 0
 
 
-def _title(member: Member) -> str:
-    return f"{member.name} ({member.uuid})"
-
-
 def _print_plan(run: Run) -> None:
     due = run.at(Stage.DUE)
     for change, count in collections.Counter(c for m in due for c in m.changes).items():
@@ -132,9 +111,7 @@ def _print_plan(run: Run) -> None:
         for step, members in run.waves()
         for m in members
     ]
-    if rows:
-        output.table(("STEP", "NAME", "UUID", "PROJECT", "NODES", "CHANGES"), rows)
-        print()
+    output.block(("STEP", "NAME", "UUID", "PROJECT", "NODES", "CHANGES"), rows)
     for note, count in collections.Counter(n for m in run.members for n in m.notes).items():
         output.paragraph(f"In {counted(count, 'cluster')}: {note}")
     if any(member.retry for member in run.members):
@@ -161,7 +138,5 @@ def _print_outcome(run: Run, interrupted: bool) -> None:
 
 
 def _print_members(title: str, members: Sequence[Member]) -> None:
-    if members:
-        print(f"{title}:")
-    for member in members:
-        output.paragraph(f"{_title(member)}{member.reason and ': '}{member.reason}", "  ", "    ")
+    texts = [f"{each}: {each.reason}" if each.reason else str(each) for each in members]
+    output.section(title, texts, rest="    ")

@@ -4,6 +4,7 @@ import argparse
 import dataclasses
 import json
 import shutil
+import sys
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -22,16 +23,21 @@ def add_format(parser: argparse.ArgumentParser, *more: str) -> None:
     )
 
 
-def add_exit_code(parser: argparse.ArgumentParser, when: str) -> None:
-    parser.add_argument("--exit-code", action="store_true", help=f"exit with {FOUND} if {when}")
-    parser.epilog = (
-        "Exit codes: 0 done, 1 a service failed or is misconfigured, 2 bad input, "
-        f"{FOUND} see --exit-code. Nothing is changed."
-    )
-
-
 def line(text: str = "") -> None:
-    print(printable(text))
+    print(printable(text), flush=True)
+
+
+def warn(text: str) -> None:
+    print(printable(f"magnum-capi: {text}"), file=sys.stderr)
+
+
+def section(title: str, texts: Sequence[str], first: str = "  ", rest: str | None = None) -> None:
+    """Nothing, if there is no text."""
+    if texts:
+        paragraph(f"{title}:")
+        for text in texts:
+            paragraph(text, first, rest)
+        print()
 
 
 def paragraph(
@@ -59,6 +65,14 @@ def table(
     grid.add_rows([["-" if cell is None else printable(cell) for cell in row] for row in rows])
     for text in grid.get_string().splitlines():
         print(paint(text.rstrip()))
+
+
+def block(headings: Sequence[str], rows: Sequence[Sequence[object]], instead: str = "") -> None:
+    """A table among other output."""
+    if rows:
+        table(headings, rows)
+    if rows or instead:
+        print("" if rows else instead)
 
 
 def as_json(data: Any) -> None:

@@ -59,6 +59,14 @@ class Preview:
     disagreements: tuple[str, ...] = ()
 
     @property
+    def replaced(self) -> int:
+        return sum(each.nodes for each in self.replacements)
+
+    @property
+    def removed(self) -> int:
+        return sum(each.nodes for each in self.removals)
+
+    @property
     def changes_something(self) -> bool:
         return bool(self.objects or self.rows or self.cloud)
 

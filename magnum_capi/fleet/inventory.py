@@ -19,6 +19,10 @@ from magnum_capi.spec.labels.reading import shown
 from magnum_capi.spec.names import Location
 
 
+def admin() -> Any:
+    return make_admin_context(all_tenants=True)
+
+
 def clusters() -> list[Any]:
     """Those of other drivers too."""
     return _all(models.Cluster)
@@ -91,7 +95,7 @@ def database() -> Iterator[None]:
 
 def _all(model: Any) -> list[Any]:
     """Magnum's own list of templates leaves a transaction open, which would block a write."""
-    with database(), enginefacade.reader.using(make_admin_context()) as session:
+    with database(), enginefacade.reader.using(admin()) as session:
         return list(session.query(model).order_by(model.id))
 
 

@@ -1,6 +1,7 @@
 """Gathers what ``magnum-capi status`` shows: Magnum's rows beside the live objects."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -53,7 +54,7 @@ class GroupState:
     image_id: str | None = None
     placements: dict[str, int] = field(default_factory=dict)  # if it has several
     holds: list[Held] = field(default_factory=list)
-    history: list[CountChange] = field(default_factory=list)  # the oldest first
+    history: tuple[CountChange, ...] = ()  # the oldest first
 
 
 @dataclass(slots=True)
@@ -110,24 +111,27 @@ def gather(clusters: list[Any]) -> tuple[list[ClusterState], DriverError | None]
         for state in states:
             state.error = "The management cluster cannot be read."
         return states, outage
-    try:
+    with reading(len(states)) as observed:
         for state in states:
             try:
-                _add_live(state, observed(state.uuid, many=len(states) > 1))
+                _add_live(state, observed(state.uuid))
             except DriverError as error:
                 state.error = error.operator_text
-    finally:
-        runtime.current().stop()
     return states, None
 
 
-def observed(uuid: str, *, many: bool) -> View:
-    """As in a poll, only a cluster that seems to need something is read again.
+@contextlib.contextmanager
+def reading(clusters: int) -> Iterator[Callable[[str], View]]:
+    """Gives what observes a cluster. If there are several, one list of each kind serves all."""
+    try:
+        yield _observed if clusters > 1 else observe.everything
+    finally:
+        runtime.current().stop()
 
-    With ``many``, one list of each kind serves them all, until the runtime is stopped.
-    """
-    cached = runtime.current().cached(home(uuid)) if many else None
-    if cached is not None:
+
+def _observed(uuid: str) -> View:
+    """As in a poll, only a cluster that seems to need something is read again."""
+    if (cached := runtime.current().cached(home(uuid))) is not None:
         view = observe.of(uuid, cached, fresh=False)
         if (plan := reconcile.plan(view)).is_empty and not plan.faults:
             return view
@@ -226,10 +230,7 @@ def _add_group(state: GroupState, row: GroupRow, view: View) -> None:
     if scalable:
         state.desired, state.ready = scalable.desired, scalable.ready or 0
         state.version = progress.running_version(view.objects, scalable)
-        state.placements, state.history = (
-            capacity.placed(group, scalable),
-            list(scalable.state.history),
-        )
+        state.placements, state.history = capacity.placed(group, scalable), scalable.state.history
         state.holds = capacity.held(group, scalable, view.now)
         machines = view.objects.members(scalable)
         state.blocked = scalable.blocked or progress.machine_obstacle(machines) or None

@@ -12,7 +12,7 @@ from typing import Any
 from magnum_capi.engine import loop, observe, preview, runtime
 from magnum_capi.engine.observe import ClusterGone
 from magnum_capi.errors import Conflict, DriverError, InvalidInput, Unavailable
-from magnum_capi.fleet import survey, trial
+from magnum_capi.fleet import inventory, survey, trial
 from magnum_capi.fleet.trial import Standing, State
 from magnum_capi.kinds import Object
 from magnum_capi.operations import common
@@ -20,6 +20,7 @@ from magnum_capi.plan import commits, health, reconcile
 from magnum_capi.plan.actions import SaveRecord
 from magnum_capi.plan.commits.refresh import Lag
 from magnum_capi.plan.view import View
+from magnum_capi.spec.record import Trial
 
 _PAUSED = "It is paused, and has yet to prove healthy with an earlier change."
 
@@ -45,6 +46,9 @@ class Member:
     notes: tuple[str, ...] = ()
     retry: bool = False  # An earlier run's change has not proven healthy on it.
 
+    def __str__(self) -> str:
+        return f"{self.name} ({self.uuid})"
+
     @property
     def subjects(self) -> set[str]:
         return {change.name for change in self.changes}
@@ -55,9 +59,8 @@ class Job(abc.ABC):
 
     command: str
     target = ""
-
-    def __init__(self, context: Any) -> None:
-        self.context = context
+    # Whether a cluster that an earlier run has left unhealthy gets the next try.
+    mends_own_failure = False
 
     @abc.abstractmethod
     def changes(self, view: View) -> tuple[tuple[Lag, ...], tuple[str, ...]]:
@@ -72,10 +75,6 @@ class Job(abc.ABC):
 
     def is_urgent(self, changes: tuple[Lag, ...]) -> bool:
         """Whether even a busy or unhealthy cluster gets these."""
-        return False
-
-    def mends_own_failure(self) -> bool:
-        """Whether a cluster that an earlier run has left unhealthy gets the next try."""
         return False
 
 
@@ -123,14 +122,12 @@ class Run:
 
         The ``others`` get no change, but one that is on trial holds up this run too.
         """
-        chosen, many = {row.uuid for row in clusters}, len(clusters) + len(others) > 1
-        try:
+        chosen = {row.uuid for row in clusters}
+        with survey.reading(len(clusters) + len(others)) as observed:
             for row in (*clusters, *others):
                 member = Member(row.name or "", row.uuid, row.project_id)
-                if self._examine(member, chosen=row.uuid in chosen, many=many):
+                if self._examine(member, observed, chosen=row.uuid in chosen):
                     self.members.append(member)
-        finally:
-            runtime.current().stop()
         self.members.sort(key=lambda m: (not m.retry, m.uuid != self.pace.canary, m.nodes))
 
     def at(self, *stages: Stage) -> list[Member]:
@@ -166,11 +163,11 @@ class Run:
         first = next((member for member in due if not member.subjects <= proven), None)
         return (True, [first]) if first else (False, due[: self.pace.batch])
 
-    def _examine(self, member: Member, *, chosen: bool, many: bool) -> bool:
+    def _examine(self, member: Member, observed: Callable[[str], View], *, chosen: bool) -> bool:
         """False if the run has nothing to do with the cluster."""
         skipped = member.uuid in self.pace.skip
         try:
-            view = survey.observed(member.uuid, many=many)
+            view = observed(member.uuid)
             chosen = chosen and self.job.concerns(view)
             member.retry = not (skipped or view.deleting) and _is_on_trial(view)
             if chosen and skipped:
@@ -198,7 +195,7 @@ class Run:
     def _check_fit(self, view: View, changes: tuple[Lag, ...]) -> None:
         if self.job.is_urgent(changes):
             return
-        mending = self.job.mends_own_failure() and _is_on_trial(view)
+        mending = self.job.mends_own_failure and _is_on_trial(view)
         why = trial.why_busy(view)
         if not (why or mending or self.pace.include_unhealthy):
             why = trial.why_unhealthy(view)
@@ -211,7 +208,7 @@ class Run:
                 self._check_fit(_whole(view), member.changes)
             except InvalidInput as error:
                 raise Unfit(error.operator_text) from None
-            self.job.begin(common.prepare(self.job.context, view), member.changes)
+            self.job.begin(common.prepare(inventory.admin(), view), member.changes)
 
         self.renew()
         # From here on an interrupt may find the request made.
@@ -257,8 +254,7 @@ class Run:
             watch.saw(standing.state, now)
             settled = now - watch.since >= self.pace.settle
             if standing.state is State.HEALTHY and settled:
-                passed = SaveRecord(dataclasses.replace(view.record, trials=()))
-                loop.commit(self.job.context, view, passed)
+                note_trials(view, ())
                 self._end(member, Stage.SKIPPED if member.reason else Stage.DONE, member.reason)
                 return
         except ClusterGone as error:
@@ -304,3 +300,9 @@ def _whole(view: View) -> View:
     commits.check_open(view)
     whole = preview.settled(view, reconcile.preparation)[0]
     return dataclasses.replace(whole, tried=())
+
+
+def note_trials(view: View, trials: tuple[Trial, ...]) -> None:
+    loop.commit(
+        inventory.admin(), view, SaveRecord(dataclasses.replace(view.record, trials=trials))
+    )

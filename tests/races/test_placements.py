@@ -3,9 +3,9 @@
 import pytest
 
 from magnum_capi import kinds
-from magnum_capi.cli.commands import diff
 from magnum_capi.cli.example import identifier
 from magnum_capi.engine import observe
+from magnum_capi.fleet import diffs
 from magnum_capi.sandbox.controllers.objects import labels, name
 from tests.support.rig.backups import Store
 from tests.support.rig.cluster import VERSIONS, WORKER, create_template
@@ -185,7 +185,7 @@ def test_a_preview_counts_each_node_that_an_upgrade_replaces_and_says_why(rig):
     before, previews = nodes(cluster), []
 
     def preview():
-        previews.append(diff.of_upgrade(observe.everything(cluster.uuid), identifier(new), 1))
+        previews.append(diffs.of_upgrade(observe.everything(cluster.uuid), identifier(new), 1))
 
     done(rig.task(cluster, "diff", {}, preview))
     told = previews[0].replacements

@@ -9,15 +9,14 @@ from importlib import resources
 from types import SimpleNamespace
 
 import pytest
-from magnum.common.context import make_admin_context
 
 from magnum_capi import kinds
-from magnum_capi.cli.commands.rollout import RolloutJob
 from magnum_capi.cli.example import identifier
 from magnum_capi.cloud import magnum_api
 from magnum_capi.engine import observe
 from magnum_capi.errors import Code, InvalidInput
 from magnum_capi.fleet import trial
+from magnum_capi.fleet.jobs import RolloutJob
 from magnum_capi.fleet.waves import Stage
 from magnum_capi.operations.operator import refresh_of
 from magnum_capi.sandbox.controllers.knobs import Knob
@@ -95,8 +94,8 @@ def test_only_a_name_takes_a_release_a_pin_or_a_value_away(operator):
     operator.offer({"calico": {"version": "v3.31.99", "values": {"mtu": 1}}} | OWN)
     operator.refresh()
     delivered = releases(cluster)
-    [refused] = operator.plan(remove=["agent"]).members
-    assert (refused.stage, "cannot be removed" in refused.reason) == (Stage.SKIPPED, True)
+    with pytest.raises(InvalidInput, match="agent cannot be removed"):
+        operator.plan(remove=["agent"])
 
     for silent in ({}, {"agent": {"enabled": False}, "metrics-server": {"enabled": False}}):
         operator.offer(silent)
@@ -306,7 +305,7 @@ class Rollouts:
             SimpleNamespace(uuid=identifier(each), public=True, project_id=None)
             for each in VERSIONS[:2]
         )
-        job = RolloutJob(make_admin_context(), old, new, 1)
+        job = RolloutJob(old, new, 1)
         run = self.operator.survey(job, canary=self.operator.rig.cluster.uuid, timeout=600, **pace)
         run.carry_out()
         return [(member.stage, member.reason[:19]) for member in run.members]

@@ -10,11 +10,12 @@ import pytest
 from magnum_capi import conf, kinds
 from magnum_capi.cli import colour, output, shipped
 from magnum_capi.cli.checks import controllers, options
-from magnum_capi.cli.commands import orphans, render
+from magnum_capi.cli.commands import render
 from magnum_capi.cli.main import COMMANDS, main
 from magnum_capi.cloud.credential_search import Found
 from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput, Misconfigured
+from magnum_capi.fleet import orphans
 from magnum_capi.objects import changes
 from magnum_capi.objects.changes import Field
 from magnum_capi.sandbox import binaries
@@ -253,17 +254,19 @@ def test_colour_is_for_a_terminal_that_wants_it(monkeypatch, terminal, refusal, 
     assert line == ("not-failed  \x1b[31mUNHEALTHY\x1b[0m" if painted else "not-failed  UNHEALTHY")
 
 
-def test_an_orphan_that_may_be_another_magnums_is_deleted_only_by_name(capsys):
+def test_an_orphan_that_may_be_another_magnums_is_deleted_only_by_name():
+    warnings = []
     held = [
         Found("1", "name", "user", "project", cluster, owner)
         for cluster, owner in (("ours", "this Magnum"), ("unsure", None))
     ]
 
     def chosen(*named):
-        return [each.uuid for each in orphans._chosen(named, [], held, {"known"})]
+        found = orphans.Search([], held, {"known"})
+        return [each.uuid for each in orphans.chosen(found, named, warnings.append)]
 
     assert (chosen(), chosen("Unsure,ours")) == (["ours"], ["unsure", "ours"])
-    assert "unsure is left out" in capsys.readouterr().err
+    assert "unsure is left out" in warnings[0]
     for named, complaint in (("", "empty UUID"), ("known", "Magnum knows"), ("x", "No orphan")):
         with pytest.raises(InvalidInput, match=complaint):
             chosen(named)

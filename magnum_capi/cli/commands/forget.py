@@ -2,20 +2,20 @@
 
 import argparse
 
-from magnum.common.context import make_admin_context
-
-from magnum_capi.cli import config, output, previews
+from magnum_capi.cli import output, session
 from magnum_capi.fleet import inventory
 from magnum_capi.operations import operator
 
-add_arguments = previews.add_arguments
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("cluster", metavar="CLUSTER", help="a name or UUID")
+    session.add_arguments(parser, writes=True)
 
 
+@session.command
 def run(args: argparse.Namespace) -> int:
-    config.load(config.or_default(args.config_file))
-    with inventory.database():
-        cluster = inventory.own_cluster(args.cluster)
-        left = operator.forget(make_admin_context(all_tenants=True), cluster.uuid, write=args.yes)
+    cluster = inventory.own_cluster(args.cluster)
+    left = operator.forget(inventory.admin(), cluster.uuid, write=args.yes)
     if args.format == "json":
         output.as_json({"written": args.yes, "cluster_uuid": cluster.uuid, "may_be_left": left})
         return 0

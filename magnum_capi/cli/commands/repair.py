@@ -3,20 +3,20 @@
 import argparse
 import dataclasses
 
-from magnum.common.context import make_admin_context
-
-from magnum_capi.cli import config, output, previews
+from magnum_capi.cli import output, previews, session
 from magnum_capi.fleet import inventory
 from magnum_capi.operations import operator
 
-add_arguments = previews.add_arguments
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("cluster", metavar="CLUSTER", help="a name or UUID")
+    session.add_arguments(parser, writes=True)
 
 
+@session.command
 def run(args: argparse.Namespace) -> int:
-    config.load(config.or_default(args.config_file))
-    with inventory.database():
-        uuid = inventory.own_cluster(args.cluster).uuid
-        planned = operator.repair(make_admin_context(all_tenants=True), uuid, write=args.yes)
+    uuid = inventory.own_cluster(args.cluster).uuid
+    planned = operator.repair(inventory.admin(), uuid, write=args.yes)
     written = args.yes and planned.changes_something
     if args.format == "json":
         output.as_json({"written": written, **dataclasses.asdict(planned)})

@@ -1,16 +1,15 @@
 """magnum-capi status: the fleet as a table, or one cluster as a tree."""
 
 import argparse
-import sys
 from collections.abc import Iterator, Sequence
 
-from magnum_capi.cli import colour, config, filters, metrics, output
+from magnum_capi.cli import colour, filters, metrics, output, session
 from magnum_capi.cli.colour import Painter
 from magnum_capi.errors import InvalidInput
 from magnum_capi.fleet import inventory, survey
 from magnum_capi.fleet.survey import ClusterState, GroupState
 from magnum_capi.status.findings import AUTOSCALER, addon_subject, group_subject
-from magnum_capi.text import printable
+from magnum_capi.status.reasons import fit
 
 _REASON_WIDTH = 70
 
@@ -27,20 +26,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     filters.add_arguments(parser)
     colour.add_argument(parser)
-    config.add_argument(parser)
-    output.add_format(parser, "prometheus")
-    output.add_exit_code(parser, "a cluster has failed, is unhealthy or has drifted")
+    found = "a cluster has failed, is unhealthy or has drifted"
+    session.add_arguments(parser, "prometheus", found=found)
 
 
+@session.command
 def run(args: argparse.Namespace) -> int:
-    config.load(config.or_default(args.config_file))
     one, narrowing = args.cluster is not None, filters.given(args)
     if one and narrowing:
         raise InvalidInput(f"{narrowing[0]} narrows the whole fleet. Leave out the cluster's name.")
     paint = colour.painter(args.color)
-    with inventory.database():
-        chosen = [inventory.own_cluster(args.cluster)] if one else inventory.own_clusters()
-        states, outage = survey.gather(filters.of_rows(args, chosen))
+    chosen = [inventory.own_cluster(args.cluster)] if one else inventory.own_clusters()
+    states, outage = survey.gather(filters.of_rows(args, chosen))
     states = [state for state in states if filters.admit(args, state)]
     if args.format == "prometheus":
         print(metrics.text(states, management_up=not outage), end="")
@@ -54,10 +51,10 @@ def run(args: argparse.Namespace) -> int:
     else:
         print("No cluster matches." if chosen else "This driver has no clusters.")
     for error in dict.fromkeys(state.behind_error for state in states if state.behind_error):
-        print(printable(f"magnum-capi: What is behind is not known. {error}"), file=sys.stderr)
+        output.warn(f"What is behind is not known. {error}")
     if outage:
         raise outage
-    return output.FOUND if args.exit_code and any(s.why_attention for s in states) else 0
+    return session.exit_code(args, any(state.why_attention for state in states))
 
 
 def _print_fleet(states: Sequence[ClusterState], paint: Painter, *, wide: bool) -> None:
@@ -75,7 +72,7 @@ def _print_fleet(states: Sequence[ClusterState], paint: Painter, *, wide: bool) 
                 state.template or state.template_uuid,
                 None if state.behind is None else ",".join(state.behind) or "nothing",
                 *(_more_columns(state) if wide else ()),
-                _shortened(_blocking_reason(state)),
+                _blocking_reason(state),
             )
             for state in states
         ),
@@ -98,11 +95,8 @@ def _ready(groups: Sequence[GroupState]) -> str | None:
 def _blocking_reason(state: ClusterState) -> str | None:
     unsettled = None if state.status.endswith("_COMPLETE") else state.reason
     blocked = (f"{group.name}: {group.blocked}" for group in state.groups if group.blocked)
-    return state.why_attention or unsettled or next(blocked, None)
-
-
-def _shortened(text: str | None) -> str | None:
-    return f"{text[: _REASON_WIDTH - 3]}..." if text and len(text) > _REASON_WIDTH else text
+    text = state.why_attention or unsettled or next(blocked, None)
+    return text and fit(text, _REASON_WIDTH)
 
 
 def _branches(state: ClusterState) -> Iterator[_Branch]:
@@ -122,12 +116,8 @@ def _branches(state: ClusterState) -> Iterator[_Branch]:
     if state.autoscaler:
         yield f"autoscaler: {state.autoscaler}", _leaves(state.autoscaler_detail)
     if state.addons:
-        yield (
-            "add-ons: " + ", ".join(f"{k} {v}" for k, v in state.addons.items()),
-            _leaves(
-                ", ".join(f"{name} {version}" for name, version in state.addon_versions.items())
-            ),
-        )
+        versions = ", ".join(map(" ".join, state.addon_versions.items()))
+        yield f"add-ons: {', '.join(map(' '.join, state.addons.items()))}", _leaves(versions)
     if state.behind is not None:
         lags = (f"{name}: {summary}" for name, summary in state.behind.items())
         yield f"behind the current settings: {len(state.behind) or 'nothing'}", _leaves(*lags)

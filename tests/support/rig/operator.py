@@ -3,10 +3,9 @@
 from types import SimpleNamespace
 
 import yaml
-from magnum.common.context import make_admin_context
 
-from magnum_capi.cli.commands.refresh import RefreshJob
 from magnum_capi.engine import runtime
+from magnum_capi.fleet.jobs import RefreshJob
 from magnum_capi.fleet.waves import Pace, Run
 from magnum_capi.spec.addons.refresh import Overrides
 from tests.support.rig.looks import releases
@@ -43,7 +42,7 @@ class Operator:
             self.rig.step_controllers(cluster=cluster)
 
     def plan(self, remove=(), reset=(), **pace):
-        job = RefreshJob(make_admin_context(), Overrides(frozenset(remove), frozenset(reset)))
+        job = RefreshJob(Overrides(frozenset(remove), frozenset(reset)))
         return self.survey(job, **pace)
 
     def survey(self, job, only=None, **pace):

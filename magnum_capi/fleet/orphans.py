@@ -1,0 +1,163 @@
+"""Finds the namespaces and credentials whose cluster Magnum does not know, and deletes them."""
+
+import contextlib
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from magnum_capi import conf, kinds
+from magnum_capi.cloud import credential_search
+from magnum_capi.cloud.credential_search import Found
+from magnum_capi.engine import probes
+from magnum_capi.engine.runtime import management
+from magnum_capi.errors import (
+    CredentialRejected,
+    DriverError,
+    InvalidInput,
+    Misconfigured,
+    Unavailable,
+)
+from magnum_capi.fleet import inventory
+from magnum_capi.kinds import Object
+from magnum_capi.operations import operator
+from magnum_capi.plan.view import Orphan
+from magnum_capi.spec import annotations, names
+from magnum_capi.spec.labels.reading import shown
+
+T = TypeVar("T")
+Say = Callable[[str], None]
+
+INTERVAL = 2
+_NOBODY = "unknown"
+
+
+@dataclass(slots=True)
+class Namespace:
+    name: str
+    cluster_uuid: str
+    cluster_name: str | None
+    project_id: str | None
+    nodes: int | None  # counted only for an orphan
+    created: str
+    state: str
+    owner: str
+
+
+@dataclass(frozen=True, slots=True)
+class Search:
+    """A list is None if it could not be searched. One is worth showing without the other."""
+
+    namespaces: list[Namespace] | None
+    credentials: list[Found] | None
+    known: set[str]  # the UUIDs that have a row
+
+
+def search(users: Sequence[str], warn: Say) -> Search:
+    namespaces = _unless_failing("Namespaces", _namespaces, warn)
+    credentials = _unless_failing("Credentials", lambda: credential_search.search(users), warn)
+    # Read last. A row is older than all that is made for it, so no new cluster looks orphaned.
+    known = {cluster.uuid for cluster in inventory.clusters()}
+    # Its clusters also tell what this Magnum was called before Keystone's URL changed.
+    own = {each.owner for each in namespaces or () if each.cluster_uuid in known} - {_NOBODY}
+    with contextlib.suppress(Misconfigured, Unavailable):
+        own.add(credential_search.own_name())
+    if namespaces and not own:
+        namespaces = None
+        why = "Without Keystone, this Magnum's cannot be told from another's."
+        warn(f"Namespaces were not searched. {why}")
+    taken = known | {n.cluster_uuid for n in namespaces or () if n.owner not in {*own, _NOBODY}}
+    namespaces = namespaces and [each for each in namespaces if each.cluster_uuid not in taken]
+    for each in namespaces or ():
+        each.nodes = len(management().list(kinds.MACHINE, each.name, metadata_only=True))
+    credentials = credentials and [
+        each
+        for each in credentials
+        if each.cluster_uuid not in taken and each.owner in {*own, None}
+    ]
+    return Search(namespaces, credentials, known)
+
+
+def chosen(found: Search, named: Sequence[str], warn: Say) -> list[Orphan]:
+    """With none named, those that are surely this Magnum's."""
+    if found.namespaces is None or found.credentials is None:
+        raise Misconfigured("Nothing is deleted, since a search that failed may hide an owner.")
+    homes, held = {each.cluster_uuid: each for each in found.namespaces}, found.credentials
+    projects = {uuid: each.project_id for uuid, each in homes.items()}
+    projects |= {each.cluster_uuid: each.project_id for each in held}
+    ours = {uuid for uuid, each in homes.items() if each.owner != _NOBODY}
+    ours |= {each.cluster_uuid for each in held if each.owner}
+    words = (word for each in named for word in each.lower().replace(",", " ").split())
+    wanted = [word.removeprefix(names.NAMESPACE_PREFIX) for word in words]
+    if named and not wanted:
+        raise InvalidInput("--delete was given an empty UUID.")
+    for uuid in wanted:
+        if uuid in found.known:
+            raise InvalidInput(f"Magnum knows cluster {uuid}. Run openstack coe cluster delete.")
+        if uuid not in projects:
+            raise InvalidInput(f"No orphan has the UUID {shown(uuid)}. Run magnum-capi orphans.")
+    for uuid in () if named else sorted(projects.keys() - ours):
+        warn(f"{uuid} is left out, as it may be another Magnum's. To delete it, name it.")
+    return [
+        Orphan(
+            uuid,
+            (homes[uuid].cluster_name or "") if uuid in homes else "",
+            projects[uuid] or "",
+            tuple(each.user_id for each in held if each.cluster_uuid == uuid),
+        )
+        for uuid in dict.fromkeys(wanted or sorted(ours))
+    ]
+
+
+def describe(found: Search, orphan: Orphan) -> list[str]:
+    """All that its delete would remove."""
+    held = (each for each in found.credentials or () if each.cluster_uuid == orphan.uuid)
+    return [*operator.describe_orphan(orphan), *(f"credential {c.id} {c.name}" for c in held)]
+
+
+def delete(orphans: Sequence[Orphan], say: Say) -> dict[Orphan, str]:
+    """Takes them in turns, so that one that fails holds up no other. Gives why each is left."""
+    patience, errors = conf.settings().progress_timeout, {}
+    waiting: dict[Orphan, tuple[str | None, float]] = dict.fromkeys(orphans, ("", 0))
+    while waiting:
+        for orphan, (before, since) in list(waiting.items()):
+            try:
+                now = operator.delete_orphan(inventory.admin(), orphan)
+                if now != before:
+                    waiting[orphan] = (now, time.monotonic())
+                    say(f"{orphan.uuid}: {now or 'Deleted.'}")
+                elif time.monotonic() > since + patience:
+                    raise InvalidInput(f"It has made no progress for {patience} seconds. {now}")
+            except DriverError as error:
+                errors[orphan], now = error.operator_text, None
+            if not now:
+                del waiting[orphan]
+        time.sleep(INTERVAL if waiting else 0)
+    return errors
+
+
+def _namespaces() -> list[Namespace]:
+    found = management().list(kinds.NAMESPACE, None, names.CLUSTER_UUID_LABEL, metadata_only=True)
+    return [_namespace(each["metadata"]) for each in found]
+
+
+def _namespace(metadata: Object) -> Namespace:
+    uuid, noted = metadata["labels"][names.CLUSTER_UUID_LABEL], metadata.get("annotations", {})
+    # A namespace that names no owner has it in its credential.
+    try:
+        owner = noted.get(annotations.OWNER) or probes.credential(names.Location.usual(uuid)).owner
+    except CredentialRejected:
+        owner = _NOBODY
+    about = (noted.get(annotations.CLUSTER_NAME), noted.get(annotations.PROJECT))
+    state = "Terminating" if "deletionTimestamp" in metadata else "Active"
+    return Namespace(
+        metadata["name"], uuid, *about, None, metadata["creationTimestamp"], state, owner
+    )
+
+
+def _unless_failing(what: str, look: Callable[[], list[T]], warn: Say) -> list[T] | None:
+    try:
+        return look()
+    except (Misconfigured, Unavailable) as error:
+        warn(f"{what} were not searched. {error.operator_text}")
+        return None
