@@ -137,7 +137,7 @@ def test_a_settled_cluster(operator, cluster):
 
 def test_drift_is_shown_and_left_alone(operator, cluster):
     operator.sql(
-        "UPDATE nodegroup SET min_node_count = 2, max_node_count = 9, "
+        "UPDATE nodegroup SET node_count = 2, updated_at = '2000-01-01 00:00:00.000000', "
         "status = 'UPDATE_IN_PROGRESS' WHERE role = 'worker'"
     )
     newer = {"magnum_capi": {"autoscaler_chart_version": "9.99.0"}}
@@ -146,7 +146,6 @@ def test_drift_is_shown_and_left_alone(operator, cluster):
     status = operator.run("status", cluster.uuid, "--format=json", "--exit-code", **newer)
     assert status.code == 3
     assert sorted(status.json["drift"]) == [
-        "update ConfigMap magnum-capi-record",
         "update HelmRelease cluster-autoscaler",
         f"update MachineDeployment {deployment}",
     ]
@@ -154,10 +153,11 @@ def test_drift_is_shown_and_left_alone(operator, cluster):
     diff = operator.run("diff", cluster.uuid, "--format=json", "--exit-code", **newer)
     assert (diff.code, diff.json["nodes_replaced"]) == (3, False)
     scaled = fields(diff.json["objects"], "MachineDeployment")
-    assert scaled[f"metadata.annotations[{annotations.MAX_SIZE}]"] == ("4", "9")
     assert scaled["spec.replicas"] == (1, 2)
     assert fields(diff.json["objects"], "HelmRelease")["spec.chart.spec.version"][1] == "9.99.0"
-    assert fields(diff.json["rows"], "node group") == {"node_count": (1, 2)}
+    shown = operator.run("diff", cluster.uuid).out
+    assert ("spec.replicas: 1 -> 2" in shown, annotations.STATE in shown) == (True, False)
+    assert f"metadata.annotations[{annotations.STATE}]" in scaled
 
 
 def test_the_fleet(operator, cluster):
