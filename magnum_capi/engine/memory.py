@@ -13,7 +13,6 @@ from magnum_capi.objects.observed import Snapshot
 from magnum_capi.plan import health
 from magnum_capi.plan.actions import Plan
 from magnum_capi.plan.view import Trigger
-from magnum_capi.spec.names import Location
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +31,6 @@ class Memo:
 
     objects: weakref.ref[Snapshot]  # The cache replaces it when anything in it changes.
     rest: Hashable
-    location: Location
     made_at: float
     result: Result
 
@@ -61,5 +59,5 @@ class Memory:
     memo: Memo | None = None
     credential: CredentialTest | None = None
     servers: dict[str, ServerCause] = field(default_factory=dict)  # by UID
-    workload: Workload = field(default_factory=Workload)
+    workload: Workload | None = None
     polls: dict[Trigger, list[float]] = field(default_factory=dict)  # when each running one began

@@ -12,17 +12,15 @@ from magnum_capi import conf, rows
 from magnum_capi.engine import credential_watch, loop, observe, runtime
 from magnum_capi.engine.memory import Memo, Result
 from magnum_capi.errors import Conflict
-from magnum_capi.kube.workload import Workload
 from magnum_capi.objects.observed import Snapshot
 from magnum_capi.plan import health, reconcile
 from magnum_capi.plan.actions import Plan
 from magnum_capi.plan.view import Trigger, View
 from magnum_capi.spec import fields
-from magnum_capi.spec.names import Location, home
+from magnum_capi.spec.names import home
 from magnum_capi.status.autoscaler_report import Reading
 from magnum_capi.status.clock import epoch
 from magnum_capi.status.findings import UNHEALTHY, Fault
-from magnum_capi.status.health import AddonPods
 
 RowVersion = tuple[str, datetime | None]  # the status and updated_at, as Magnum has listed them
 
@@ -67,7 +65,7 @@ def seen(view: View, trigger: Trigger) -> View:
     if view.paused:
         process.note_break(uuid)
     if view.deleting:
-        process.memory(uuid).workload = Workload()  # It holds a key, and is by far the largest.
+        process.memory(uuid).workload = None  # It holds a key, and is by far the largest.
     followed_for = 0 if view.paused else process.note_seen(uuid)
     return dataclasses.replace(view, trigger=trigger, watched_since=view.now - followed_for)
 
@@ -83,11 +81,11 @@ def _from_cache(
     memo, known, reading = memory.memo, None, None
     if listed and memo and memo.objects() is cached and memo.rest == _rest(*listed, groups):
         known = memo.result if memo.made_at <= now < memo.result.plan.recheck_at else None
-    if memo and known:
+    if known:
         steady = trigger is not Trigger.HEALTH
         if not steady and known.verdict and now < known.verdict.recheck_at:
-            repetition = known.verdict.repetition
-            reading = _reading(memo.location, cached) if repetition else None
+            if (repetition := known.verdict.repetition) and (workload := memory.workload):
+                reading = workload.autoscaler_status(cached, conf.settings())
             steady = not (repetition and reading) or repetition.fits(reading)
         if steady:
             process.note_seen(uuid)
@@ -105,7 +103,7 @@ def _from_cache(
     # A plan that rests on objects which were read again says nothing of the cached ones.
     if not (view.deleting or view.paused or view.reread or result.ending):
         rest = _rest(first.row.status, first.row.updated_at, groups)
-        memory.memo = Memo(weakref.ref(cached), rest, view.names, view.now, result)
+        memory.memo = Memo(weakref.ref(cached), rest, view.now, result)
     return result
 
 
@@ -139,25 +137,12 @@ def _converge(context: Any, first: View) -> tuple[View, Result]:
 def _verdict(
     view: View, faults: tuple[Fault, ...], reading: Reading | None = None
 ) -> health.Verdict:
+    workload, pods, wait = runtime.current().workload(view.names), None, math.inf
     if not reading and health.wants_reading(view):
-        reading = _reading(view.names, view.objects)
+        reading = workload.autoscaler_status(view.objects, view.settings)
+    if releases := health.core_releases(view):
+        interval = health.pod_interval(view)
+        pods, wait = workload.addon_pods(view.objects, view.settings, releases, interval)
     dead, due = credential_watch.check(view) if health.is_running(view) else (False, math.inf)
-    pods, wait = _addon_pods(view)
     verdict = health.assess(view, faults, reading, pods, credential_is_dead=dead)
     return dataclasses.replace(verdict, recheck_at=min(verdict.recheck_at, due, view.now + wait))
-
-
-def _addon_pods(view: View) -> tuple[AddonPods | None, float]:
-    if not (releases := health.core_releases(view)):
-        return None, math.inf
-    process, about = runtime.current(), (view.names, view.objects, view.settings)
-    return process.memory(view.row.uuid).workload.addon_pods(
-        process.management(), process.clock, *about, releases, health.pod_interval(view)
-    )
-
-
-def _reading(cluster: Location, objects: Snapshot) -> Reading:
-    process = runtime.current()
-    return process.memory(cluster.uuid).workload.autoscaler_status(
-        process.management(), process.clock, cluster, objects, conf.settings()
-    )

@@ -11,10 +11,9 @@ from magnum_capi.cloud.catalog import CloudCatalog
 from magnum_capi.cloud.leftovers import Leftovers
 from magnum_capi.cloud.logins import ClusterLogin
 from magnum_capi.conf import misconfigured
-from magnum_capi.engine.runtime import management
+from magnum_capi.engine.runtime import current, management
 from magnum_capi.errors import Conflict, CredentialRejected, DriverError, Unavailable
 from magnum_capi.kinds import Object
-from magnum_capi.kube import workload
 from magnum_capi.manifests import addons as addon_manifests
 from magnum_capi.manifests import autoscaler_resource_set
 from magnum_capi.manifests import credential as credential_manifests
@@ -106,7 +105,7 @@ def check_target(reference: str) -> None:
 
 
 def _services(view: View) -> Services:
-    found = workload.services_releasing_addresses(management(), view.names, view.settings)
+    found = current().workload(view.names).services_releasing_addresses(view.settings)
     if found is None:
         # The answer is not worth a wait if the cloud has no address that it could decide on.
         with contextlib.suppress(DriverError):

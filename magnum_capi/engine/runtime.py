@@ -17,9 +17,10 @@ from magnum_capi.kube import reader
 from magnum_capi.kube.cache import Cache
 from magnum_capi.kube.client import Client
 from magnum_capi.kube.clock import ProcessClock
+from magnum_capi.kube.workload import Workload
 from magnum_capi.objects.observed import Snapshot
 from magnum_capi.plan.view import Trigger
-from magnum_capi.spec.names import NAMESPACE_PREFIX
+from magnum_capi.spec.names import NAMESPACE_PREFIX, Location
 
 # Seconds from a change to its pass. Every conductor sees each change, and each draws its own delay,
 # so the first does the work and the others find it done. Two that do meet are safe, as polls are.
@@ -105,6 +106,11 @@ class Runtime:
         with self._lock:
             memory = self._memories[uuid] = self._memories.get(uuid) or Memory()
         return memory
+
+    def workload(self, names: Location) -> Workload:
+        memory = self.memory(names.uuid)
+        memory.workload = memory.workload or Workload(names, self.management, self.clock)
+        return memory.workload
 
     def forget(self, uuid: str) -> None:
         with self._lock:

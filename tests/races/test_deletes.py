@@ -49,7 +49,7 @@ class Services:
             return shelves[key].pop(*rest) if rest else {key: list(shelves[key].values())}
 
         patch.setattr(Cloud, "serve", serve)
-        patch.setattr(workload, "services_releasing_addresses", lambda *_: self.releasing)
+        patch.setattr(workload.Workload, "services_releasing_addresses", lambda *_: self.releasing)
 
     @property
     def left(self):

@@ -10,10 +10,9 @@ import pytest
 import yaml
 
 from magnum_capi import conf
-from magnum_capi.engine.runtime import management
+from magnum_capi.engine.runtime import Runtime
 from magnum_capi.kinds import CONFIG_MAP, MACHINE, MACHINE_DEPLOYMENT, SECRET, Kind
-from magnum_capi.kube import workload, workload_api
-from magnum_capi.kube.clock import ProcessClock
+from magnum_capi.kube import workload_api
 from magnum_capi.objects.decode import decode
 from magnum_capi.objects.observed import Snapshot
 from magnum_capi.sandbox.loopback import HOST
@@ -41,7 +40,7 @@ STATUS = reply(200, {"data": {"status": "Running"}})
 
 class Workload:
     def __init__(self, admin, names, cluster, user):
-        self.admin, self.names, self.reader = admin, names, workload.Workload()
+        self.admin, self.names, self.reader = admin, names, Runtime().workload(names)
         self.secret = admin.create(labelled(SECRET, names, names.kubeconfig))
         self.renew(cluster, user)
 
@@ -59,9 +58,7 @@ class Workload:
         settings = conf.Settings(
             autoscaler_status_timeout=timeout, autoscaler_status_interval=interval
         )
-        return self.reader.autoscaler_status(
-            management(), ProcessClock(), self.names, self.snapshot, settings
-        )
+        return self.reader.autoscaler_status(self.snapshot, settings)
 
 
 @pytest.fixture
@@ -107,7 +104,7 @@ def test_the_services_that_release_their_address_are_read_from_a_real_api_server
             }
             admin.create(service)
         settings = conf.Settings(autoscaler_status_timeout=60)
-        found = workload.services_releasing_addresses(management(), cluster.names, settings)
+        found = cluster.reader.services_releasing_addresses(settings)
     assert found == (f"{cluster.names.namespace}/blog",)
 
 
@@ -166,8 +163,10 @@ def test_a_reading_is_reused_until_a_change_or_the_interval(kube, fake, new_work
 
 
 def test_no_kubeconfig_yet():
-    reading = workload.Workload().autoscaler_status(
-        management(), ProcessClock(), Location.usual(str(uuid.uuid4())), Snapshot(), conf.Settings()
+    reading = (
+        Runtime()
+        .workload(Location.usual(str(uuid.uuid4())))
+        .autoscaler_status(Snapshot(), conf.Settings())
     )
     assert reading.error == "the cluster has no kubeconfig yet"
 
