@@ -4,8 +4,8 @@ import functools
 import math
 import re
 import zoneinfo
-from collections.abc import Iterable, Iterator
-from datetime import datetime, time, timedelta
+from collections.abc import Iterable
+from datetime import date, datetime, time, timedelta
 
 from magnum_capi.spec.labels.values import Value
 from magnum_capi.spec.model import Window
@@ -48,25 +48,29 @@ def minimum(windows: Iterable[Window], now: float) -> tuple[int, float]:
     """The highest minimum of the windows that are open, and when the next one opens or closes."""
     highest, change = 0, math.inf
     for window in windows:
-        for start, end in _occurrences(window, now):
+        today = datetime.fromtimestamp(now, zoneinfo.ZoneInfo(window.time_zone)).date()
+        for start, end in _occurrences(window, today):
             if start <= now < end:
                 highest = max(highest, window.minimum)
-            change = min(change, *(edge if edge > now else math.inf for edge in (start, end)))
+            if now < end:
+                change = min(change, start if now < start else end)
     return highest, change
 
 
-def _occurrences(window: Window, now: float) -> Iterator[tuple[float, float]]:
+@functools.lru_cache(maxsize=512)
+def _occurrences(window: Window, today: date) -> list[tuple[float, float]]:
     """A time that a change of clocks skips or repeats is read so that the window is longer."""
-    zone = zoneinfo.ZoneInfo(window.time_zone)
-    today = datetime.combine(datetime.fromtimestamp(now, zone).date(), time(), zone)
+    midnight = datetime.combine(today, time(), zoneinfo.ZoneInfo(window.time_zone))
 
-    def readings(wall: datetime) -> tuple[float, float]:
+    def readings(day: datetime, minutes: int) -> tuple[float, float]:
+        wall = day + timedelta(minutes=minutes)
         return wall.timestamp(), wall.replace(fold=1).timestamp()
 
-    for day in (today + timedelta(days=offset) for offset in range(-1, 8)):
-        if day.weekday() in window.days:
-            start, end = (day + timedelta(minutes=each) for each in (window.start, window.end))
-            yield min(readings(start)), max(readings(end))
+    return [
+        (min(readings(day, window.start)), max(readings(day, window.end)))
+        for day in (midnight + timedelta(days=offset) for offset in range(-1, 8))
+        if day.weekday() in window.days
+    ]
 
 
 def _window(match: re.Match[str]) -> Window:
