@@ -25,7 +25,7 @@ from magnum_capi.plan.view import View
 from magnum_capi.spec import annotations
 from magnum_capi.spec.addons import merged
 from magnum_capi.spec.fields import GroupRow, StatusRow
-from magnum_capi.spec.model import GroupSpec
+from magnum_capi.spec.model import ClusterSpec, GroupSpec
 from magnum_capi.spec.record import Record
 from magnum_capi.status.findings import Fault, group_subject
 
@@ -246,6 +246,8 @@ def _replacements(before: View, after: View, plan: Plan) -> Iterator[Replacement
             continue
         earlier = (before.has_record and before.record.group(group.uuid)) or group
         was = {part.placement.name: part for part in earlier.parts}
+        clusters = ((before if before.has_record else after).record.cluster, after.record.cluster)
+        shared = changes.fields(*(_shared_settings(each, group) for each in clusters))
         for part in group.parts:
             old = before.scalable(part)
             if not old or old.annotations.get(annotations.REVISION) == part.revision:
@@ -256,7 +258,7 @@ def _replacements(before: View, after: View, plan: Plan) -> Iterator[Replacement
             nodes = len(before.objects.members(old)) or old.replicas or 0
             if nodes and (differing or wanted != old.template[: len(wanted)]):
                 title = f" in {part.placement.title}" if len(group.placements) > 1 else ""
-                yield Replacement(group.name + title, nodes, differing)
+                yield Replacement(group.name + title, nodes, differing + shared)
 
 
 def _removals(view: View, plan: Plan) -> Iterator[Removal]:
@@ -267,6 +269,18 @@ def _removals(view: View, plan: Plan) -> Iterator[Removal]:
             if found and left is not None and found.desired > left:
                 row = view.groups.get(found.group or "")
                 yield Removal(row.name if row else found.name, found.desired - left)
+
+
+def _shared_settings(cluster: ClusterSpec, group: GroupSpec) -> dict[str, Any]:
+    """What the group's nodes get from the cluster."""
+    host, api = cluster.host, cluster.api_server
+    of_api = dataclasses.asdict(api) | {"arguments": dict(api.arguments)}
+    return dataclasses.asdict(host.baseline(group.is_control_plane)) | {
+        "proxy": dict(host.proxy_environment),
+        "insecure_registry": host.insecure_registry,
+        "image_registry": host.image_registry,
+        "api_server": of_api if group.is_control_plane else None,
+    }
 
 
 def _node_settings(group: GroupSpec) -> dict[str, Any]:

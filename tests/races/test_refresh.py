@@ -24,10 +24,10 @@ from magnum_capi.spec import annotations, names
 from magnum_capi.spec.addons.refresh import Overrides
 from magnum_capi.status.findings import Fault, group_subject
 from tests.support.rig.backups import Store
-from tests.support.rig.cluster import VERSIONS, Cluster
+from tests.support.rig.cluster import VERSIONS, Cluster, create_template
 from tests.support.rig.looks import assert_healthy, done, nodes, refusal, releases, turn
 from tests.support.rig.operator import OWN
-from tests.support.rig.scenes import CREATED
+from tests.support.rig.scenes import CREATED, SPREAD
 
 NEW = {"calico": {"version": "v3.31.99"}}
 BUNDLE = "-----BEGIN CERTIFICATE-----\nbmV3\n-----END CERTIFICATE-----\n"
@@ -345,6 +345,36 @@ def test_a_stall_is_a_failure_whatever_faults_the_canary_had_before(rig, operato
     assert rig.cluster.row["status"] == "UPDATE_COMPLETE"
     assert rollouts.run(include_unhealthy=True)[0] == (Stage.FAILED, "The upgrade of node")
     assert rollouts.asked == ["subject"]
+
+
+def plan_of_rollout(operator, name):
+    old, new = (SimpleNamespace(uuid=identifier(each), public=True) for each in (VERSIONS[0], name))
+    [member] = operator.survey(RolloutJob(old, new, 1)).members
+    return member
+
+
+def test_a_rollouts_plan_counts_every_node_and_names_what_changes(operator):
+    cluster = operator.start(*SPREAD)
+    proxy, audit = "http://me:hunter2@proxy.example:3128", {"audit_log_enabled": "true"}
+    new = create_template("new", VERSIONS[0], flavor_id="gpu", http_proxy=proxy, labels=audit)
+    member = plan_of_rollout(operator, new)
+    assert [each.summary for each in member.changes] == [f"replaces {len(nodes(cluster))} nodes"]
+    notes = " ".join(member.notes)
+    for field in (
+        'flavor: "m1.medium" -> "gpu"',
+        "proxy.HTTP_PROXY: unset",
+        "api_server.audit_log",
+    ):
+        assert field in notes
+    assert "hunter2" not in notes
+
+
+def test_a_full_quota_is_a_skip_with_its_reason(operator):
+    cluster = operator.start(*CREATED)
+    operator.rig.cloud.quota = {"instances": 0}
+    member = plan_of_rollout(operator, VERSIONS[1])
+    assert (member.stage, "quota lacks instances" in member.reason) == (Stage.SKIPPED, True)
+    assert trials(cluster) == ()
 
 
 def test_an_upgrade_that_magnum_refuses_is_a_skip_and_leaves_no_trial(rig, rollouts):
