@@ -22,6 +22,7 @@ from magnum_capi.status.findings import (
     addon_subject,
     reported,
 )
+from magnum_capi.status.reasons import decoded
 
 
 class State(enum.Enum):
@@ -98,7 +99,9 @@ def _tolerated(view: View) -> set[str]:
 
 
 def _of_upgrade(view: View) -> Standing | None:
-    if view.row.failed:
+    # An upgrade that is refused fails nothing, so such a failure is a request of the owner's.
+    refused = decoded(view.row.status_reason)[1] in ([Code.REQUEST], [Code.QUOTA])
+    if view.row.failed and not refused:
         return Standing(State.FAILED, _status(view))
     # The cluster's own status is set back after a stall, so that Magnum takes another upgrade.
     for group in (view.record.control_plane, *view.record.workers):

@@ -130,6 +130,7 @@ BUSY, FAILED = (BASE.cluster_row(status=f"UPDATE_{end}") for end in ("IN_PROGRES
 DELIVERED = BASE.record(
     releases=dataclasses.replace(BASE.view.record.releases, asked_at=NOW * 1000)
 )
+REFUSED = FAILED.cluster_row(status_reason="The quota lacks cores. [quota]")
 DEAD_CREDENTIAL = polled(BASE, credential="Dead. [credential]", api="Answers.")
 
 STANDINGS = {
@@ -148,6 +149,11 @@ STANDINGS = {
     "its owner's request has failed": (refreshing(FAILED), State.HEALTHY),
     "the upgrade runs": (upgrading(BUSY), State.WORKING),
     "the upgrade has failed": (upgrading(FAILED), State.FAILED),
+    "its owner is refused after it": (upgrading(REFUSED), State.HEALTHY),
+    "it has stalled for want of quota": (
+        upgrading(REFUSED.state(FIXED, awaited=STALL)),
+        State.FAILED,
+    ),
     "the upgrade has stalled": (
         upgrading(BASE.state(FIXED, awaited=STALL), "nodegroup/fixed"),
         State.FAILED,
