@@ -22,3 +22,7 @@ fixes:
     that only the operator made. A refused request leaves no traceback in the conductor's log.
   - |
     An empty node group whose bounds are 0 and 0 refuses a resize, if it has autoscaling enabled.
+  - |
+    The plans of ``rollout`` and ``diff --template`` name a changed proxy, registry or API server
+    setting as a reason why nodes are replaced. A tenant's refused request no longer fails a
+    ``rollout``.
