@@ -181,10 +181,10 @@ def _outline(record: Record) -> dict[str, Any]:
     """What an operator looks for in a record. The whole would fill pages."""
 
     def group(each: GroupSpec) -> dict[str, Any]:
-        limits = {"min": each.limits.low, "max": each.limits.high} if each.columns else {}
+        limits = {"min": each.limits.low, "max": each.limits.high}
         return {"version": each.node.image.version, "flavor": each.node.flavor.name, **limits}
 
-    manifests = record.releases.manifests if record.releases else ()
+    manifests = record.releases.manifests
     charts = {each.name: dig(json.loads(each.text), "spec", "chart", "spec") for each in manifests}
     return {
         "version": record.cluster.version,
@@ -221,9 +221,11 @@ def _cloud_change(view: View, action: Action) -> Iterator[str]:
 
 def _releases(before: View, after: View) -> list[Change]:
     """How the add-ons and the autoscaler differ once the control plane runs the new version."""
-    if not after.record.next_releases:
+    if not (after.record.operation and after.record.operation.releases):
         return []
-    running = dataclasses.replace(before.record, releases=after.record.releases, next_releases=None)
+    running = dataclasses.replace(
+        before.record, releases=after.record.releases, last_operation=None
+    )
     old, new = _finished_releases(after, running), _finished_releases(after, after.record)
     found = []
     for key in {**old, **new}:

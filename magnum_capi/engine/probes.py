@@ -5,7 +5,7 @@ import contextlib
 import dataclasses
 from collections.abc import Iterator
 
-from magnum_capi import kinds
+from magnum_capi import kinds, rows
 from magnum_capi.cloud import certificates, credentials, load_balancers, servers
 from magnum_capi.cloud.catalog import CloudCatalog
 from magnum_capi.cloud.leftovers import Leftovers
@@ -21,7 +21,7 @@ from magnum_capi.objects.raw import dig
 from magnum_capi.plan import credential as credential_plan
 from magnum_capi.plan import replacements
 from magnum_capi.plan.actions import Need
-from magnum_capi.plan.view import Services, View
+from magnum_capi.plan.view import Services, Unrecorded, View
 from magnum_capi.spec import fields, names
 from magnum_capi.spec.catalog import Credential, Quota
 from magnum_capi.spec.names import Location
@@ -30,11 +30,8 @@ from magnum_capi.status.findings import AUTOSCALER, CREDENTIAL
 
 def answered(view: View, need: Need) -> View:
     probes = view.probes
-    if need is Need.RELEASES:
-        probes = dataclasses.replace(probes, releases=releases(view.names))
-        return dataclasses.replace(view, probes=probes)
-    if need is Need.AUTHORITIES:
-        probes = dataclasses.replace(probes, authorities_end=_authorities_end(view.names))
+    if need is Need.UNRECORDED:
+        probes = dataclasses.replace(probes, unrecorded=_unrecorded(view))
         return dataclasses.replace(view, probes=probes)
     if need is Need.SERVICES:
         probes = dataclasses.replace(probes, services=_services(view))
@@ -79,6 +76,16 @@ def test_credential(cluster: Location) -> tuple[str, bool]:
     except CredentialRejected:
         return credential_id, False
     return credential_id, True
+
+
+def region(view: View) -> str | None:
+    """None if no store says it any more, and the options must."""
+    if view.has_record and view.record.region:
+        return view.record.region
+    try:
+        return credential(view.names).region
+    except CredentialRejected:
+        return None
 
 
 def leftovers(view: View) -> Leftovers:
@@ -132,6 +139,12 @@ def _quota(cluster: Location) -> Quota:
         return CloudCatalog(ClusterLogin(credential(cluster))).quota()
     except CredentialRejected:
         return {}
+
+
+def _unrecorded(view: View) -> Unrecorded:
+    end = view.record.authorities_end or _authorities_end(view.names)
+    template = rows.template(view.row.cluster_template_id)
+    return Unrecorded(releases(view.names), end, region(view), template.labels)
 
 
 def _authorities_end(cluster: Location) -> int:

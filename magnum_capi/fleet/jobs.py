@@ -44,7 +44,7 @@ class RefreshJob(Job):
             raise InvalidInput(f"None of these clusters has a release {shown(name)}.{hint}")
 
     def changes(self, view: View) -> tuple[tuple[Lag, ...], tuple[str, ...]]:
-        for each in filter(None, (view.record.releases, view.record.next_releases)):
+        for each in view.record.all_releases:
             self._known.update(each.removed, (m.name for m in each.manifests))
         plan = self._planned(view)
         return plan.lags, plan.notes

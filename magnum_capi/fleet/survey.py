@@ -209,7 +209,7 @@ def _add_live(state: ClusterState, view: View) -> None:
     faults = trial.faults(view)
     state.faults = list(dict.fromkeys(map(str, faults)))
     state.troubles = sorted({*state.troubles, *(Trouble.of(fault.code) for fault in faults)})
-    if view.record.releases and not view.deleting:
+    if not (view.record.lacks or view.deleting):
         try:
             state.behind = {
                 lag.name: lag.summary for lag in operator.refresh_of(view, Overrides()).lags

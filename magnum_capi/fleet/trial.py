@@ -9,11 +9,10 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from magnum_capi.errors import Code
-from magnum_capi.plan import addons, credential, health, reconcile
+from magnum_capi.plan import credential, health, operation, reconcile
 from magnum_capi.plan.view import View
 from magnum_capi.spec.record import Trial
 from magnum_capi.status import health as object_health
-from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import (
     CLUSTER,
     HEALTHY,
@@ -65,7 +64,8 @@ def why_busy(view: View) -> str | None:
         return f"Node group {busy[0].name} is {busy[0].status}."
     if credential.is_rotating(view):
         return "Its credential is being rotated."
-    return "Its add-ons are being changed." if view.record.next_releases else None
+    running = view.record.operation
+    return "Its add-ons are being changed." if running and running.releases else None
 
 
 def why_unhealthy(view: View) -> str | None:
@@ -104,12 +104,12 @@ def _of_upgrade(view: View) -> Standing | None:
     if view.row.failed and not refused:
         return Standing(State.FAILED, _status(view))
     # The cluster's own status is set back after a stall, so that Magnum takes another upgrade.
-    for group in (view.record.control_plane, *view.record.workers):
-        scalable = view.scalable(group)
-        awaited = scalable.state.awaited if scalable else None
-        if awaited and awaited.rollout and awaited.stalled:
-            return Standing(State.FAILED, f"The upgrade of node group {group.name} has stalled.")
-    if view.row.in_progress:
+    if (running := view.record.operation) and running.stalled:
+        return Standing(
+            State.FAILED,
+            f"Its {running.kind} has stalled. {operation.waits_for(view) or ''}".strip(),
+        )
+    if view.row.in_progress or running:
         return Standing(State.WORKING, view.row.status_reason or view.row.status)
     return None
 
@@ -122,10 +122,11 @@ def _of_addons(view: View, tolerated: Collection[str]) -> Standing:
     retried = {
         addon_subject(each.name).key
         for each in view.addons
-        if delivered and 0 < each.failing_since < delivered.asked_at // 1000
+        if 0 < each.failing_since < delivered.asked_at // 1000
     }
-    unwritten = any(step.actions for step in addons.steps(view, Clock(view.now)))
-    if unwritten or view.record.next_releases:
+    if ((running := view.record.operation) and running.releases) or operation.unwritten_addons(
+        view
+    ):
         return Standing(State.WORKING, "No conductor has written its add-ons yet.")
     ignored = {*tolerated, *retried}
     if found := [fault for fault in live_faults(view) if fault.subject.key not in ignored]:

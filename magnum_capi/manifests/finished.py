@@ -37,8 +37,7 @@ def objects(record: Record, rows: Mapping[str, GroupRow], settings: Settings) ->
 def releases(record: Record, settings: Settings) -> list[Object]:
     """The add-ons and the autoscaler, once the control plane runs the record's version."""
     renderer = Renderer(record.cluster, settings.template_dir)
-    stored = record.next_releases or record.releases or addons.rendered(renderer, "")
-    found = addons.thawed(stored, record.credential.id, record.bundle_at)
+    found = addons.thawed(record.all_releases[-1], record.credential.id, record.bundle_at)
     if any(map(bounds.autoscaled, record.workers)):
         found += _autoscaler(renderer, record, settings)
     return found

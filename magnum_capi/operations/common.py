@@ -11,7 +11,6 @@ from magnum_capi.cloud.catalog import CloudCatalog
 from magnum_capi.engine import controllers, loop, observe, probes
 from magnum_capi.engine.loop import Planner
 from magnum_capi.engine.observe import Observer
-from magnum_capi.errors import CredentialRejected
 from magnum_capi.plan import commits
 from magnum_capi.plan.actions import DiscardAuthorities
 from magnum_capi.plan.commits import Commit, Facts
@@ -54,7 +53,7 @@ def facts(context: Any, view: View) -> Facts:
     def catalog() -> CloudCatalog:
         """Looks things up in the cluster's own region and project, whoever asks."""
         if context and context.project_id == view.row.project_id:
-            return CloudCatalog(logins.of(context, region(view)))
+            return CloudCatalog(logins.of(context, probes.region(view)))
         return CloudCatalog(logins.ClusterLogin(probes.credential(view.names)))
 
     return Facts(
@@ -68,16 +67,6 @@ def facts(context: Any, view: View) -> Facts:
         authority_key_bits=conf.authority_key_bits(),
         magnum_label_defaults=conf.magnum_label_defaults(),
     )
-
-
-def region(view: View) -> str | None:
-    """None if no store says it any more, and the options must."""
-    if view.has_record and view.record.region:
-        return view.record.region
-    try:
-        return probes.credential(view.names).region
-    except CredentialRejected:
-        return None
 
 
 def discard_authorities(context: Any, view: View, magnum_cluster: Any) -> None:

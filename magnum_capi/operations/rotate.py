@@ -4,7 +4,7 @@ from typing import Any
 
 from magnum_capi import kinds, rows
 from magnum_capi.cloud import credentials
-from magnum_capi.engine import loop, observe
+from magnum_capi.engine import loop, observe, probes
 from magnum_capi.engine.runtime import management
 from magnum_capi.errors import Conflict, DriverError, InvalidInput
 from magnum_capi.manifests import credential as manifests
@@ -27,7 +27,7 @@ def rotate(context: Any, uuid: str) -> None:
 
 def _swap(context: Any, view: View) -> None:
     view, _ = loop.converge(context, view, reconcile.of_rotation)
-    new = credentials.create(context, view.names.cloud_prefix, common.region(view))
+    new = credentials.create(context, view.names.cloud_prefix, probes.region(view))
     take_back = RevokeUnused(CredentialRef(new.id, new.user_id))
     try:
         credentials.verify(new)

@@ -253,8 +253,7 @@ class Need(enum.Enum):
     """What only a further read can tell."""
 
     CREDENTIAL = "whether the Secret's credential works"
-    AUTHORITIES = "when the cluster's CAs end"
-    RELEASES = "the add-ons' releases, whole"
+    UNRECORDED = "what earlier formats of the record did not hold"
     SERVICES = "which Services give up their floating IPs"
     QUOTA = "what is left of the project's quota"
     VOLUMES = "whether the nodes that a rollout cannot replace have volumes of pods"

@@ -14,7 +14,6 @@ from magnum_capi.plan.view import View
 from magnum_capi.spec import annotations, bounds
 from magnum_capi.spec.fields import StatusRow
 from magnum_capi.spec.model import GroupSpec
-from magnum_capi.spec.record import Releases
 from magnum_capi.status.findings import (
     CLUSTER,
     INFRASTRUCTURE,
@@ -67,8 +66,7 @@ def _is_ahead(scalable: Scalable, part: GroupSpec) -> bool:
 
 
 def release_is_ahead(view: View, release: Release) -> bool:
-    known = [each for each in (view.record.releases, view.record.next_releases) if each]
-    return bool(known) and release.asked_at > max(each.asked_at for each in known)
+    return release.asked_at > view.record.all_releases[-1].asked_at
 
 
 def unrecorded(view: View) -> list[Scalable]:
@@ -90,7 +88,7 @@ def record_is_current(view: View) -> bool:
 
 
 def differing_columns(recorded: str, row: StatusRow) -> list[str]:
-    if not recorded or recorded == row.columns:
+    if recorded == row.columns:
         return []
     stored = json.loads(row.columns)
     return [name for name, value in json.loads(recorded).items() if stored[name] != value]
@@ -178,7 +176,7 @@ def _of_columns(subject: Subject, columns: list[str]) -> Iterator[Fault]:
 
 
 def of_addons(view: View) -> Iterator[Fault]:
-    stored: list[Releases] = [r for r in (view.record.releases, view.record.next_releases) if r]
+    stored = view.record.all_releases
     known = {name for r in stored for name in (*(m.name for m in r.manifests), *r.removed)}
     for release in view.addons:
         if release_is_ahead(view, release):

@@ -1,21 +1,17 @@
 """Gives the clusters of earlier releases what new ones have against the end of certificates."""
 
-import dataclasses
 from collections.abc import Iterator
 
 from magnum_capi.manifests.group import RENEWAL_DAYS
 from magnum_capi.plan import agreement, writes
-from magnum_capi.plan.actions import Need, SaveRecord, Step
+from magnum_capi.plan.actions import Step
 from magnum_capi.plan.edits import SetRenewal
 from magnum_capi.plan.view import View
 from magnum_capi.status.findings import CERTIFICATES
 
 
-def steps(view: View) -> Iterator[Step | Need]:
-    record, learned = view.record, view.probes.authorities_end
-    if record.authorities_end is None:
-        noted = dataclasses.replace(record, authorities_end=learned)
-        yield Need.AUTHORITIES if learned is None else Step(None, (SaveRecord(noted),))
+def steps(view: View) -> Iterator[Step]:
+    record = view.record
     found = view.scalable(record.control_plane)
     # Without a load balancer, the API's address would go with the replaced node.
     wanted = (

@@ -8,7 +8,7 @@ from magnum_capi.addons.table import BUILT_IN
 from magnum_capi.errors import Code
 from magnum_capi.manifests import autoscaler as autoscaler_manifests
 from magnum_capi.objects.observed import Release
-from magnum_capi.plan import autoscaler, credential, guard, writes
+from magnum_capi.plan import autoscaler, credential, guard, operation, writes
 from magnum_capi.plan.actions import Step
 from magnum_capi.plan.view import View
 from magnum_capi.spec import fields
@@ -153,8 +153,7 @@ def _check_groups(view: View, findings: Findings, clock: Clock) -> None:
         health.check_group(findings, view.objects, group, row, scalable, clock)
         if scalable and not scalable.deleting:
             capacity.check(findings, group, scalable, clock)
-        awaited = scalable.state.awaited if scalable else None
-        if scalable and awaited and awaited.rollout and awaited.stalled:
+        if scalable and operation.has_stalled(view, group):
             code = progress.cause(view.objects.members(scalable))
             findings.fault(group_subject(group.name), "Its rollout has stalled", code)
 

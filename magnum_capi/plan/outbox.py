@@ -56,6 +56,8 @@ def flush(view: View) -> Iterator[Step]:
 
 
 def _is_overtaken(view: View) -> bool:
+    if "releases" in view.record.lacks:
+        return False  # Format 1 has no stamps to tell by.
     updated = {update.uuid for update in view.record.row_updates}
-    groups = (group for group in view.record.groups if group.uuid in updated and group.columns)
+    groups = (group for group in view.record.groups if group.uuid in updated)
     return any(agreement.record_is_behind(view, group) for group in groups)

@@ -18,6 +18,7 @@ from magnum_capi.plan import (
     healing,
     migration,
     move,
+    operation,
     outbox,
     row_status,
     spares,
@@ -56,9 +57,8 @@ def plan(view: View) -> Plan:
     if view.foreign:
         draft.add([Step(None, row_status.failure(view, guard.FOREIGN, Code.DISAGREEMENT))])
     elif view.deleting:
-        draft.add(
-            [Step(None, row_status.still_deleting(view) if view.row.operation != "DELETE" else ())]
-        )
+        overwritten = view.row.operation != "DELETE"
+        draft.add([Step(None, row_status.still_deleting(view))] if overwritten else [])
     elif view.paused:
         draft.add([Step(None, row_status.explanation(view, guard.PAUSED))])
     elif view.row.status == fields.CREATE_FAILED and not (view.made or view.in_cloud):
@@ -164,7 +164,8 @@ def _converge(draft: Draft) -> None:
     draft.add(certificates.steps(view))
     draft.add(group.old_templates(view))
     draft.add(group_teardown.steps(view))
-    draft.add(addons.steps(view, clock), ADDONS)
+    # The next phase may bring other releases, so these are not written in the same round.
+    draft.add(list(operation.steps(view)) or addons.steps(view, clock), ADDONS)
     draft.add(autoscaler.steps(view, clock), AUTOSCALER)
     draft.add(spares.steps(view), SPARES)
     if draft.is_empty and not (addons.may_hold_old_credential(view) or ADDONS in draft.errors):

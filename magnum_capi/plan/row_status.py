@@ -1,7 +1,7 @@
 """The status of each row. It is planned in one step, once nothing else is left to write."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,12 +15,13 @@ from magnum_capi.plan import (
     autoscaler,
     count,
     group_teardown,
+    operation,
     placements,
     pool,
     replacements,
     writes,
 )
-from magnum_capi.plan.actions import RECORD, Action, Confirm, Ref, SaveRow, Step
+from magnum_capi.plan.actions import RECORD, Action, Confirm, Ref, SaveRecord, SaveRow, Step
 from magnum_capi.plan.edits import SetState
 from magnum_capi.plan.view import View
 from magnum_capi.spec import fields
@@ -55,6 +56,8 @@ def step(view: View, errors: Mapping[Subject, DriverError], clock: Clock) -> Ste
         rows.append(dataclasses.replace(row, **found.columns))
         recovered |= found.recovered
     record = view.record
+    if _stalls_operation(view, rows):
+        actions.insert(0, SaveRecord(record.with_operation(stalled=True)))
     status, reason = outcome.derive(
         view.row,
         rows,
@@ -173,12 +176,13 @@ def _progress(
         state = progress.progress(view.objects, scalable, awaited, shared=view.size(group).shared)
         if advice := replacements.advice(view, group, scalable):
             state = dataclasses.replace(state, reason=f"{state.reason.rstrip('.')}. {advice}")
-    # A mere resize of the control plane, or a refusal, has changed no release.
-    changes_releases = creating or (awaited.rollout if awaited else row.in_progress)
-    if not (group.is_control_plane and changes_releases):
-        return state
     error = errors.get(ADDONS) or errors.get(AUTOSCALER)
-    pending = error.tenant_text if error else addons.pending(view) or autoscaler.pending(view)
+    if creating and group.is_control_plane:
+        pending = error.tenant_text if error else addons.pending(view) or autoscaler.pending(view)
+    elif operation.holds_up(view, group) and (awaited or row.in_progress or row.failed):
+        pending = error.tenant_text if error else operation.waits_for(view)
+    else:
+        pending = None
     if not pending:
         return state
     if state.state is State.SETTLED:
@@ -189,16 +193,16 @@ def _progress(
 def _waiting(view: View, row: GroupRow, state: Progress, clock: Clock) -> dict[str, Any]:
     if row.failed:
         return {}
-    operation = row.operation if row.in_progress else "UPDATE"
-    if operation == "CREATE" and row.is_default and view.row.create_timeout:
+    verb = row.operation if row.in_progress else "UPDATE"
+    if verb == "CREATE" and row.is_default and view.row.create_timeout:
         limit, since = 60 * view.row.create_timeout, view.created_at
         verdict = f"Timed out after the create_timeout of {duration(limit)}. {state.reason}"
     else:
         limit, since = view.settings.progress_timeout, state.moved_at
         verdict = stalled(limit, state.reason)
     if is_overdue(view, since, limit, clock):
-        return outcome.failed(operation, verdict, state.code)
-    return {"status": f"{operation}_IN_PROGRESS", "status_reason": state.reason}
+        return outcome.failed(verb, verdict, state.code)
+    return {"status": f"{verb}_IN_PROGRESS", "status_reason": state.reason}
 
 
 def _without_object(
@@ -252,12 +256,19 @@ def _deleting(view: View, row: GroupRow, error: DriverError | None, clock: Clock
     return columns
 
 
+def _stalls_operation(view: View, planned: Iterable[GroupRow]) -> bool:
+    """Whether this step fails a group that the operation waits for."""
+    running = view.record.operation
+    failing = (row.uuid for row in planned if row.failed and not view.group_row(row.uuid).failed)
+    return bool(running and not running.stalled) and any(
+        operation.holds_up(view, group) or operation.is_rolling(view, group)
+        for group in filter(None, map(view.record.group, failing))
+    )
+
+
 def _needs_an_upgrade(view: View, planned: GroupRow, clock: Clock) -> bool:
     row, group = view.group_row(planned.uuid), view.record.group(planned.uuid)
-    scalable = view.scalable(group) if group and row.failed and planned.failed else None
-    awaited = scalable.state.awaited if scalable else None
+    if not (group and row.failed and planned.failed and operation.has_stalled(view, group)):
+        return False
     shown_until = view.changed_at(row) + min(view.settings.progress_timeout, FAILURE_SHOWN)
-    reopened = view.row.status.endswith("_COMPLETE")
-    return bool(awaited and awaited.rollout and awaited.stalled) and (
-        reopened or clock.passed(shown_until)
-    )
+    return view.row.status.endswith("_COMPLETE") or clock.passed(shown_until)

@@ -58,13 +58,20 @@ class Services:
 
 
 @dataclass(frozen=True, slots=True)
+class Unrecorded:
+    releases: tuple[Object, ...]
+    authorities_end: int
+    region: str | None
+    template_labels: Mapping[str, str]
+
+
+@dataclass(frozen=True, slots=True)
 class Probes:
     """The answers to a plan's needs, and what its calls to the cloud gave. None: not asked."""
 
     # The ID that the Secret held, and whether Keystone took it.
     credential: tuple[str, bool] | None = None
-    releases: tuple[Object, ...] | None = None
-    authorities_end: int | None = None
+    unrecorded: Unrecorded | None = None
     resource_set_target: bool | None = None
     # A description of each that the last sweep left.
     load_balancers: tuple[str, ...] | None = None

@@ -156,8 +156,8 @@ def addons(
 ) -> ClusterSpec:
     """The cluster with the releases, pins and values that it had, unless they are overridden."""
     entries = addons_file.read(settings.addons_file)
-    delivered = {each.name for each in record.releases.manifests} if record.releases else None
-    before = {a.name: a for a in record.cluster.addons if delivered is None or a.name in delivered}
+    delivered = {each.name for each in record.releases.manifests}
+    before = {a.name: a for a in record.cluster.addons if a.name in delivered}
     old_minor = versions.minor(record.cluster.version)
     found: dict[str, Addon] = {}
     kept, unmoved = [], []

@@ -9,10 +9,7 @@ from collections.abc import Collection, Mapping
 
 from magnum_capi.conf import Settings
 from magnum_capi.spec import labels
-from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.labels import reading
-from magnum_capi.spec.labels.label import Scope
-from magnum_capi.spec.model import GroupSpec
 
 Texts = Mapping[str, str]
 
@@ -25,21 +22,6 @@ def sent(row: Texts, source: Texts) -> dict[str, str]:
     """The tenant's part of a new row's labels. Magnum copies all of the source's, or none."""
     copied = source if source.keys() <= row.keys() else {}
     return {key: text for key, text in row.items() if copied.get(key) != text}
-
-
-def of_group(group: GroupSpec, row: GroupRow, cluster: Texts) -> dict[str, str]:
-    """A group's own labels. ``row`` and ``cluster`` are what is in force."""
-    if group.own_labels is not None:
-        return dict(group.own_labels)
-    # An older record has only the text to go by, and its group runs with what that gave.
-    differing = reading.canonical({k: v for k, v in row.labels.items() if cluster.get(k) != v})
-    inherited = reading.canonical(cluster)
-    return {
-        name: text
-        for name, text in differing.items()
-        if inherited.get(name) != text
-        or (name in _KNOWN and _KNOWN[name].scope is Scope.WORKERS and not row.is_default)
-    }
 
 
 def edited(own: Texts, old: Texts, new: Texts) -> dict[str, str]:

@@ -179,15 +179,13 @@ class ClusterSpec(ClusterIdentity):
     storage: StorageSpec | None  # None: no Cinder CSI
     addons: tuple[Addon, ...] = ()
     shares: SharesSpec | None = None  # None: no Manila CSI
-    # Add-on labels that are on and install nothing. None: the record is older than these labels.
-    dormant_labels: tuple[str, ...] | None = None
+    dormant_labels: tuple[str, ...] = ()  # add-on labels that are on and install nothing
     addon_choices: Pairs = ()  # labels edited on the control plane's group, over the cluster's
     autoscaler_flags: Pairs = ()
     site_labels: Pairs = ()
     notices: tuple[Notice, ...] = ()
     in_force: str = "{}"  # See ``spec/in_force.py``.
-    # What the tenant chose, and no template overrides. None: the record is older than this.
-    own_labels: tuple[str, ...] | None = None
+    own_labels: tuple[str, ...] = ()  # what the tenant chose, and no template overrides
     own_fields: tuple[str, ...] = ()
     metadata_block: str = ""  # JSON: the DaemonSet that a refresh has delivered
 
@@ -359,11 +357,10 @@ class GroupSpec:
     limits: Limits = Limits()
     # When an upgrade or an edit last asked for these settings. See ``record.stamp``.
     asked_at: int = 0
-    # JSON: the row's columns that this was resolved from. Empty until format 1 is migrated.
-    columns: str = ""
+    columns: str = "{}"  # JSON: the row's columns that this was resolved from
     in_force: str = "{}"  # See ``spec/in_force.py``.
     zones: tuple[str, ...] = ()  # of the label availability_zones
-    own_labels: Pairs | None = None  # See ``spec/inheritance.py``. None: the record is older.
+    own_labels: Pairs = ()  # See ``spec/inheritance.py``.
 
     @property
     def placement(self) -> Placement:

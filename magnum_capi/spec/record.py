@@ -2,8 +2,8 @@
 
 import base64
 import dataclasses
+import enum
 import json
-import re
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -12,23 +12,14 @@ from typing import Any, TypeVar
 import msgspec
 
 from magnum_capi.errors import DamagedRecord, NewerRecord
+from magnum_capi.spec import old_formats
 from magnum_capi.spec.features import Features
-from magnum_capi.spec.model import DEFAULT_DRAIN_TIMEOUT, About, ClusterSpec, GroupSpec, Pairs
-from magnum_capi.spec.names import Location
+from magnum_capi.spec.model import ClusterSpec, GroupSpec, Pairs
 
 FORMAT = 3
 KEY = "record.json"
 # More than a cluster can have at once. Objects of a group that is long gone do not turn up again.
 DELETED_GROUPS_KEPT = 256
-_DRAIN_LABEL = re.compile("node[-_]drain[-_]timeout", re.I)
-# Formats 1 and 2 held only a notice's text, whose wording is theirs for good.
-_OLD_NOTICES = {
-    About.OPEN_METADATA: "Pods on the control plane's node can still read",
-    About.KEPT_ADDONS: "The cluster keeps (settings of )?the add-ons",
-    About.ADDON_LABELS: r"Nothing is installed for|Manila's share types|Label \w+(=\S+ has no "
-    r"effect\. Use| cannot remove the operator's| names .*, which gets no storage class)",
-    About.SETTINGS: "",
-}
 
 T = TypeVar("T")
 
@@ -67,6 +58,31 @@ class Releases:
     removed: tuple[str, ...] = ()  # those that a request has turned off
 
 
+class Kind(enum.StrEnum):
+    UPGRADE = "upgrade"
+    REFRESH = "refresh"
+    SWITCH = "add-on switch"
+
+
+class Phase(enum.StrEnum):
+    CONTROL_PLANE = "control plane"
+    ADDONS = "add-ons"
+    WORKERS = "workers"
+    DONE = "done"
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    """A request that goes through the whole cluster in phases. See ``plan/operation.py``."""
+
+    kind: Kind
+    phase: Phase
+    asked_at: int
+    asked_by: str = ""  # a user's ID. Empty: the operator's command, or an earlier release.
+    stalled: bool = False  # One of its waits has timed out. It still ends once it can.
+    releases: Releases | None = None  # what it has yet to bring, in the add-ons' phase
+
+
 @dataclass(frozen=True, slots=True)
 class Inherited:
     """What earlier templates set, and the cluster's present one does not mention."""
@@ -89,6 +105,8 @@ class Record:
     cluster: ClusterSpec
     groups: tuple[GroupSpec, ...]
     credential: CredentialRef
+    columns: str  # JSON: the row's columns that the cluster was resolved from
+    releases: Releases
     retired_credentials: tuple[CredentialRef, ...] = ()
     # Everyone who may hold a credential for the cluster, even one lost in a crash.
     credential_owners: tuple[str, ...] = ()
@@ -96,24 +114,33 @@ class Record:
     deleting: bool = False
     # As <namespace>/<name>, while a resource set beside that Cluster delivers the autoscaler.
     management_cluster: str | None = None
-    # JSON: the row's columns that the cluster was resolved from. Empty until format 1 is migrated.
-    columns: str = ""
     inherited: Inherited = Inherited()
-    releases: Releases | None = None  # None until format 1 is migrated
-    # What an upgrade brings once the control plane runs its version.
-    next_releases: Releases | None = None
+    last_operation: Operation | None = None
     deleted_groups: tuple[str, ...] = ()
     # The Cluster and its control plane have existed, and so are never made again.
     made: bool = False
     # The Services, as namespace/name, whose floating IPs a delete releases. None: not known.
     released_addresses: tuple[str, ...] | None = None
-    region: str | None = None  # None: only the credential says it
-    # When the first of the cluster's CAs ends. None: not looked up yet. 0: they cannot be read.
-    authorities_end: int | None = None
+    region: str | None = None
+    authorities_end: int = 0  # when the first of the cluster's CAs ends. 0: they cannot be read.
     bundle_at: int = 0  # when a refresh last changed the CA bundle
     trials: tuple[Trial, ...] = ()
     # The groups that have had spare nodes, by name. A resource set never removes what it applied.
     had_spares: tuple[str, ...] = ()
+    # What ``plan/migration.py`` has yet to fill in, before any other planner runs.
+    lacks: tuple[str, ...] = ()
+
+    @property
+    def operation(self) -> Operation | None:
+        """The one that is under way."""
+        last = self.last_operation
+        return last if last and last.phase is not Phase.DONE else None
+
+    @property
+    def all_releases(self) -> tuple[Releases, ...]:
+        """Those in force, and then those that an operation has yet to bring."""
+        later = self.operation and self.operation.releases
+        return (self.releases, later) if later else (self.releases,)
 
     @property
     def features(self) -> Features:
@@ -138,6 +165,12 @@ class Record:
         others = (each for each in self.trials if each.command != trial.command)
         return dataclasses.replace(self, trials=(*others, trial))
 
+    def with_operation(self, **changes: Any) -> "Record":
+        assert self.operation
+        return dataclasses.replace(
+            self, last_operation=dataclasses.replace(self.operation, **changes)
+        )
+
     def without_group(self, uuid: str) -> "Record":
         return self._with_groups(group for group in self.groups if group.uuid != uuid)
 
@@ -161,6 +194,7 @@ class Copy:
     cluster: ClusterSpec | None = None
     columns: str = ""
     inherited: Inherited = Inherited()
+    lacks: tuple[str, ...] = ()
 
 
 def stamp(now: float, *earlier: int) -> int:
@@ -206,10 +240,8 @@ def _loads(text: str, shape: type[T]) -> T:
         found = data.pop("format")
         if found > FORMAT:
             raise _newer(f"has format {found}, and this conductor reads up to format {FORMAT}")
-        if found == 1:
-            data = _from_format_1(data)
-        if found <= 2:
-            _from_format_2(data)
+        if found < FORMAT:
+            old_formats.upgrade(data, found)
         value = msgspec.convert(data, shape)
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
         raise _damaged(error) from error
@@ -218,34 +250,6 @@ def _loads(text: str, shape: type[T]) -> T:
     if not whole and (key := next(_unknown_keys(data, value), None)):
         raise _newer(f"has the key {key[:80]!r}, which this conductor does not know")
     return value
-
-
-def _from_format_1(data: dict[str, Any]) -> dict[str, Any]:
-    """What format 1 did not hold is taken from the running cluster: ``plan/migration.py``."""
-    names = Location.usual(data["cluster"]["uuid"])
-
-    def placed(group: dict[str, Any]) -> dict[str, Any]:
-        name = names.control_plane if group["role"] == "master" else names.group(group["uuid"])
-        placement = {"name": name, "zone": group["node"]["zone"], "flavor": group["node"]["flavor"]}
-        return {**group, "placements": [placement]}
-
-    return {**data, "groups": [placed(group) for group in data["groups"]]}
-
-
-def _from_format_2(data: dict[str, Any]) -> None:
-    data.pop("kept_addresses", None)  # An empty one may be a failed read.
-    if cluster := data.get("cluster") or {}:
-        cluster["location"] = msgspec.to_builtins(Location.usual(cluster["uuid"]))
-    cluster["notices"] = [
-        {"text": text, "code": next(k for k, v in _OLD_NOTICES.items() if re.match(v, text))}
-        for text in cluster.get("notices", ())
-    ]
-    # It held the default timeout of a drain just as it held one that a label had asked for.
-    shared = [data.get("columns"), *map(cluster.get, ("site_labels", "in_force"))]
-    for group in data["groups"] if "groups" in data else [data["group"]]:
-        texts = json.dumps([*shared, group.get("columns"), group.get("in_force")])
-        is_default = group["care"]["drain_timeout"] == DEFAULT_DRAIN_TIMEOUT
-        group["care"]["ready_nodes_wait"] = is_default and not _DRAIN_LABEL.search(texts)
 
 
 def _unknown_keys(data: Any, value: Any) -> Iterator[str]:

@@ -66,8 +66,6 @@ def resolve_upgrade(
     )
     version, image = version_and_image()
     own_labels = before.own_labels
-    if own_labels is None:
-        own_labels = tuple(reading.canonical(inheritance.sent(shown.labels, old.labels)))
     row, new_shown = in_force.of(before, shown), in_force.shown_cluster(shown, own_labels, old, new)
     old = carry_over.template(old, record.inherited)
     inherited = carry_over.unmentioned(old, new)
@@ -95,7 +93,7 @@ def resolve_upgrade(
 
     def move(group: GroupSpec, shown_row: GroupRow) -> None:
         actual = in_force.of(group, shown_row)
-        own = inheritance.of_group(group, actual, row.labels)
+        own = dict(group.own_labels)
         if actual.is_default:
             moved = _default_group_row(actual, own, row, new_row)
         else:
@@ -144,7 +142,7 @@ def resolve_group_upgrade(
     moved = dataclasses.replace(in_force.of(group, group_row), image_id=image_id)
     image = resolver.living_image(record.control_plane.node.image, image_id)
     flavor = node.refreshed(group.node.flavor, moved, catalog)
-    own = inheritance.of_group(group, moved, resolver.cluster_row.labels)
+    own = dict(group.own_labels)
     resolved = in_force.noted(resolver.resolve(moved, own, image, flavor, group), group_row, moved)
     return Resolved(record.cluster, row, ((resolved, group_row),), record.inherited)
 

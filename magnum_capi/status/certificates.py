@@ -28,4 +28,4 @@ def check(findings: Findings, record: Record, objects: Snapshot, clock: Clock) -
         warn(end, FAULT_DAYS, subject, cure, Code.CERTIFICATES)
     else:
         warn(end, NOTICE_DAYS, subject, f"Without a load balancer they are not renewed. {_MOVE}")
-    warn(record.authorities_end or 0, NOTICE_DAYS, "A CA of the cluster ends", _MOVE)
+    warn(record.authorities_end, NOTICE_DAYS, "A CA of the cluster ends", _MOVE)

@@ -15,7 +15,15 @@ from magnum_capi.spec import names, record
 from magnum_capi.spec.addons.refresh import Overrides
 from tests.support.rig.backups import Store
 from tests.support.rig.cluster import MASTER, OWNER, VERSIONS, WORKER, create_template
-from tests.support.rig.looks import assert_fault, credentials, done, nodes, releases, replicas
+from tests.support.rig.looks import (
+    assert_fault,
+    credentials,
+    done,
+    last_operation,
+    nodes,
+    releases,
+    replicas,
+)
 from tests.support.rig.releases import copy_templates, frozen, opened
 from tests.support.rig.scenes import NOTHING
 
@@ -153,7 +161,10 @@ def test_an_upgrade_that_was_running_ends_with_its_add_ons(rig):
     cluster = opened(rig, FIRST, "upgrading")
     rig.referee.losses.asked_elsewhere = set(releases(cluster))
     before = releases(cluster)["cloud-controller"]["chart"]
+    rig.poll("status")
+    assert last_operation(cluster) == ("upgrade", "control plane")
     rig.settle()
+    assert last_operation(cluster) == ("upgrade", "done")
     assert (cluster.row["status"], cluster.row["coe_version"]) == ("UPDATE_COMPLETE", VERSIONS[1])
     assert releases(cluster)["cloud-controller"]["chart"] != before
 

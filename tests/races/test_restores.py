@@ -19,6 +19,7 @@ from tests.support.rig.looks import (
     credentials,
     done,
     health,
+    last_operation,
     nodes,
     refusal,
     releases,
@@ -169,6 +170,30 @@ def test_a_record_from_before_an_upgrade(rig):
     repaired(cluster)
     done(cluster.upgrade(VERSIONS[2]))
     assert cluster.row["coe_version"] == VERSIONS[2]
+
+
+def test_a_record_from_any_phase_of_an_upgrade_repeats_nothing(rig):
+    cluster, backups = rig.start(*CREATED), {}
+    cluster.upgrade(VERSIONS[1]).finish()
+    while (phase := last_operation(cluster)[1]) != "done":
+        backups.setdefault(phase, rig.backups.take())
+        rig.wait(5)
+        rig.step_controllers(1)
+        rig.poll("status")
+    rig.settle()
+    assert list(backups) == ["control plane", "add-ons", "workers"]
+    for backup in backups.values():
+        before = [
+            each["metadata"]["resourceVersion"] for each in cluster.objects(kinds.HELM_RELEASE)
+        ]
+        running = nodes(cluster), cluster.row["updated_at"]
+        rig.backups.restore(backup, Store.RECORD)
+        rig.settle()
+        assert before == [
+            each["metadata"]["resourceVersion"] for each in cluster.objects(kinds.HELM_RELEASE)
+        ]
+        assert (nodes(cluster), cluster.row["updated_at"]) == running
+        assert last_operation(cluster) == ("upgrade", "done")
 
 
 def test_rows_from_before_an_upgrade(rig):

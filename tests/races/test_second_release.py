@@ -3,9 +3,11 @@
 import pytest
 
 from magnum_capi import kinds
+from magnum_capi.engine import observe
 from magnum_capi.sandbox.controllers.objects import dig
+from magnum_capi.spec import names
 from tests.support.rig.cluster import MASTER, VERSIONS, WORKER
-from tests.support.rig.looks import assert_healthy, done, nodes, placed, releases
+from tests.support.rig.looks import assert_healthy, done, last_operation, nodes, placed, releases
 from tests.support.rig.releases import copy_templates, frozen, opened
 
 SECOND = "0.2.0"
@@ -45,10 +47,29 @@ def test_an_upgrade_that_was_running_ends_with_the_nodes_that_it_had_begun(rig):
     rig.referee.damaged = True
     machines = cluster.objects(kinds.MACHINE)
     new = {m["metadata"]["name"] for m in machines if m["spec"]["version"] == VERSIONS[1]}
+    before = releases(cluster)["cloud-controller"]["chart"]
+    rig.poll("status")
+    assert {m["spec"]["version"] for m in cluster.objects(kinds.MACHINE, MASTER)} == {VERSIONS[1]}
+    assert last_operation(cluster) == ("upgrade", "add-ons")
     rig.settle()
+    assert last_operation(cluster) == ("upgrade", "done")
+    assert releases(cluster)["cloud-controller"]["chart"] != before
     assert {each["spec"]["version"] for each in cluster.objects(kinds.MACHINE)} == {VERSIONS[1]}
     assert (cluster.row["status"], new <= nodes(cluster)) == ("UPDATE_COMPLETE", True)
     assert_healthy(cluster)
+
+
+def test_a_record_that_is_rebuilt_from_its_copies_is_migrated_too(rig):
+    cluster = opened(rig, SECOND, "settled")
+    before = frozen(cluster)
+    rig.poll("health")
+    whole = observe.everything(cluster.uuid).record
+    rig.referee.damaged = True
+    rig.kube.delete(rig.kube.get(kinds.CONFIG_MAP, cluster.names.namespace, names.RECORD))
+    done(cluster.repair())
+    found = observe.everything(cluster.uuid).record
+    assert (set(found.groups), found.cluster, found.lacks) == (set(whole.groups), whole.cluster, ())
+    assert frozen(cluster) == before
 
 
 def test_its_templates_in_template_dir_get_the_safe_defaults_too(rig, tmp_path):

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 
 from magnum_capi.cli import example
 from magnum_capi.conf import Settings
-from magnum_capi.manifests import finished
+from magnum_capi.manifests import addons, finished
 from magnum_capi.manifests import group as group_manifests
 from magnum_capi.manifests.render import Renderer
+from magnum_capi.objects.observed import Snapshot
+from magnum_capi.plan import migration
+from magnum_capi.plan.view import Probes, Unrecorded, View
 from magnum_capi.spec.cluster import resolve_create
 from magnum_capi.spec.fields import ClusterRow, GroupRow, TemplateRow
 from magnum_capi.spec.group import GroupResolver
@@ -68,9 +71,8 @@ def plan(labels=None, count=1, template=None, settings=PERMISSIVE, catalog=CATAL
     planned = resolve_create(row, template_row, groups, catalog, settings, {})
     renderer = Renderer(planned.cluster, settings.template_dir)
     specs = tuple(group_manifests.hashed(renderer, group) for group, _ in planned.groups)
-    record = Record(
-        planned.cluster, specs, CredentialRef("credential-id", row.user_id), authorities_end=0
-    )
+    held = CredentialRef("credential-id", row.user_id)
+    record = Record(planned.cluster, specs, held, row.columns, addons.rendered(renderer, held.id))
     rows = {each.uuid: each for _, each in planned.groups}
     return Planned(record, row, rows, template_row, settings, catalog)
 
@@ -89,9 +91,18 @@ def upgraded(planned, labels, fields=(), **changes):
         groups=tuple(group_manifests.hashed(renderer, group) for group, _ in after.groups),
         inherited=after.inherited,
         columns=after.row.columns,
+        releases=addons.rendered(renderer, planned.record.credential.id),
     )
     rows = {row.uuid: row for _, row in after.groups}
     return dataclasses.replace(planned, record=record, row=after.row, rows=rows, template=new)
+
+
+def migrated(planned, *lacks):
+    """As if an earlier release had stored the record without these."""
+    record = dataclasses.replace(planned.record, lacks=lacks)
+    found = Probes(unrecorded=Unrecorded((), 0, None, planned.template.labels))
+    view = View(Snapshot(), record, planned.row, planned.rows, planned.settings, 0, probes=found)
+    return dataclasses.replace(planned, record=migration.completed(view))
 
 
 def cloud(**answers):

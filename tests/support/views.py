@@ -5,7 +5,6 @@ import functools
 from datetime import UTC, datetime
 
 from magnum_capi import kinds
-from magnum_capi.kinds import Kind
 from magnum_capi.manifests import addons, autoscaler, autoscaler_pod, cluster, credential
 from magnum_capi.manifests import group as group_manifests
 from magnum_capi.manifests.render import Renderer, annotated, stamped
@@ -17,6 +16,7 @@ from magnum_capi.plan import actions
 from magnum_capi.plan.view import Probes, View
 from magnum_capi.spec import annotations, bounds, names
 from magnum_capi.spec.catalog import Credential
+from magnum_capi.spec.record import Kind, Operation
 from tests.support import planning
 
 NOW = 1_800_000_000
@@ -61,6 +61,9 @@ class Case:
 
     def record(self, **fields):
         return self.but(stored=dataclasses.replace(self.view.record, **fields))
+
+    def during(self, phase, kind=Kind.UPGRADE, **fields):
+        return self.record(last_operation=Operation(kind, phase, 5, **fields))
 
     def group(self, name, **fields):
         return self.but(
@@ -116,12 +119,7 @@ def settled(zones=None):
     )
     renderer = Renderer(planned.record.cluster)
     held = planned.record.credential
-    record = dataclasses.replace(
-        planned.record,
-        columns=planned.row.columns,
-        releases=addons.rendered(renderer, held.id),
-        made=True,
-    )
+    record = dataclasses.replace(planned.record, made=True)
     own, version = record.cluster.names, record.cluster.version
     pod = autoscaler_pod.pod(record, 34, "1", planned.settings)
     secret = credential.secret(
@@ -188,7 +186,7 @@ def _observed(obj):
     }
     metadata = obj["metadata"] | {"uid": "uid", "resourceVersion": "1", "generation": 1}
     return decode(
-        Kind.of(obj), {**obj, "metadata": metadata, "status": status | obj.get("status", {})}
+        kinds.Kind.of(obj), {**obj, "metadata": metadata, "status": status | obj.get("status", {})}
     )
 
 

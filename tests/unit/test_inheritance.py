@@ -9,7 +9,7 @@ from magnum_capi.errors import InvalidInput
 from magnum_capi.spec import labels
 from magnum_capi.spec.catalog import Flavor
 from tests.support import planning
-from tests.support.planning import upgraded
+from tests.support.planning import migrated, upgraded
 
 MINE = {"auto_scaling_enabled": "true"}
 OIDC = {
@@ -68,13 +68,10 @@ def max_pods(planned):
 
 def as_released(planned, template):
     """A cluster whose labels displaced all of this template's, and whose record names no owner."""
-    cluster = dataclasses.replace(planned.record.cluster, own_labels=None)
-    groups = tuple(dataclasses.replace(each, own_labels=None) for each in planned.record.groups)
-    return dataclasses.replace(
-        planned,
-        record=dataclasses.replace(planned.record, cluster=cluster, groups=groups),
-        template=dataclasses.replace(planned.template, labels=template),
+    old = dataclasses.replace(
+        planned, template=dataclasses.replace(planned.template, labels=template)
     )
+    return migrated(old, "own_labels", *planned.rows)
 
 
 @pytest.mark.parametrize("template", SECURING, ids=lambda each: next(iter(each)))

@@ -16,7 +16,7 @@ from magnum_capi.spec.catalog import ShareType
 from magnum_capi.spec.model import FirewallRule
 from magnum_capi.status import outcome
 from tests.support import addons
-from tests.support.planning import CATALOG, PERMISSIVE, leaves, plan, upgraded
+from tests.support.planning import CATALOG, PERMISSIVE, leaves, migrated, plan, upgraded
 
 CORE = {"calico", "cloud-controller", "cinder-csi"}
 ALL_ON = {switch.label: switch.word or "true" for switch in SWITCHES}
@@ -84,8 +84,8 @@ def test_an_add_on_comes_and_goes_only_when_a_label_says_so(switch):
 def test_labels_from_before_their_add_ons_install_and_refuse_nothing():
     planned = created(ALL_ON)
     bare = created(ALL_OFF).record.cluster
-    older = dataclasses.replace(bare, dormant_labels=None)
-    planned.record = dataclasses.replace(planned.record, cluster=older)
+    planned.record = dataclasses.replace(planned.record, cluster=bare)
+    planned = migrated(planned, "dormant_labels")
     for _ in range(2):
         planned = upgraded(planned, ALL_ON, settings=Settings(), catalog=cloud(None))
         assert extras(planned) == set()

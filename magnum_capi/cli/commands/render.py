@@ -13,7 +13,7 @@ from magnum_capi.cli import config, example
 from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput, Misconfigured
 from magnum_capi.kinds import Object
-from magnum_capi.manifests import cluster, credential, finished
+from magnum_capi.manifests import addons, cluster, credential, finished
 from magnum_capi.manifests import group as group_manifests
 from magnum_capi.manifests.render import Renderer
 from magnum_capi.spec import bounds, labels
@@ -70,7 +70,10 @@ def preview(
     renderer = Renderer(plan.cluster, settings.template_dir)
     groups = tuple(group_manifests.hashed(renderer, group) for group, _ in plan.groups)
     held = Credential("0" * 32, row.user_id, MASK, "https://keystone.example.org/v3")
-    record = Record(plan.cluster, groups, CredentialRef(held.id, held.user_id))
+    releases = addons.rendered(renderer, held.id)
+    record = Record(
+        plan.cluster, groups, CredentialRef(held.id, held.user_id), row.columns, releases
+    )
     authorities = dict.fromkeys(("ca", "etcd", "proxy"), KeyPair(MASK, MASK))
     secrets = [credential.secret(renderer, held), *cluster.authorities(renderer, authorities)]
     masked = [{**secret, "data": dict.fromkeys(secret["data"], MASK)} for secret in secrets]

@@ -71,7 +71,7 @@ def edit(uuid: str, changes: Mapping[str, Any], view: View, facts: Facts) -> Com
         group = _resolved(view, before, new, _resolver(view, facts), facts)
         node_templates.check_quota(view, [group], facts.catalog())
         placements.check_cluster(stored.with_group(group).workers)
-        stored = switches.applied(view, old, new, facts.catalog())
+        stored = switches.applied(view, old, new, facts)
     if changes.keys() & BOUNDS:
         asked_at = record.stamp(view.now, group.limits.asked_at)
         group = dataclasses.replace(group, limits=bounds.limits_of(new, asked_at))
@@ -146,7 +146,7 @@ def _resolved(
     agreement.check_columns(view, [before])
     reading.read({k: v for k, v in new.labels.items() if old.labels.get(k) != v}, view.settings)
     was = in_force.of(before, old)
-    had = inheritance.of_group(before, was, resolver.cluster_row.labels)
+    had = dict(before.own_labels)
     own = inheritance.edited(had, old.labels, new.labels)
     actual = dataclasses.replace(new, image_id=was.image_id)
     machine = (before.node.image, before.node.flavor)

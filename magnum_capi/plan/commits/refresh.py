@@ -12,7 +12,7 @@ from magnum_capi.manifests.render import annotated
 from magnum_capi.objects import changes
 from magnum_capi.objects.changes import Field
 from magnum_capi.objects.raw import dig, stamp_of
-from magnum_capi.plan import allow_list
+from magnum_capi.plan import allow_list, operation
 from magnum_capi.plan.actions import Action, Patch, Ref, SaveRecord, SwapCredential
 from magnum_capi.plan.commits import Commit, upgrade
 from magnum_capi.plan.view import View
@@ -20,7 +20,7 @@ from magnum_capi.spec import annotations, in_force, labels, record
 from magnum_capi.spec.addons import refresh
 from magnum_capi.spec.addons.refresh import ALLOW_LIST, CA_BUNDLE, Overrides
 from magnum_capi.spec.model import About
-from magnum_capi.spec.record import Record, Releases, Trial
+from magnum_capi.spec.record import Kind, Record, Releases, Trial
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,9 +72,8 @@ def resolved(view: View, overrides: Overrides, trust: Trust) -> Refresh:
         )
         cluster = dataclasses.replace(cluster, metadata_block=block)
         cluster = cluster.without_notices(About.OPEN_METADATA)
-    after = dataclasses.replace(
-        before, cluster=cluster, next_releases=releases, bundle_at=bundle_at
-    )
+    after = dataclasses.replace(before, cluster=cluster, bundle_at=bundle_at)
+    after = operation.begun(after, Kind.REFRESH, "", releases)
     # The Secret comes before the record, or pods would restart into the old.
     swap = (SwapCredential(secret),) if secret else ()
     return Refresh(tuple(lags), (*notes, *kept), after, (*access.writes, *swap))
@@ -91,8 +90,8 @@ def of_allow_list(view: View) -> Refresh:
     return Refresh((Lag(ALLOW_LIST, summary),), (), view.record, (Patch(Ref.to(found), (edit,)),))
 
 
-def chart_versions(releases: Releases | None) -> dict[str, str]:
-    found = addon_manifests.thawed(releases, "") if releases else []
+def chart_versions(releases: Releases) -> dict[str, str]:
+    found = addon_manifests.thawed(releases, "")
     return {obj["metadata"]["name"]: _version(obj) for obj in found}
 
 
@@ -101,8 +100,7 @@ def _version(release: Object) -> str:
 
 
 def _of_releases(stored: Record, wanted: Releases) -> list[Lag]:
-    running = stored.next_releases or stored.releases
-    assert running
+    running = stored.all_releases[-1]
     old, new = (
         {obj["metadata"]["name"]: obj for obj in addon_manifests.thawed(each, "")}
         for each in (running, dataclasses.replace(wanted, asked_at=running.asked_at))

@@ -88,11 +88,12 @@ def _from_nothing(view: View, evidence: Evidence) -> Record:
         inherited=copy.inherited,
         releases=Releases(()),
         made=True,
+        lacks=(*copy.lacks, "operation"),
     )
 
 
 def _with_copy(record: Record, copy: Copy) -> Record:
-    record = record.with_group(copy.group)
+    record = dataclasses.replace(record.with_group(copy.group), lacks=(*record.lacks, *copy.lacks))
     if not copy.cluster:
         return record
     values = {addon.name: addon.operator_values for addon in record.cluster.addons}
@@ -101,21 +102,22 @@ def _with_copy(record: Record, copy: Copy) -> Record:
         for addon in copy.cluster.addons
     )
     cluster = dataclasses.replace(copy.cluster, addons=addons)
+    if cluster.version != record.cluster.version:
+        record = dataclasses.replace(record, last_operation=None)  # A later one has overtaken it.
     return dataclasses.replace(
         record, cluster=cluster, columns=copy.columns, inherited=copy.inherited
     )
 
 
 def _with_releases(view: View, record: Record, evidence: Evidence) -> Record:
-    assert record.releases
     wanted = {addon.name for addon in record.cluster.addons}
     missing = tuple(each for each in record.releases.manifests if each.name in wanted)
     running = migration.running_releases(
         evidence.releases, Releases(missing, record.releases.asked_at)
     )
-    later = record.next_releases
-    still_to_come = later if later and later.asked_at > running.asked_at else None
-    return dataclasses.replace(record, releases=running, next_releases=still_to_come)
+    if record.operation and record.all_releases[-1].asked_at <= running.asked_at:
+        record = record.with_operation(releases=None)
+    return dataclasses.replace(record, releases=running)
 
 
 def _holding(group: GroupSpec, scalable: Scalable, now: float) -> GroupSpec:

@@ -7,14 +7,14 @@ from magnum_capi.errors import InvalidInput
 from magnum_capi.manifests import addons as addon_manifests
 from magnum_capi.manifests.render import Renderer
 from magnum_capi.objects.observed import Machine
-from magnum_capi.plan import agreement, commits, outbox
+from magnum_capi.plan import agreement, commits, operation, outbox
 from magnum_capi.plan.actions import SaveRecord
 from magnum_capi.plan.commits import Commit, Facts, node_templates
 from magnum_capi.plan.view import View
 from magnum_capi.spec import cluster_api, fields, placements, record
 from magnum_capi.spec.cluster import Resolved
 from magnum_capi.spec.model import ClusterSpec, GroupSpec
-from magnum_capi.spec.record import Manifest, Record, Releases
+from magnum_capi.spec.record import Kind, Manifest, Record, Releases
 from magnum_capi.spec.upgrade import resolve_group_upgrade, resolve_upgrade
 
 MAX_BATCH_SIZE = 5000  # the nodes that a Kubernetes cluster can have
@@ -41,7 +41,9 @@ def commit(
         if (version := resolved.cluster.version) != before.cluster.version:
             release = facts.control_plane_release()
             cluster_api.check(release, version, running or [before.cluster.version])
-        stored = dataclasses.replace(before, next_releases=releases(view, resolved.cluster))
+        stored = operation.begun(
+            before, Kind.UPGRADE, facts.user_id, releases(view, resolved.cluster)
+        )
     else:
         image_id, stored = view.group_row(before.control_plane.uuid).image_id, before
         resolved = resolve_group_upgrade(before, view.row, named, image_id, catalog, view.settings)
@@ -83,16 +85,14 @@ def _recorded(
 
 def releases(view: View, cluster: ClusterSpec) -> Releases:
     """Only what the record's add-ons have lost has been turned off: see ``spec/carry_over.py``."""
-    before = view.record
-    earlier = [each for each in (before.releases, before.next_releases) if each]
+    before, earlier = view.record, view.record.all_releases
     renderer = Renderer(cluster, view.settings.template_dir)
     wanted = {m.name: m for m in addon_manifests.rendered(renderer, before.credential.id).manifests}
     for name, old in {m.name: m for each in earlier for m in each.manifests}.items():
         _check_target(old, wanted.get(name, old))
     off = {addon.name for addon in before.cluster.addons}.union(*(each.removed for each in earlier))
     removed = off - wanted.keys()
-    running = before.releases.manifests if before.releases else ()
-    kept = {each.name: each for each in running if each.name not in removed}
+    kept = {each.name: each for each in before.releases.manifests if each.name not in removed}
     asked_at = record.stamp(view.now, *(each.asked_at for each in earlier))
     return Releases(tuple((kept | wanted).values()), asked_at, tuple(sorted(removed)))
 

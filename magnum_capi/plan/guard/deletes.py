@@ -59,8 +59,8 @@ def _asked(view: View, ref: Ref, found: Observed | None) -> Objection | None:
     if group := found.group if found else ref.group:
         return unless(view.group_is_deleted(group), Objection.GROUP_DELETE)
     if isinstance(found, Release):
-        known = filter(None, (view.record.releases, view.record.next_releases))
-        off = any(found.name in r.removed and r.asked_at > found.asked_at for r in known)
+        known = view.record.releases
+        off = found.name in known.removed and known.asked_at > found.asked_at
         return unless(off, Objection.UNINSTALL)
     return Objection.CLUSTER_DELETE
 

@@ -7,7 +7,7 @@ import dataclasses
 from collections.abc import Callable
 
 from magnum_capi.objects.observed import Machine, Scalable
-from magnum_capi.plan import credential
+from magnum_capi.plan import credential, migration, operation
 from magnum_capi.plan.actions import SaveRow
 from magnum_capi.plan.guard.objections import Objection, unless
 from magnum_capi.plan.view import View
@@ -58,8 +58,8 @@ def _repeats(view: View, new: Record) -> bool:
     changed = {
         f.name for f in dataclasses.fields(new) if getattr(new, f.name) != getattr(old, f.name)
     }
-    if not old.releases:
-        changed -= _NOT_IN_FORMAT_1
+    if "lacks" in changed:
+        return new == migration.completed(view)
     return all(name in _FIELDS and _FIELDS[name](view, new) for name in changed)
 
 
@@ -79,11 +79,11 @@ def _credentials_are_known(view: View, new: Record) -> bool:
     return retired and new.credential in (old.credential, credential.in_secret(view))
 
 
-def _releases_are_known(view: View, new: Record) -> bool:
-    return bool(new.releases) and (new.releases, new.next_releases) == (
-        view.record.next_releases,
-        None,
-    )
+def _phase_is_over(view: View, new: Record) -> bool:
+    """A stall only reports, and so needs no evidence."""
+    old = view.record
+    allowed = (operation.advanced(view), old.with_operation(stalled=True)) if old.operation else ()
+    return new in allowed
 
 
 def _outbox_is_known(view: View, new: Record) -> bool:
@@ -99,8 +99,6 @@ def _is_no_evidence(view: View, new: Record) -> bool:
     return True
 
 
-# The migration fills these in, from what runs.
-_NOT_IN_FORMAT_1 = {"groups", "columns", "releases", "next_releases"}
 # The fields that a planner may change, and when.
 _FIELDS: dict[str, Callable[[View, Record], bool]] = {
     "groups": _groups_are_known,
@@ -109,11 +107,10 @@ _FIELDS: dict[str, Callable[[View, Record], bool]] = {
     "made": lambda view, new: new.made,
     "credential": _credentials_are_known,
     "retired_credentials": _credentials_are_known,
-    "releases": _releases_are_known,
-    "next_releases": _releases_are_known,
+    "releases": _phase_is_over,
+    "last_operation": _phase_is_over,
     "row_updates": _outbox_is_known,
     "released_addresses": _addresses_are_known,
-    "authorities_end": _is_no_evidence,
     "credential_owners": _is_no_evidence,
     "had_spares": _is_no_evidence,
     "management_cluster": _is_no_evidence,

@@ -1,7 +1,6 @@
 """Which of the optional add-ons a cluster gets. A label turns one off only by saying so."""
 
 import dataclasses
-import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
@@ -38,7 +37,8 @@ def resolve(
     """The cluster with all its add-ons, and with what they need of it."""
     choices = before.cluster.addon_choices if before else ()
     cluster = dataclasses.replace(cluster, addon_choices=choices)
-    return _resolve(cluster, given, cloud, settings, before, _dormant(before, settings))
+    dormant = before.cluster.dormant_labels if before else ()
+    return _resolve(cluster, given, cloud, settings, before, dormant)
 
 
 def edited(
@@ -55,7 +55,7 @@ def edited(
         for switch in SWITCHES
         if switch.replaces_nodes and switch.label in edits
     )
-    dormant = set(_dormant(before, settings)).difference(edits)
+    dormant = set(before.cluster.dormant_labels).difference(edits)
     plain = cluster.without_notices(About.ADDON_LABELS)
     found = _resolve(plain, given, cloud, settings, before, dormant)
     switched = {name for each, names in SWITCHES.items() if each.label in edits for name in names}
@@ -157,14 +157,8 @@ def _said(switch: Switch, given: Labels) -> bool | None:
     return bool(value == switch.word if switch.word else value)
 
 
-def _dormant(before: Record | None, settings: Settings) -> Collection[str]:
-    """The switches that were on while they did nothing. The tenant may have installed their own."""
-    if not before:
-        return ()
-    if before.cluster.dormant_labels is not None:
-        return before.cluster.dormant_labels
-    given = reading.read_leniently(json.loads(before.columns or "{}").get("labels", {}), settings)
-    return [switch.label for switch in SWITCHES if _said(switch, given)]
+def turned_on(given: Labels) -> tuple[str, ...]:
+    return tuple(switch.label for switch in SWITCHES if _said(switch, given))
 
 
 def _lack(switch: Switch, cluster: ClusterSpec, cloud: Services, settings: Settings) -> str | None:

@@ -7,7 +7,7 @@ from magnum_capi.errors import Unavailable
 from magnum_capi.kube.transport import Transport
 from magnum_capi.sandbox.controllers.knobs import PREFIX, Knob
 from magnum_capi.sandbox.controllers.objects import annotations, deleting, labels, name
-from magnum_capi.spec import record
+from magnum_capi.spec import names, record
 from magnum_capi.spec.annotations import MAX_SIZE, MIN_SIZE
 from magnum_capi.spec.labels.values import DOT
 from magnum_capi.spec.names import CLUSTER_NAME_LABEL, RECORD
@@ -154,3 +154,9 @@ def run_for(rig, seconds, step):
         rig.poll("status")
         rig.poll("health")
         rig.wait(step)
+
+
+def last_operation(cluster):
+    stored = cluster.rig.kube.get(kinds.CONFIG_MAP, cluster.names.namespace, names.RECORD)
+    found = record.loads(stored["data"][record.KEY]).last_operation
+    return found and (found.kind, found.phase)

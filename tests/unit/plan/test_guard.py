@@ -13,12 +13,12 @@ from magnum_capi.objects.state import EMPTY, UNREADABLE, Awaited, Removal, Split
 from magnum_capi.plan import actions, edits, guard
 from magnum_capi.plan.actions import Create, Delete, Grounds, Label, Ref, Replace, SaveRow
 from magnum_capi.plan.guard import Objection as No
-from magnum_capi.plan.view import Orphan, Resize, Services
+from magnum_capi.plan.view import Orphan, Resize, Services, Unrecorded
 from magnum_capi.spec import annotations, names, record
 from magnum_capi.spec.annotations import ASKED_AT, BOUNDS_ASKED_AT
 from magnum_capi.spec.bounds import Bounds
 from magnum_capi.spec.model import Limits, PoolSpec
-from magnum_capi.spec.record import CredentialRef, RowUpdate
+from magnum_capi.spec.record import CredentialRef, Phase, RowUpdate
 from tests.support.views import FIXED, MASTER, NOW, WORKER, settled
 
 BASE = settled()
@@ -527,8 +527,8 @@ CASES = {
         {
             No.RECORD_IS_BEHIND: [NEWER_RELEASE],
             No.ADDON_CHANGE: [
-                BASE.object(kinds.HELM_RELEASE, "calico", asked_at=5).record(
-                    next_releases=releases(asked_at=5)
+                BASE.object(kinds.HELM_RELEASE, "calico", asked_at=5).during(
+                    Phase.CONTROL_PLANE, releases=releases(asked_at=5)
                 )
             ],
         },
@@ -748,19 +748,21 @@ CASES = {
     ),
 }
 
+UPGRADING = BASE.during(Phase.CONTROL_PLANE, releases=turned_off(5).view.record.releases)
 # What only a request's commit may write, and the views in which a planner may repeat it.
 EVIDENCE = {
     "the cluster's delete": (saving(BASE.record(deleting=True)), [DELETING]),
     "a group's delete": (saving(BASE.group(FIXED, deleting=True)), [GROUP_GOES]),
     "a deleted group": (saving(BASE.record(deleted_groups=(BASE.uuid(FIXED),))), [GROUP_GOES]),
     "a group less": (saving(BASE.without_group(FIXED)), [GROUP_GOES]),
-    "a group's stamp": (saving(EDITED), [BASE.record(releases=None).record(next_releases=None)]),
+    "a group's stamp": (saving(EDITED), []),
     "lower bounds": (saving(LOWERED), []),
     "higher bounds": (saving(RAISED), []),
-    "an add-on that is off": (
-        saving(turned_off(5)),
-        [BASE.record(next_releases=turned_off(5).view.record.releases)],
-    ),
+    "an add-on that is off": (saving(turned_off(5)), []),
+    "an operation": (saving(BASE.during(Phase.CONTROL_PLANE)), []),
+    "its next phase": (saving(turned_off(5).during(Phase.ADDONS)), [UPGRADING]),
+    "its stall": (saving(BASE.during(Phase.ADDONS, stalled=True)), [BASE.during(Phase.ADDONS)]),
+    "a record that lacks something": (saving(BASE.record(lacks=("releases",))), []),
     "that nothing has run": (saving(BASE.record(made=False)), []),
     "another version": (saving(with_cluster(version="v1.35.0")), []),
     "a credential": (saving(BASE.record(credential=NEW)), [ROTATED]),
@@ -803,7 +805,18 @@ CASES |= {
             saving(BASE.record(released_addresses=("a/b",))),
             BASE.probed(services=Services(())),
         ),
-        ("no add-ons", saving(BASE.record(releases=None)), BASE),
+        (
+            "a phase that has not come",
+            saving(turned_off(5).during(Phase.ADDONS)),
+            UPGRADING.machine(MASTER, version="v1.30.0"),
+        ),
+        ("the phase after the next", saving(turned_off(5).during(Phase.WORKERS)), UPGRADING),
+        ("an earlier phase", saving(BASE.during(Phase.ADDONS)), BASE.during(Phase.WORKERS)),
+        (
+            "a stamp with a migration",
+            saving(EDITED),
+            BASE.record(lacks=("operation",)).probed(unrecorded=Unrecorded((), 0, None, {})),
+        ),
         ("a forget", SaveRow(OWN.uuid, {"stack_id": f"{OWN.cluster}:forgotten"}), DELETING),
         (
             "other bounds than the outbox",

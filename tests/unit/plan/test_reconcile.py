@@ -12,7 +12,7 @@ from magnum_capi.spec import names
 from magnum_capi.spec.annotations import ASKED_AT, REVISION
 from magnum_capi.spec.features import BY_RESOURCE_SET
 from magnum_capi.spec.model import Limits, PoolSpec
-from magnum_capi.spec.record import CredentialRef, RowUpdate
+from magnum_capi.spec.record import CredentialRef, Phase, RowUpdate
 from magnum_capi.status.findings import CLUSTER, CREDENTIAL
 from tests.support.views import FIXED, LONG_AGO, MASTER, NOW, WORKER, at, settled, told
 
@@ -117,8 +117,7 @@ RECORD_FIRST = {
         ),
         ["Confirm record", "SaveRecord"],
     ),
-    "format 1": (BASE.record(releases=None), ["Need RELEASES"]),
-    "format 1, read": (BASE.record(releases=None).probed(releases=()), ["SaveRecord"]),
+    "format 1": (BASE.record(lacks=("releases",)), ["Need UNRECORDED"]),
 }
 GROUP = {
     "asked to roll": (
@@ -199,13 +198,22 @@ ADDONS = {
     "deleted": (BASE.without(name="calico"), ["Create calico"]),
     "edited": (BASE.object(kinds.HELM_RELEASE, "calico", fingerprint="x"), ["Replace calico"]),
     "too early": (BASE.without(name="calico").cluster(initialized=False), []),
+    "the old ones are not written as their phase ends": (
+        BASE.without(name="cinder-csi").during(Phase.CONTROL_PLANE, releases=NEXT),
+        ["SaveRecord"],
+    ),
     "upgraded": (
-        BASE.record(next_releases=NEXT),
-        ["SaveRecord", "Replace calico", "Replace cloud-controller", "Delete cinder-csi"],
+        BASE.record(releases=NEXT).during(Phase.ADDONS),
+        [
+            "Replace calico",
+            "Replace cloud-controller",
+            "Delete cinder-csi",
+            "Fault addon/metrics-server",
+        ],
     ),
     "control plane behind": (
-        BASE.record(
-            next_releases=NEXT, cluster=dataclasses.replace(RECORD.cluster, version="v1.34.9")
+        BASE.record(cluster=dataclasses.replace(RECORD.cluster, version="v1.34.9")).during(
+            Phase.CONTROL_PLANE, releases=NEXT
         ),
         [],
     ),

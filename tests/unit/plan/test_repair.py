@@ -6,8 +6,6 @@ from magnum_capi import kinds
 from magnum_capi.plan import health, reconcile
 from magnum_capi.plan.commits import repair
 from magnum_capi.spec import record
-from magnum_capi.spec.annotations import ASKED_AT, MAX_SIZE
-from magnum_capi.spec.model import Limits
 from tests.support.views import FIXED, WORKER, settled, told
 
 BASE = settled()
@@ -65,21 +63,6 @@ def test_a_template_that_magnum_has_lost_is_not_named():
         case.view, dataclasses.replace(EVIDENCE, templates=frozenset({"older"}))
     )
     assert list(repair.rows_of(case.but(stored=mended).view)) == []
-
-
-@pytest.mark.parametrize(
-    ("marks", "row", "limits"),
-    [
-        ({}, {"max_node_count": 2}, Limits(1, 5)),
-        ({MAX_SIZE: "many"}, {"max_node_count": 4}, Limits(1, 4)),
-    ],
-)
-def test_format_1_takes_its_bounds_from_the_object_where_that_has_any(marks, row, limits):
-    case = BASE.group(WORKER, columns="", limits=Limits()).record(releases=None).probed(releases=())
-    [saved] = reconcile.plan(
-        case.scalable(WORKER, {ASKED_AT: None, **marks}).row(WORKER, **row).view
-    ).actions
-    assert saved.record.group(BASE.uuid(WORKER)).limits == limits
 
 
 @pytest.mark.parametrize(
