@@ -53,9 +53,7 @@ def _make(context: Any, magnum_cluster: Any) -> None:
         view = _commit(context, magnum_cluster, view, found)
     except DriverError as error:
         with loop.left_to_polls(uuid):
-            common.commit(
-                context, uuid, partial(decide.failure, error.tenant_text), observe.rows_alone
-            )
+            common.commit(context, uuid, partial(decide.failure, error), observe.rows_alone)
         raise
     with loop.left_to_polls(uuid):
         loop.converge(context, observe.of(uuid, view.objects), reconcile.of_creation)

@@ -5,6 +5,7 @@ import functools
 from datetime import UTC, datetime
 
 from magnum_capi import kinds
+from magnum_capi.cli import example
 from magnum_capi.manifests import addons, autoscaler, autoscaler_pod, cluster, credential
 from magnum_capi.manifests import group as group_manifests
 from magnum_capi.manifests.render import Renderer, annotated, stamped
@@ -13,6 +14,7 @@ from magnum_capi.objects import state
 from magnum_capi.objects.decode import decode
 from magnum_capi.objects.observed import Machine, Scalable, Snapshot
 from magnum_capi.plan import actions
+from magnum_capi.plan.commits import Facts
 from magnum_capi.plan.view import Probes, View
 from magnum_capi.spec import annotations, bounds, names
 from magnum_capi.spec.catalog import Credential
@@ -23,6 +25,17 @@ NOW = 1_800_000_000
 LONG_AGO = NOW - 86400
 MASTER, WORKER, FIXED = "default-master", "default-worker", "fixed"
 AUTOSCALED = {"auto_scaling_enabled": "true", "min_node_count": "1", "max_node_count": "5"}
+FACTS = Facts(
+    user_id="asker",
+    project_id=example.rows({}, 1)[0].project_id,
+    catalog=lambda: planning.CATALOG,
+    template=lambda uuid: example.TEMPLATE,
+    control_plane_release=lambda: None,
+    credential_works=lambda: True,
+    project_takes_logins=lambda: True,
+    authority_key_bits=2048,
+    magnum_label_defaults={},
+)
 
 
 def at(seconds):

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Mapping
 
+from magnum_capi.errors import DriverError
 from magnum_capi.manifests import addons as addon_manifests
 from magnum_capi.manifests import cluster as manifests
 from magnum_capi.manifests import credential as credential_manifests
@@ -80,5 +81,5 @@ def commit(
     )
 
 
-def failure(reason: str, view: View, _: Facts) -> Commit:
-    return () if view.deleting else row_status.failure(view, reason)
+def failure(error: DriverError, view: View, _: Facts) -> Commit:
+    return () if view.deleting else row_status.failure(view, error.tenant_text, error.code)
