@@ -10,9 +10,6 @@ from magnum_capi.spec import annotations, names, record
 from magnum_capi.spec.catalog import KeyPair
 from magnum_capi.spec.record import Record
 
-# A ConfigMap holds 1 MiB.
-RECORD_LIMIT = 1_000_000
-
 
 def namespace(renderer: Renderer, owner: str | None = None) -> Object:
     return renderer.object(
@@ -22,7 +19,7 @@ def namespace(renderer: Renderer, owner: str | None = None) -> Object:
 
 def stored_record(renderer: BareRenderer, content: Record) -> Object:
     text = record.dumps(content)
-    if len(text) > RECORD_LIMIT:
+    if len(text) > record.LIMIT:
         raise InvalidInput(
             "The cluster's settings would exceed 1 MB. Use fewer groups, node labels or taints."
         )

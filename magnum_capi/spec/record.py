@@ -18,6 +18,7 @@ from magnum_capi.spec.model import ClusterSpec, GroupSpec, Pairs
 
 FORMAT = 3
 KEY = "record.json"
+LIMIT = 1_000_000  # of its text, since a ConfigMap holds 1 MiB
 # More than a cluster can have at once. Objects of a group that is long gone do not turn up again.
 DELETED_GROUPS_KEPT = 256
 
@@ -206,7 +207,9 @@ def stamp(now: float, *earlier: int) -> int:
 
 
 def dumps(record: Record) -> str:
-    return _dumps(record)
+    """An operation holds the operator's values a third time, for which only packing makes room."""
+    text = _dumps(record)
+    return json.dumps({"format": FORMAT, "packed": _pack(text)}) if len(text) > LIMIT else text
 
 
 def loads(text: str) -> Record:
@@ -220,14 +223,15 @@ def dump_copy(record: Record, group: GroupSpec) -> str:
         addons = tuple(dataclasses.replace(a, operator_values="{}") for a in record.cluster.addons)
         cluster = dataclasses.replace(record.cluster, addons=addons)
         copy = Copy(group, cluster, record.columns, record.inherited)
-    return base64.b64encode(zlib.compress(_dumps(copy).encode())).decode()
+    return _pack(_dumps(copy))
 
 
 def load_copy(packed: str) -> Copy:
-    try:
-        return _loads(zlib.decompress(base64.b64decode(packed)).decode(), Copy)
-    except (ValueError, zlib.error) as error:
-        raise _damaged(error) from error
+    return _loads(json.dumps({"format": FORMAT, "packed": packed}), Copy)
+
+
+def _pack(text: str) -> str:
+    return base64.b64encode(zlib.compress(text.encode())).decode()
 
 
 def _dumps(value: Record | Copy) -> str:
@@ -237,13 +241,15 @@ def _dumps(value: Record | Copy) -> str:
 def _loads(text: str, shape: type[T]) -> T:
     try:
         data = json.loads(text)
+        if "packed" in data:
+            data = json.loads(zlib.decompress(base64.b64decode(data["packed"])))
         found = data.pop("format")
         if found > FORMAT:
             raise _newer(f"has format {found}, and this conductor reads up to format {FORMAT}")
         if found < FORMAT:
             old_formats.upgrade(data, found)
         value = msgspec.convert(data, shape)
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError, zlib.error) as error:
         raise _damaged(error) from error
     # msgspec passes over them, and the next save would drop them.
     whole = msgspec.json.encode(value) == msgspec.json.encode(data)

@@ -1,6 +1,9 @@
 """What each request commits, in which order, and what it refuses before any write."""
 
 import dataclasses
+import json
+import random
+import string
 from functools import partial
 
 import pytest
@@ -8,6 +11,7 @@ import pytest
 from magnum_capi import kinds
 from magnum_capi.cli import example
 from magnum_capi.errors import DriverError
+from magnum_capi.manifests import cluster as manifests
 from magnum_capi.plan import commits, guard, reconcile
 from magnum_capi.plan.actions import SaveRecord
 from magnum_capi.plan.commits import create, delete, groups, refresh, repair, rotate, upgrade
@@ -250,6 +254,30 @@ def test_a_new_credential_is_newer_than_both_stores_whatever_the_clock_says():
     assert rotate.swap(case.view, HELD).secret["metadata"]["annotations"][ASKED_AT] == str(
         ahead + 1
     )
+
+
+NOISE = random.Random(0)
+# As much as addons_file takes: what compresses least, and what needs the most escapes.
+BULK = {
+    "noise": lambda: {"bulk": "".join(NOISE.choices(string.printable[:94], k=250_000))},
+    "quotes": lambda: {"bulk": '"' * 131_000},
+    "keys": lambda: {f"{n:x}": "" for n in range(21_000)},
+}
+
+
+@pytest.mark.parametrize("kind", BULK)
+def test_the_most_values_that_a_create_takes_can_be_upgraded(kind, tmp_path):
+    def offering(case, title):
+        (path := tmp_path / title).write_text(json.dumps({"calico": {"values": BULK[kind]()}}))
+        return case.but(settings=dataclasses.replace(case.view.settings, addons_file=str(path)))
+
+    created = recorded(creating, offering(NEW, "old"))
+    running = BASE.record(cluster=created.cluster, releases=created.releases)
+    upgraded = recorded(upgrading(), offering(running, "new"))
+    assert len(upgraded.all_releases) == 2
+    for each in (created, upgraded):
+        [text] = manifests.stored_record(BASE.view.renderer, each)["data"].values()
+        assert (len(text) < 2**20, record.loads(text) == each) == (True, True)
 
 
 OUTBOX = (RowUpdate(BASE.uuid(FIXED), '{"image_id": "new"}'),)
