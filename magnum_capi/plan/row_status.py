@@ -28,6 +28,7 @@ from magnum_capi.spec import fields
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.labels.values import duration
 from magnum_capi.spec.model import GroupSpec
+from magnum_capi.spec.record import Kind
 from magnum_capi.status import outcome, progress
 from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import ADDONS, AUTOSCALER, CLUSTER, Subject, group_subject
@@ -70,6 +71,13 @@ def step(view: View, errors: Mapping[Subject, DriverError], clock: Clock) -> Ste
     if late and view.row.failed and status.endswith("_COMPLETE"):
         # Magnum announces the success only of a cluster that it finds in progress.
         status = status.replace("_COMPLETE", "_IN_PROGRESS")
+    if (
+        (running := record.operation)
+        and running.kind is Kind.UPGRADE
+        and status == fields.UPDATE_IN_PROGRESS
+    ):
+        # Magnum names default-worker for an upgrade that names no group, so both mean all.
+        reason = f"Upgrading the whole cluster, now its {running.phase}. {reason or ''}".strip()
     columns = {"status": status, "status_reason": reason}
     if view.cluster and view.cluster.api_address:
         columns["api_address"] = view.cluster.api_address

@@ -67,6 +67,17 @@ def notices(group: GroupSpec, cluster: ClusterSpec, given: Labels) -> list[str]:
     has_nvidia = any(each.gpus and each.gpu_resource.startswith("nvidia.com/") for each in shapes)
     if has_nvidia and (lack := _lack(group, cluster)):
         said.append(f"Pods cannot use its GPUs until {lack}")
+    plain = dict.fromkeys(
+        part.node.flavor.name
+        for part in group.parts
+        if group.scaling.gpus and not part.placement.retired
+        if not part.scaling.gpus or part.scaling.gpu_resource != group.scaling.gpu_resource
+    )
+    if plain:
+        said.append(
+            f"Nodes of its fallback flavor {', '.join(plain)} will have no "
+            f"{group.scaling.gpu_resource}, so pods that need that cannot run on them."
+        )
     unknown = dict.fromkeys(name for each in group.placements for name in each.flavor.other_devices)
     if unknown and group.scaling.enabled and given.get(labels.GPU_COUNT) is None:
         said.append(

@@ -75,6 +75,8 @@ def _occurrences(window: Window, today: date) -> list[tuple[float, float]]:
 
 def _window(match: re.Match[str]) -> Window:
     start, end = _minutes(match["start"]), _minutes(match["end"])
+    if end < start < 13 * 60 and re.fullmatch("[1-9](:..)?", match["end"]):
+        end += 12 * 60  # 9-5 is a working day, and 9-05 ends the next morning.
     if start in (end, _DAY):
         raise ValueError("a window is empty; the whole day is 00:00-24:00")
     zone = _time_zones().get(match["zone"] or "utc")

@@ -99,6 +99,9 @@ def test_a_fallback_flavor_is_marked_only_if_it_has_such_gpus_too():
         NONE,
     ]
     assert "asks for card" in said(cluster)
+    assert f"flavor m1.medium, mi210, card will have no {NVIDIA}" in said(cluster)
+    for labels in ({"fallback_flavors": "t4"}, {"fallback_flavors": "card", "gpu_count": "1"}):
+        assert "will have no" not in said(planned({ALIAS: "a100:2"}, labels))
 
 
 def test_without_the_operator_nodes_are_not_marked_and_the_tenant_is_told():

@@ -21,7 +21,16 @@ from magnum_capi.plan.commits import Commit, Facts, create, node_templates, swit
 from magnum_capi.plan.draft import Draft
 from magnum_capi.plan.group import living, machines, update_node_group_status
 from magnum_capi.plan.view import View
-from magnum_capi.spec import bounds, fields, in_force, inheritance, placements, quota, record
+from magnum_capi.spec import (
+    bounds,
+    fields,
+    in_force,
+    inheritance,
+    labels,
+    placements,
+    quota,
+    record,
+)
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.group import GroupResolver
 from magnum_capi.spec.labels import reading
@@ -62,6 +71,7 @@ def edit(uuid: str, changes: Mapping[str, Any], view: View, facts: Facts) -> Com
     if (old := view.group_row(uuid)).deleting:
         return ()
     before = commits.recorded_group(view, uuid)
+    changes = {**_bounds_by_label(view, old, changes), **changes}
     new = dataclasses.replace(
         bounds.with_limits(old, before.limits), **changes, **fields.UPDATE_BEGUN
     )
@@ -121,6 +131,23 @@ def after_change(uuids: Collection[str], view: View) -> Plan:
 def after_remove(uuid: str, view: View) -> Plan:
     steps = group_teardown.of_group(view, uuid) if commits.is_open(view) else ()
     return reconcile.single(view, *steps)
+
+
+def _bounds_by_label(view: View, row: GroupRow, changes: Mapping[str, Any]) -> dict[str, int]:
+    """These labels set the bounds at creation, so whoever edits one means the bound."""
+    texts = inheritance.edited({}, row.labels, changes.get("labels", row.labels))
+    given = reading.read_leniently(texts, view.settings)
+    low, high = (given.get(each) for each in (labels.MIN_NODES, labels.MAX_NODES))
+    if row.is_control_plane:
+        return {}
+    # Magnum refuses the same of the fields.
+    if not (low or 0) <= row.node_count <= (high or row.node_count):
+        raise InvalidInput(
+            f"Node group {row.name} has {row.node_count} nodes, which labels min_node_count and "
+            "max_node_count must allow. Resize it first."
+        )
+    found = {"min_node_count": low, "max_node_count": high}
+    return {name: value for name, value in found.items() if value is not None}
 
 
 def _resolver(view: View, facts: Facts) -> GroupResolver:

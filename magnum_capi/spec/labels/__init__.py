@@ -45,9 +45,9 @@ section("Autoscaling", Scope.GROUP)
 AUTO_SCALING = add("auto_scaling_enabled", SWITCH, "false",
     "Autoscale each worker group whose minimum is below its maximum.")
 MIN_NODES = add("min_node_count", Count(0, 5000), None,
-    "The minimum at creation. On a cluster, it is the default worker group's.")
+    "Sets the group's minimum. On a cluster, it is the default worker group's.")
 MAX_NODES = add("max_node_count", Count(1, 5000), None,
-    "The maximum at creation. On a cluster, it is the default worker group's.")
+    "Sets the group's maximum. On a cluster, it is the default worker group's.")
 PRIORITY = add("autoscaler_priority", Count(0, 1000), None,
     "Of the groups that fit a pod, the one with the highest priority grows. Unset counts as 0.")
 UTILIZATION = add("autoscaler_scale_down_utilization_threshold", Fraction(0, 1), None,

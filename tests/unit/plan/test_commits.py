@@ -20,9 +20,10 @@ from magnum_capi.spec import labels, names, record
 from magnum_capi.spec.addons.refresh import Overrides
 from magnum_capi.spec.annotations import ASKED_AT
 from magnum_capi.spec.catalog import Credential, KeyPair
+from magnum_capi.spec.model import Limits
 from magnum_capi.spec.record import Kind, Phase, RowUpdate, Trial
 from tests.support import planning
-from tests.support.views import FACTS, FIXED, MASTER, NOW, WORKER, at, settled, told
+from tests.support.views import AUTOSCALED, FACTS, FIXED, MASTER, NOW, WORKER, at, settled, told
 
 BASE = settled()
 RECORD, OWN = BASE.view.record, BASE.view.names
@@ -148,6 +149,16 @@ TABLE = {
     "edit bounds, with no cloud": (edit(WORKER, max_node_count=9), BASE, ["SaveRecord"], NO_CLOUD),
     "edit bounds, crossed": (edit(WORKER, min_node_count=9), BASE, "is above max_node_count"),
     "edit labels": (relabel(FIXED, **APART), BASE, ["MakeServerGroup", "SaveRecord"]),
+    "edit a bound's label, below the count": (
+        relabel(WORKER, max_node_count="1"),
+        BASE,
+        "Resize it first",
+    ),
+    "edit a bound's label, above it": (
+        relabel(WORKER, min_node_count="3"),
+        BASE,
+        "Resize it first",
+    ),
     "edit labels, badly": (relabel(FIXED, max_pods="x"), BASE, "max_pods"),
     "edit, on a restored record": (edit(FIXED, max_node_count=9), BEHIND, "older than what runs"),
     "edit, never made": (edit(FIXED, max_node_count=9), ADDED, "was never made"),
@@ -254,6 +265,27 @@ def test_a_new_credential_is_newer_than_both_stores_whatever_the_clock_says():
     assert rotate.swap(case.view, HELD).secret["metadata"]["annotations"][ASKED_AT] == str(
         ahead + 1
     )
+
+
+@pytest.mark.parametrize(
+    ("decide", "expected"),
+    [
+        (relabel(WORKER, max_node_count="20"), (1, 20)),
+        (relabel(WORKER, min_node_count="0"), (0, 7)),
+        (relabel(WORKER, max_pods="50"), (1, 7)),
+        (edit(WORKER, labels={"auto_scaling_enabled": "true"}), (1, 7)),
+        (edit(WORKER, labels=AUTOSCALED | {"max_node_count": "20"}, max_node_count=9), (1, 9)),
+    ],
+)
+def test_an_edited_label_of_a_bound_sets_that_bound(decide, expected):
+    case = BASE.group(WORKER, limits=Limits(1, 7)).row(WORKER, max_node_count=7)
+    stored = recorded(decide, case)
+    limits, [update] = stored.group(BASE.uuid(WORKER)).limits, stored.row_updates
+    assert (limits.low, limits.high) == expected
+    assert (
+        update.changes.get("min_node_count", 1),
+        update.changes.get("max_node_count", 7),
+    ) == expected
 
 
 NOISE = random.Random(0)

@@ -6,11 +6,12 @@ import pytest
 
 from magnum_capi import kinds
 from magnum_capi.objects.state import Awaited
-from magnum_capi.plan import health, operation, reconcile
+from magnum_capi.plan import health, operation, reconcile, row_status
 from magnum_capi.plan.actions import SaveRecord
 from magnum_capi.spec import names
 from magnum_capi.spec.annotations import ASKED_AT
 from magnum_capi.spec.record import Kind, Phase
+from magnum_capi.status.clock import Clock
 from tests.support.views import FIXED, LONG_AGO, MASTER, NOW, settled, told
 
 BASE = settled()
@@ -150,3 +151,12 @@ def test_health_shows_a_stall_that_no_groups_object_does(stalled):
     view = waiting(5, stalled=stalled).view
     faults = health.assess(view, (), None, credential_is_dead=False).faults
     assert any("has stalled" in fault.text for fault in faults) == stalled
+
+
+@pytest.mark.parametrize("kind", [Kind.UPGRADE, Kind.SWITCH])
+def test_the_reason_says_that_an_upgrade_is_of_the_whole_cluster(kind):
+    case = waiting(5, kind=kind).row(FIXED, status=BUSY).state(FIXED, awaited=Awaited(3, NOW))
+    case = case.scalable(FIXED, desired=3).row(FIXED, node_count=3)
+    reason = row_status.step(case.view, {}, Clock(NOW)).actions[-1].columns["status_reason"]
+    said = reason.startswith("Upgrading the whole cluster, now its add-ons. Node group")
+    assert said == (kind is Kind.UPGRADE)
