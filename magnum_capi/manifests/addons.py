@@ -1,5 +1,6 @@
 """One HelmRelease for each of a cluster's add-ons."""
 
+import dataclasses
 import json
 import re
 from typing import Any
@@ -22,26 +23,65 @@ _UNSAFE_IN_CHART = re.compile("[<\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
 def releases(renderer: Renderer, credential_id: str) -> list[Object]:
-    return [
-        renderer.object(
-            "helm-release",
-            addon.name,
-            component=COMPONENT,
-            release=addon.name,
-            chart=addon.chart,
-            version=addon.version,
-            source=addon.source,
-            source_namespace=addon.source_namespace,
-            workload_namespace=addon.namespace,
-            drift_ignored=_drift_ignored(addon),
-            optional=not addon.awaited,
-            values_from=_values_from(addon),
-            values=merged(
-                _own_values(renderer, addon, credential_id), json.loads(addon.operator_values)
-            ),
-        )
-        for addon in renderer.cluster.addons
-    ]
+    return [_release(renderer, addon, credential_id) for addon in renderer.cluster.addons]
+
+
+def _release(renderer: Renderer, addon: Addon, credential_id: str) -> Object:
+    own, given = _own_values(renderer, addon, credential_id), json.loads(addon.operator_values)
+    obj = renderer.object(
+        "helm-release",
+        addon.name,
+        component=COMPONENT,
+        release=addon.name,
+        chart=addon.chart,
+        version=addon.version,
+        source=addon.source,
+        source_namespace=addon.source_namespace,
+        workload_namespace=addon.namespace,
+        drift_ignored=_drift_ignored(addon),
+        optional=not addon.awaited,
+        values_from=_values_from(addon),
+        values=merged(own, given),
+    )
+    keys = _overridden(own, given)
+    return annotated(obj, {annotations.OVERRIDDEN: json.dumps(keys)}) if keys else obj
+
+
+def as_it_runs(renderer: Renderer, live: Object) -> Addon:
+    """With the operator's values: those that the driver does not set, and those noted as theirs."""
+    name, spec, chart = live["metadata"]["name"], live["spec"], live["spec"]["chart"]["spec"]
+    source = chart["sourceRef"]
+    addon = next((each for each in renderer.cluster.addons if each.name == name), None) or Addon(
+        name, chart["chart"], "", source["name"], source["namespace"], spec["targetNamespace"]
+    )
+    noted = json.loads(live["metadata"].get("annotations", {}).get(annotations.OVERRIDDEN, "{}"))
+    theirs = merged(json.loads(addon.operator_values), noted)
+    values = _operators(spec.get("values", {}), _own_values(renderer, addon, ""), theirs)
+    return dataclasses.replace(
+        addon, version=chart["version"], operator_values=json.dumps(values, sort_keys=True)
+    )
+
+
+def _overridden(own: Any, given: Any) -> Any:
+    """The keys at which the operator's values replace the driver's, each with True."""
+    if not (isinstance(own, dict) and isinstance(given, dict)):
+        return True
+    return {k: found for k in given if k in own and (found := _overridden(own[k], given[k]))}
+
+
+def _operators(live: Object, own: Object, theirs: Any) -> Object:
+    found = {}
+    for key, value in live.items():
+        if isinstance(value, dict) and isinstance(own.get(key), dict):
+            inner = theirs.get(key)
+            found |= (
+                {key: v}
+                if (v := _operators(value, own[key], inner if isinstance(inner, dict) else {}))
+                else {}
+            )
+        elif key in theirs or key not in (*own, annotations.BUNDLE_AT):
+            found[key] = value
+    return found
 
 
 def frozen(obj: Object) -> Manifest:

@@ -14,6 +14,8 @@ RECORD_COPY = "magnum.openstack.org/record-copy"
 OWNER = "magnum.openstack.org/owner"
 # On a group's object: see ``objects/state.py``.
 STATE = "magnum.openstack.org/state"
+# On an add-on's release: the keys at which the operator's values replace the driver's.
+OVERRIDDEN = "magnum.openstack.org/overridden-values"
 # On the cloud Secret, as <credential ID>/<user ID>.
 CREDENTIAL = "magnum.openstack.org/credential"
 # On the pods of the add-ons that use the credential.

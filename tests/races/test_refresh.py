@@ -191,6 +191,33 @@ def test_a_notice_goes_once_a_refresh_has_mended_its_cause(operator):
     assert (cluster.row["status"], cluster.row["status_reason"]) == ("UPDATE_COMPLETE", None)
 
 
+@pytest.mark.parametrize("lost", [True, False], ids=["lost", "restored"])
+def test_a_repair_keeps_the_values_that_the_file_no_longer_has(rig, operator, tmp_path, lost):
+    cluster, backup = operator.start(*CREATED), rig.backups.take()
+    values = {"podAnnotations": {"site": "a"}, "logVerbosityLevel": 5, "secret": {"name": "own"}}
+    agent = OWN["agent"] | {"values": {"a": {"b": 1}}}
+    operator.offer({"cloud-controller": {"values": values}, "agent": agent})
+    (bundle := tmp_path / "ca.pem").write_text(
+        "-----BEGIN CERTIFICATE-----\nA\n-----END CERTIFICATE-----"
+    )
+    rig.configure(cloud_ca_file=bundle)
+    operator.refresh()
+    addons = set(observe.everything(cluster.uuid).record.cluster.addons)
+    if lost:
+        rig.kube.delete(rig.kube.get(kinds.CONFIG_MAP, cluster.names.namespace, names.RECORD))
+    else:
+        rig.backups.restore(backup, Store.RECORD)
+    operator.offer(OWN)
+    done(cluster.repair())
+    assert set(observe.everything(cluster.uuid).record.cluster.addons) == addons
+    before = releases(cluster)
+    done(cluster.upgrade(VERSIONS[1]))
+    now = releases(cluster)
+    assert now["agent"] == before["agent"]
+    assert now["cloud-controller"]["values"]["secret"]["name"] == "own"
+    assert now["cloud-controller"]["chart"] != before["cloud-controller"]["chart"]
+
+
 def test_a_restored_record_takes_no_refresh_back(operator):
     cluster = operator.start(*CREATED)
     moment = operator.rig.backups.take()

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 from magnum_capi.errors import InvalidInput
 from magnum_capi.kinds import Object
+from magnum_capi.manifests import addons as addon_manifests
+from magnum_capi.manifests.render import Renderer
 from magnum_capi.objects import size
 from magnum_capi.objects.observed import Machine, Scalable
 from magnum_capi.plan import agreement, commits, count, credential, guard, migration, writes
@@ -117,6 +119,13 @@ def _with_releases(view: View, record: Record, evidence: Evidence) -> Record:
     )
     if record.operation and record.all_releases[-1].asked_at <= running.asked_at:
         record = record.with_operation(releases=None)
+    if len(record.all_releases) == 1:
+        # No copy holds the operator's values, or what a refresh has brought.
+        renderer = Renderer(record.cluster, view.settings.template_dir)
+        live = (addon_manifests.as_it_runs(renderer, obj) for obj in evidence.releases)
+        addons = {each.name: each for each in (*record.cluster.addons, *live)}
+        cluster = dataclasses.replace(record.cluster, addons=tuple(addons.values()))
+        record = dataclasses.replace(record, cluster=cluster)
     return dataclasses.replace(record, releases=running)
 
 
