@@ -3,6 +3,7 @@
 import re
 import secrets
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 from keystoneauth1.access import AccessInfo
@@ -62,8 +63,10 @@ def revoke(context: RequestContext, user_id: str, credential_id: str) -> None:
     _revoke(Client(logins.of(context)), user_id, [credential_id])
 
 
-def sweep(context: RequestContext, user_id: str, prefix: str) -> None:
-    """Revoke each of the user's credentials whose name has the prefix."""
+def sweep(
+    context: RequestContext, user_id: str, prefix: str, chosen: Callable[[Record], bool] = bool
+) -> None:
+    """Revoke each of the user's credentials whose name has the prefix, and that is ``chosen``."""
     client = Client(logins.of(context))
     try:
         held = client.list(KEYSTONE, _path(user_id), "application_credentials", expect={403, 404})
@@ -71,7 +74,8 @@ def sweep(context: RequestContext, user_id: str, prefix: str) -> None:
         if answer.status == 404:
             return  # a deleted user's credentials went with the user
         raise _remains(f"named {prefix}*", user_id, answer) from None
-    _revoke(client, user_id, [each["id"] for each in held if each["name"].startswith(prefix)])
+    own = (each for each in held if each["name"].startswith(prefix))
+    _revoke(client, user_id, [each["id"] for each in own if chosen(each)])
 
 
 def ca_bundle() -> str | None:

@@ -1,5 +1,6 @@
 """Applies a plan's calls to the cloud. What cannot be cleaned up for good holds up no delete."""
 
+import contextlib
 import dataclasses
 from typing import Any
 
@@ -22,6 +23,7 @@ def apply(context: Any, view: View, call: actions.CloudCall) -> View:
         case actions.Revoke():
             for each in call.credentials:
                 credentials.revoke(context, each.user_id, each.id)
+            _revoke_spares(context, view)
         case actions.RevokeUnused():
             credentials.revoke(context, call.credential.user_id, call.credential.id)
         case actions.DiscardAuthorities():
@@ -66,6 +68,22 @@ def _revoke_all(context: Any, view: View, call: actions.RevokeAll) -> None:
             if view.orphan:
                 raise  # The operator is there to hear it.
             LOG.error("Cluster %s: %s", view.row.uuid, error.operator_text)
+
+
+def _revoke_spares(context: Any, view: View) -> None:
+    """Those of rotations that died or lost. Each was made to replace a Secret that has changed
+    since, so its write would fail. A rotation that has read the present Secret keeps its own."""
+    held, own = view.record.credential, view.names
+    present = own.successor_prefix(held.asked_at)
+
+    def is_spare(each: dict[str, Any]) -> bool:
+        # The names of a create's and of earlier releases' hold no stamp, and are shorter.
+        older = len(each["name"]) < len(present) or each["name"] < present
+        return bool(older and each["id"] != held.id)
+
+    for owner in view.record.credential_owners:
+        with contextlib.suppress(Misconfigured):  # The delete tries again, and says so.
+            credentials.sweep(context, owner, own.cloud_prefix, is_spare)
 
 
 def _sweep_load_balancers(view: View) -> View:

@@ -27,7 +27,8 @@ def rotate(context: Any, uuid: str) -> None:
 
 def _swap(context: Any, view: View) -> None:
     view, _ = loop.converge(context, view, reconcile.of_rotation)
-    new = credentials.create(context, view.names.cloud_prefix, probes.region(view))
+    prefix = view.names.successor_prefix(decide.replaced(view))
+    new = credentials.create(context, prefix, probes.region(view))
     take_back = RevokeUnused(CredentialRef(new.id, new.user_id))
     try:
         credentials.verify(new)

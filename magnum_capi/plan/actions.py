@@ -172,6 +172,8 @@ class MakeServerGroup:
 
 @dataclass(frozen=True, slots=True)
 class Revoke:
+    """These, and any spare that was made to replace an earlier one than the record's."""
+
     credentials: tuple[CredentialRef, ...]
 
 

@@ -98,5 +98,9 @@ class Location:
             re.fullmatch(rf"({self.namespace}|{self.cluster}(-.*)?|{machine})(\..*)?", name)
         )
 
+    def successor_prefix(self, stamp: int) -> str:
+        """Of a credential that is made to replace the one with this stamp."""
+        return f"{self.cloud_prefix}{stamp:016x}"
+
     def server_group(self, group_uuid: str, policy: str) -> str:
         return f"{self.cloud_prefix}{group_uuid}-{policy}"

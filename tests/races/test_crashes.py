@@ -5,7 +5,8 @@ from magnum import objects
 
 from magnum_capi import conf, kinds
 from magnum_capi.sandbox.controllers.objects import name
-from tests.support.rig.cluster import COLLEAGUE, MASTER, VERSIONS, WORKER
+from tests.support.rig.cluster import COLLEAGUE, MASTER, OWNER, VERSIONS, WORKER
+from tests.support.rig.looks import credentials, done
 from tests.support.rig.referee import POLLS
 from tests.support.rig.scenes import AUTOSCALED, CREATED, GROUPS, NOTHING, SERVER_GROUP
 from tests.support.rig.world import LONG_RUN
@@ -128,6 +129,29 @@ def test_polls_finish_or_fail_it_and_a_delete_leaves_nothing(rig, operation):
             rig.settle()
             assert not cluster.remains()
         point += 1 if victim.kind not in POLLS or operation in MOSTLY_POLLS or LONG_RUN else 4
+
+
+def test_the_spare_of_a_rotation_that_died_goes_with_the_next_rotation(rig):
+    cluster = rig.start(*CREATED)
+    rig.crash_after = 2  # The new owner, and then the credential.
+    assert cluster.rotate_credential(COLLEAGUE).finish().crashed
+    rig.settle()
+    assert len(before := credentials(cluster)) == 2
+    done(cluster.rotate_credential(OWNER))
+    assert (len(credentials(cluster)), credentials(cluster) & before) == (1, set())
+
+
+def test_but_not_that_of_one_that_is_under_way(rig):
+    def rotate_twice(cluster):
+        assert not cluster.rotate_credential(OWNER).finish().error
+        return cluster.rotate_credential(COLLEAGUE)
+
+    for rotation in rig.pauses(CREATED, rotate_twice):
+        for _ in range(3):
+            rig.poll("health")
+            rig.step_controllers()
+        done(rotation)
+        assert (len(credentials(rig.cluster)), rig.cluster.row["user_id"]) == (1, COLLEAGUE)
 
 
 def test_a_group_that_was_never_recorded_fails_its_cluster_only_until_the_next_health_poll(rig):

@@ -88,22 +88,3 @@ def test_a_far_deadline_that_events_overtake_piles_nothing_up():
     run(schedule, 1000, asking(schedule, itertools.count(10**6), 0.01), lambda now: "a")
     assert len(schedule._times) < 100
     assert schedule.take(2 * 10**6) == "a"
-
-
-@pytest.mark.parametrize(
-    ("times", "hours"),
-    [
-        ("9-5", (9, 17)),
-        ("8:30-5:30", (8.5, 17.5)),
-        ("09:00-5:00", (9, 17)),
-        ("12-1", (12, 13)),
-        ("1-5", (1, 5)),
-        ("22-6", (22, 30)),
-        ("9-05", (9, 29)),
-        ("09:00-05:00", (9, 29)),
-        ("9-0", (9, 24)),
-    ],
-)
-def test_an_afternoon_may_be_written_as_on_a_clocks_face(times, hours):
-    [window] = Schedule().parse(f"{times} min 3")
-    assert (window.start / 60, window.end / 60) == hours

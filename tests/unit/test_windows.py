@@ -123,3 +123,22 @@ def test_a_window_only_raises_the_minimum_and_only_to_the_maximum(scheduled, low
     own = {"min_node_count": "2", "max_node_count": "4", "auto_scaling_enabled": "true"}
     [group] = plan(own | {"autoscaler_schedule": f"0-24 min {scheduled}"}, 2).record.workers
     assert size.in_force(group, None, at("2027-01-15 12:00Z")).bounds == bounds.Bounds(low, 4)
+
+
+@pytest.mark.parametrize(
+    ("times", "hours"),
+    [
+        ("9-5", (9, 17)),
+        ("8:30-5:30", (8.5, 17.5)),
+        ("09:00-5:00", (9, 17)),
+        ("12-1", (12, 13)),
+        ("1-5", (1, 5)),
+        ("22-6", (22, 30)),
+        ("9-05", (9, 29)),
+        ("09:00-05:00", (9, 29)),
+        ("9-0", (9, 24)),
+    ],
+)
+def test_an_afternoon_may_be_written_as_on_a_clocks_face(times, hours):
+    [window] = schedule.Schedule().parse(f"{times} min 3")
+    assert (window.start / 60, window.end / 60) == hours

@@ -30,9 +30,12 @@ def admission(view: View, facts: Facts) -> Commit:
     )
 
 
+def replaced(view: View) -> int:
+    """The stamp of the credential that a rotation from this view replaces."""
+    recorded = view.record.credential.asked_at if view.has_record else 0
+    return max(recorded, view.secret.asked_at if view.secret else 0)
+
+
 def swap(view: View, new: Credential) -> SwapCredential:
-    earlier = [view.secret.asked_at if view.secret else 0]
-    earlier += [view.record.credential.asked_at] if view.has_record else []
-    return SwapCredential(
-        manifests.secret(view.bare_renderer, new, record.stamp(view.now, *earlier))
-    )
+    stamp = record.stamp(view.now, replaced(view))
+    return SwapCredential(manifests.secret(view.bare_renderer, new, stamp))

@@ -26,6 +26,7 @@ class Losses:
         self.have_run = {kind for kind in _ONCE if referee.cluster.objects(kinds.BY_NAME[kind])}
         self._credentials = list(referee.rig.cloud.credentials)  # the oldest first
         self._makers = {}
+        self._stored, self._spares = set(self._credentials), set()
         # Releases that a test has asked to change in a way that no request shows.
         self.asked_elsewhere = set()
 
@@ -37,6 +38,9 @@ class Losses:
 
     def changed(self, story, change, counts):
         before, after, obj = change.before, change.after, change.obj
+        if after and (held := annotations(after).get(CREDENTIAL, "").partition("/")[0]):
+            self._expect(held not in self._spares, "A credential is stored that went as a spare")
+            self._stored.add(held)
         if obj["kind"] == kinds.HELM_RELEASE.name and name(obj) in self.asked_elsewhere:
             return
         if not before:
@@ -68,6 +72,9 @@ class Losses:
         )
         in_use = annotations(secret or {}).get(CREDENTIAL, "").partition("/")[0]
         successors = self._credentials[self._credentials.index(revoked[1]) + 1 :]
+        if revoked[1] not in self._stored and not self._referee.restored_during(story):
+            self._spares.add(revoked[1])
+            successors = held  # It may be newer than the one that won.
         # No write can guard a call to Keystone against a restore in the very same moment.
         self._expect(
             (in_use in held and in_use in successors) or self._referee.restored_during(story),
