@@ -51,6 +51,10 @@ class Leftovers:
         found = (each for stage in _STAGES for each in self._find(stage))
         return [_title(*each) for each in (*services, *found)]
 
+    def servers(self) -> dict[str, str]:
+        """Their names, by ID."""
+        return {each["id"]: each["name"] for _, each in self._find((_SERVER,))}
+
     def sweep(self, releasing: Collection[str]) -> tuple[str, ...]:
         """Start to delete what can go now, and describe that. Empty means done."""
         left = load_balancers.sweep(*self._own, releasing)

@@ -9,13 +9,14 @@ from typing import TypeVar
 from magnum_capi import conf, kinds
 from magnum_capi.cloud import credential_search
 from magnum_capi.cloud.credential_search import Found
-from magnum_capi.engine import probes
+from magnum_capi.engine import observe, probes
 from magnum_capi.engine.runtime import management
 from magnum_capi.errors import (
     CredentialRejected,
     DriverError,
     InvalidInput,
     Misconfigured,
+    NewerRecord,
     Unavailable,
 )
 from magnum_capi.fleet import inventory
@@ -42,6 +43,13 @@ class Namespace:
     created: str
     state: str
     owner: str
+
+
+@dataclass(frozen=True, slots=True)
+class Server:
+    id: str
+    name: str
+    cluster_uuid: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +84,29 @@ def search(users: Sequence[str], warn: Say) -> Search:
         if each.cluster_uuid not in taken and each.owner in {*own, None}
     ]
     return Search(namespaces, credentials, known)
+
+
+def stray_servers(warn: Say) -> list[Server] | None:
+    """Those of known clusters that have no object, as after a restore from an older backup."""
+
+    def look() -> list[Server]:
+        suspects = {row.uuid: _unmanaged(row.uuid) for row in inventory.own_clusters()}
+        # A server that is newer than the first read of the objects has its own in the second.
+        return [s for uuid, first in suspects.items() if first for s in _unmanaged(uuid) if s in first]
+
+    return _unless_failing("Servers", look, warn)
+
+
+def _unmanaged(uuid: str) -> list[Server]:
+    try:
+        view = observe.everything(uuid)
+    except (observe.ClusterGone, NewerRecord):
+        return []
+    if not view.cluster or view.paused:
+        return []  # Another management cluster may have its Machines.
+    managed = {each.name for each in view.objects}
+    found = probes.leftovers(view).servers().items()
+    return [Server(server, name, uuid) for server, name in found if name not in managed]
 
 
 def chosen(found: Search, named: Sequence[str], warn: Say) -> list[Orphan]:

@@ -1,13 +1,16 @@
 """The operator's delete of a cluster that has no row."""
 
+import itertools
+
 import pytest
 from magnum.common.context import make_admin_context
 
 from magnum_capi import kinds
+from magnum_capi.fleet.orphans import Server, stray_servers
 from magnum_capi.cloud.leftovers import Leftovers
 from magnum_capi.operations.operator import delete_orphan
 from magnum_capi.plan.view import Orphan
-from magnum_capi.sandbox.controllers.objects import deleting
+from magnum_capi.sandbox.controllers.objects import deleting, name
 from tests.support.rig.cluster import OWNER, PROJECT
 from tests.support.rig.looks import credentials, refusal
 from tests.support.rig.scenes import CREATED, GROUPS, NOTHING
@@ -94,3 +97,18 @@ def test_a_cluster_is_no_orphan_at_any_step_of_its_create(rig):
             assert rig.cluster.remains() == made
         assert not create.finish().error
     assert made
+
+
+def test_a_known_clusters_server_without_a_machine_is_listed(rig, monkeypatch):
+    cluster = rig.start(*CREATED)
+
+    def server(title, project=PROJECT, tag=cluster.names.namespace):
+        return {"id": f"id-{title}", "name": title, "tenant_id": project, "tags": [tag]}
+
+    lasting = [server(name(each)) for each in cluster.objects(kinds.MACHINE)]
+    lasting += [server("newer"), server("theirs", project="other"), server("own", tag="web")]
+    passing = (server(f"just-made-{number}") for number in itertools.count())
+    monkeypatch.setattr(rig.cloud, "serve", lambda *request: {"servers": [*lasting, next(passing)]})
+    assert stray_servers(pytest.fail) == [Server("id-newer", "newer", cluster.uuid)]
+    rig.pause()
+    assert stray_servers(pytest.fail) == []

@@ -1,4 +1,4 @@
-"""magnum-capi orphans: namespaces and credentials whose cluster Magnum does not know."""
+"""magnum-capi orphans: namespaces, credentials and servers that nothing manages any more."""
 
 import argparse
 import dataclasses
@@ -8,6 +8,7 @@ from magnum_capi.errors import DriverError, InvalidInput
 from magnum_capi.fleet import orphans
 
 _CURE = "magnum-capi orphans --delete shows all that they have in the cloud, and can delete it."
+_STRAYS = "No Machine has these servers. Drain their nodes, and delete them in Nova."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,8 +38,9 @@ def run(args: argparse.Namespace) -> int:
 
 def _list(args: argparse.Namespace, found: orphans.Search) -> int:
     namespaces, credentials = found.namespaces, found.credentials
+    servers = orphans.stray_servers(output.warn)
     if args.format == "json":
-        output.as_json({"namespaces": namespaces, "credentials": credentials})
+        output.as_json({"namespaces": namespaces, "credentials": credentials, "servers": servers})
     else:
         if namespaces is not None:
             headings = ("NAMESPACE", "CLUSTER UUID", "CLUSTER", "PROJECT", "NODES", "CREATED")
@@ -51,9 +53,12 @@ def _list(args: argparse.Namespace, found: orphans.Search) -> int:
             )
         if namespaces or credentials:
             output.paragraph(_CURE)
-    if namespaces is None or credentials is None:
+        if servers:
+            output.block(("SERVER", "NAME", "CLUSTER UUID"), list(map(dataclasses.astuple, servers)))
+            output.paragraph(_STRAYS)
+    if None in (namespaces, credentials, servers):
         return 1
-    return session.exit_code(args, namespaces or credentials)
+    return session.exit_code(args, namespaces or credentials or servers)
 
 
 def _delete(args: argparse.Namespace, found: orphans.Search) -> int:
