@@ -9,6 +9,7 @@ from magnum_capi.addons.declaration import mirror_path, nearest
 from magnum_capi.addons.table import declaration_of
 from magnum_capi.kinds import Object
 from magnum_capi.manifests.render import Renderer, annotated
+from magnum_capi.objects.raw import dig
 from magnum_capi.spec import annotations, names, versions
 from magnum_capi.spec.addons import merged
 from magnum_capi.spec.model import Addon, HostSpec, StorageSpec
@@ -73,13 +74,11 @@ def _operators(live: Object, own: Object, theirs: Any) -> Object:
     found = {}
     for key, value in live.items():
         if isinstance(value, dict) and isinstance(own.get(key), dict):
-            inner = theirs.get(key)
-            found |= (
-                {key: v}
-                if (v := _operators(value, own[key], inner if isinstance(inner, dict) else {}))
-                else {}
-            )
-        elif key in theirs or key not in (*own, annotations.BUNDLE_AT):
+            if inner := _operators(value, own[key], dig(theirs, key)):
+                found[key] = inner
+        elif key not in (*own, annotations.BUNDLE_AT) or (
+            isinstance(theirs, dict) and key in theirs
+        ):
             found[key] = value
     return found
 

@@ -101,8 +101,11 @@ def is_rolling(view: View, group: GroupSpec) -> bool:
     whole = view.scalable(group)
     if not whole or whole.deleting:
         return False
-    unwritten = any(part.stamp(annotations.ASKED_AT) < group.asked_at for part in whole.parts)
-    return unwritten or bool(whole.state.awaited and whole.state.awaited.rollout)
+    if (awaited := whole.state.awaited) and awaited.rollout:
+        found = progress.progress(view.objects, whole, awaited, shared=view.size(group).shared)
+        if found.state is not progress.State.SETTLED:
+            return True
+    return any(part.stamp(annotations.ASKED_AT) < group.asked_at for part in whole.parts)
 
 
 def has_stalled(view: View, group: GroupSpec) -> bool:

@@ -370,7 +370,7 @@ def test_a_stall_is_a_failure_whatever_faults_the_canary_had_before(rig, operato
     for _ in range(3):
         operator.wait(300)
     assert rig.cluster.row["status"] == "UPDATE_COMPLETE"
-    assert rollouts.run(include_unhealthy=True)[0] == (Stage.FAILED, "The upgrade of node")
+    assert rollouts.run(include_unhealthy=True)[0] == (Stage.FAILED, "Its upgrade has sta")
     assert rollouts.asked == ["subject"]
 
 

@@ -175,13 +175,12 @@ def test_a_record_from_before_an_upgrade(rig):
 def test_a_record_from_any_phase_of_an_upgrade_repeats_nothing(rig):
     cluster, backups = rig.start(*CREATED), {}
     cluster.upgrade(VERSIONS[1]).finish()
-    while (phase := last_operation(cluster)[1]) != "done":
-        backups.setdefault(phase, rig.backups.take())
+    for _ in range(30):
+        backups.setdefault(last_operation(cluster)[1], rig.backups.take())
         rig.wait(5)
         rig.step_controllers(1)
         rig.poll("status")
-    rig.settle()
-    assert list(backups) == ["control plane", "add-ons", "workers"]
+    assert list(backups) == ["control plane", "add-ons", "workers", "done"], "\n".join(rig.log)
     for backup in backups.values():
         before = [
             each["metadata"]["resourceVersion"] for each in cluster.objects(kinds.HELM_RELEASE)

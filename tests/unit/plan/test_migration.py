@@ -17,7 +17,12 @@ from tests.support.views import AUTOSCALED, FIXED, MASTER, NOW, WORKER, proposed
 
 BASE = settled()
 RELEASES = BASE.view.record.releases
-ROLLING = Awaited(2, NOW, rollout=True)
+
+
+def rolling(case, group, **flags):
+    return case.state(group, awaited=Awaited(2, NOW, rollout=True, **flags)).scalable(
+        group, rolling=True
+    )
 
 
 def stored_as(number, case, **fields):
@@ -85,7 +90,7 @@ LATER = {"manifests": [], "asked_at": 5}
 # The view, and the operation's kind, whether it has releases to bring, and whether it has stalled.
 OPERATIONS = {
     "format 1, rolling": (
-        stored_as(1, BASE.state(MASTER, awaited=ROLLING)),
+        stored_as(1, rolling(BASE, MASTER)),
         (Kind.UPGRADE, True, False),
     ),
     "format 1, committed and not begun": (
@@ -96,16 +101,16 @@ OPERATIONS = {
     ),
     "format 1, restored": (stored_as(1, BASE.scalable(MASTER, {REVISION: "other"})), None),
     "format 2, at the control plane": (
-        stored_as(2, BASE.state(MASTER, awaited=ROLLING), next_releases=LATER),
+        stored_as(2, rolling(BASE, MASTER), next_releases=LATER),
         (Kind.UPGRADE, True, False),
     ),
     "format 2, stalled at the workers": (
-        stored_as(2, BASE.state(FIXED, awaited=dataclasses.replace(ROLLING, stalled=True))),
+        stored_as(2, rolling(BASE, FIXED, stalled=True)),
         (Kind.UPGRADE, False, True),
     ),
     "format 2, a refresh": (stored_as(2, BASE, next_releases=LATER), (Kind.REFRESH, True, False)),
     "format 2, an edit": (
-        stored_as(2, BASE.group(FIXED, asked_at=5).state(FIXED, awaited=ROLLING)),
+        stored_as(2, rolling(BASE.group(FIXED, asked_at=5), FIXED)),
         None,
     ),
 }

@@ -19,7 +19,8 @@ NEXT = dataclasses.replace(BASE.view.record.releases, asked_at=5, removed=("cind
 BUSY, FAILED = "UPDATE_IN_PROGRESS", "UPDATE_FAILED"
 FIRST = BASE.during(Phase.CONTROL_PLANE, releases=NEXT)
 UNREADY = BASE.object(kinds.HELM_RELEASE, "calico", ready=False)
-ROLLING = BASE.state(FIXED, awaited=Awaited(2, LONG_AGO, rollout=True))
+ROLLED = BASE.state(FIXED, awaited=Awaited(2, LONG_AGO, rollout=True))
+ROLLING = ROLLED.scalable(FIXED, rolling=True)
 
 # The view, and the next phase or what this one waits for.
 PHASES = {
@@ -42,7 +43,10 @@ PHASES = {
         BASE.without(name="calico").during(Phase.ADDONS, Kind.SWITCH),
         "written its add-ons",
     ),
-    "the workers have rolled": (BASE.during(Phase.WORKERS), Phase.DONE),
+    "the workers have rolled, and their rows are yet to end": (
+        ROLLED.during(Phase.WORKERS),
+        Phase.DONE,
+    ),
     "also after a stall": (BASE.during(Phase.WORKERS, stalled=True), Phase.DONE),
     "one group rolls": (ROLLING.during(Phase.WORKERS), FIXED),
     "one has yet to begin": (BASE.group(FIXED, asked_at=5).during(Phase.WORKERS), FIXED),
