@@ -92,7 +92,9 @@ def stray_servers(warn: Say) -> list[Server] | None:
     def look() -> list[Server]:
         suspects = {row.uuid: _unmanaged(row.uuid) for row in inventory.own_clusters()}
         # A server that is newer than the first read of the objects has its own in the second.
-        return [s for uuid, first in suspects.items() if first for s in _unmanaged(uuid) if s in first]
+        return [
+            s for uuid, first in suspects.items() if first for s in _unmanaged(uuid) if s in first
+        ]
 
     return _unless_failing("Servers", look, warn)
 

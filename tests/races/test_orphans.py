@@ -6,8 +6,8 @@ import pytest
 from magnum.common.context import make_admin_context
 
 from magnum_capi import kinds
-from magnum_capi.fleet.orphans import Server, stray_servers
 from magnum_capi.cloud.leftovers import Leftovers
+from magnum_capi.fleet.orphans import Server, stray_servers
 from magnum_capi.operations.operator import delete_orphan
 from magnum_capi.plan.view import Orphan
 from magnum_capi.sandbox.controllers.objects import deleting, name

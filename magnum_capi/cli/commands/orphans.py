@@ -54,7 +54,9 @@ def _list(args: argparse.Namespace, found: orphans.Search) -> int:
         if namespaces or credentials:
             output.paragraph(_CURE)
         if servers:
-            output.block(("SERVER", "NAME", "CLUSTER UUID"), list(map(dataclasses.astuple, servers)))
+            output.block(
+                ("SERVER", "NAME", "CLUSTER UUID"), list(map(dataclasses.astuple, servers))
+            )
             output.paragraph(_STRAYS)
     if None in (namespaces, credentials, servers):
         return 1

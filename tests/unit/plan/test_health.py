@@ -12,7 +12,7 @@ from magnum_capi.objects.cloud_errors import CloudError
 from magnum_capi.objects.state import Awaited, Hold
 from magnum_capi.plan import health, reconcile
 from magnum_capi.spec import names
-from magnum_capi.spec.record import Trial
+from magnum_capi.spec.record import Phase, Trial
 from magnum_capi.status.autoscaler_report import Reading
 from magnum_capi.status.findings import AUTOSCALER, reported
 from magnum_capi.status.health import RELEASE_GRACE, AddonPods
@@ -155,7 +155,7 @@ STANDINGS = {
         State.FAILED,
     ),
     "the upgrade has stalled": (
-        upgrading(BASE.state(FIXED, awaited=STALL), "nodegroup/fixed"),
+        upgrading(BASE.during(Phase.WORKERS, stalled=True), "nodegroup/fixed"),
         State.FAILED,
     ),
 }
