@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from magnum_capi import conf, kinds
+from magnum_capi import conf, kinds, rows
 from magnum_capi.cloud import credential_search
 from magnum_capi.cloud.credential_search import Found
 from magnum_capi.engine import observe, probes
@@ -90,7 +90,7 @@ def stray_servers(warn: Say) -> list[Server] | None:
     """Those of known clusters that have no object, as after a restore from an older backup."""
 
     def look() -> list[Server]:
-        suspects = {row.uuid: _unmanaged(row.uuid) for row in inventory.own_clusters()}
+        suspects = {row.uuid: _unmanaged(row.uuid) for row in rows.clusters() if not row.foreign}
         # A server that is newer than the first read of the objects has its own in the second.
         return [
             s for uuid, first in suspects.items() if first for s in _unmanaged(uuid) if s in first

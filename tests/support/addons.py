@@ -6,6 +6,7 @@ from magnum_capi.conf import Settings
 from magnum_capi.manifests.addons import releases
 from magnum_capi.manifests.render import Renderer
 from magnum_capi.spec import addons, model
+from magnum_capi.spec.names import Location
 
 UUID = "5d12f6fd-a196-4bf0-ae4c-1f639a523a52"
 NETWORK = model.NetworkSpec(
@@ -20,6 +21,7 @@ def cluster(driver="calico", minor=34, file=None, **changes):
         uuid=UUID,
         name="demo",
         project_id="project",
+        location=Location.usual(UUID),
         version=f"v1.{minor}.2",
         network=dataclasses.replace(NETWORK, driver=driver),
         endpoint=model.EndpointSpec(load_balancer=True, floating_ip=True),
