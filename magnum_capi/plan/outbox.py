@@ -27,7 +27,7 @@ def with_changes(record: Record, old: StatusRow, new: StatusRow) -> Record:
     return dataclasses.replace(record, row_updates=(*record.row_updates, update))
 
 
-def keeping_failure(row: GroupRow, columns: dict[str, Any]) -> dict[str, Any]:
+def _keeping_failure(row: GroupRow, columns: dict[str, Any]) -> dict[str, Any]:
     """After a refusal Magnum puts back a count that nobody asks for. Only the failure marks it.
 
     A delete's status stays too, since it may be all that holds that request.
@@ -49,7 +49,7 @@ def flush(view: View) -> Iterator[Step]:
         if uuid == view.row.uuid:
             saves += writes.save(view.row, **columns)
         elif row := view.groups.get(uuid):
-            saves += writes.save(row, **keeping_failure(row, columns))
+            saves += writes.save(row, **_keeping_failure(row, columns))
     # The rows were read after the record, and may hold what a later record brought.
     done = SaveRecord(dataclasses.replace(record, row_updates=()))
     yield Step(None, (Confirm(RECORD), *saves, done))

@@ -6,17 +6,14 @@ Magnum lets nobody edit a cluster's labels, and an upgrade leaves alone those th
 import dataclasses
 
 from magnum_capi.errors import InvalidInput
-from magnum_capi.manifests import addons as addon_manifests
-from magnum_capi.manifests.render import Renderer
 from magnum_capi.plan import agreement, operation
-from magnum_capi.plan.commits import Facts
+from magnum_capi.plan.commits import Facts, upgrade
 from magnum_capi.plan.view import View
-from magnum_capi.spec import carry_over, in_force, inheritance, record
+from magnum_capi.spec import carry_over, in_force, inheritance
 from magnum_capi.spec.addons import optional_addons
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.labels import reading
-from magnum_capi.spec.model import ClusterSpec
-from magnum_capi.spec.record import Kind, Record, Releases
+from magnum_capi.spec.record import Kind, Record
 
 
 def applied(view: View, old: GroupRow, new: GroupRow, facts: Facts) -> Record:
@@ -43,21 +40,6 @@ def applied(view: View, old: GroupRow, new: GroupRow, facts: Facts) -> Record:
         view.settings,
         before,
     )
+    releases = upgrade.releases(view, cluster, kept={addon.name for addon in before.cluster.addons})
     after = dataclasses.replace(before, cluster=cluster)
-    return operation.begun(after, Kind.SWITCH, facts.user_id, _releases(view, cluster))
-
-
-def _releases(view: View, cluster: ClusterSpec) -> Releases:
-    before, running = view.record, view.record.releases
-    had, wanted = ({addon.name for addon in each.addons} for each in (before.cluster, cluster))
-    added = tuple(addon for addon in cluster.addons if addon.name not in had)
-    renderer = Renderer(dataclasses.replace(cluster, addons=added), view.settings.template_dir)
-    removed = had.union(running.removed) - wanted
-    return Releases(
-        (
-            *(each for each in running.manifests if each.name not in removed),
-            *addon_manifests.rendered(renderer, before.credential.id).manifests,
-        ),
-        record.stamp(view.now, running.asked_at),
-        tuple(sorted(removed)),
-    )
+    return operation.begun(after, Kind.SWITCH, facts.user_id, releases)

@@ -1,6 +1,7 @@
 """Cluster upgrade. One record holds the control plane and every group, so one write commits it."""
 
 import dataclasses
+from collections.abc import Collection
 
 from magnum_capi import kinds
 from magnum_capi.errors import InvalidInput
@@ -83,18 +84,19 @@ def _recorded(
     return outbox.with_changes(stored, view.row, begun_row), changed
 
 
-def releases(view: View, cluster: ClusterSpec) -> Releases:
+def releases(view: View, cluster: ClusterSpec, kept: Collection[str] = ()) -> Releases:
     """Only what the record's add-ons have lost has been turned off: see ``spec/carry_over.py``."""
     before, earlier = view.record, view.record.all_releases
-    renderer = Renderer(cluster, view.settings.template_dir)
+    anew = tuple(addon for addon in cluster.addons if addon.name not in kept)
+    renderer = Renderer(dataclasses.replace(cluster, addons=anew), view.settings.template_dir)
     wanted = {m.name: m for m in addon_manifests.rendered(renderer, before.credential.id).manifests}
     for name, old in {m.name: m for each in earlier for m in each.manifests}.items():
         _check_target(old, wanted.get(name, old))
     off = {addon.name for addon in before.cluster.addons}.union(*(each.removed for each in earlier))
-    removed = off - wanted.keys()
-    kept = {each.name: each for each in before.releases.manifests if each.name not in removed}
+    removed = off - {addon.name for addon in cluster.addons}
+    staying = {each.name: each for each in before.releases.manifests if each.name not in removed}
     asked_at = record.stamp(view.now, *(each.asked_at for each in earlier))
-    return Releases(tuple((kept | wanted).values()), asked_at, tuple(sorted(removed)))
+    return Releases(tuple((staying | wanted).values()), asked_at, tuple(sorted(removed)))
 
 
 def _check_target(old: Manifest, new: Manifest) -> None:
