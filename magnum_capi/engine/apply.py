@@ -50,7 +50,7 @@ def _check(view: View, action: Action) -> None:
 def _apply(context: Any, view: View, action: Action) -> View:
     """Gives the view as it is afterwards."""
     if isinstance(action, actions.MakeServerGroup):
-        return _make_server_group(view, action)
+        return _make_server_group(context, view, action)
     if isinstance(action, actions.CloudCall):
         return cloud_calls.apply(context, view, action)
     if isinstance(action, actions.RowChange):
@@ -118,14 +118,14 @@ def _create(context: Any, view: View, obj: Object, unless_present: bool) -> View
     raise Conflict("A delete has overtaken this request.")
 
 
-def _make_server_group(view: View, action: actions.MakeServerGroup) -> View:
+def _make_server_group(context: Any, view: View, action: actions.MakeServerGroup) -> View:
     group, held = action.group, action.using or probes.credential(view.names)
     if not rows.deletion_begun(view.row.uuid, group):
         server_groups.ensure(held, view.names.server_group(group, action.policy), action.policy)
         # The delete's own sweep may be over.
         if (now := rows_again(view)).deletion_begun(group):
             sweep = actions.SweepServerGroups(group, actions.Grounds.OVERTAKEN, held)
-            steps(None, now, [Step(None, (sweep,))])
+            steps(context, now, [Step(None, (sweep,))])
     return view
 
 
