@@ -22,6 +22,8 @@ _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NOT_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 # An empty Helm value means something: it overrides the chart's default.
 _VERBATIM = "values"
+# What each pass renders is shorter. Longer texts, such as a record, seldom come twice.
+_LONGEST_KEPT = 4096
 _WITHOUT_SPEC = {
     "authority-secret",
     "autoscaler-role",
@@ -106,7 +108,8 @@ class BareRenderer:
         try:
             template = environment.get_template(file)
             text = template.render(cluster=self.cluster, names=self.names, **values)
-            return yaml.load(text, _LOADER) if "secret" in file else pickle.loads(_loaded(text))
+            kept = "secret" not in file and len(text) <= _LONGEST_KEPT
+            return pickle.loads(_loaded(text)) if kept else yaml.load(text, _LOADER)
         # A TypeError comes of a value that JSON cannot hold.
         except (jinja2.TemplateError, yaml.YAMLError, OSError, UnicodeError, TypeError) as error:
             # YAML's own message quotes the rendered text, which may hold a secret.

@@ -1,8 +1,12 @@
+import tracemalloc
+
 import pytest
 
 from magnum_capi.engine.runtime import FORGOTTEN_AFTER, PATIENCE, Crowded, Runtime
 from magnum_capi.kube.clock import ProcessClock
+from magnum_capi.manifests.render import BareRenderer
 from magnum_capi.plan.view import Trigger
+from magnum_capi.spec.model import ClusterIdentity
 
 
 class Process(Runtime):
@@ -66,3 +70,16 @@ def test_the_management_clusters_time_counts_where_it_is_known_to_differ(date, w
     clock = ProcessClock(wall=lambda: 1000.5, monotonic=lambda: 50)
     clock.hear(date, asked_at=50 - waited)
     assert clock.now() == now
+
+
+def test_the_records_that_a_process_has_rendered_are_not_kept():
+    renderer, size = BareRenderer(ClusterIdentity("uuid", "name", "project")), 100_000
+    renderer.data("config-map", data={})
+    tracemalloc.start()
+    try:
+        for number in range(20):
+            renderer.data("config-map", data={"record": f"{number}".ljust(size, "x")})
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert held < 5 * size
