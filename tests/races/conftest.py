@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.rig import world
+from tests.support.rig.autoscaler import Autoscaler
 from tests.support.rig.operator import Operator
 
 
@@ -13,3 +14,8 @@ def rig():
 @pytest.fixture
 def operator(rig, tmp_path):
     return Operator(rig, tmp_path)
+
+
+@pytest.fixture
+def autoscaler(rig, monkeypatch):
+    return Autoscaler(rig, monkeypatch)

@@ -7,10 +7,22 @@ from magnum_capi.kube import workload
 from magnum_capi.plan import teardown
 from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.sandbox.controllers.objects import deleting
+from magnum_capi.spec import names, record
 from tests.support.rig.cloud import Cloud
 from tests.support.rig.cluster import MASTER, WORKER
 from tests.support.rig.conductor import ADMINS
-from tests.support.rig.looks import credentials, done, outage, refusal, run_for, turn
+from tests.support.rig.looks import (
+    credentials,
+    done,
+    outage,
+    refusal,
+    releases,
+    run_for,
+    run_until,
+    run_until_health,
+    run_until_row,
+    turn,
+)
 from tests.support.rig.scenes import CREATED, GROUPS
 
 
@@ -176,3 +188,44 @@ def test_forget_refuses_a_delete_until_it_has_stalled(rig):
     assert cluster.row["status"] == "DELETE_FAILED"
     done(cluster.forget())
     assert not cluster.row
+
+
+def test_the_order_holds_whatever_else_is_asked_meanwhile(rig):
+    cluster = rig.start(*CREATED)
+    turn(cluster, Knob.HOLD, "delete")
+    cluster.delete().finish()
+    run_until_row(cluster, reason=" left. Machine")
+    run_until(rig, lambda: names.AUTOSCALER not in releases(cluster))
+
+    # Magnum's handler overwrites DELETE_IN_PROGRESS.
+    cluster.create_group("late").finish()
+    run_for(rig, 10, 10)
+    assert cluster.row["status"] == "DELETE_IN_PROGRESS"
+    assert len(cluster.objects(kinds.MACHINE_TEMPLATE)) == 2
+    assert names.AUTOSCALER not in releases(cluster)
+    for addon in cluster.objects(kinds.HELM_RELEASE):
+        assert not deleting(addon)
+        assert not addon["spec"].get("suspend")
+    assert rig.kube.get(kinds.SECRET, cluster.names.namespace, names.CLOUD_SECRET)
+    assert credentials(cluster)
+
+    turn(cluster, Knob.WORKLOAD_API, "down")
+    turn(cluster, Knob.HOLD, None)
+    rig.settle()
+    assert cluster.remains() == []
+
+
+def test_a_newer_record_is_left_as_it_is_and_a_damaged_one_stops_no_delete(rig):
+    def stored():
+        return rig.kube.get(kinds.CONFIG_MAP, cluster.names.namespace, names.RECORD)
+
+    cluster, newer = rig.start(*CREATED), {record.KEY: '{"format": 4}'}
+    rig.kube.patch(stored(), {"data": newer})
+    assert run_until_health(cluster, "cluster", "has format 4") == "UNKNOWN"
+    cluster.delete().finish()
+    assert "has format 4" in run_until_row(cluster, "DELETE_FAILED")["status_reason"]
+    assert stored()["data"] == newer
+
+    rig.kube.patch(stored(), {"data": {record.KEY: "{oops"}})
+    done(cluster.delete())
+    assert cluster.remains() == []

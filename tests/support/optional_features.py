@@ -30,8 +30,7 @@ def set_up(kube):
     """The rights go again afterwards, so that no other test leans on them."""
     if not kube.get(kinds.NAMESPACE, None, HOME):
         kube.create(crds.stand_in(PROVIDER_POOL))
-        kube.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": HOME}})
-        kube.create(_self_managed_cluster())
+        add_management_cluster(kube)
         eventually(lambda: kube.serves(path_of(PROVIDER_POOL, None)))
     files = ("machine-pools.yaml", "resource-set.yaml")
     texts = [(ETC / file).read_text() for file in files]
@@ -41,6 +40,11 @@ def set_up(kube):
     finally:
         for obj in rights:
             kube.delete(obj)
+
+
+def add_management_cluster(kube):
+    kube.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": HOME}})
+    return kube.create(_self_managed_cluster())
 
 
 def _self_managed_cluster():

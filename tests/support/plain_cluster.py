@@ -56,7 +56,8 @@ class PlainCluster:
 
     def add_credential(self):
         clouds = {"clouds": {"openstack": {"auth": {"auth_url": "https://keystone.example"}}}}
-        self.add(kinds.SECRET, "cloud", stringData={"clouds.yaml": yaml.safe_dump(clouds)})
+        data = {"clouds.yaml": pki.encode(yaml.safe_dump(clouds).encode())}
+        self.add(kinds.SECRET, "cloud", data=data)
 
     def add_template(self, flavor):
         server = {"flavor": flavor, "image": {"filter": {"name": "ubuntu"}}}

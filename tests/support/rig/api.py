@@ -5,6 +5,7 @@ namespace termination. It checks no schema and no permission.
 """
 
 import copy
+import io
 import json
 import uuid
 from typing import NamedTuple
@@ -168,8 +169,20 @@ class MemoryClient(KubeClient):
     def __init__(self, api):
         self._api = api
 
-    def request(self, method, path, json=None, **options):
+    def request(self, method, path, json=None, stream=False, **options):
+        if stream:
+            return io.BytesIO()
+        if path.startswith("/apis/") and path.count("/") == 2:
+            return _Response(self._versions(path.removeprefix("/apis/")))
         return _Response(self._api.serve(method, path, json))
+
+    def token_for(self, namespace, service_account):
+        return service_account
+
+    def _versions(self, group):
+        found = {obj["apiVersion"] for obj in self._api.everything()}
+        served = sorted(each for each in found if each.startswith(f"{group}/"))
+        return {"versions": [{"groupVersion": each} for each in served]}
 
     def list(self, kind, namespace=None, selector=""):
         found = self._api.serve("GET", path_of(kind, namespace))["items"]

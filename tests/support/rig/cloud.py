@@ -99,8 +99,8 @@ class Cloud:
 
 class _Catalog(ExampleCatalog):
     def image(self, reference, source):
-        """An image is named after its Kubernetes version."""
-        return Image(identifier(reference), reference, reference)
+        """An image is named after its Kubernetes version, which other words may follow."""
+        return Image(identifier(reference), reference, reference.partition(" ")[0])
 
     def flavor(self, reference, source):
         by_id = {identifier(name): name for name in ("m1.medium", "m1.large", "m1.xlarge")}

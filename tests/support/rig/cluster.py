@@ -102,7 +102,7 @@ class Cluster:
 
     # Requests
 
-    def create(self, node_count=2, template=VERSIONS[0], **labels):
+    def create(self, node_count=2, template=VERSIONS[0], fields=(), **labels):
         cluster = objects.Cluster(
             self._context,
             uuid=self.uuid,
@@ -118,7 +118,8 @@ class Cluster:
             master_lb_enabled=True,
             create_timeout=60,
         )
-        return self._send("cluster_create", {}, cluster, 1, node_count, 60)
+        cluster.update(dict(fields))
+        return self._send("cluster_create", {}, cluster, 1, node_count, cluster.create_timeout)
 
     def update(self, count):
         cluster, group = self.read(WORKER)
@@ -135,8 +136,8 @@ class Cluster:
         facts = {"group": group.uuid, "count": count, "remove": list(remove)}
         return self._send("cluster_resize", facts, cluster, count, list(remove), group)
 
-    def upgrade(self, version, batch=1):
-        cluster, group = self.read(WORKER)
+    def upgrade(self, version, batch=1, group=WORKER):
+        cluster, group = self.read(group)
         template = objects.ClusterTemplate.get_by_uuid(self._context, identifier(version))
         facts = {"version": version, "batch": batch}
         return group and self._send("cluster_upgrade", facts, cluster, template, batch, group)
@@ -148,7 +149,9 @@ class Cluster:
     def delete(self, user=OWNER, project=PROJECT):
         return self.row and self._send("cluster_delete", {}, self.uuid, user=user, project=project)
 
-    def create_group(self, name, node_count=1, min_node_count=0, max_node_count=None, **labels):
+    def create_group(
+        self, name, node_count=1, min_node_count=0, max_node_count=None, fields=(), **labels
+    ):
         cluster, _ = self.read()
         if not cluster or not cluster.api_address or name in self.groups:
             return None
@@ -167,6 +170,7 @@ class Cluster:
             min_node_count=min_node_count,
             max_node_count=max_node_count,
         )
+        group.update(dict(fields))
         if not _fits(group, node_count):
             return None
         return self._send("nodegroup_create", {"group": group.uuid}, cluster, group)

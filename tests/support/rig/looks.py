@@ -14,8 +14,20 @@ from magnum_capi.spec.names import CLUSTER_NAME_LABEL, RECORD
 from tests.support.rig.cluster import NEIGHBOUR, WORKER, is_neighbours
 
 
-def nodes(cluster):
-    return {name(each) for each in cluster.objects(kinds.MACHINE) if not deleting(each)}
+def nodes(cluster, group=None):
+    return {name(each) for each in cluster.objects(kinds.MACHINE, group) if not deleting(each)}
+
+
+def marks(cluster, group=WORKER):
+    return annotations(cluster.deployment(group))
+
+
+def bounds(cluster, group=WORKER):
+    return marks(cluster, group).get(MIN_SIZE), marks(cluster, group).get(MAX_SIZE)
+
+
+def annotate(cluster, obj, values):
+    cluster.rig.kube.patch(obj, {"metadata": {"annotations": values}})
 
 
 def replicas(cluster, group=WORKER):
@@ -160,3 +172,46 @@ def last_operation(cluster):
     stored = cluster.rig.kube.get(kinds.CONFIG_MAP, cluster.names.namespace, names.RECORD)
     found = record.loads(stored["data"][record.KEY]).last_operation
     return found and (found.kind, found.phase)
+
+
+def run_until(rig, check, step=10):
+    """Returns what the check gave, once that is true."""
+    __tracebackhide__ = True
+    for _ in range(40):
+        run_for(rig, step, step)
+        if found := check():
+            return found
+    row = rig.cluster.row or {}
+    shown = map(row.get, ("status", "status_reason", "health_status", "health_status_reason"))
+    raise AssertionError("\n".join(["It never came about.", *map(str, shown), *rig.log]))
+
+
+def run_until_row(cluster, status="", reason="", group=None):
+    """Returns the row, once it has the status and its reason has the text."""
+
+    def shown():
+        row = cluster.groups[group] if group else cluster.row
+        return status in row["status"] and reason in (row["status_reason"] or "") and row
+
+    return run_until(cluster.rig, shown)
+
+
+def run_until_health(cluster, subject, text):
+    """Returns the verdict that came with the text."""
+
+    def shown():
+        reasons = json.loads(cluster.row["health_status_reason"] or "{}")
+        return text in reasons.get(subject, "") and cluster.row["health_status"]
+
+    return run_until(cluster.rig, shown)
+
+
+def run_until_count(cluster, count, group=WORKER):
+    """Until the row, the object and the ready machines all agree on it."""
+
+    def agreed():
+        live, row = cluster.deployment(group), cluster.groups[group]
+        found = {live["status"].get(key) for key in ("replicas", "readyReplicas")}
+        return found | {live["spec"]["replicas"], row["node_count"]} == {count}
+
+    run_until(cluster.rig, agreed)

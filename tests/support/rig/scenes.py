@@ -14,6 +14,12 @@ def created(rig):
     rig.settle()
 
 
+def bare(rig):
+    """No workers, and no labels."""
+    rig.cluster.create(0).finish()
+    rig.settle()
+
+
 def with_groups(rig):
     """Group ``a`` is at 1, in 0..4, with a server group. Group ``b`` is fixed at 1."""
     rig.cluster.create_group("a", 1, 0, 4, **SERVER_GROUP).finish()
@@ -46,4 +52,4 @@ def in_three_zones(rig):
 
 IN_THREE_ZONES = (with_zones, in_three_zones)
 ZONED, SPREAD = (with_zones,), (with_zones, spread)
-NOTHING, CREATED, GROUPS = (), (created,), (created, with_groups)
+NOTHING, BARE, CREATED, GROUPS = (), (bare,), (created,), (created, with_groups)
