@@ -4,6 +4,7 @@ import base64
 import json
 import platform
 import secrets
+import shutil
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -26,6 +27,7 @@ DRIVER_ACCOUNT = "magnum-capi"
 DRIVER_USER = f"system:serviceaccount:{SYSTEM_NAMESPACE}:{DRIVER_ACCOUNT}"
 # All may do anything. They differ so that the audit log tells them apart.
 SUPERUSERS = ("admin", "controllers", "kube-controller-manager")
+_NO_SIZE_ESTIMATES = "SizeBasedListCostEstimate=false"
 AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
@@ -114,6 +116,11 @@ class ManagementCluster:
             audit_log_path=self.audit_log,
             audit_log_maxsize=100_000,  # Megabytes: never rotate under a reader.
             profiling="false",
+            # To weigh requests, an idle server would measure every kind again and again.
+            enable_priority_and_fairness="false",
+            etcd_count_metric_poll_period="0",
+            # A server of another release may not know this gate.
+            feature_gates="" if shutil.which("kube-apiserver") else _NO_SIZE_ESTIMATES,
         )
         ready = partial(self.client().serves, "/readyz")
         return Service(self._processes, "kube-apiserver", command, ready, needs=("etcd",))

@@ -40,7 +40,10 @@ class Service:
 
 
 def module(name: str, *arguments: str | Path) -> Command:
-    return [sys.executable, "-u", "-m", name, *arguments]
+    """As ``python -m``. The default collection of garbage takes a third of a server's start."""
+    run = f"runpy.run_module({name!r}, run_name='__main__', alter_sys=True)"
+    code = f"import gc, runpy; gc.set_threshold(50_000, 20, 20); {run}"
+    return [sys.executable, "-u", "-c", code, *arguments]
 
 
 def flags(**options: object) -> list[str]:
