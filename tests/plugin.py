@@ -16,6 +16,8 @@ from tests.limits import Limit
 
 pytest.register_assert_rewrite("tests.support")
 
+LONGEST = ("test_demo", "test_main_job", "test_tenant_guide", "test_commands")
+
 
 def pytest_addoption(parser):
     group = parser.getgroup("magnum-capi")
@@ -37,7 +39,7 @@ def pytest_addoption(parser):
         default="simulated",
         help="the cloud of the shared sandbox, as for sandbox up",
     )
-    group.addoption("--slow", action="store_true", help="also run the tests marked slow")
+    group.addoption("--slow", action="store_true", help="in tests/boot, also the slow one")
     for name in ("controllers", "chart", "charts", "webhooks"):
         group.addoption(f"--{name}", type=Path, metavar="DIR", help="for tests/real or charts")
     group.addoption(
@@ -67,7 +69,6 @@ def pytest_configure(config):
     config.addinivalue_line(
         "markers", "private_sandbox(config): the test has a sandbox to itself while it runs"
     )
-    config.addinivalue_line("markers", "slow: the test runs only with --slow")
     for cloud in ("real", "simulated"):
         config.addinivalue_line(
             "markers", f"{cloud}_cloud: the test runs only with --cloud {cloud}"
@@ -91,12 +92,17 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker(pytest.mark.xdist_group("kube"))
         elif "module_tenant" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
+    items.sort(key=_turn)
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("slow") and not item.config.getoption("--slow"):
-        pytest.skip(f"{item.name} needs --slow")
+def _turn(item):
+    """The longest begin first, and the shortest fill the gaps at the end."""
+    if marker := item.get_closest_marker("private_sandbox"):
+        # By their options, since each change costs a restart.
+        return 0, "site" in item.fixturenames, len(marker.kwargs.get("config", ()))
+    if "functional" not in item.path.parts:
+        return (3,)
+    return (1,) if item.path.stem in LONGEST else (2,)
 
 
 @pytest.hookimpl(trylast=True)

@@ -7,7 +7,7 @@ from tests.support.booted import NO_HEALING, Booted, is_ready
 from tests.support.magnum import User
 
 
-@pytest.mark.slow
+@pytest.mark.skipif("not config.getoption('--slow')", reason="needs --slow")
 def test_a_second_control_plane_node_joins(sandbox):
     """Magnum allows only odd counts. The third node would show nothing new, and is not awaited."""
     booted = Booted(

@@ -13,10 +13,30 @@ from magnum_capi.sandbox import accounts, cache, crds
 from magnum_capi.sandbox.management import ManagementCluster
 from magnum_capi.sandbox.options import Options
 from magnum_capi.sandbox.stack import Sandbox
+from tests.support.api_server import write_lean_crds
 from tests.support.keystone import KeystoneAdmin
 from tests.support.logs import AuditLog
 from tests.support.magnum import User
+from tests.support.private_sandbox import PrivateSandbox
 from tests.support.projects import new_tenant
+
+
+@pytest.fixture(scope="session")
+def common_folder(tmp_path_factory):
+    """The same for all workers."""
+    base = tmp_path_factory.getbasetemp()
+    return base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+
+@pytest.fixture(scope="session")
+def crds_dir(crds_dir, common_folder):
+    """What the servers enforce of the given folder. With all of it, they start half as fast."""
+    if not crds_dir:
+        return None
+    with cache.locked(common_folder / "crds.lock"):
+        if not (common_folder / "crds").exists():
+            write_lean_crds(crds_dir, common_folder / "crds")
+    return common_folder / "crds"
 
 
 @pytest.fixture(scope="session")
@@ -31,17 +51,15 @@ def kube(tmp_path_factory, crds_dir):
 
 
 @pytest.fixture(scope="session")
-def shared_sandbox(tmp_path_factory, crds_dir, real_cloud):
+def shared_sandbox(common_folder, crds_dir, real_cloud):
     """The first worker to ask starts it, and tests/plugin.py ends it after the last."""
     if directory := os.environ.get("MAGNUM_CAPI_SANDBOX"):
         running = Sandbox(Path(directory))
         if "magnum" not in running.processes.running():
             pytest.fail(f"MAGNUM_CAPI_SANDBOX: no sandbox runs in {directory}", pytrace=False)
         return running
-    base = tmp_path_factory.getbasetemp()
-    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
-    shared, failure = Sandbox(base / "sandbox"), base / "sandbox.failure"
-    with cache.locked(base / "sandbox.lock"):
+    shared, failure = Sandbox(common_folder / "sandbox"), common_folder / "sandbox.failure"
+    with cache.locked(common_folder / "sandbox.lock"):
         if not shared.directory.exists() and not failure.exists():
             try:
                 shared.up(Options(crds=crds_dir, real_cloud=real_cloud))
@@ -53,37 +71,31 @@ def shared_sandbox(tmp_path_factory, crds_dir, real_cloud):
 
 
 @pytest.fixture(scope="session")
-def _second_sandbox(tmp_path_factory, crds_dir):
-    second = Sandbox(tmp_path_factory.mktemp("private"))
-    second.up(Options(crds=crds_dir))
-    yield second
-    second.down()
+def private(tmp_path_factory, crds_dir):
+    """The sandbox of the tests of ``magnum-capi sandbox``, and of those that disturb others."""
+    with PrivateSandbox(tmp_path_factory.mktemp("private") / "with space", crds_dir) as started:
+        yield started
 
 
 @pytest.fixture
 def sandbox(request):
     """The shared one, unless the test is marked ``private_sandbox(config={...})``.
 
-    Marked tests take turns on a second sandbox. Each finds Magnum running with its ``config``.
+    Marked tests take turns on the private one. Each finds Magnum running with its ``config``.
     """
     marker = request.node.get_closest_marker("private_sandbox")
     if not marker:
         return request.getfixturevalue("shared_sandbox")
-    private = request.getfixturevalue("_second_sandbox")
-    config = marker.kwargs.get("config", {})
-    _revive(private)
-    if private.settings.config != config:
-        private.restart_magnum(config)
+    private = request.getfixturevalue("private")
+    private.configure(marker.kwargs.get("config", {}))
     return private
 
 
 @pytest.fixture
-def tenant(request, sandbox):
+def tenant(sandbox):
     """A member of a project that only this test uses."""
     with new_tenant(sandbox) as user:
         yield user
-        if request.node.get_closest_marker("private_sandbox"):
-            _revive(sandbox)
 
 
 @pytest.fixture(scope="module")
@@ -126,11 +138,3 @@ def management(sandbox):
 def audit(sandbox):
     """``audit()`` gives the API server's audit log from that moment on."""
     return lambda **options: AuditLog(sandbox.management, **options)
-
-
-def _revive(sandbox):
-    """Starts what a test stopped."""
-    if not sandbox.processes.pid("kube-apiserver"):
-        sandbox.management.restart_api_server()
-    if not sandbox.processes.pid("magnum"):
-        sandbox.restart_magnum()

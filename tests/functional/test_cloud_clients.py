@@ -5,10 +5,11 @@ import re
 import pytest
 
 from magnum_capi import kinds
+from magnum_capi.sandbox.loopback import HttpError
 from magnum_capi.spec.labels.values import DOT
 from tests.support.openstack_shell import Shell
+from tests.support.private_sandbox import EGRESS, SITE
 
-EGRESS = "192.0.2.0/28"
 # magnum-ui's form with only the required fields filled in. Its server turns each field into text.
 HORIZON = {
     "discovery_url": "",
@@ -41,7 +42,7 @@ def as_terraform(tenant):
     return tenant.create_cluster(tenant.create_template(**TERRAFORM_TEMPLATE), node_count=1)
 
 
-@pytest.mark.private_sandbox(config={"magnum_capi.management_egress_cidrs": EGRESS})
+@pytest.mark.private_sandbox(config=SITE)
 def test_their_defaults_give_a_cluster_whose_api_is_not_public(tenant):
     for cluster in (as_horizon(tenant), as_terraform(tenant)):
         assert "The API is private" in cluster.wait_for("CREATE_COMPLETE")["status_reason"]
@@ -70,9 +71,49 @@ def test_a_refused_create_names_every_cause_that_the_cloud_has(tenant):
     assert len(reason) < 500
 
 
-def test_the_client_prints_the_cause_and_the_cure_of_each_refusal(tenant):
-    cluster = tenant.create_cluster(name="My.Shop")
-    cluster.wait_for("CREATE_COMPLETE")
+@pytest.fixture(scope="module")
+def cluster(module_tenant):
+    made = module_tenant.create_cluster(name="My.Shop")
+    made.wait_for("CREATE_COMPLETE")
+    return made
+
+
+@pytest.mark.simulated_cloud
+def test_a_refused_upgrade_changes_nothing(cluster, audit):
+    def refusal(request, *args, **fields):
+        with pytest.raises(HttpError) as error:
+            request(*args, **fields)
+        assert error.value.status == 400
+        return str(error.value)
+
+    tenant = cluster.user
+    cluster.create_nodegroup("own", image_id="ubuntu-k8s-1.34-patched", node_count=0)
+    cluster.wait_for("UPDATE_COMPLETE")
+    before, log = cluster.wait_for_health("HEALTHY"), audit()
+    foreign = tenant.create_template("ubuntu-k8s-1.35")
+    patch = [{"op": "replace", "path": "/driver", "value": "k8s_capi_helm_v1"}]
+    tenant.magnum.request("PATCH", f"/clustertemplates/{foreign}", patch)
+    for template, cause in {
+        "k8s-1.36": "skips a minor version",
+        "k8s-1.33": "is a downgrade",
+        tenant.create_template(network_driver="cilium"): "Use one with calico",
+        "k8s-1.35": "nodegroup_images=own:",
+        foreign: "another driver",
+    }.items():
+        assert cause in refusal(cluster.upgrade, template, max_batch_size=1)
+    refusal(cluster.resize, 2, nodegroup="default-master")
+
+    after = cluster.show()
+    for field in ("status", "status_reason", "cluster_template_id", "labels"):
+        assert after[field] == before[field]
+    assert log.writes(namespace=cluster.namespace) == []
+    cluster.delete_nodegroup("own")
+    cluster.wait_until_gone("own")
+    cluster.wait_for("UPDATE_COMPLETE")
+
+
+def test_the_client_prints_the_cause_and_the_cure_of_each_refusal(cluster):
+    tenant = cluster.user
     for machine in cluster.objects(kinds.MACHINE):
         pattern = r"my-shop-default-(master|worker)-[0-9a-f]{6}-\w{5}"
         assert re.fullmatch(pattern, machine["metadata"]["name"])

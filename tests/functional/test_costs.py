@@ -80,7 +80,6 @@ def test_a_status_poll_that_waits_sends_and_saves_nothing(site):
     assert counts(site, site.fleet.copy(site.seed, 1), "status") == NOTHING
 
 
-@pytest.mark.slow
 def test_polls_leave_nothing_behind(site):
     site.conductor.call("configure", "autoscaler_status_interval", 0)
     case, rounds = Case(site.conductor, site.copies, "monitor"), 100

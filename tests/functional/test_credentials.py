@@ -1,14 +1,11 @@
-"""Credentials and certificates, from rotation to the user's kubeconfig."""
+"""One cluster's credential, against the real Keystone."""
 
 import pytest
 import yaml
 
 from magnum_capi import kinds
-from magnum_capi.sandbox import binaries, loopback
-from magnum_capi.sandbox.controllers import pki
 from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.sandbox.loopback import HttpError
-from magnum_capi.sandbox.processes import Processes
 from magnum_capi.spec import names
 from tests.support.steps import (
     assert_nothing_left,
@@ -38,10 +35,16 @@ def rotate(user, cluster):
     user.magnum.request("PATCH", f"/credentials/{cluster.uuid}")
 
 
-def test_a_colleague_takes_over_and_the_old_credential_outlives_its_last_use(
-    tenant, colleague, keystone, admin
-):
-    cluster = created(tenant)
+def test_it_changes_hands_dies_and_loses_its_user(tenant, colleague, keystone, admin):
+    cluster = created(tenant, node_count=0)
+    a_colleague_takes_over(cluster, colleague, keystone, admin)
+    health_names_a_dead_credential_and_a_rotation_mends_it(cluster, colleague, keystone)
+    a_members_delete_replaces_a_dead_credential(cluster, colleague, keystone, admin)
+
+
+def a_colleague_takes_over(cluster, colleague, keystone, admin):
+    """The old credential outlives its last use."""
+    tenant = cluster.user
     old, nodes = in_use(cluster), machine_names(cluster)
     with pytest.raises(HttpError):
         rotate(admin, cluster)
@@ -61,15 +64,11 @@ def test_a_colleague_takes_over_and_the_old_credential_outlives_its_last_use(
     turn(cluster, Knob.RELEASE_ERROR.narrowed("openstack-cinder-csi"), None)
     eventually(lambda: keystone.credentials(tenant) == [], cluster.describe)
     assert (cluster.show()["user_id"], machine_names(cluster)) == (colleague.user_id, nodes)
-    colleague.cluster(cluster.uuid).delete()
-    cluster.wait_until_gone()
-    assert_nothing_left(cluster, keystone, tenant, colleague)
 
 
-def test_health_names_a_dead_credential_and_a_rotation_mends_it(tenant, colleague, keystone):
-    cluster = created(tenant)
+def health_names_a_dead_credential_and_a_rotation_mends_it(cluster, owner, keystone):
     dead = in_use(cluster)
-    keystone.delete_credential(tenant, dead)
+    keystone.delete_credential(owner, dead)
     # The simulated CAPO notices only when its own token runs out.
     eventually(
         lambda: (
@@ -79,16 +78,15 @@ def test_health_names_a_dead_credential_and_a_rotation_mends_it(tenant, colleagu
         )
     )
     assert wait_for_health_reason(cluster, "credential", dead) == "UNHEALTHY"
-    rotate(colleague, cluster)
+    rotate(cluster.user, cluster)
     cluster.wait_for("UPDATE_COMPLETE")
     cluster.wait_for_health("HEALTHY")
 
 
-def test_a_members_delete_replaces_a_dead_credential_and_an_admins_cannot(
-    tenant, colleague, keystone, admin
-):
-    uuid = created(tenant).uuid
-    keystone.delete_user(tenant)
+def a_members_delete_replaces_a_dead_credential(cluster, colleague, keystone, admin):
+    """An admin's cannot."""
+    uuid = cluster.uuid
+    keystone.delete_user(cluster.user)
     cluster = colleague.cluster(uuid)
     admin.cluster(uuid).delete()
     reason = cluster.wait_for("DELETE_FAILED")["status_reason"]
@@ -98,51 +96,3 @@ def test_a_members_delete_replaces_a_dead_credential_and_an_admins_cannot(
     cluster.delete()
     cluster.wait_until_gone()
     assert_nothing_left(cluster, keystone)
-
-
-def test_the_users_kubeconfig_opens_a_real_api_server_even_after_ca_rotate(
-    tenant, sandbox, tmp_path
-):
-    cluster = created(tenant, node_count=0)
-    with pytest.raises(HttpError, match="cannot rotate a CA"):
-        tenant.magnum.request("PATCH", f"/certificates/{cluster.uuid}")
-    assert "The old one is kept" in cluster.wait_for("UPDATE_COMPLETE")["status_reason"]
-    tenant.openstack("coe", "cluster", "config", cluster.uuid, "--dir", str(tmp_path))
-    config = tmp_path / "config"
-    [entry] = yaml.safe_load(config.read_text())["clusters"]
-    assert entry["cluster"]["server"] == cluster.show()["api_address"]
-
-    ca = pki.Pair(
-        *(secret(cluster, f"{cluster.names.cluster}-ca", f"tls.{k}") for k in ("crt", "key"))
-    )
-    serving = pki.server(ca)
-    files = {"ca.crt": ca.certificate, "tls.crt": serving.certificate, "tls.key": serving.key}
-    for name, content in files.items():
-        (tmp_path / name).write_bytes(content)
-    port = loopback.free_port()
-    flags = {
-        **sandbox.management.etcd_flags,
-        "etcd_prefix": f"/{cluster.uuid}",
-        "bind_address": loopback.HOST,
-        "advertise_address": loopback.HOST,
-        "secure_port": port,
-        "endpoint_reconciler_type": "none",
-        "service_cluster_ip_range": "127.97.0.0/24",
-        "authorization_mode": "RBAC",
-        "client_ca_file": tmp_path / "ca.crt",
-        "tls_cert_file": tmp_path / "tls.crt",
-        "tls_private_key_file": tmp_path / "tls.key",
-        "service_account_issuer": "test",
-        "service_account_key_file": tmp_path / "tls.key",
-        "service_account_signing_key_file": tmp_path / "tls.key",
-    }
-    arguments = [f"--{name.replace('_', '-')}={value}" for name, value in flags.items()]
-    # The cluster's own address is taken by its simulated API.
-    kubectl = ("kubectl", f"--kubeconfig={config}", f"--server=https://{loopback.HOST}:{port}")
-    processes = Processes(tmp_path)
-    try:
-        processes.start("workload", [binaries.find("kube-apiserver"), *arguments])
-        eventually(lambda: sandbox.run(*kubectl, "get", "secrets", "-A").returncode == 0)
-        assert "system:masters" in sandbox.run(*kubectl, "auth", "whoami").stdout
-    finally:
-        processes.stop("workload", grace_period=0)

@@ -9,6 +9,7 @@ import pytest
 
 from magnum_capi.sandbox.processes import Processes
 from tests.support.commands import MAGNUM_CAPI, magnum_capi, processes_in
+from tests.support.fleet import read_until
 from tests.support.waiting import eventually
 
 
@@ -19,7 +20,6 @@ def env(tmp_path):
         Processes(folder).stop_all()
 
 
-@pytest.mark.slow
 def test_the_demo_shows_each_step_with_its_result(tmp_path, env, crds_dir):
     demo = magnum_capi("demo", *(["--crds", crds_dir] if crds_dir else []), env=env)
     assert demo.returncode == 0, demo.stdout + demo.stderr
@@ -65,7 +65,7 @@ def test_an_interrupted_demo_leaves_nothing(tmp_path, env, signum, moment):
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as demo:
         try:
-            assert any(moment in line for line in demo.stdout)
+            shown = read_until(demo, moment)
             eventually(lambda: len(processes_in(tmp_path)) >= 5)
         finally:
             with contextlib.suppress(ProcessLookupError):
@@ -73,6 +73,8 @@ def test_an_interrupted_demo_leaves_nothing(tmp_path, env, signum, moment):
         output = demo.stdout.read()
     assert demo.returncode == 128 + signum, output
     assert "Traceback" not in output
+    # Once it is up, it says that it has no schemas.
+    assert ("permissive" in shown) == (signum == signal.SIGINT)
     assert_nothing_left(tmp_path)
 
 

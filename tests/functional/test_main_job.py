@@ -1,86 +1,115 @@
 """One autoscaled cluster, from ``openstack coe cluster create`` to delete."""
 
 import json
+import uuid
 
 import pytest
+import yaml
 
 from magnum_capi import kinds
+from magnum_capi.sandbox import binaries, loopback
+from magnum_capi.sandbox.controllers import pki
+from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.sandbox.kube_client import path_of
 from magnum_capi.sandbox.loopback import HttpError
+from magnum_capi.sandbox.processes import Processes
 from magnum_capi.spec import annotations, names
+from tests.support.logs import MagnumLog
+from tests.support.magnum import select
+from tests.support.openstack_shell import Shell, wait_until_shown
 from tests.support.steps import (
     AUTOSCALED,
     annotate,
     assert_nothing_left,
     bounds,
-    created,
     machine_names,
     machines,
     marks,
     release,
     replicas,
+    secret,
+    turn,
     wait_for_count,
+    wait_for_health_reason,
 )
 from tests.support.waiting import eventually
 
+pytest_plugins = ["tests.support.cloud"]
+
+LABELS = {
+    **AUTOSCALED,
+    "server_group_policies": "soft-anti-affinity",
+    # So only the driver can give a refused machine another try, and it holds no group for minutes.
+    "auto_healing_enabled": "false",
+    "autoscaler_failover_enabled": "false",
+}
+REFUSALS = {
+    Knob.SERVER_ERROR: "Quota exceeded for instances: Requested 1, but already used 2 of 2",
+    Knob.SERVER_FAULT: "No valid host was found",
+}
+
+
+@pytest.fixture
+def tenant(module_tenant):
+    return module_tenant
+
 
 @pytest.fixture(scope="module")
-def settled(module_tenant):
-    cluster = created(module_tenant, node_count=2, labels=AUTOSCALED)
+def shell(module_tenant):
+    with Shell(module_tenant) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="module")
+def coe(shell):
+    def run(line):
+        code, output = shell.run(f"coe {line}")
+        assert code == 0, output
+        return output
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def settled(module_tenant, coe):
+    labels = ",".join(map("=".join, LABELS.items()))
+    coe(f"cluster create main --cluster-template k8s-1.34 --node-count 2 --labels {labels}")
+    cluster = module_tenant.cluster("main")
+    cluster.wait_for("CREATE_COMPLETE")
     cluster.wait_for_health("HEALTHY")
     return cluster
 
 
-def test_create_and_delete_with_the_real_client(tenant, keystone):
-    tenant.openstack(
-        *("coe", "cluster", "create", "main", "--cluster-template", "k8s-1.34"),
-        *("--node-count", "2"),
-        *("--labels", "auto_scaling_enabled=true,min_node_count=1,max_node_count=5"),
-    )
-    cluster = tenant.cluster("main")
-    cluster.wait_for("CREATE_COMPLETE")
-    row = cluster.wait_for_health("HEALTHY")
-
+def test_the_create_gives_what_was_asked(settled, coe, keystone):
+    cluster, row = settled, settled.show()
     assert (replicas(cluster), bounds(cluster)) == (2, ("1", "5"))
     charts = [r["spec"]["chart"]["spec"]["chart"] for r in cluster.objects(kinds.HELM_RELEASE)]
     assert charts.count("cluster-autoscaler") == 1
-    shown = json.loads(
-        tenant.openstack("coe", "nodegroup", "show", "main", "default-worker", "-f", "json")
-    )
+    shown = json.loads(coe("nodegroup show main default-worker -f json"))
     assert (shown["min_node_count"], shown["node_count"], shown["max_node_count"]) == (1, 2, 5)
     [endpoint] = [obj["spec"]["controlPlaneEndpoint"] for obj in cluster.objects(kinds.CLUSTER)]
     assert row["api_address"] == f"https://{endpoint['host']}:{endpoint['port']}"
     assert row["coe_version"] == "v1.34.3"
     addresses = [machine["status"]["addresses"][0]["address"] for machine in machines(cluster)]
     assert sorted(row["node_addresses"] + row["master_addresses"]) == sorted(addresses)
-    [credential] = keystone.credentials(tenant)
+    [credential] = keystone.credentials(cluster.user)
     assert credential["name"].startswith(f"magnum-{cluster.uuid}-")
 
-    tenant.openstack("coe", "cluster", "delete", "main")
-    cluster.wait_until_gone()
-    assert cluster.kube.get(kinds.NAMESPACE, None, cluster.namespace) is None
-    assert_nothing_left(cluster, keystone)
 
-
-def test_without_the_switch_the_row_is_the_truth(tenant):
-    cluster = created(tenant, node_count=2, labels={"min_node_count": "1", "max_node_count": "5"})
-    assert release(cluster) is None
-    assert not [key for key in marks(cluster) if "autoscal" in key]
-    for count in (1, 10):
-        cluster.resize(count)
-        cluster.wait_for("UPDATE_COMPLETE")
-        assert len(machines(cluster, "default-worker")) == cluster.show()["node_count"] == count
-    cluster.kube.scale(cluster.machine_deployment(), 9)
-    cluster.wait_for_polls()
-    wait_for_count(cluster, 10)
+def test_the_conductor_polls_a_cluster_that_only_its_project_sees(settled, colleague, outsider):
+    log = MagnumLog(settled.user.sandbox)
+    settled.wait_for_polls(2)
+    assert sum(f"health status for cluster {settled.uuid}" in line for line in log.lines()) >= 2
+    assert colleague.cluster(settled.uuid).show()["user_id"] == settled.user.user_id
+    assert outsider.magnum.request("GET", "/clusters")["clusters"] == []
 
 
 def test_a_count_set_from_outside_stays_and_reaches_magnum(settled):
     status = settled.show()["status"]
-    settled.kube.scale(settled.machine_deployment(), 4)
-    wait_for_count(settled, 4)
+    settled.kube.scale(settled.machine_deployment(), 1)
+    wait_for_count(settled, 1)
     row = settled.show()
-    assert (row["status"], row["health_status"], row["node_count"]) == (status, "HEALTHY", 4)
+    assert (row["status"], row["health_status"], row["node_count"]) == (status, "HEALTHY", 1)
 
     nodes = machine_names(settled)
     settled.create_nodegroup("unrelated", node_count=0)
@@ -90,8 +119,8 @@ def test_a_count_set_from_outside_stays_and_reaches_magnum(settled):
     settled.wait_for("UPDATE_COMPLETE")
     settled.wait_for_polls()
     assert (replicas(settled), settled.show()["node_count"], machine_names(settled)) == (
-        4,
-        4,
+        1,
+        1,
         nodes,
     )
 
@@ -122,33 +151,9 @@ def test_drift_is_repaired_by_the_first_health_poll_that_sees_it(settled):
     assert settled.objects(kinds.ROLE)
 
 
-def test_new_bounds_and_a_resize_that_takes_effect_once(settled):
-    settled.user.openstack(
-        "coe", "nodegroup", "update", settled.uuid, "default-worker", "--max-nodes", "9"
-    )
-    eventually(lambda: bounds(settled) == ("1", "9"))
-    settled.wait_for("UPDATE_COMPLETE", "default-worker")
-    settled.wait_for("UPDATE_COMPLETE")
-
-    settled.resize(7)
-    settled.wait_for("UPDATE_COMPLETE")
-    assert (len(machines(settled, "default-worker")), bounds(settled)) == (7, ("1", "9"))
-    settled.kube.scale(settled.machine_deployment(), 3)
-    wait_for_count(settled, 3)
-    settled.wait_for_polls()
-    assert replicas(settled) == 3
-
-    settled.update(node_count=2)
-    wait_for_count(settled, 2)
-    settled.wait_for("UPDATE_COMPLETE")
-    settled.update_nodegroup(max_node_count=5)
-    settled.wait_for("UPDATE_COMPLETE")
-
-
-def test_an_autoscalers_account_ends_at_its_namespace_and_reads_no_secret(
-    settled, outsider, sandbox
-):
-    other = created(outsider, labels=AUTOSCALED)
+def test_an_autoscalers_account_ends_at_its_namespace_and_reads_no_secret(settled, sandbox):
+    """With the right to another cluster's objects, it would get an empty list or a 404."""
+    other = names.Location.usual(str(uuid.uuid4()))
     token = settled.kube.token_for(settled.namespace, names.AUTOSCALER)
     account = sandbox.management.client(token)
 
@@ -158,16 +163,134 @@ def test_an_autoscalers_account_ends_at_its_namespace_and_reads_no_secret(
     for attempt in (
         lambda: account.list(kinds.MACHINE_DEPLOYMENT, other.namespace),
         lambda: account.list(kinds.MACHINE),
-        lambda: account.scale(other.machine_deployment(), 0),
+        lambda: account.scale({**own, "metadata": {"name": "w", "namespace": other.namespace}}, 0),
         lambda: account.patch(own, {"spec": {"paused": True}}),
         lambda: account.list(kinds.SECRET, settled.namespace),
         lambda: account.request(
             "GET", path_of(kinds.SECRET, settled.namespace, names.CLOUD_SECRET)
         ),
-        lambda: account.request(
-            "GET", path_of(kinds.SECRET, other.namespace, other.names.kubeconfig)
-        ),
+        lambda: account.request("GET", path_of(kinds.SECRET, other.namespace, other.kubeconfig)),
     ):
         with pytest.raises(HttpError) as refusal:
             attempt()
         assert refusal.value.status == 403
+
+
+@pytest.mark.parametrize("knob", REFUSALS)
+def test_the_clouds_refusal_is_shown_and_the_group_recovers(settled, shell, cloud, knob):
+    count = replicas(settled) + 1
+    turn(settled, knob, REFUSALS[knob])
+    turn(settled, Knob.DEMAND, str(count))
+    wait_for_health_reason(settled, "nodegroup/default-worker", REFUSALS[knob])
+    assert wait_until_shown(shell, settled, REFUSALS[knob])["health_status"] == "UNHEALTHY"
+    turn(settled, knob, None)
+    wait_for_count(settled, count)
+    turn(settled, Knob.DEMAND, None)
+    assert REFUSALS[knob] not in str(settled.wait_for_health("HEALTHY"))
+    assert cloud.request("compute", "GET", "/servers/detail")["servers"] == []
+
+
+def test_a_refused_group_fails_with_its_reason_and_does_not_block_the_cluster(settled):
+    settled.create_nodegroup("bad", image_id="no-such-image")
+    row = settled.wait_for("CREATE_FAILED", "bad")
+    assert "image_id" in row["status_reason"]
+    assert not settled.objects(kinds.MACHINE_TEMPLATE, f"{names.GROUP_UUID_LABEL}={row['uuid']}")
+    assert "no-such-image" in settled.wait_for("UPDATE_COMPLETE")["status_reason"]
+    settled.delete_nodegroup("bad")
+    settled.wait_until_gone("bad")
+    settled.wait_for("UPDATE_COMPLETE")
+
+
+def test_new_node_labels_and_taints_roll_that_group_alone(settled, coe):
+    if "node_labels" not in settled.nodegroup():
+        pytest.skip("Magnum 22 has no node_labels")
+    cluster, name = settled, "edited"
+    cluster.create_nodegroup(name, labels={"auto_scaling_enabled": "true"}, max_node_count=2)
+    cluster.wait_for("CREATE_COMPLETE", name)
+    cluster.wait_for("UPDATE_COMPLETE")
+    own, everyone = machine_names(cluster, name), machine_names(cluster)
+    coe(f"nodegroup update main {name} --node-labels team=ml --node-taints ml:NoSchedule")
+    eventually(lambda: cluster.nodegroup(name)["node_labels"] == {"team": "ml"})
+    cluster.wait_for("UPDATE_COMPLETE", name)
+    assert everyone - machine_names(cluster) == own
+    assert marks(cluster, name)[f"{annotations.CAPACITY_PREFIX}taints"] == "ml:NoSchedule"
+    selector = f"{names.GROUP_UUID_LABEL}={cluster.nodegroup(name)['uuid']}"
+    eventually(lambda: len(cluster.objects(kinds.BOOTSTRAP_TEMPLATE, selector)) == 1)
+    assert "team=ml" in str(cluster.objects(kinds.BOOTSTRAP_TEMPLATE, selector))
+    cluster.delete_nodegroup(name)
+    cluster.wait_until_gone(name)
+    cluster.wait_for("UPDATE_COMPLETE")
+
+
+def test_the_users_kubeconfig_opens_a_real_api_server_even_after_ca_rotate(
+    settled, coe, sandbox, tmp_path
+):
+    cluster, tenant = settled, settled.user
+    with pytest.raises(HttpError, match="cannot rotate a CA"):
+        tenant.magnum.request("PATCH", f"/certificates/{cluster.uuid}")
+    assert "The old one is kept" in cluster.wait_for("UPDATE_COMPLETE")["status_reason"]
+    coe(f"cluster config main --dir {tmp_path}")
+    config = tmp_path / "config"
+    [entry] = yaml.safe_load(config.read_text())["clusters"]
+    assert entry["cluster"]["server"] == cluster.show()["api_address"]
+
+    ca = pki.Pair(
+        *(secret(cluster, f"{cluster.names.cluster}-ca", f"tls.{k}") for k in ("crt", "key"))
+    )
+    serving = pki.server(ca)
+    files = {"ca.crt": ca.certificate, "tls.crt": serving.certificate, "tls.key": serving.key}
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    port = loopback.free_port()
+    flags = {
+        **sandbox.management.etcd_flags,
+        "etcd_prefix": f"/{cluster.uuid}",
+        "bind_address": loopback.HOST,
+        "advertise_address": loopback.HOST,
+        "secure_port": port,
+        "endpoint_reconciler_type": "none",
+        "service_cluster_ip_range": "127.97.0.0/24",
+        "authorization_mode": "RBAC",
+        "client_ca_file": tmp_path / "ca.crt",
+        "tls_cert_file": tmp_path / "tls.crt",
+        "tls_private_key_file": tmp_path / "tls.key",
+        "service_account_issuer": "test",
+        "service_account_key_file": tmp_path / "tls.key",
+        "service_account_signing_key_file": tmp_path / "tls.key",
+    }
+    arguments = [f"--{name.replace('_', '-')}={value}" for name, value in flags.items()]
+    # The cluster's own address is taken by its simulated API.
+    kubectl = ("kubectl", f"--kubeconfig={config}", f"--server=https://{loopback.HOST}:{port}")
+    processes = Processes(tmp_path)
+    try:
+        processes.start("workload", [binaries.find("kube-apiserver"), *arguments])
+        eventually(lambda: sandbox.run(*kubectl, "get", "secrets", "-A").returncode == 0)
+        assert "system:masters" in sandbox.run(*kubectl, "auth", "whoami").stdout
+    finally:
+        processes.stop("workload", grace_period=0)
+
+
+def test_all_that_the_cluster_made_goes_and_nothing_else(settled, coe, keystone, cloud, sandbox):
+    """The last in this file."""
+    cluster = settled
+    turn(cluster, Knob.SERVICES, "default/web,a/b")
+    made = cloud.create_service_load_balancer(cluster.uuid)
+    cloud.create_floating_ip(made, cluster.uuid)
+    supplied = cloud.create_floating_ip(cloud.create_service_load_balancer(cluster.uuid, "a/b"))
+    others = cloud.create_service_load_balancer(cluster.show()["name"])
+    cloud.wait_for_load_balancers()
+    for owner in (cluster.uuid, "another"):
+        about = f"Security Group for default/web Service LoadBalancer in cluster {owner}"
+        cloud.create("security-group", name=f"lb-sg-{owner}", description=about)
+    certificates = ("id FROM x509keypair WHERE project_id = ?", cluster.user.project_id)
+    assert (len(cloud.server_groups()), len(select(sandbox, *certificates))) == (2, 4)
+
+    coe("cluster delete main")
+    cluster.wait_until_gone()
+    assert cluster.kube.get(kinds.NAMESPACE, None, cluster.namespace) is None
+    assert [balancer["id"] for balancer in cloud.load_balancers()] == [others["id"]]
+    assert [address["id"] for address in cloud.listed("floatingip")] == [supplied["id"]]
+    assert [group["name"] for group in cloud.listed("security-group")] == ["lb-sg-another"]
+    assert (cloud.server_groups(), len(select(sandbox, *certificates))) == ([], 0)
+    assert not select(sandbox, "id FROM nodegroup WHERE cluster_id = ?", cluster.uuid)
+    assert_nothing_left(cluster, keystone)

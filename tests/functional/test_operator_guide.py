@@ -1,4 +1,4 @@
-"""The operator's guide. Its commands see every cluster, so they get a sandbox to themselves.
+"""The operator's guide. A test whose commands see every cluster gets the private sandbox.
 
 test_optional_features.py runs the pages on MachinePools and on resource sets.
 """
@@ -19,8 +19,6 @@ from tests.support import guide
 from tests.support.steps import bounds, created, turn, wait_for_health_reason
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.private_sandbox
-
 
 @pytest.fixture
 def terminal(admin, tmp_path):
@@ -39,6 +37,7 @@ def spare(tmp_path):
         cluster.stop()
 
 
+@pytest.mark.private_sandbox
 def test_from_the_install_to_the_removal(terminal, tenant, admin, spare):
     def is_installed():
         return bool(spare.client().get(kinds.NAMESPACE, None, SYSTEM_NAMESPACE))

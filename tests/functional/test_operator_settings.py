@@ -1,28 +1,22 @@
-"""What an operator sets up around the conductor: own templates, and Magnum's stock log format."""
+"""An operator's conductor: own templates, and Magnum's stock log and polls."""
 
 import re
-from pathlib import Path
 
 import pytest
-from oslo_log import _options as log_options
 
 from magnum_capi import kinds
+from magnum_capi.sandbox.controllers.knobs import Knob
+from magnum_capi.spec.annotations import MAX_SIZE
 from tests.support.logs import MagnumLog
+from tests.support.private_sandbox import SITE
+from tests.support.steps import AUTOSCALED, bounds, created, turn
 from tests.support.waiting import eventually
 
-STOCK_FORMATS = {
-    f"DEFAULT.{option.dest}": option.default
-    for option in log_options.log_opts
-    if option.dest in ("logging_context_format_string", "logging_default_format_string")
-}
-TEMPLATES = Path(__file__).parents[1] / "data" / "template_dir"
 
-
-@pytest.mark.private_sandbox(config={**STOCK_FORMATS, "magnum_capi.template_dir": str(TEMPLATES)})
-def test_own_templates_and_the_stock_log(sandbox, tenant):
+@pytest.mark.private_sandbox(config=SITE)
+def test_own_templates_the_stock_log_and_the_watch(sandbox, tenant):
     log = MagnumLog(sandbox)
-    cluster = tenant.create_cluster(labels={"auto_scaling_enabled": "true"})
-    cluster.wait_for("CREATE_COMPLETE")
+    cluster = created(tenant, labels=AUTOSCALED)
 
     account = cluster.kube.get(kinds.SERVICE_ACCOUNT, cluster.namespace, "cluster-autoscaler")
     assert account["imagePullSecrets"] == [{"name": cluster.names.cluster}]
@@ -31,7 +25,7 @@ def test_own_templates_and_the_stock_log(sandbox, tenant):
         lines = [line for line in log.lines() if text in line and cluster.uuid in line]
         return {match[0] for line in lines if (match := re.search(r"req-[-0-9a-f]{36}", line))}
 
-    # Only a health poll looks at a settled cluster.
+    # Only a health poll or the watch looks at a settled cluster.
     by_status_poll = request_ids("Created ServiceAccount")
     cluster.kube.delete(account)
     by_health_poll = eventually(lambda: request_ids("Created ServiceAccount") - by_status_poll)
@@ -44,3 +38,15 @@ def test_own_templates_and_the_stock_log(sandbox, tenant):
     assert any("magnum_capi.cloud.client" in line and cluster.uuid in line for line in own)
     tagged = re.compile(r"\[\S+ req-[-0-9a-f]{36} .*\] \[instance: [-0-9a-f]{36}\] ")
     assert [line for line in own if not tagged.search(line)] == []
+
+    def polls_during(count):
+        log = MagnumLog(sandbox)
+        turn(cluster, Knob.DEMAND, str(count), cluster.machine_deployment())
+        eventually(lambda: cluster.nodegroup()["node_count"] == count, cluster.describe)
+        damage = {"metadata": {"annotations": {MAX_SIZE: "many"}}}
+        cluster.kube.patch(cluster.machine_deployment(), damage)
+        eventually(lambda: bounds(cluster) == ("1", "5"), cluster.describe)
+        return [line for line in log.lines() if f"status for cluster {cluster.uuid}" in line]
+
+    # A count and a bound settle with no poll in between. A tick may happen to fall into one try.
+    assert any(polls_during(count) == [] for count in (2, 3, 4))

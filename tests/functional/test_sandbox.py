@@ -12,16 +12,14 @@ import pytest
 
 from magnum_capi import kinds
 from magnum_capi.sandbox import accounts
-from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.sandbox.loopback import HttpError
 from magnum_capi.sandbox.management import DRIVER_USER
 from magnum_capi.sandbox.processes import Processes
-from magnum_capi.sandbox.stack import Sandbox
 from magnum_capi.spec.names import SYSTEM_NAMESPACE
 from tests.support.commands import magnum_capi, processes_in, unreachable_proxy
-from tests.support.logs import AuditLog, MagnumLog
+from tests.support.logs import AuditLog
 from tests.support.magnum import User
-from tests.support.steps import AUTOSCALED, created, replicas, turn, wait_for_count
+from tests.support.private_sandbox import ANOTHER_CLOUD
 from tests.support.waiting import eventually
 
 
@@ -38,12 +36,11 @@ def shell(folder, script, env):
     return done.stdout
 
 
-@pytest.mark.slow
-def test_up_use_and_down_behind_a_proxy_and_with_another_cloud_configured(folder):
+@pytest.mark.private_sandbox
+def test_it_is_up_behind_a_proxy_and_with_another_cloud_configured(sandbox):
+    folder = sandbox.directory
     with unreachable_proxy() as proxies:
-        env = {**os.environ, **proxies, "OS_CLOUD": "elsewhere"}
-        up = magnum_capi("sandbox", "up", "--dir", folder, "--set", "quotas.x=a=b", env=env)
-        assert up.returncode == 0, up.stderr
+        env = os.environ | proxies | ANOTHER_CLOUD
         templates = shell(folder, "openstack coe cluster template list -f value -c name", env)
         namespaces = shell(folder, "kubectl get namespaces -o name", env)
         assert "az1" in shell(folder, "openstack availability zone list --compute", env)
@@ -51,8 +48,8 @@ def test_up_use_and_down_behind_a_proxy_and_with_another_cloud_configured(folder
         assert "runs as a simulator" in shell(folder, "magnum-capi check", env)
     assert sorted(templates.split()) == ["k8s-1.33", "k8s-1.34", "k8s-1.35", "k8s-1.36"]
     assert f"namespace/{SYSTEM_NAMESPACE}" in namespaces
-    for disclosure in ("Simulated:", "permissive", "stock Magnum"):
-        assert disclosure in up.stdout
+    for disclosure in ("Simulated:", "CRDs:", "stock Magnum"):
+        assert disclosure in sandbox.greeting
     assert "x = a=b" in (folder / "magnum.conf").read_text()
 
     listening = [
@@ -66,26 +63,17 @@ def test_up_use_and_down_behind_a_proxy_and_with_another_cloud_configured(folder
     open_to_others = {path.name for path in folder.iterdir() if path.stat().st_mode & stat.S_IRWXO}
     assert open_to_others <= {"bin", "sandbox.lock"}
 
-    assert_restarts(folder)
-
-    again = magnum_capi("sandbox", "up", "--dir", folder)
+    again = sandbox.command("up")
     assert again.returncode == 2
     assert "is running" in again.stderr
     assert processes_in(folder)
 
-    assert "magnum" in magnum_capi("sandbox", "down", "--dir", folder).stdout
-    assert processes_in(folder) == []
-    down_again = magnum_capi("sandbox", "down", "--dir", folder)
-    assert down_again.returncode == 0
-    assert "Nothing runs" in down_again.stdout
-    assert "No sandbox runs" in magnum_capi("sandbox", "restart", "--dir", folder).stderr
 
-
-def assert_restarts(folder):
+@pytest.mark.private_sandbox
+def test_a_restart_sets_and_unsets_options_and_takes_back_bad_ones(sandbox):
     def restart(*options):
-        return magnum_capi("sandbox", "restart", "--dir", folder, *options)
+        return sandbox.command("restart", *options)
 
-    sandbox = Sandbox(folder)
     done = restart("--set", "quotas.max_clusters_per_project=0", "--unset", "quotas.x")
     assert done.stdout == "Magnum runs again. Options set: quotas.max_clusters_per_project.\n"
     unknown = restart("--unset", "quotas.x")
@@ -105,6 +93,10 @@ def test_a_failed_up_shows_the_log_and_leaves_no_process(folder):
     assert "magnum exited" in up.stderr
     assert "perhaps" in up.stderr
     assert processes_in(folder) == []
+
+    down = magnum_capi("sandbox", "down", "--dir", folder)
+    assert (down.returncode, "Nothing runs" in down.stdout) == (0, True)
+    assert "No sandbox runs" in magnum_capi("sandbox", "restart", "--dir", folder).stderr
 
 
 def test_up_refuses_to_overwrite_files_that_are_not_its_own(tmp_path):
@@ -136,16 +128,6 @@ def test_stopping_a_process_ends_a_child_that_left_its_group(tmp_path):
     eventually(lambda: len(processes_in(tmp_path)) == 2)
     processes.stop_all()
     assert processes_in(tmp_path) == []
-
-
-@pytest.mark.slow
-def test_a_knob_on_the_namespace_reaches_only_the_group_that_it_names(tenant):
-    cluster = created(tenant, labels=AUTOSCALED)
-    cluster.create_nodegroup("gpu", node_count=1, min_node_count=1, max_node_count=3)
-    cluster.wait_for("CREATE_COMPLETE", "gpu")
-    turn(cluster, Knob.DEMAND.narrowed("gpu"), "2")
-    wait_for_count(cluster, 2, "gpu")
-    assert replicas(cluster) == 1
 
 
 def test_the_driver_has_only_its_own_rights_and_is_audited(kube):
@@ -193,16 +175,3 @@ def test_custom_objects_scale_and_are_collected_with_their_owner(kube):
     assert admin.get(kinds.MACHINE_DEPLOYMENT, "default", "owned")["spec"]["replicas"] == 3
     admin.delete(owner)
     eventually(lambda: not admin.get(kinds.MACHINE_DEPLOYMENT, "default", "owned"))
-
-
-@pytest.mark.slow
-def test_the_conductor_polls_a_cluster_that_only_its_project_sees(
-    sandbox, tenant, colleague, outsider
-):
-    cluster = tenant.create_cluster()
-    cluster.wait_for("CREATE_COMPLETE")
-    log = MagnumLog(sandbox)
-    cluster.wait_for_polls(2)
-    assert sum(f"health status for cluster {cluster.uuid}" in line for line in log.lines()) >= 2
-    assert colleague.cluster(cluster.uuid).show()["user_id"] == tenant.user_id
-    assert outsider.magnum.request("GET", "/clusters")["clusters"] == []

@@ -14,6 +14,7 @@ from magnum_capi.sandbox.loopback import HttpError
 from magnum_capi.sandbox.management import ManagementCluster
 from magnum_capi.spec import addons, versions
 from magnum_capi.spec.catalog import Credential, KeyPair
+from tests.support.api_server import write_lean_crds
 from tests.support.label_effects import EVERY_CLUSTER_FIELD, EVERY_LABEL, EVERY_TEMPLATE_FIELD
 from tests.support.planning import CATALOG, cloud, plan
 
@@ -64,7 +65,7 @@ def test_todays_crds_accept_every_object(kube, crds_dir):
 def test_the_next_crds_accept_every_object(upstream, tmp_path):
     management = ManagementCluster(tmp_path)
     try:
-        management.start(crds.load(upstream / "crds-next"))
+        management.start(crds.load(write_lean_crds(upstream / "crds-next", tmp_path / "crds")))
         check_everything(management.client())
     finally:
         management.stop()

@@ -16,11 +16,12 @@ from magnum.objects import NodeGroup
 
 from magnum_capi import kinds
 from magnum_capi.sandbox import binaries
-from magnum_capi.spec import names
+from magnum_capi.spec import annotations, names
 from tests.support.guide import Terminal
 from tests.support.steps import (
     bounds,
     machine_names,
+    marks,
     release,
     replicas,
     wait_for_count,
@@ -152,6 +153,8 @@ def test_autoscaling(terminal, tenant):
         assert not cluster.show()["status_reason"]
         page.through("create shop cheap")
         assert (bounds(cluster, "gpu"), bounds(cluster, "cheap")) == (("0", "3"), ("0", "20"))
+        hints = (annotations.CAPACITY_PREFIX + key for key in ("cpu", "memory", "gpu-count"))
+        assert list(map(marks(cluster, "gpu").get, hints)) == ["7908m", "29692Mi", "1"]
         assert "gpu_operator_enabled" in cluster.show()["status_reason"]
         assert "health_status_reason:" in page.through("cluster show")
     assert cluster.show() is None

@@ -1,7 +1,8 @@
-"""A real kube-apiserver with a workload cluster's flags."""
+"""A real kube-apiserver with a workload cluster's flags, and CRDs that are quick to serve."""
 
 import contextlib
 import dataclasses
+import json
 
 from magnum_capi.sandbox import crds
 from magnum_capi.sandbox.management import ManagementCluster
@@ -38,3 +39,25 @@ def api_server(directory, flags=None):
         yield cluster
     finally:
         cluster.stop()
+
+
+def write_lean_crds(source, folder):
+    """Only the kinds that the sandbox knows, each with its whole schema but the descriptions."""
+    known = {each["metadata"]["name"] for each in crds.permissive()}
+    wanted = [each for each in crds.load(source) if each["metadata"]["name"] in known]
+    folder.mkdir()
+    (folder / "all.yaml").write_text("\n---\n".join(map(json.dumps, _undescribed(wanted))))
+    return folder
+
+
+def _undescribed(value):
+    if isinstance(value, list):
+        return list(map(_undescribed, value))
+    if not isinstance(value, dict):
+        return value
+    # A field may have this name too, but then it holds a schema.
+    return {
+        key: _undescribed(each)
+        for key, each in value.items()
+        if not (key == "description" and isinstance(each, str))
+    }

@@ -13,8 +13,8 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 
-_FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(
+FORKS = multiprocessing.get_context("forkserver")
+FORKS.set_forkserver_preload(
     [
         *(
             f"magnum_capi.cli.commands.{name}"
@@ -26,6 +26,9 @@ _FORKS.set_forkserver_preload(
         "magnum_capi.cli.main",
         *("kubernetes.client.rest", "kubernetes.config.kube_config", "magnum.db.sqlalchemy.api"),
         *("concurrent.futures.process", "pytest", "sqlalchemy.dialects.sqlite"),
+        # For openstack_shell.py: a process has only one such parent.
+        *("openstackclient.shell", "openstack.connection", "magnumclient.v1.client"),
+        "tests.support.openstack_shell",
     ]
 )
 
@@ -44,7 +47,7 @@ class Done:
 
 def magnum_capi(*args, configs=(), python_path=(), folder=".", variables=()):
     words = [*map(str, args), *(f"--config-file={config}" for config in configs)]
-    with ProcessPoolExecutor(1, _FORKS) as pool:
+    with ProcessPoolExecutor(1, FORKS) as pool:
         return pool.submit(_run, words, [*map(str, python_path)], folder, variables).result()
 
 

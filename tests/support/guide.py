@@ -68,7 +68,7 @@ class Terminal(contextlib.ExitStack):
         super().__init__()
         self.user, self.folder, self.history = user, folder, []
         self._sandbox, self._shells = user.sandbox, {}
-        self.replacements = {"/etc/magnum/magnum.conf": str(self._sandbox.magnum_conf)}
+        self.replacements = {"/etc/magnum/magnum.conf": shlex.quote(str(self._sandbox.magnum_conf))}
         admin = self._sandbox.management.admin_kubeconfig
         programs = [folder / "bin", self._sandbox.directory / "bin", MAGNUM_CAPI.parent]
         self.variables = {

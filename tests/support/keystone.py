@@ -1,5 +1,6 @@
 """Keystone, as its admin."""
 
+import functools
 import uuid
 
 from magnum_capi.sandbox import accounts
@@ -9,7 +10,7 @@ from magnum_capi.sandbox.accounts import Account
 class KeystoneAdmin:
     def __init__(self, sandbox):
         self._settings = sandbox.settings
-        self._session = sandbox.session(accounts.ADMIN)
+        self._session = _admin_session(sandbox)
 
     def request(self, method, path, body=None):
         response = self._session.request(self._settings.keystone_url + path, method, json=body)
@@ -46,5 +47,15 @@ class KeystoneAdmin:
         self.request("DELETE", f"/users/{user.user_id}")
 
     def _id(self, collection, name):
-        [found] = self.request("GET", f"/{collection}?name={name}")[collection]
-        return found["id"]
+        return _id(self._session, f"{self._settings.keystone_url}/{collection}?name={name}")
+
+
+@functools.cache
+def _admin_session(sandbox):
+    return sandbox.session(accounts.ADMIN)
+
+
+@functools.cache
+def _id(session, query):
+    [found] = next(each for each in session.get(query).json().values() if isinstance(each, list))
+    return found["id"]

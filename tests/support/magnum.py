@@ -4,6 +4,8 @@ Magnum accepts most requests before the conductor has seen them. Each operation 
 once the conductor has, so a status read afterwards is never the one from before.
 """
 
+import contextlib
+import sqlite3
 import uuid
 from urllib.parse import quote
 
@@ -14,6 +16,13 @@ from tests.support.logs import MagnumLog
 from tests.support.waiting import TIMEOUT, eventually
 
 DEFAULT_WORKER = "default-worker"
+
+
+def select(sandbox, query, *values):
+    """From Magnum's database, past its API."""
+    address = f"{(sandbox.directory / 'magnum' / 'magnum.db').as_uri()}?mode=ro"
+    with contextlib.closing(sqlite3.connect(address, 60, uri=True)) as database:
+        return database.execute(f"SELECT {query}", values).fetchall()
 
 
 class User:
@@ -62,6 +71,7 @@ class Cluster:
         self.names = Location.usual(cluster_uuid)
         self.namespace = self.names.namespace
         self.kube = user.sandbox.management.client()
+        self._rows, self._answers = None, {}
 
     def show(self):
         """None once the row is gone, as for ``nodegroup``."""
@@ -151,6 +161,16 @@ class Cluster:
         )
 
     def _get(self, path):
+        """Asks the API only when the rows have changed, since an answer costs more than a poll."""
+        tables = ("cluster WHERE uuid", "nodegroup WHERE cluster_id")
+        rows = [select(self.user.sandbox, f"* FROM {each} = ?", self.uuid) for each in tables]
+        if rows != self._rows:
+            self._rows, self._answers = rows, {}
+        if path not in self._answers:
+            self._answers[path] = self._ask(path)
+        return self._answers[path]
+
+    def _ask(self, path):
         try:
             return self.user.magnum.request("GET", f"/clusters/{self.uuid}{path}")
         except HttpError as error:

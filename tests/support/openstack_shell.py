@@ -1,15 +1,16 @@
-"""The real ``openstack`` command, run again and again in one process, which imports it once."""
+"""The real ``openstack`` command, run again and again in a fork that has it imported."""
 
 import contextlib
+import gc
 import io
 import json
-import multiprocessing
 import os
 import shlex
 from concurrent.futures import ProcessPoolExecutor
 
 from magnum_capi.sandbox import login
 from magnum_capi.sandbox.processes import local_environment
+from tests.support.forked_command import FORKS
 from tests.support.waiting import TIMEOUT, eventually
 
 
@@ -17,7 +18,7 @@ class Shell(ProcessPoolExecutor):
     """For one user: the client keeps its first login for as long as the process lives."""
 
     def __init__(self, user):
-        super().__init__(1, multiprocessing.get_context("spawn"))
+        super().__init__(1, FORKS)
         sandbox = user.sandbox
         own = login.variables(sandbox.settings, user.account, sandbox.management.admin_kubeconfig)
         self._environment = {"SHELL": "/bin/sh", **local_environment(), **own}
@@ -42,6 +43,7 @@ def wait_until_shown(shell, cluster, text, timeout=TIMEOUT):
 def _run(environment, words, folder):
     from openstackclient import shell
 
+    gc.freeze()  # A collection would copy the parent's whole heap.
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)

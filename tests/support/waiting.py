@@ -26,4 +26,4 @@ def eventually(check, explain=None, timeout=TIMEOUT):
             why = explain() if callable(explain) else explain
             raise AssertionError(f"Gave up after {timeout} s: {why or error or check}") from error
         time.sleep(pause)
-        pause = min(pause * 1.5, 1)
+        pause = min(pause * 1.5, 0.5)
