@@ -6,7 +6,7 @@ from magnum_capi import kinds
 from magnum_capi.errors import InvalidInput
 from magnum_capi.objects import removal
 from magnum_capi.plan import count, placements, removals, writes
-from magnum_capi.plan.actions import Plan, SaveRow, Step
+from magnum_capi.plan.actions import Confirm, Plan, Ref, SaveRow, Step
 from magnum_capi.plan.draft import Draft
 from magnum_capi.plan.group import machines
 from magnum_capi.plan.view import Resize, View
@@ -79,7 +79,10 @@ def _stages(view: View, group: GroupSpec, wanted: int) -> Iterator[Iterable[Step
     # Where the row is the truth, it goes first: another resize may have changed it since.
     # Elsewhere that would be a new request, which polls could apply a second time.
     if by_row := not count.follows_live(view, group):
-        yield [Step(None, writes.save(row, node_count=wanted, **fields.UPDATE_BEGUN))]
+        # That one may also have changed the object, which was read before the row.
+        as_read = (Confirm(Ref.to(whole)),) if whole and row.node_count != wanted else ()
+        saved = writes.save(row, node_count=wanted, **fields.UPDATE_BEGUN)
+        yield [Step(None, (*as_read, *saved))]
     yield machines(view, group)
     if whole:
         yield [Step(None, count.agree(view, group, wanted, awaited=True))]

@@ -220,6 +220,7 @@ def test_two_resizes_that_cross_leave_the_row_and_the_nodes_in_agreement(rig, fi
         task = cluster.resize(first, "b")
         while cluster.groups["b"]["node_count"] != first:
             task.advance(1)
+        rig.poll("health")
         rig.wait(40)
         rig.poll("health")
         assert replicas(rig, "b") == first
@@ -232,6 +233,23 @@ def test_two_resizes_that_cross_leave_the_row_and_the_nodes_in_agreement(rig, fi
         rig.settle()
         assert rig.cluster.groups["b"]["node_count"] == replicas(rig, "b")
         assert replicas(rig, "b") in (first, second)
+
+
+def test_a_slow_resize_that_writes_the_row_last_writes_the_object_too(rig):
+    def applied_by_a_poll(cluster):
+        task = cluster.resize(2, "b")
+        while cluster.groups["b"]["node_count"] != 2:
+            task.advance(1)
+        rig.poll("health")
+        rig.wait(40)
+        rig.poll("health")
+        assert replicas(rig, "b") == 2
+        return task
+
+    for task in rig.pauses(GROUPS, applied_by_a_poll):
+        rig.cluster.resize(1, "b").finish()
+        task.finish()
+        assert rig.cluster.groups["b"]["node_count"] == replicas(rig, "b")
 
 
 @needs_node_labels
