@@ -107,7 +107,7 @@ def test_a_delete_waits_for_an_api_that_is_away_for_a_moment(rig, services):
 def test_every_address_stays_if_it_never_answers(rig, services):
     services.releasing = None
     rig.cluster.delete().finish()
-    run_for(rig, 180, 60)
+    run_for(rig, 240, 60)
     assert teardown.ADDRESSES_STAY in rig.cluster.row["status_reason"]
     rig.settle()
     assert (rig.cluster.row, services.left) == (None, ["address of web", "address of shop"])

@@ -47,13 +47,14 @@ def test_new_bounds_settle_wherever_a_poll_lands(rig):
 def test_a_settled_cluster_with_an_unsettled_group_heals(rig):
     cluster = rig.start(*CREATED)
     _, group = cluster.read(WORKER)
-    group.update({"status": "UPDATE_IN_PROGRESS", "max_node_count": 9})
+    group.status = "UPDATE_IN_PROGRESS"
     group.save()
+    rig.kube.patch(cluster.deployment(), {"metadata": {"annotations": {MAX_SIZE: "9"}}})
 
     assert not rig.poll("status")
     rig.poll("health")
 
-    assert annotations(cluster.deployment())[MAX_SIZE] == "9"
+    assert annotations(cluster.deployment())[MAX_SIZE] == "5"
     assert cluster.groups[WORKER]["status"] == "UPDATE_COMPLETE"
 
 

@@ -66,6 +66,7 @@ def slow_resize(rig):
         resize = cluster.resize(4)
         while cluster.groups[WORKER]["node_count"] != 4:
             resize.advance(1)
+        rig.poll("health")
         rig.wait(HANDOVER + 1)
         poll = cluster.poll("health")
         poll.resize = resize

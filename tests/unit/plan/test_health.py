@@ -151,7 +151,7 @@ STANDINGS = {
     "the upgrade has failed": (upgrading(FAILED), State.FAILED),
     "its owner is refused after it": (upgrading(REFUSED), State.HEALTHY),
     "it has stalled for want of quota": (
-        upgrading(REFUSED.state(FIXED, awaited=STALL)),
+        upgrading(REFUSED.during(Phase.WORKERS, stalled=True)),
         State.FAILED,
     ),
     "the upgrade has stalled": (

@@ -62,7 +62,7 @@ TABLE = {
     ),
     "a fixed group's row goes first": (
         (asked(FIXED, 5), FIXED, 1),
-        [f"SaveRow {FIXED} node_count=1"],
+        [f"Confirm {FIXED}", f"SaveRow {FIXED} node_count=1"],
     ),
     "a named node": (
         (asked(FIXED, 1), FIXED, 1, node(FIXED, 1)),
