@@ -3,11 +3,10 @@
 Magnum's own ``save()`` overwrites blindly, so a slow poll could undo a newer operation.
 """
 
-import contextlib
 import dataclasses
 import functools
 import json
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from datetime import timedelta
 from typing import Any, TypeVar, cast
 
@@ -33,6 +32,10 @@ _MODELS = {
     TemplateRow: models.ClusterTemplate,
 }
 _JSON_COLUMNS = {"labels", "node_addresses", "node_labels", "node_taints", "health_status_reason"}
+_VERSION_QUERY = sa.text(
+    "SELECT id, updated_at, status, node_count, min_node_count, max_node_count "
+    "FROM nodegroup WHERE cluster_id = :uuid ORDER BY id"
+)
 
 
 @enginefacade.transaction_context_provider
@@ -82,7 +85,7 @@ def pin_driver(template_uuid: str, driver: str) -> None:
 def groups_version(cluster_uuid: str) -> Hashable:
     """Changes whenever a group's row does, and costs far less than reading them."""
     with _reading() as connection:
-        return tuple(map(tuple, connection.execute(_version_query(), {"uuid": cluster_uuid})))
+        return tuple(map(tuple, connection.execute(_VERSION_QUERY, {"uuid": cluster_uuid})))
 
 
 def deletion_begun(cluster_uuid: str, group_uuid: str | None = None) -> bool:
@@ -160,10 +163,8 @@ def insert(cluster_row: ClusterRow, row: GroupRow) -> None:
         raise Conflict(f"Another request has made a node group {row.name}. Try again.") from None
 
 
-@contextlib.contextmanager
-def _reading() -> Iterator[sa.Connection]:
-    with enginefacade.reader.connection.using(_Transaction()) as connection:
-        yield connection
+def _reading() -> Any:
+    return enginefacade.reader.connection.using(_Transaction())
 
 
 def _select(shape: type[R], column: str | None = None, value: str | None = None) -> list[R]:
@@ -204,11 +205,3 @@ def _query(shape: type, column: str | None) -> sa.Executable:
     columns = [each for each in table.c if each.name not in ("id", "cluster_id")]
     query = sa.select(*columns).order_by(table.c.id)
     return query.where(table.c[column] == sa.bindparam("value")) if column else query
-
-
-@functools.cache
-def _version_query() -> sa.Executable:
-    return sa.text(
-        "SELECT id, updated_at, status, node_count, min_node_count, max_node_count "
-        "FROM nodegroup WHERE cluster_id = :uuid ORDER BY id"
-    )

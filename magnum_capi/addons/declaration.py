@@ -96,3 +96,7 @@ def mirror_path(image: str) -> str:
     """Where an image lies under a prefix: those of registry.k8s.io directly, as kubeadm's do."""
     registry, _, path = image.partition("/")
     return path.rpartition("/")[2] if registry == "registry.k8s.io" else path
+
+
+def mirrored(image: str, prefix: str | None) -> str:
+    return f"{prefix}/{mirror_path(image)}" if prefix else image

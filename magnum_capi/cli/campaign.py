@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser, timeout: int) -> None:
     add = parser.add_argument
     add("--project", metavar="ID", help="only this project's clusters")
     add("--canary", metavar="CLUSTER", help="goes first (default: the one with the fewest nodes)")
-    add("--skip", action="append", default=[], metavar="CLUSTER", help="leave out; may be repeated")
+    output.add_list(parser, "--skip", "CLUSTER", "leave out")
     add("--include-unhealthy", action="store_true", help="also take clusters that are unhealthy")
     for flag, low, high, default, text in (
         ("--batch", 1, 1000, 5, "clusters at a time, after the canary"),

@@ -6,6 +6,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib.metadata import version
 
 from magnum_capi.errors import DriverError, InvalidInput
 from magnum_capi.text import printable
@@ -32,14 +33,6 @@ COMMANDS = {
 }
 
 
-class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
-        from importlib.metadata import version
-
-        print(f"magnum-capi {version('magnum-capi')} (Magnum {version('magnum')})")
-        parser.exit()
-
-
 def main(argv: Sequence[str] | None = None) -> int:
     if not sys.warnoptions:
         # Magnum's dependencies warn of things that no operator can mend. PYTHONWARNINGS shows them.
@@ -48,7 +41,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="magnum-capi", description="Tools for the magnum-capi Magnum driver."
     )
-    parser.add_argument("--version", action=_Version, nargs=0, help="print the version and exit")
+    own = f"magnum-capi {version('magnum-capi')} (Magnum {version('magnum')})"
+    parser.add_argument("--version", action="version", version=own)
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         subparser = subparsers.add_parser(

@@ -23,6 +23,12 @@ def add_format(parser: argparse.ArgumentParser, *more: str) -> None:
     )
 
 
+def add_list(parser: argparse.ArgumentParser, flag: str, item: str, text: str, **more: Any) -> None:
+    """An option that may be repeated."""
+    help = f"{text}; may be repeated"
+    parser.add_argument(flag, action="append", default=[], metavar=item, help=help, **more)
+
+
 def line(text: str = "") -> None:
     print(printable(text), flush=True)
 

@@ -27,6 +27,7 @@ _ROUTER_PORTS = [
 
 _QUOTER = reprlib.Repr()
 _QUOTER.maxstring = 100
+_quoted = _QUOTER.repr
 
 
 class CloudCatalog:
@@ -305,7 +306,3 @@ def _could_be_name(reference: str) -> bool:
     """The cloud's databases take three-byte UTF-8, and answer anything else with an error."""
     storable = all(" " <= c < "\ud800" or "\ue000" <= c <= "\uffff" for c in reference)
     return storable and 0 < len(reference) <= _MAX_NAME_LENGTH
-
-
-def _quoted(text: str) -> str:
-    return _QUOTER.repr(text)

@@ -14,19 +14,13 @@ from magnum_capi.errors import Misconfigured, Unavailable
 from magnum_capi.spec.catalog import KeyPair
 from magnum_capi.spec.fields import AUTHORITY_REFS, CERTIFICATE_REFS
 
+# The authorities that Magnum's own clean-up leaves behind.
+FORGOTTEN = ("etcd", "proxy")
+
 
 def authorities(context: RequestContext, cluster: objects.Cluster) -> dict[str, KeyPair]:
     """By the suffix of Cluster API's Secret for each, with the keys decrypted."""
     return {purpose: _read(context, cluster, purpose) for purpose in AUTHORITY_REFS}
-
-
-def delete_forgotten(context: RequestContext, cluster: objects.Cluster) -> None:
-    """Delete the two authorities that Magnum's own clean-up leaves behind."""
-    _delete(context, cluster, ("etcd", "proxy"))
-
-
-def delete_all(context: RequestContext, cluster: objects.Cluster) -> None:
-    _delete(context, cluster, CERTIFICATE_REFS)
 
 
 def first_end(certificates: Iterable[bytes]) -> int:
@@ -38,9 +32,9 @@ def first_end(certificates: Iterable[bytes]) -> int:
     return min(ends, default=0)
 
 
-def _delete(context: RequestContext, cluster: objects.Cluster, purposes: Iterable[str]) -> None:
+def delete(context: RequestContext, cluster: objects.Cluster, purposes: Iterable[str] = ()) -> None:
     failures = []
-    for purpose in purposes:
+    for purpose in purposes or CERTIFICATE_REFS:
         if not (reference := getattr(cluster, CERTIFICATE_REFS[purpose])):
             continue
         try:

@@ -61,7 +61,8 @@ class Client:
 
     def offers(self, service: Service) -> bool:
         """Whether clusters can use it too. CAPO and the add-ons take only public endpoints."""
-        return endpoints.is_public(self.token().service_catalog, service, self.login.region)
+        catalog = self.token().service_catalog
+        return bool(endpoints.find(catalog, service, self.login.region, public=True))
 
     def request(
         self,
@@ -82,7 +83,10 @@ class Client:
             response = self._send(service, method, root + path, query, body)
             if response.status_code >= 400:
                 raise self._failure(service, response, expect)
-            return {} if method == "DELETE" else _document(service, response)
+            document = {} if method == "DELETE" else _json(response)
+            if not isinstance(document, dict):
+                raise Transient(f"{service.name} answered with something other than JSON.")
+            return document
 
         return retried(attempt) if idempotent else attempt()
 
@@ -135,7 +139,7 @@ class Client:
             return KEYSTONE.root(self._transport.keystone_url)
         if service not in self._roots:
             catalog = self.token().service_catalog
-            self._roots[service] = endpoints.for_magnum(catalog, service, self.login.region)
+            self._roots[service] = endpoints.find(catalog, service, self.login.region)
         return self._roots[service]
 
     def _send(
@@ -212,22 +216,14 @@ def _is_json(response: requests.Response) -> bool:
 
 def _answer(service: Service, response: requests.Response) -> str:
     """The service's own words, on one line."""
-    try:
-        words = error_message(response.json())
-    except ValueError:
-        words = None
-    words = " ".join((words or response.reason or "").split())[:_MAX_ANSWER_LENGTH]
+    words = error_message(_json(response)) or response.reason or ""
+    words = " ".join(words.split())[:_MAX_ANSWER_LENGTH]
     return f"{service.name} answered {response.status_code}: {words}"
 
 
-def _document(service: Service, response: requests.Response) -> Record:
-    try:
-        document = response.json()
-    except ValueError:
-        document = None
-    if not isinstance(document, dict):
-        raise Transient(f"{service.name} answered with something other than JSON.")
-    return document
+def _json(response: requests.Response) -> Any:
+    with suppress(ValueError):
+        return response.json()
 
 
 def _next_marker(page: Record) -> str | None:

@@ -145,10 +145,8 @@ def _store(client: Client, user_id: str, fields: Record) -> str:
     try:
         stored = client.request(KEYSTONE, "POST", path, body={key: fields}, expect=refusals)[key]
     except ExpectedStatus as answer:
-        if answer.status == 400:
-            raise InvalidInput(_why_invalid(answer)) from None
-        if answer.status == 403:
-            raise InvalidInput(_why_forbidden(client.token(), answer)) from None
+        if answer.status != 409:
+            raise InvalidInput(_why_refused(client, answer)) from None
         # The name is taken: an earlier attempt landed, and its answer was lost.
         landed = client.list(KEYSTONE, path, f"{key}s", {"name": fields["name"]})
         if not landed:
@@ -157,17 +155,15 @@ def _store(client: Client, user_id: str, fields: Record) -> str:
     return str(stored["id"])
 
 
-def _why_invalid(answer: ExpectedStatus) -> str:
-    if "role assignment" not in str(answer) and "unassigned role" not in str(answer):
-        return f"A cluster needs an application credential of yours, and was refused one. {answer}"
-    return (
-        "Keystone makes no application credential from roles that come only with single sign-on. "
-        "Ask the operator to assign your role in this project to your user directly."
-    )
-
-
-def _why_forbidden(token: AccessInfo, answer: ExpectedStatus) -> str:
-    if "application_credential" in str(answer) or token.trust_scoped:
+def _why_refused(client: Client, answer: ExpectedStatus) -> str:
+    if answer.status == 400 and re.search("role assignment|unassigned role", str(answer)):
+        return (
+            "Keystone makes no application credential from roles that come only with single "
+            "sign-on. Ask the operator to assign your role in this project to your user directly."
+        )
+    if answer.status == 403 and (
+        "application_credential" in str(answer) or client.token().trust_scoped
+    ):
         return (
             "A cluster needs an application credential of its own, and Keystone lets no restricted "
             "application credential or trust make one. Log in as yourself, or with an "

@@ -43,18 +43,11 @@ MANILA = Service("Manila", "shared-file-system", "v2")
 MAGNUM = Service("Magnum", "container-infra", "v1", microversion="1.8", timeout=180)
 
 
-def for_magnum(catalog: ServiceCatalog, service: Service, region: str | None) -> str | None:
-    """Where Magnum reaches a service, in the cluster's region: IDs from another would be dead."""
-    return _root(catalog, service, region, [_options(service).endpoint_type, "public"])
-
-
-def is_public(catalog: ServiceCatalog, service: Service, region: str | None) -> bool:
-    return bool(_root(catalog, service, region, ["public"]))
-
-
-def _root(
-    catalog: ServiceCatalog, service: Service, region: str | None, interfaces: list[str]
+def find(
+    catalog: ServiceCatalog, service: Service, region: str | None, *, public: bool = False
 ) -> str | None:
+    """Where Magnum reaches a service, in the cluster's region: IDs from another would be dead."""
+    interfaces = ["public"] if public else [_options(service).endpoint_type, "public"]
     region = region or _configured_region() or _options(service).region_name
     try:
         urls = catalog.get_urls(service.type, interfaces, region_name=region)

@@ -1,7 +1,6 @@
 """Applies a plan's calls to the cloud. What cannot be cleaned up for good holds up no delete."""
 
 import contextlib
-import dataclasses
 from typing import Any
 
 from magnum_capi import logs
@@ -27,7 +26,7 @@ def apply(context: Any, view: View, call: actions.CloudCall) -> View:
         case actions.RevokeUnused():
             credentials.revoke(context, call.credential.user_id, call.credential.id)
         case actions.DiscardAuthorities():
-            certificates.delete_all(context, call.row)
+            certificates.delete(context, call.row)
         case actions.RevokeAll():
             _revoke_all(context, view, call)
         case actions.SweepServerGroups():
@@ -48,11 +47,10 @@ def apply(context: Any, view: View, call: actions.CloudCall) -> View:
             return _sweep_load_balancers(view)
         case actions.SweepLeftovers():
             left = probes.leftovers(view).sweep(view.releasing)
-            learned = dataclasses.replace(view.probes, leftovers=left, load_balancers=left)
-            return dataclasses.replace(view, probes=learned)
+            return probes.learned(view, leftovers=left, load_balancers=left)
         case actions.DeleteAuthorities():
             try:
-                certificates.delete_forgotten(context, row)
+                certificates.delete(context, row, certificates.FORGOTTEN)
             except Unavailable as error:
                 if not call.last_try:
                     raise
@@ -87,14 +85,13 @@ def _revoke_spares(context: Any, view: View) -> None:
 
 
 def _sweep_load_balancers(view: View) -> View:
-    row, learned = view.row, dataclasses.replace(view.probes, load_balancers=())
+    row = view.row
     try:
         held = probes.credential(view.names)
         left = load_balancers.sweep(ClusterLogin(held), row.uuid, row.project_id, view.releasing)
-        learned = dataclasses.replace(learned, load_balancers=left)
     except _FOR_GOOD as error:
         # A credential that Octavia refuses cannot have made a load balancer either.
         LOG.warning("Cluster %s: load balancers not swept: %s", row.uuid, error.operator_text)
-        if isinstance(error, CredentialRejected):
-            learned = dataclasses.replace(learned, credential=("", False))
-    return dataclasses.replace(view, probes=learned)
+        dead = {"credential": ("", False)} if isinstance(error, CredentialRejected) else {}
+        return probes.learned(view, load_balancers=(), **dead)
+    return probes.learned(view, load_balancers=left)

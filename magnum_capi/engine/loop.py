@@ -67,14 +67,6 @@ def attempt(uuid: str, work: Callable[[View], T], observer: Observer = observe.e
     return work(observer(uuid))
 
 
-def follow_up(
-    uuid: str, work: Callable[[View], object], observer: Observer = observe.everything
-) -> None:
-    """The part of a request after its commit. A poll finishes whatever this cannot."""
-    with left_to_polls(uuid):
-        attempt(uuid, work, observer)
-
-
 @contextlib.contextmanager
 def left_to_polls(uuid: str) -> Iterator[None]:
     try:

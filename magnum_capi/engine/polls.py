@@ -37,11 +37,12 @@ def poll_status(
     except Exception as error:
         reason = _reported(uuid, error)
     # An outage fails nothing. The reason says why nothing moves.
-    loop.follow_up(
-        uuid,
-        lambda view: loop.commit(context, view, *row_status.explanation(view, reason)),
-        observe.rows_alone,
-    )
+    with loop.left_to_polls(uuid):
+        loop.attempt(
+            uuid,
+            lambda view: loop.commit(context, view, *row_status.explanation(view, reason)),
+            observe.rows_alone,
+        )
     return None
 
 

@@ -4,6 +4,7 @@ import base64
 import contextlib
 import dataclasses
 from collections.abc import Iterator
+from typing import Any
 
 from magnum_capi import kinds, rows
 from magnum_capi.cloud import certificates, credentials, load_balancers, servers
@@ -29,32 +30,29 @@ from magnum_capi.status.findings import AUTOSCALER, CREDENTIAL
 
 
 def answered(view: View, need: Need) -> View:
-    probes = view.probes
-    if need is Need.UNRECORDED:
-        probes = dataclasses.replace(probes, unrecorded=_unrecorded(view))
-        return dataclasses.replace(view, probes=probes)
-    if need is Need.SERVICES:
-        probes = dataclasses.replace(probes, services=_services(view))
-        return dataclasses.replace(view, probes=probes)
-    if need is Need.VOLUMES:
-        probes = dataclasses.replace(probes, volume_holders=frozenset(_volume_holders(view)))
-        return dataclasses.replace(view, probes=probes)
-    if need is Need.QUOTA:
-        return dataclasses.replace(
-            view, probes=dataclasses.replace(probes, quota=_quota(view.names))
-        )
+    match need:
+        case Need.UNRECORDED:
+            return learned(view, unrecorded=_unrecorded(view))
+        case Need.SERVICES:
+            return learned(view, services=_services(view))
+        case Need.VOLUMES:
+            return learned(view, volume_holders=frozenset(_volume_holders(view)))
+        case Need.QUOTA:
+            return learned(view, quota=_quota(view.names))
     try:
         if need is Need.CREDENTIAL:
-            probes = dataclasses.replace(probes, credential=test_credential(view.names))
-        else:
-            check_target(autoscaler_resource_set.management_cluster(view.settings) or "")
-            probes = dataclasses.replace(probes, resource_set_target=True)
+            return learned(view, credential=test_credential(view.names))
+        check_target(autoscaler_resource_set.management_cluster(view.settings) or "")
+        return learned(view, resource_set_target=True)
     except DriverError as error:
         if need is not Need.CREDENTIAL and isinstance(error, Conflict | Unavailable):
             raise
         subject = CREDENTIAL if need is Need.CREDENTIAL else AUTOSCALER
         return dataclasses.replace(view, failures={**view.failures, subject: error})
-    return dataclasses.replace(view, probes=probes)
+
+
+def learned(view: View, **answers: Any) -> View:
+    return dataclasses.replace(view, probes=dataclasses.replace(view.probes, **answers))
 
 
 def credential(cluster: Location) -> Credential:

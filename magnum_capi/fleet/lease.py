@@ -11,6 +11,7 @@ from magnum_capi import kinds
 from magnum_capi.engine.runtime import management
 from magnum_capi.errors import Conflict, DriverError, Misconfigured
 from magnum_capi.kinds import Object
+from magnum_capi.objects.raw import dig
 from magnum_capi.spec.names import SYSTEM_NAMESPACE
 
 NAME = "magnum-capi-fleet"
@@ -25,7 +26,7 @@ def held(lease: Object, command: str, seconds: int) -> Iterator[Callable[[], Non
     No clocks are compared: a holder counts as dead if its Lease stays as it is for that long. If it
     was only slow, its next renewal fails, and it begins nothing more.
     """
-    if holder := _holder(lease):
+    if holder := dig(lease, "spec", "holderIdentity"):
         time.sleep(lease["spec"].get("leaseDurationSeconds", seconds))
     own = f"{command} on {socket.gethostname()}, process {os.getpid()}"
     lease = _write(
@@ -38,7 +39,7 @@ def held(lease: Object, command: str, seconds: int) -> Iterator[Callable[[], Non
         nonlocal lease, renewed_at
         if time.monotonic() - renewed_at < seconds / 5:
             return
-        if _holder(found := read()) != own:
+        if dig(found := read(), "spec", "holderIdentity") != own:
             raise Conflict(_OVERTAKEN)
         lease, renewed_at = _write(found, own, seconds, _OVERTAKEN), time.monotonic()
 
@@ -53,11 +54,6 @@ def read() -> Object:
     if not (lease := management().get(kinds.LEASE, SYSTEM_NAMESPACE, NAME)):
         raise Misconfigured(f"The Lease {NAME} is missing. Apply magnum-capi manifests again.")
     return lease
-
-
-def _holder(lease: Object) -> str | None:
-    holder: str | None = lease.get("spec", {}).get("holderIdentity")
-    return holder
 
 
 def _write(lease: Object, holder: str | None, seconds: int, if_changed: str) -> Object:

@@ -24,23 +24,18 @@ class Cutoff:
     @contextlib.contextmanager
     def armed(self, seconds: float | None = None) -> Iterator[None]:
         """Covers the requests made inside. With ``seconds``, cuts them off after that long."""
-        timer = threading.Timer(seconds, self.cut) if seconds else None
-        if timer:
-            timer.daemon = True
-            timer.start()
         token = _current.set(self)
         try:
-            yield
+            with self.within(seconds, final=True) if seconds else contextlib.nullcontext():
+                yield
         finally:
             _current.reset(token)
             self.cover(None)
-            if timer:
-                timer.cancel()
 
     @contextlib.contextmanager
-    def within(self, seconds: float) -> Iterator[None]:
-        """Limits one step of an armed exchange, and leaves later exchanges alone."""
-        timer = threading.Timer(seconds, self._interrupt)
+    def within(self, seconds: float, *, final: bool = False) -> Iterator[None]:
+        """Limits one step of an armed exchange. Unless ``final``, later ones are left alone."""
+        timer = threading.Timer(seconds, self.cut, [final])
         timer.daemon = True
         timer.start()
         try:
@@ -48,9 +43,9 @@ class Cutoff:
         finally:
             timer.cancel()
 
-    def cut(self) -> None:
+    def cut(self, final: bool = True) -> None:
         with self._lock:
-            self.reached = True
+            self.reached |= final
             self._shut()
 
     def cover(self, sock: socket.socket | None) -> None:
@@ -61,10 +56,6 @@ class Cutoff:
             self._socket = sock and socket.socket(fileno=os.dup(sock.fileno()))
             if self.reached:
                 self._shut()
-
-    def _interrupt(self) -> None:
-        with self._lock:
-            self._shut()
 
     def _shut(self) -> None:
         if self._socket:

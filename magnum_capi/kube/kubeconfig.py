@@ -86,13 +86,19 @@ def _in_cluster() -> Object:
     if not host or not port:
         raise _Unusable("set this option, since the conductor does not run in a Kubernetes pod")
     server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+    cluster = {"server": server, "certificate-authority": "ca.crt"}
+    return single("pod", cluster, {"tokenFile": "token"})
+
+
+def single(name: str, cluster: Object, user: Object) -> Object:
+    """A kubeconfig with one context."""
     return {
-        "clusters": [
-            {"name": "pod", "cluster": {"server": server, "certificate-authority": "ca.crt"}}
-        ],
-        "users": [{"name": "pod", "user": {"tokenFile": "token"}}],
-        "contexts": [{"name": "pod", "context": {"cluster": "pod", "user": "pod"}}],
-        "current-context": "pod",
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": name, "cluster": cluster}],
+        "users": [{"name": "magnum-capi", "user": user}],
+        "contexts": [{"name": name, "context": {"cluster": name, "user": "magnum-capi"}}],
+        "current-context": name,
     }
 
 

@@ -1,6 +1,7 @@
 """Bounded reads from a workload cluster's API. Tenants control all that it answers."""
 
 import base64
+import contextlib
 import json
 import ssl
 from collections.abc import Collection
@@ -28,6 +29,7 @@ _POD_COUNTS = {
 }
 _KEEP_ADDRESS = "loadbalancer.openstack.org/keep-floatingip"
 _UNUSABLE = "the cluster's kubeconfig is not usable"
+_MALFORMED = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 
 class ReadFailed(Exception):
@@ -45,7 +47,7 @@ class Access:
 
     @classmethod
     def from_secret(cls, secret: Object) -> "Access":
-        try:
+        with contextlib.suppress(*_MALFORMED, yaml.YAMLError, ssl.SSLError):
             text = base64.b64decode(secret["data"]["value"])
             if len(text) > SIZE_LIMIT:
                 raise ReadFailed(_UNUSABLE)
@@ -58,16 +60,6 @@ class Access:
             ]
             if server.startswith("https://") and ca and (pair[1] or token):
                 return cls(server, tls.context(ca, *pair), token)
-        except (
-            AttributeError,
-            LookupError,
-            RecursionError,
-            TypeError,
-            ValueError,
-            yaml.YAMLError,
-            ssl.SSLError,
-        ):
-            raise ReadFailed(_UNUSABLE) from None
         raise ReadFailed(_UNUSABLE)
 
 
@@ -78,7 +70,7 @@ def config_map(access: Access, namespace: str, name: str, timeout: float) -> Obj
         return None
     try:
         return {**(json.loads(body).get("data") or {})}
-    except (AttributeError, RecursionError, TypeError, ValueError):
+    except _MALFORMED:
         raise ReadFailed("the cluster's API did not answer with a ConfigMap") from None
 
 
@@ -90,7 +82,7 @@ def services_releasing_addresses(access: Access, timeout: float) -> tuple[str, .
         found = [each["metadata"] for each in json.loads(body or "")["items"] or ()]
         plain = [m for m in found if not _keeps_address(m.get("annotations") or {})]
         return tuple(f"{m['namespace']:.63}/{m['name']:.63}" for m in plain[:_MAX_SERVICES])
-    except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
+    except _MALFORMED:
         raise ReadFailed("the cluster's API did not answer with Services") from None
 
 
@@ -107,7 +99,7 @@ def stopped(access: Access, releases: Collection[str], timeout: float) -> dict[s
                 if status.get(wanted) and not status.get(ready):
                     title = f"{kind} {metadata['namespace']:.63}/{metadata['name']:.63}"
                     found[metadata["labels"][_RELEASE]] = title
-        except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
+        except _MALFORMED:
             raise ReadFailed(f"the cluster's API did not answer with {kind}s") from None
     return found
 

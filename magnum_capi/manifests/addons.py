@@ -5,7 +5,7 @@ import json
 import re
 from typing import Any
 
-from magnum_capi.addons.declaration import mirror_path, nearest
+from magnum_capi.addons.declaration import mirrored, nearest
 from magnum_capi.addons.table import declaration_of
 from magnum_capi.kinds import Object
 from magnum_capi.manifests.render import Renderer, annotated
@@ -29,6 +29,8 @@ def releases(renderer: Renderer, credential_id: str) -> list[Object]:
 
 def _release(renderer: Renderer, addon: Addon, credential_id: str) -> Object:
     own, given = _own_values(renderer, addon, credential_id), json.loads(addon.operator_values)
+    declared = declaration_of(addon.name, addon.awaited)
+    key, rewritten = (declared.secret_values, declared.rewritten) if declared else (None, ())
     obj = renderer.object(
         "helm-release",
         addon.name,
@@ -39,9 +41,11 @@ def _release(renderer: Renderer, addon: Addon, credential_id: str) -> Object:
         source=addon.source,
         source_namespace=addon.source_namespace,
         workload_namespace=addon.namespace,
-        drift_ignored=_drift_ignored(addon),
+        drift_ignored=[{"paths": [each.path], "target": dict(each.target)} for each in rewritten],
         optional=not addon.awaited,
-        values_from=_values_from(addon),
+        values_from=[{"kind": "Secret", "name": names.CLOUD_SECRET, "valuesKey": key}]
+        if key
+        else [],
         values=merged(own, given),
     )
     keys = _overridden(own, given)
@@ -129,23 +133,11 @@ def storage_class_name(volume_type: str | None, prefix: str = "cinder") -> str:
     return "-".join(part for part in (prefix, slug, names.digest(volume_type)) if part)
 
 
-def _values_from(addon: Addon) -> list[dict[str, str]]:
-    declared = declaration_of(addon.name, addon.awaited)
-    key = declared and declared.secret_values
-    return [{"kind": "Secret", "name": names.CLOUD_SECRET, "valuesKey": key}] if key else []
-
-
-def _drift_ignored(addon: Addon) -> list[dict[str, Any]]:
-    declared = declaration_of(addon.name, addon.awaited)
-    fields = declared.rewritten if declared else ()
-    return [{"paths": [each.path], "target": dict(each.target)} for each in fields]
-
-
 def _own_values(renderer: Renderer, addon: Addon, credential_id: str) -> Any:
     if not (declared := declaration_of(addon.name, addon.awaited)):
         return {}
     host, storage = renderer.cluster.host, renderer.cluster.storage
-    minor = versions.minor(renderer.cluster.version)
+    minor, mirror = versions.minor(renderer.cluster.version), host.image_registry
     open_ports = {rule.port for rule in renderer.cluster.network.firewall if rule.protocol == "tcp"}
     all_open = any(rule.protocol is None for rule in renderer.cluster.network.firewall)
     return renderer.data(
@@ -153,13 +145,13 @@ def _own_values(renderer: Renderer, addon: Addon, credential_id: str) -> Any:
         namespace=addon.namespace,
         pods=renderer.data("addons/pods"),
         images={
-            repository.rpartition("/")[2]: _mirrored(f"{repository}:{nearest(tags, minor)}", host)
+            repository.rpartition("/")[2]: mirrored(f"{repository}:{nearest(tags, minor)}", mirror)
             for repository, tags in declared.images.items()
         },
         # A cluster's firewall is set at its creation.
         ports_open=all_open or open_ports.issuperset(declared.ports),
         class_name=storage_class_name,
-        mirror=host.image_registry,
+        mirror=mirror,
         # A rotation changes this, and so restarts the pods that read the credential.
         pod_annotations={annotations.CREDENTIAL_ID: credential_id},
         proxy_environment=_proxy_environment(host),
@@ -175,10 +167,6 @@ def _proxy_environment(host: HostSpec) -> list[dict[str, str]]:
         # The kubelet expands $(NAME) in a value, and reads $$ as $.
         found += [{"name": each, "value": text.replace("$", "$$")} for each in (name, name.lower())]
     return found
-
-
-def _mirrored(image: str, host: HostSpec) -> str:
-    return f"{host.image_registry}/{mirror_path(image)}" if host.image_registry else image
 
 
 def _storage_classes(renderer: Renderer, storage: StorageSpec) -> str:

@@ -5,6 +5,7 @@ Such a node's user data is fixed, so a DaemonSet sets the rules of ``block-metad
 
 import json
 
+from magnum_capi.addons.declaration import mirrored
 from magnum_capi.kinds import Object
 from magnum_capi.manifests import spares
 from magnum_capi.manifests.render import Renderer, without_unset
@@ -28,7 +29,7 @@ def daemon_set(renderer: Renderer, *, envoy: bool) -> str:
         name=names.METADATA_BLOCK,
         rules=rules,
         iptables_image=f"{registry or 'registry.k8s.io'}/kube-proxy:{tag}",
-        pause_image=spares.pause_image(renderer),
+        pause_image=mirrored(spares.IMAGE, cluster.host.image_registry),
     )
     return json.dumps(body)
 

@@ -2,7 +2,7 @@
 
 import json
 
-from magnum_capi.addons.declaration import mirror_path
+from magnum_capi.addons.declaration import mirrored
 from magnum_capi.kinds import Object
 from magnum_capi.manifests.render import Renderer, without_unset
 from magnum_capi.spec import bounds, names, reserved
@@ -27,11 +27,6 @@ def objects(renderer: Renderer, record: Record) -> list[Object]:
     return renderer.delivered(names.SPARES, COMPONENT, data)
 
 
-def pause_image(renderer: Renderer) -> str:
-    mirror = renderer.cluster.host.image_registry
-    return f"{mirror}/{mirror_path(IMAGE)}" if mirror else IMAGE
-
-
 def _deployment(renderer: Renderer, name: str, group: GroupSpec | None) -> object:
     limits = group and bounds.autoscaled(group)
     return renderer.mapping(
@@ -39,7 +34,7 @@ def _deployment(renderer: Renderer, name: str, group: GroupSpec | None) -> objec
         *("apiVersion", "kind", "spec"),
         name=f"spare-{names.slug(name)}-{names.digest(name, 5)}",
         replicas=min(group.scaling.spares, limits.high) if group and limits else 0,
-        image=pause_image(renderer),
+        image=mirrored(IMAGE, renderer.cluster.host.image_registry),
         priority_class=names.SPARES,
         node_selector={names.NODE_GROUP_LABEL: names.label_value(name)},
         taints=group.node.taints if group else (),

@@ -39,7 +39,8 @@ def follow_up(
     context: Any, uuid: str, planner: Planner, observer: Observer = observe.everything
 ) -> None:
     """Starts at once what the commit asks for. A poll finishes whatever this cannot."""
-    loop.follow_up(uuid, lambda view: loop.converge(context, view, planner), observer)
+    with loop.left_to_polls(uuid):
+        loop.attempt(uuid, lambda view: loop.converge(context, view, planner), observer)
 
 
 def prepare(context: Any, view: View) -> View:

@@ -67,6 +67,7 @@ class Services:
 
     def __init__(self, cloud: catalog.Services, before: ClusterSpec) -> None:
         self._cloud, self._before = cloud, before
+        self.zones, self.share_network = cloud.zones, cloud.share_network
         self.notices: list[str] = []
 
     def has_load_balancers(self) -> bool:
@@ -75,9 +76,6 @@ class Services:
 
     def has_volumes(self) -> bool:
         return self._offers("Cinder", self._cloud.has_volumes(), bool(self._before.storage))
-
-    def zones(self) -> tuple[str, ...]:
-        return self._cloud.zones()
 
     def volume_zones(self) -> tuple[str, ...]:
         used = self._before.storage and self._before.storage.zone
@@ -91,9 +89,6 @@ class Services:
         listed = self._cloud.share_types()
         self._offers("Manila", listed is not None, bool(self._before.shares))
         return listed
-
-    def share_network(self, reference: str, source: str) -> str:
-        return self._cloud.share_network(reference, source)
 
     def volume_type(self, reference: str, source: str) -> str:
         if self._cloud.has_volumes():

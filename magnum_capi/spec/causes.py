@@ -19,15 +19,16 @@ class SeveralCauses(InvalidInput):
         self.causes = causes
 
 
-def check_all(*checks: Callable[[], object]) -> None:
-    """Checks may overlap: a cause that several of them meet is given once."""
-    causes: list[str] = []
+def check_all(*checks: Callable[[], T]) -> list[T]:
+    """Gives their results. Checks may overlap: a cause that several of them meet is given once."""
+    results, causes = [], list[str]()
     for check in checks:
         try:
-            check()
+            results.append(check())
         except InvalidInput as error:
             causes += _causes_of(error)
     refuse(causes)
+    return results
 
 
 def with_all_causes(work: Callable[[], T], *checks: Callable[[], object]) -> T:

@@ -32,6 +32,7 @@ from magnum_capi.spec.model import (
     ClusterSpec,
     EndpointSpec,
     GroupSpec,
+    HostSpec,
     NetworkSpec,
     Pairs,
 )
@@ -64,8 +65,7 @@ class Foundation:
     location: Location
     network: NetworkSpec
     endpoint: EndpointSpec
-    ssh_user: str
-    ssh_keys: tuple[str, ...]
+    host: HostSpec  # only its SSH user and keys
     site_labels: Pairs
 
 
@@ -104,8 +104,7 @@ def resolve_create(
             location=Location.usual(row.uuid),
             network=network.resolve(row, template, given, catalog, settings),
             endpoint=endpoint.resolve(row, given, catalog, settings),
-            ssh_user=settings.ssh_user,
-            ssh_keys=keys(),
+            host=HostSpec(settings.ssh_user, keys()),
             site_labels=site,
         )
         cluster = resolve(row, template, given, version(), foundation, catalog, settings)
@@ -145,13 +144,14 @@ def resolve(
     template: TemplateRow,
     given: Labels,
     version: str,
-    foundation: Foundation,
+    foundation: Foundation | ClusterSpec,
     catalog: Services,
     settings: Settings,
     before: Record | None = None,
 ) -> ClusterSpec:
+    minor = versions.minor(version)
     check_all(
-        lambda: api_server.resolve(given, versions.minor(version)),
+        lambda: api_server.resolve(given, minor),
         lambda: providers.for_services(given, catalog),
         lambda: storage.resolve(template, given, catalog),
     )
@@ -178,16 +178,8 @@ def resolve(
         version=version,
         network=foundation.network,
         endpoint=foundation.endpoint,
-        api_server=api_server.resolve(given, versions.minor(version)),
-        host=host.resolve(
-            template,
-            given,
-            versions.minor(version),
-            foundation.network,
-            foundation.ssh_user,
-            foundation.ssh_keys,
-            settings,
-        ),
+        api_server=api_server.resolve(given, minor),
+        host=host.resolve(template, given, minor, foundation.network, foundation.host, settings),
         service_load_balancers=providers.for_services(given, catalog),
         storage=classes,
         autoscaler_flags=autoscaler.flags(given),

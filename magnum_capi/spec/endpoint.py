@@ -7,7 +7,7 @@ from magnum_capi.errors import InvalidInput
 from magnum_capi.spec import labels, providers
 from magnum_capi.spec.catalog import Catalog
 from magnum_capi.spec.causes import check_all, refuse
-from magnum_capi.spec.fields import ClusterRow
+from magnum_capi.spec.fields import ClusterRow, TemplateRow
 from magnum_capi.spec.labels.reading import Labels, one_of, parse, separated
 from magnum_capi.spec.labels.values import Cidr, ListOf
 from magnum_capi.spec.model import ClusterSpec, EndpointSpec
@@ -31,7 +31,7 @@ def resolve(row: ClusterRow, given: Labels, catalog: Catalog, settings: Settings
         lambda: control_plane_zones(given, catalog),
     )
     allowed, provider = _access(row, given, catalog, settings)
-    public = _asks_for_public(row, given)
+    public = is_public(row, given)
     return EndpointSpec(
         load_balancer=_load_balancer(row, given, catalog, settings),
         floating_ip=has_floating_ip(row, given, settings),
@@ -46,7 +46,7 @@ def resolve(row: ClusterRow, given: Labels, catalog: Catalog, settings: Settings
 
 
 def has_floating_ip(row: ClusterRow, given: Labels, settings: Settings) -> bool:
-    return _asks_for_public(row, given) or not settings.allow_private_api
+    return is_public(row, given) or not settings.allow_private_api
 
 
 def allow_list(given: Labels) -> tuple[str, ...]:
@@ -57,7 +57,7 @@ def allow_list(given: Labels) -> tuple[str, ...]:
 
 
 def has_allow_list(row: ClusterRow, given: Labels, settings: Settings) -> bool:
-    reachable = settings.allow_private_api or _asks_for_public(row, given)
+    reachable = settings.allow_private_api or is_public(row, given)
     return bool(allow_list(given)) or not reachable
 
 
@@ -97,7 +97,7 @@ def _load_balancer(row: ClusterRow, given: Labels, catalog: Catalog, settings: S
     return False
 
 
-def _asks_for_public(row: ClusterRow, given: Labels) -> bool:
+def is_public(row: ClusterRow | TemplateRow, given: Labels) -> bool:
     by_label = given.get(labels.API_FLOATING_IP)
     return row.floating_ip_enabled if by_label is None else by_label
 
@@ -107,7 +107,7 @@ def _access(
 ) -> tuple[tuple[str, ...], str | None]:
     """The allow-list, and a provider that keeps it."""
     load_balancer = _load_balancer(row, given, catalog, settings)
-    if not _asks_for_public(row, given):
+    if not is_public(row, given):
         _check_private(row, given, catalog, settings)
     if not load_balancer:
         return (), None

@@ -125,7 +125,7 @@ class GroupResolver:
         zones = self.cluster.endpoint.control_plane_zones
         if before:
             node.check_cinder(before.node, self.catalog)
-        used_zones = node.volume_zones(before.node) if before else ()
+        used_zones = {each.zone for each in before.node.volumes if each.zone} if before else ()
         nodes = node.resolve(row, given, image, flavor, self.catalog, zones, used_zones)
         prefix = names.machine_prefix(self.cluster.name, row.name)
         placement = before.placement if before else Placement(name, None, flavor, prefix)

@@ -36,8 +36,7 @@ def resolve(
     given: Labels,
     minor: int,
     network: NetworkSpec,
-    user: str,
-    keys: tuple[str, ...],
+    login: HostSpec,
     settings: Settings,
 ) -> HostSpec:
     insecure = _unless_off("Field insecure_registry", template.insecure_registry)
@@ -53,8 +52,8 @@ def resolve(
         image_repository=image_registry(given),
     )
     return HostSpec(
-        ssh_user=user,
-        ssh_keys=keys,
+        ssh_user=login.ssh_user,
+        ssh_keys=login.ssh_keys,
         proxy_environment=_proxy_environment(template, network),
         insecure_registry=insecure.rpartition("://")[2].rstrip("/") if insecure else None,
         image_registry=image_registry(given),

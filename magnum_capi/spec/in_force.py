@@ -11,7 +11,7 @@ from collections.abc import Collection, Mapping
 from typing import TypeVar
 
 from magnum_capi.conf import Settings
-from magnum_capi.spec.fields import ClusterRow, GroupRow, StatusRow, TemplateRow
+from magnum_capi.spec.fields import GroupRow, StatusRow
 from magnum_capi.spec.labels import reading
 from magnum_capi.spec.model import ClusterSpec, GroupSpec
 from magnum_capi.spec.record import Record
@@ -41,26 +41,13 @@ def noted(group: GroupSpec, shown: GroupRow, actual: GroupRow) -> GroupSpec:
     return dataclasses.replace(group, columns=shown.columns, in_force=difference(shown, actual))
 
 
-def shown_cluster(
-    row: ClusterRow, own: Collection[str], old: TemplateRow, new: TemplateRow
-) -> ClusterRow:
-    labels = _shown_labels(row.labels, own, old.labels, new.labels)
-    return dataclasses.replace(row, cluster_template_id=new.uuid, labels=labels)
-
-
-def shown_group(row: GroupRow, own: Collection[str], old: ClusterRow, new: ClusterRow) -> GroupRow:
-    return dataclasses.replace(row, labels=_shown_labels(row.labels, own, old.labels, new.labels))
-
-
-def _shown_labels(
-    row: Mapping[str, str], own: Collection[str], old: Mapping[str, str], new: Mapping[str, str]
-) -> Mapping[str, str]:
+def following(row: R, own: Collection[str], old: Mapping[str, str], new: Mapping[str, str]) -> R:
     """Of merged labels, Terraform reads back their difference from the source. That stays."""
-    if not old.keys() <= row.keys():
+    if not old.keys() <= row.labels.keys():
         return row
     kept = {
         key: text
-        for key, text in row.items()
+        for key, text in row.labels.items()
         if old.get(key) != text or all(name in own for name in reading.canonical({key: text}))
     }
-    return {**new, **kept}
+    return dataclasses.replace(row, labels={**new, **kept})

@@ -47,10 +47,6 @@ def flavor_of(row: GroupRow, catalog: Catalog) -> NodeFlavor:
     return gpu.described(flavor)
 
 
-def flavor_named(reference: str, source: str, catalog: Catalog) -> NodeFlavor:
-    return gpu.described(catalog.flavor(reference, source))
-
-
 def refreshed(recorded: NodeFlavor, row: GroupRow, catalog: Catalog) -> NodeFlavor:
     """Nova cannot resize a flavor, so operators make it anew under the same name."""
     try:
@@ -148,10 +144,6 @@ def check_cinder(running: NodeSpec, catalog: Catalog) -> None:
         )
 
 
-def volume_zones(node: NodeSpec) -> set[str]:
-    return {volume.zone for volume in node.volumes if volume.zone}
-
-
 def _zone(row: GroupRow, given: Labels, catalog: Catalog) -> str | None:
     zone = None if row.is_control_plane else given.get(labels.NODE_ZONE)
     return zone and one_of(labels.NODE_ZONE, zone, catalog.zones())
@@ -188,8 +180,7 @@ def _volume(
         used = named in used_zones and not in_any_case(named, offered)
         return named if used else one_of(zone_label, named, offered)
 
-    check_all(volume_type, zone)
-    return Volume(size, volume_type(), zone())
+    return Volume(size, *check_all(volume_type, zone))
 
 
 def _extra_references(given: Labels) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 
 from magnum_capi.errors import InvalidInput
-from magnum_capi.spec import bounds, labels, names, node
+from magnum_capi.spec import bounds, gpu, labels, names, node
 from magnum_capi.spec.catalog import Catalog
 from magnum_capi.spec.causes import check_all
 from magnum_capi.spec.labels.reading import Labels, one_of
@@ -21,15 +21,13 @@ def zones(given: Labels, catalog: Catalog, used: Sequence[str] = ()) -> tuple[st
     named = given.get(labels.ZONES) or ()
     offered = tuple(dict.fromkeys((*catalog.zones(), *used))) if named else ()
     find = [partial(one_of, labels.ZONES, zone, offered) for zone in named]
-    check_all(*find)
-    return tuple(dict.fromkeys(each() for each in find))
+    return tuple(dict.fromkeys(check_all(*find)))
 
 
 def fallbacks(given: Labels, catalog: Catalog) -> tuple[NodeFlavor, ...]:
     named = given.get(labels.FALLBACKS) or ()
-    find = [partial(node.flavor_named, each, labels.FALLBACKS.name, catalog) for each in named]
-    check_all(*find)
-    return tuple(dict.fromkeys(each() for each in find))
+    find = [partial(catalog.flavor, each, labels.FALLBACKS.name) for each in named]
+    return tuple(dict.fromkeys(map(gpu.described, check_all(*find))))
 
 
 def placed(

@@ -25,6 +25,7 @@ class Schedule(Value[tuple[Window, ...]]):
     """Spaces alone separate all its parts, since the client splits labels at commas."""
 
     allowed = "one or more windows such as mon-fri 08:00-18:00 Europe/Berlin min 5"
+    is_list = True
 
     def parse(self, text: str) -> tuple[Window, ...]:
         # A plus also occurs in the names of time zones, before a digit.
@@ -39,9 +40,6 @@ class Schedule(Value[tuple[Window, ...]]):
         if len(windows) > MAX_WINDOWS:
             raise ValueError(f"it has more than {MAX_WINDOWS} windows")
         return tuple(dict.fromkeys(windows))
-
-    def read(self, text: str) -> tuple[Window, ...]:
-        return self.parse(text)
 
 
 def minimum(windows: Iterable[Window], now: float) -> tuple[int, float]:

@@ -24,7 +24,7 @@ from magnum_capi.spec import (
 from magnum_capi.spec import cluster as cluster_spec
 from magnum_capi.spec.catalog import Catalog, Image
 from magnum_capi.spec.causes import check_all
-from magnum_capi.spec.cluster import Foundation, Resolved
+from magnum_capi.spec.cluster import Resolved
 from magnum_capi.spec.fields import ClusterRow, GroupRow, TemplateRow
 from magnum_capi.spec.group import GroupResolver
 from magnum_capi.spec.labels import reading
@@ -66,7 +66,8 @@ def resolve_upgrade(
     )
     version, image = version_and_image()
     own_labels = before.own_labels
-    row, new_shown = in_force.of(before, shown), in_force.shown_cluster(shown, own_labels, old, new)
+    row, named = in_force.of(before, shown), dataclasses.replace(row, cluster_template_id=new.uuid)
+    new_shown = in_force.following(named, own_labels, old.labels, new.labels)
     old = carry_over.template(old, record.inherited)
     inherited = carry_over.unmentioned(old, new)
     new = carry_over.template(new, inherited)
@@ -89,15 +90,14 @@ def resolve_upgrade(
     resolver = GroupResolver(cluster, new_shown, catalog, settings)
     replacements = _replacements(offered.get(labels.GROUP_IMAGES) or (), group_rows)
     clusters_image = next(each.image_id for each in group_rows if each.is_control_plane)
-    groups = []
 
-    def move(group: GroupSpec, shown_row: GroupRow) -> None:
+    def move(group: GroupSpec, shown_row: GroupRow) -> tuple[GroupSpec, GroupRow]:
         actual = in_force.of(group, shown_row)
         own = dict(group.own_labels)
         if actual.is_default:
             moved = _default_group_row(actual, own, row, new_row)
         else:
-            shown_row = in_force.shown_group(shown_row, own, shown, new_shown)
+            shown_row = in_force.following(shown_row, own, shown.labels, new_shown.labels)
             moved = dataclasses.replace(actual, labels=shown_row.labels)
         same_image = group.node.image.id == record.control_plane.node.image.id
         if reference := replacements.get(group.uuid):
@@ -113,9 +113,9 @@ def resolve_upgrade(
             flavor = node.flavor_of(moved, catalog)
         shown_row = moved if moved.is_default else shown_row
         resolved = resolver.resolve(moved, own, node_image, flavor, group)
-        groups.append((in_force.noted(resolved, shown_row, moved), shown_row))
+        return in_force.noted(resolved, shown_row, moved), shown_row
 
-    check_all(
+    groups = check_all(
         *(
             functools.partial(move, group, each)
             for each in group_rows
@@ -224,18 +224,10 @@ def _cluster(
     before = record.cluster
     site = reading.of_site(before.site_labels, settings)
     given = reading.read(row.labels, settings, limited=False).over(site)
-    foundation = Foundation(
-        before.location,
-        before.network,
-        before.endpoint,
-        before.host.ssh_user,
-        before.host.ssh_keys,
-        before.site_labels,
-    )
     was, now = (reading.read(each.labels, settings, limited=False) for each in (old, new))
     _check_privacy(before, old, new, was, now)
     cloud = carry_over.Services(catalog, before)
-    cluster = cluster_spec.resolve(row, new, given, version, foundation, cloud, settings, record)
+    cluster = cluster_spec.resolve(row, new, given, version, before, cloud, settings, record)
     notices = cloud.notices
     fixed = [field for field in _CREATION_FIELDS if getattr(old, field) != getattr(new, field)]
     fixed += [
@@ -255,12 +247,8 @@ def _check_privacy(
     was: reading.Labels,
     now: reading.Labels,
 ) -> None:
-    def is_public(template: TemplateRow, given: reading.Labels) -> bool:
-        by_label = given.get(labels.API_FLOATING_IP)
-        return template.floating_ip_enabled if by_label is None else by_label
-
     exposed = cluster.endpoint.floating_ip and not cluster.endpoint.private
-    hidden = exposed and is_public(old, was) and not is_public(new, now)
+    hidden = exposed and endpoint.is_public(old, was) and not endpoint.is_public(new, now)
     allowed = set(endpoint.allow_list(now))
     if hidden or (allowed and allowed != set(endpoint.allow_list(was))):
         setting = "no floating IP" if hidden else f"another {labels.API_ALLOWED.name}"

@@ -1,6 +1,7 @@
 """Authorities that Magnum's own code made, and keeps in its database."""
 
 import uuid
+from functools import partial
 
 import pytest
 from cryptography import x509
@@ -62,7 +63,7 @@ def test_each_authority_comes_with_its_own_key_decrypted(cluster):
 
 def test_ours_and_magnums_clean_up_leave_nothing(cluster):
     for _ in range(2):
-        certificates.delete_forgotten(poll_context(), cluster)
+        certificates.delete(poll_context(), cluster, certificates.FORGOTTEN)
     assert stored_references() == {cluster.ca_cert_ref, cluster.magnum_cert_ref}
     with pytest.raises(Misconfigured, match="'etcd' authority is gone"):
         certificates.authorities(poll_context(), cluster)
@@ -72,13 +73,14 @@ def test_ours_and_magnums_clean_up_leave_nothing(cluster):
 
 def test_a_failing_store_is_not_done(cluster, database):
     models.X509KeyPair.__table__.drop(database)
-    for call in certificates.authorities, certificates.delete_forgotten:
+    delete = partial(certificates.delete, purposes=certificates.FORGOTTEN)
+    for call in certificates.authorities, delete:
         with pytest.raises(Unavailable, match="certificate store did not"):
             call(poll_context(), cluster)
 
 
 def test_a_cluster_whose_references_were_never_saved():
     cluster = objects.Cluster(ca_cert_ref=None, etcd_ca_cert_ref=None, front_proxy_ca_cert_ref=None)
-    certificates.delete_forgotten(poll_context(), cluster)
+    certificates.delete(poll_context(), cluster, certificates.FORGOTTEN)
     with pytest.raises(Unavailable, match="has not saved"):
         certificates.authorities(poll_context(), cluster)

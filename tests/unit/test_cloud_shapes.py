@@ -173,7 +173,7 @@ def catalog_of(interface="public", **urls):
     ],
 )
 def test_a_service_is_found_under_each_of_its_names(service, urls, root):
-    assert endpoints.for_magnum(catalog_of(**urls), service, "r") == root
-    assert endpoints.is_public(catalog_of(**urls), service, "r")
-    assert endpoints.for_magnum(catalog_of(**urls), service, "another region") is None
-    assert not endpoints.is_public(catalog_of("internal", **urls), service, "r")
+    assert endpoints.find(catalog_of(**urls), service, "r") == root
+    assert endpoints.find(catalog_of(**urls), service, "r", public=True)
+    assert endpoints.find(catalog_of(**urls), service, "another region") is None
+    assert not endpoints.find(catalog_of("internal", **urls), service, "r", public=True)

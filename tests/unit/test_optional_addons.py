@@ -243,7 +243,7 @@ def test_manila_is_found_at_its_second_version(monkeypatch):
         {"type": kind, "endpoints": [{"interface": "public", "url": f"https://m.test/{path}/p"}]}
         for kind, path in (("share", "v1"), ("sharev2", "v2"))
     ]
-    found = endpoints.for_magnum(ServiceCatalogV3(services), endpoints.MANILA, None)
+    found = endpoints.find(ServiceCatalogV3(services), endpoints.MANILA, None)
     assert found == "https://m.test/v2/p"
 
     answers = {

@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -16,26 +17,10 @@ T = TypeVar("T")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--kubernetes",
-        type=_minor,
-        action="append",
-        metavar="VERSION",
-        help="only for this minor, such as 1.34; may be repeated (default: all that are supported)",
-    )
-    parser.add_argument(
-        "--network-driver",
-        choices=addons.NETWORK_DRIVERS,
-        action="append",
-        help="only with this CNI; may be repeated (default: all)",
-    )
-    parser.add_argument(
-        "--kubeadm",
-        action="append",
-        default=[],
-        metavar="PROGRAM",
-        help="add the control plane's images, as this kubeadm lists them; may be repeated",
-    )
+    add = functools.partial(output.add_list, parser)
+    add("--kubernetes", "VERSION", "only for this minor, such as 1.34, not for all", type=_minor)
+    add("--network-driver", "CNI", "only with one of %(choices)s", choices=addons.NETWORK_DRIVERS)
+    add("--kubeadm", "PROGRAM", "add the control plane's images, as this kubeadm lists them")
     config.add_argument(parser, unset="default: none, for the built-in versions and sources")
     output.add_format(parser)
     parser.epilog = "It works offline. Exit codes: 0 done, 1 the config is wrong, 2 bad input."

@@ -18,6 +18,7 @@ from kubernetes import client, config
 from magnum_capi import kinds
 from magnum_capi.errors import DriverError, InvalidInput, Misconfigured, Unavailable
 from magnum_capi.kinds import Object
+from magnum_capi.kube import kubeconfig
 from magnum_capi.kube.client import Client
 from magnum_capi.spec.labels.reading import shown
 from magnum_capi.spec.names import SYSTEM_NAMESPACE
@@ -52,11 +53,11 @@ def run(args: argparse.Namespace) -> int:
     with _draft_of(args.file) as draft:
         issued = _token(admin)
         cluster = _cluster(admin, issued)
-        token = base64.b64decode(issued["token"]).decode()
-        draft.write_text(_document(cluster, token))
+        user = {"token": base64.b64decode(issued["token"]).decode()}
+        draft.write_text(yaml.safe_dump(kubeconfig.single("management", cluster, user)))
         _try(draft)
         cluster["server"] = args.server or cluster["server"]
-        draft.write_text(_document(cluster, token))
+        draft.write_text(yaml.safe_dump(kubeconfig.single("management", cluster, user)))
         draft.replace(args.file)
     print(f"Wrote {args.file}. It logs in to {cluster['server']} as the ServiceAccount {ACCOUNT}.")
     print("Copy it to each conductor's host, readable by Magnum's user alone.")
@@ -155,21 +156,6 @@ def _cluster(admin: Any, issued: dict[str, str]) -> Object:
         cluster["certificate-authority-data"] = base64.b64encode(authority).decode()
     cluster["tls-server-name"] = getattr(admin, "tls_server_name", None)
     return {key: value for key, value in cluster.items() if value}
-
-
-def _document(cluster: Object, token: str) -> str:
-    return yaml.safe_dump(
-        {
-            "apiVersion": "v1",
-            "kind": "Config",
-            "clusters": [{"name": "management", "cluster": cluster}],
-            "users": [{"name": ACCOUNT, "user": {"token": token}}],
-            "contexts": [
-                {"name": "management", "context": {"cluster": "management", "user": ACCOUNT}}
-            ],
-            "current-context": "management",
-        }
-    )
 
 
 def _try(file: Path) -> None:

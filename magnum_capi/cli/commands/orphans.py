@@ -12,13 +12,7 @@ _STRAYS = "No Machine has these servers. Drain their nodes, and delete them in N
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--user",
-        action="append",
-        default=[],
-        metavar="ID",
-        help="search only this user's credentials; may be repeated (default: every user's)",
-    )
+    output.add_list(parser, "--user", "ID", "search only this user's credentials, not everyone's")
     parser.add_argument(
         "--delete",
         nargs="*",

@@ -2,7 +2,7 @@
 
 import argparse
 
-from magnum_capi.cli import campaign, session
+from magnum_capi.cli import campaign, output, session
 from magnum_capi.errors import InvalidInput
 from magnum_capi.fleet import inventory
 from magnum_capi.fleet.jobs import RefreshJob
@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         ("--remove", "uninstall this release, which addons_file no longer offers"),
         ("--reset", f"drop what the operator's files no longer say of this release or {CA_BUNDLE}"),
     ):
-        add(flag, action="append", default=[], metavar="NAME", help=f"{text}; may be repeated")
+        output.add_list(parser, flag, "NAME", text)
     campaign.add_arguments(parser, timeout=1800)
 
 

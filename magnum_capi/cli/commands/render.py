@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+import json
 import re
 import sys
 from collections.abc import Mapping, Sequence
@@ -9,7 +10,7 @@ from collections.abc import Mapping, Sequence
 import yaml
 
 from magnum_capi import conf
-from magnum_capi.cli import config, example
+from magnum_capi.cli import config, example, output
 from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput, Misconfigured
 from magnum_capi.kinds import Object
@@ -27,13 +28,7 @@ MASK = "********"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--labels",
-        action="append",
-        default=[],
-        metavar="K=V,...",
-        help="cluster labels, read as the OpenStack client reads them",
-    )
+    output.add_list(parser, "--labels", "K=V,...", "cluster labels, as for the OpenStack client")
     parser.add_argument(
         "--node-count", type=int, default=1, metavar="N", help="workers (default 1)"
     )
@@ -54,7 +49,8 @@ def run(args: argparse.Namespace) -> int:
         raise InvalidInput(error.operator_text) from None
     for warning in warnings:
         print(f"warning: {warning}", file=sys.stderr)
-    yaml.dump_all(objects, sys.stdout, Dumper=_Dumper, sort_keys=False, explicit_start=True)
+    unshared = json.loads(json.dumps(objects))  # YAML would write what they share as an alias.
+    yaml.safe_dump_all(unshared, sys.stdout, sort_keys=False, explicit_start=True)
     return 0
 
 
@@ -111,8 +107,3 @@ def _catalog(raw: Mapping[str, str], settings: Settings) -> example.ExampleCatal
     if tag and not (tag.patch is None and version.startswith(f"{tag}.")):
         version = str(tag._replace(patch=tag.patch or 0))
     return example.ExampleCatalog(version, tuple(dict.fromkeys(zones)), None, providers)
-
-
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: object) -> bool:
-        return True

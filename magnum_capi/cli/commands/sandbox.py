@@ -8,9 +8,9 @@ import signal
 import sys
 import textwrap
 from pathlib import Path
-from types import FrameType
 from typing import TYPE_CHECKING
 
+from magnum_capi.cli import output
 from magnum_capi.sandbox.errors import SandboxError
 from magnum_capi.sandbox.options import Options
 from magnum_capi.sandbox.real.upstream import Upstream
@@ -33,13 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--guests", action="store_true", help="boot each node for real, as a QEMU guest"
     )
     _add_set(restart)
-    restart.add_argument(
-        "--unset",
-        action="append",
-        default=[],
-        metavar="SECTION.OPTION",
-        help="an earlier --set to take back; may be repeated",
-    )
+    output.add_list(restart, "--unset", "SECTION.OPTION", "an earlier --set to take back")
     for name, content in (
         ("controllers", "upstream's managers and autoscaler, to run in place of the simulators"),
         ("chart", "with --controllers: the cluster-autoscaler chart"),
@@ -80,14 +74,8 @@ def add_sandbox_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_set(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--set",
-        type=_assignment,
-        action="append",
-        default=[],
-        metavar="SECTION.OPTION=VALUE",
-        help="an option for magnum.conf; may be repeated",
-    )
+    text = "an option for magnum.conf"
+    output.add_list(parser, "--set", "SECTION.OPTION=VALUE", text, type=_assignment)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -128,7 +116,7 @@ def start(
 ) -> Options:
     """From here on, SIGTERM and SIGHUP unwind the stack as Ctrl-C does, so clean-up runs."""
     for signum in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(signum, _exit)
+        signal.signal(signum, lambda number, _: sys.exit(128 + number))
     progress = logging.getLogger("magnum_capi.sandbox")
     progress.addHandler(logging.StreamHandler(sys.stderr))
     progress.setLevel(logging.INFO)
@@ -151,10 +139,6 @@ def describe(options: Options) -> None:
         print(
             textwrap.fill(text, 96, initial_indent=f"{topic + ':':11}", subsequent_indent=" " * 11)
         )
-
-
-def _exit(signum: int, _frame: FrameType | None) -> None:
-    sys.exit(128 + signum)
 
 
 def _seconds(text: str) -> int:

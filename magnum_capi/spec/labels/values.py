@@ -5,7 +5,7 @@ import dataclasses
 import ipaddress
 import re
 from dataclasses import dataclass
-from typing import Generic, Self, TypeVar
+from typing import ClassVar, Generic, Self, TypeVar
 
 from magnum_capi.spec import versions
 
@@ -31,16 +31,16 @@ def unquote(text: str) -> str:
 
 
 class Value(abc.ABC, Generic[T]):
-    @property
-    @abc.abstractmethod
-    def allowed(self) -> str:
-        """What may be written, to follow "Use ..."."""
+    allowed: str  # what may be written, to follow "Use ..."
+    is_list = False
 
     @abc.abstractmethod
     def parse(self, text: str) -> T: ...
 
     def read(self, text: str) -> T:
         """As ``parse``. The client joins a repeated key with commas, so equal repeats are one."""
+        if self.is_list:
+            return self.parse(text)
         found = {self.parse(unquote(part)) for part in text.strip(",; ").split(",")}
         if len(found) > 1:
             raise ValueError("it is given more than once, with different values")
@@ -61,10 +61,14 @@ class Switch(Value[bool]):
 N = TypeVar("N", int, float)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Ranged(Value[N]):
+    wording: ClassVar[str]
     low: N
     high: N
+
+    def __post_init__(self) -> None:
+        self.allowed = self.wording.format(self.low, self.high)
 
     @abc.abstractmethod
     def number(self, text: str) -> N: ...
@@ -83,9 +87,7 @@ class Ranged(Value[N]):
 
 
 class Count(Ranged[int]):
-    @property
-    def allowed(self) -> str:
-        return f"a whole number from {self.low} to {self.high}"
+    wording = "a whole number from {} to {}"
 
     def number(self, text: str) -> int:
         # Terraform and YAML turn 3 into 3.0.
@@ -95,18 +97,14 @@ class Count(Ranged[int]):
 
 
 class Gigabytes(Count):
-    @property
-    def allowed(self) -> str:
-        return f"a size in GiB from {self.low} to {self.high}"
+    wording = "a size in GiB from {} to {}"
 
     def number(self, text: str) -> int:
         return super().number(re.sub(r"(?i) ?gi?b?$", "", text))
 
 
 class Fraction(Ranged[float]):
-    @property
-    def allowed(self) -> str:
-        return f"a fraction from {self.low:g} to {self.high:g}, such as 0.5 or 50%"
+    wording = "a fraction from {:g} to {:g}, such as 0.5 or 50%"
 
     def number(self, text: str) -> float:
         if not (match := re.fullmatch(r"([0-9]{1,3}(?:\.[0-9]*)?|\.[0-9]+) ?(%?)", text)):
@@ -117,9 +115,8 @@ class Fraction(Ranged[float]):
 class Duration(Ranged[int]):
     """Seconds."""
 
-    @property
-    def allowed(self) -> str:
-        return f"a time with its unit, from {duration(self.low)} to {duration(self.high)}"
+    def __post_init__(self) -> None:
+        self.allowed = f"a time with its unit, from {duration(self.low)} to {duration(self.high)}"
 
     def number(self, text: str) -> int:
         return seconds(text)
@@ -128,14 +125,11 @@ class Duration(Ranged[int]):
 class DurationOrNever(Duration):
     """Seconds, and 0 for never, as Cluster API has it."""
 
-    @property
-    def allowed(self) -> str:
-        return super().allowed + (", or never" if self._is_unlimited else "")
-
-    @property
-    def _is_unlimited(self) -> bool:
-        """An operator who has lowered the maximum does not allow never."""
-        return self.high >= 86400
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # An operator who has lowered the maximum does not allow never.
+        self._is_unlimited = self.high >= 86400
+        self.allowed += ", or never" if self._is_unlimited else ""
 
     def parse(self, text: str) -> int:
         never = self._is_unlimited and text.lower() in ("never", "0", "0s")
@@ -163,14 +157,11 @@ def duration(total: int) -> str:
 class Choice(Value[str]):
     def __init__(self, *choices: str) -> None:
         self._choices = {self._fold(choice): choice for choice in choices}
+        self.allowed = f"one of {', '.join(choices)}"
 
     @staticmethod
     def _fold(text: str) -> str:
         return text.lower().replace("_", "-")
-
-    @property
-    def allowed(self) -> str:
-        return "one of " + ", ".join(self._choices.values())
 
     def parse(self, text: str) -> str:
         if self._fold(text) not in self._choices:
@@ -182,11 +173,7 @@ class Text(Value[str]):
     """Free text, or text of one pattern. Its case is kept."""
 
     def __init__(self, allowed: str = "text", pattern: str = ".+") -> None:
-        self._allowed, self._pattern = allowed, re.compile(pattern)
-
-    @property
-    def allowed(self) -> str:
-        return self._allowed
+        self.allowed, self._pattern = allowed, re.compile(pattern)
 
     def parse(self, text: str) -> str:
         if _TEMPLATE_CODE.search(text):
@@ -221,14 +208,10 @@ class Address(Value[str]):
             raise ValueError from None
 
 
-@dataclass(frozen=True)
 class Cidr(Value[str]):
-    shortest: int = 0
-    longest: int = 32
-
-    @property
-    def allowed(self) -> str:
-        return f"an IPv4 CIDR with a prefix of /{self.shortest} to /{self.longest}"
+    def __init__(self, shortest: int = 0, longest: int = 32) -> None:
+        self.shortest, self.longest = shortest, longest
+        self.allowed = f"an IPv4 CIDR with a prefix of /{shortest} to /{longest}"
 
     def parse(self, text: str) -> str:
         try:
@@ -255,29 +238,22 @@ class KubeVersion(Value[versions.Version]):
 class OrNone(Value[tuple[T, ...]]):
     """A list that a word can empty, since a label that is left out may be inherited."""
 
-    def __init__(self, items: Value[tuple[T, ...]]) -> None:
-        self._items = items
+    is_list = True
 
-    @property
-    def allowed(self) -> str:
-        return f"{self._items.allowed}; or none"
+    def __init__(self, items: Value[tuple[T, ...]]) -> None:
+        self._items, self.allowed = items, f"{items.allowed}; or none"
 
     def parse(self, text: str) -> tuple[T, ...]:
         return () if text.lower() in ("none", "off") else self._items.read(text)
-
-    def read(self, text: str) -> tuple[T, ...]:
-        return self.parse(text)
 
 
 class ListOf(Value[tuple[T, ...]]):
     """Items between commas, semicolons or spaces. Quotes keep a space within an item."""
 
-    def __init__(self, item: Value[T]) -> None:
-        self._item = item
+    is_list = True
 
-    @property
-    def allowed(self) -> str:
-        return f"a list, each item {self._item.allowed}"
+    def __init__(self, item: Value[T]) -> None:
+        self._item, self.allowed = item, f"a list, each item {item.allowed}"
 
     def parse(self, text: str) -> tuple[T, ...]:
         if text.startswith("[") and text.endswith("]"):
@@ -288,6 +264,3 @@ class ListOf(Value[tuple[T, ...]]):
         if not words:
             raise ValueError("it has no item")
         return tuple(dict.fromkeys(self._item.parse(unquote(word)) for word in words))
-
-    def read(self, text: str) -> tuple[T, ...]:
-        return self.parse(text)
