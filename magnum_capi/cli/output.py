@@ -3,6 +3,8 @@
 import argparse
 import dataclasses
 import json
+import os
+import re
 import shutil
 import sys
 import textwrap
@@ -15,6 +17,14 @@ from magnum_capi.text import printable
 
 FOUND = 3
 DRY_RUN = "Nothing was written. Add --yes to do this."
+Painter = Callable[[str], str]
+
+_CODES = {
+    31: r"[A-Z]+_FAILED|UNHEALTHY|failed|missing",
+    32: r"[A-Z]+_COMPLETE|HEALTHY",
+    33: r"[A-Z]+_IN_PROGRESS|UNKNOWN|pending",
+}
+_WORDS = re.compile("|".join(rf"(?<![\w-])({words})(?![\w-])" for words in _CODES.values()))
 
 
 def add_format(parser: argparse.ArgumentParser, *more: str) -> None:
@@ -46,9 +56,7 @@ def section(title: str, texts: Sequence[str], first: str = "  ", rest: str | Non
         print()
 
 
-def paragraph(
-    text: str, first: str = "", rest: str | None = None, paint: Callable[[str], str] = str
-) -> None:
+def paragraph(text: str, first: str = "", rest: str | None = None, paint: Painter = str) -> None:
     """Wrapped to the terminal. Words stay whole, so that a name can be copied."""
     print(
         paint(
@@ -64,9 +72,7 @@ def paragraph(
     )
 
 
-def table(
-    headings: Sequence[str], rows: Iterable[Sequence[object]], paint: Callable[[str], str] = str
-) -> None:
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]], paint: Painter = str) -> None:
     grid = PrettyTable(headings, border=False, align="l", padding_width=0, right_padding_width=2)
     grid.add_rows([["-" if cell is None else printable(cell) for cell in row] for row in rows])
     for text in grid.get_string().splitlines():
@@ -87,3 +93,26 @@ def as_json(data: Any) -> None:
 
 def plain(value: Any) -> Any:
     return dataclasses.asdict(value) if dataclasses.is_dataclass(type(value)) else str(value)
+
+
+def add_color(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--color",
+        choices=("auto", "always", "never"),
+        default="auto",
+        help="default: auto, which is on a terminal unless NO_COLOR is set",
+    )
+
+
+def painter(choice: str) -> Painter:
+    """It colours the words that name a state, in text that has been escaped already."""
+    refused = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    wanted = choice == "always" or (choice == "auto" and sys.stdout.isatty() and not refused)
+    return _painted if wanted else str
+
+
+def _painted(text: str) -> str:
+    codes = list(_CODES)
+    return _WORDS.sub(
+        lambda word: f"\x1b[{codes[(word.lastindex or 1) - 1]}m{word[0]}\x1b[0m", text
+    )

@@ -16,7 +16,7 @@ from keystoneauth1.access import AccessInfo
 from keystoneauth1.identity.base import BaseIdentityPlugin
 
 from magnum_capi import logs, retries
-from magnum_capi.cloud import endpoints, transport
+from magnum_capi.cloud import endpoints, logins
 from magnum_capi.cloud.endpoints import KEYSTONE, Service
 from magnum_capi.cloud.logins import Login
 from magnum_capi.conf import CONF
@@ -49,7 +49,7 @@ def retried(action: Callable[[], T]) -> T:
 class Client:
     def __init__(self, login: Login) -> None:
         self.login = login
-        self._transport = transport.shared()
+        self._transport = logins.transport()
         self._roots: dict[Service, str | None] = {}
 
     def token(self) -> AccessInfo:

@@ -1,10 +1,13 @@
-"""The application credential that a cluster acts with."""
+"""The application credentials that clusters act with: making, finding and revoking them."""
 
 import re
 import secrets
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import parse_qs, quote, urlsplit
 
 from keystoneauth1.access import AccessInfo
 from magnum.common.context import RequestContext
@@ -24,8 +27,10 @@ MAX_BUNDLE = 300 * 1024
 
 _ADMIN, _READER = "admin", "reader"
 _DESCRIPTION = "Used by a Kubernetes cluster of Magnum's, which breaks without it."
-OWNED_BY = "Magnum: "
+_OWNED_BY = "Magnum: "
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
+_NAME = re.compile(r"magnum-([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})-[0-9a-f]+")
+_AT_ONCE = 4
 
 
 def create(context: RequestContext, prefix: str, region: str | None = None) -> Credential:
@@ -42,7 +47,7 @@ def create(context: RequestContext, prefix: str, region: str | None = None) -> C
     fields = {
         "name": prefix + secrets.token_hex(4),
         "secret": (secret := secrets.token_urlsafe(48)),
-        "description": f"{_DESCRIPTION} {OWNED_BY}{owner(auth_url, region)}",
+        "description": f"{_DESCRIPTION} {_OWNED_BY}{owner(auth_url, region)}",
         "roles": [{"id": role_id} for role_id in _role_ids(client, token)],
     }
     stored, federated = _store(client, user_id, fields), bool(token.is_federated)
@@ -103,7 +108,7 @@ def ca_bundle() -> str | None:
 
 
 def _path(user_id: str) -> str:
-    return f"/users/{user_id}/application_credentials"
+    return f"/users/{quote(user_id, safe='')}/application_credentials"
 
 
 def _role_ids(client: Client, token: AccessInfo) -> list[str]:
@@ -186,3 +191,74 @@ def _revoke(client: Client, user_id: str, credential_ids: list[str]) -> None:
 def _remains(which: str, user_id: str, answer: object) -> Misconfigured:
     text = f"Application credential {which} of user {user_id} remains: its owner can delete it."
     return Misconfigured(text, f"{text} {answer}")
+
+
+def takes_logins(project_id: str) -> bool:
+    """False if the project is deleted or disabled, so that nobody can make a credential for it."""
+    found = Client(logins.MagnumLogin()).find(KEYSTONE, f"/projects/{project_id}")
+    return bool(found and found["project"]["enabled"])
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    id: str
+    name: str
+    user_id: str
+    project_id: str
+    cluster_uuid: str
+    owner: str | None  # the Magnum that made it, if it says
+
+
+def own_name() -> str:
+    """What this Magnum's namespaces and credentials name as their owner."""
+    catalog = Client(logins.MagnumLogin()).token().service_catalog
+    region = endpoints.cluster_region(catalog)
+    return owner(endpoints.public_keystone(catalog, region), region)
+
+
+def search(user_ids: Sequence[str] = ()) -> list[Found]:
+    """Keystone lists credentials only by user. With no user named, this asks about each one."""
+    client = Client(logins.MagnumLogin())
+
+    def held_by(user_id: str) -> list[Found]:
+        try:
+            held = client.list(KEYSTONE, _path(user_id), "application_credentials", expect={404})
+        except ExpectedStatus:
+            return []  # deleted since
+        return [
+            Found(each["id"], each["name"], user_id, each["project_id"], match[1], _owner(each))
+            for each in held
+            if (match := _NAME.fullmatch(each["name"]))
+        ]
+
+    for user_id in user_ids:
+        if not (re.fullmatch(r"[\w-]+", user_id) and client.find(KEYSTONE, f"/users/{user_id}")):
+            raise InvalidInput(f"Keystone has no user with the ID {user_id[:80]!r}.")
+    users = dict.fromkeys(user_ids or _everyone(client))
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        return [found for held in pool.map(held_by, users) for found in held]
+
+
+def _owner(credential: Record) -> str | None:
+    return (credential.get("description") or "").partition(_OWNED_BY)[2] or None
+
+
+def _everyone(client: Client) -> Iterator[str]:
+    """Domain by domain, since one that lives in LDAP is in no other list."""
+    for domain in _listed(client, "domains", {}):
+        yield from (user["id"] for user in _listed(client, "users", {"domain_id": domain["id"]}))
+
+
+def _listed(client: Client, key: str, query: dict[str, str]) -> Iterator[Record]:
+    while True:
+        page = client.request(KEYSTONE, "GET", f"/{key}", query=query)
+        yield from page[key]
+        markers = parse_qs(urlsplit(page.get("links", {}).get("next") or "").query).get("marker")
+        if not markers and page.get("truncated"):
+            raise Misconfigured(
+                f"Keystone cuts its list of {key} short (list_limit), so the search would be "
+                "incomplete. Name the users to search."
+            )
+        if not markers or not page[key] or markers[0] == query.get("marker"):
+            return
+        query = {**query, "marker": markers[0]}

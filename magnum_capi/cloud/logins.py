@@ -1,15 +1,23 @@
-"""The three identities that the driver acts under, and what a refusal means for each."""
+"""The three identities that the driver acts under, and the process's one session to OpenStack."""
 
 import abc
+import functools
+import os
+from dataclasses import dataclass
+from http.cookiejar import DefaultCookiePolicy
 
-from keystoneauth1 import access
+from keystoneauth1 import access, exceptions, loading
 from keystoneauth1.identity import v3
 from keystoneauth1.identity.access import AccessInfoPlugin
 from keystoneauth1.identity.base import BaseIdentityPlugin
+from keystoneauth1.session import Session
 from magnum.common.context import RequestContext
+from magnum.common.keystone import KeystoneClientV3
+from oslo_config import cfg
+from oslo_context import context as oslo_context
 
-from magnum_capi.cloud import transport
 from magnum_capi.cloud.endpoints import KEYSTONE
+from magnum_capi.conf import CONF
 from magnum_capi.errors import (
     CredentialRejected,
     DriverError,
@@ -46,7 +54,7 @@ class CallerLogin(Login):
 
     def plugin(self) -> BaseIdentityPlugin:
         if not (self._details and self._details.get("token", {}).get("catalog")):
-            shared = transport.shared()
+            shared = transport()
             self._details = shared.session.get(
                 f"{KEYSTONE.root(shared.keystone_url)}/auth/tokens",
                 headers={"X-Auth-Token": self.token, "X-Subject-Token": self.token},
@@ -68,7 +76,7 @@ class MagnumLogin(Login):
         self.region = region
 
     def plugin(self) -> BaseIdentityPlugin:
-        return transport.shared().magnum_login
+        return transport().magnum_login
 
     def rejected(self, answer: str) -> DriverError:
         return Misconfigured(
@@ -97,7 +105,7 @@ class ClusterLogin(Login):
 
     def plugin(self) -> BaseIdentityPlugin:
         return v3.ApplicationCredential(
-            KEYSTONE.root(transport.shared().keystone_url),
+            KEYSTONE.root(transport().keystone_url),
             application_credential_id=self.credential.id,
             application_credential_secret=self.credential.secret,
             include_catalog=self._with_catalog,
@@ -122,3 +130,46 @@ def of(context: RequestContext, region: str | None = None) -> Login:
     if context.is_admin:
         return MagnumLogin(region)
     raise Misconfigured("Magnum passed on the request without its token.")
+
+
+@dataclass(frozen=True, slots=True)
+class Transport:
+    session: Session  # has no login of its own: each request brings one
+    magnum_login: BaseIdentityPlugin
+    keystone_url: str
+
+
+def transport() -> Transport:
+    """Sharing keeps descriptors flat, and spares each call a TLS handshake and a login."""
+    settings = repr(sorted(CONF.keystone_auth.items()))
+    return _build(os.getpid(), CONF.magnum_capi.cloud_timeout, settings)
+
+
+@functools.lru_cache(maxsize=1)
+def _build(_process: int, timeout: float, _settings: str) -> Transport:
+    """A fork or new settings miss the cache, since neither may use the old sockets."""
+    try:
+        session = loading.load_session_from_conf_options(CONF, "keystone_auth", timeout=timeout)
+        if section := CONF.keystone_auth.auth_section:
+            # OpenStack-Ansible points at [keystone_authtoken], which only magnum-api registers.
+            loading.register_auth_conf_options(CONF, section)
+        # A new context would take over this thread's log lines.
+        serving = oslo_context.get_current()
+        context = RequestContext(is_admin=True)
+        if serving:
+            serving.update_store()
+        login = KeystoneClientV3(context).session.auth
+    except (exceptions.AuthPluginException, cfg.Error) as error:
+        raise _no_login(str(error)) from error
+    if not getattr(login, "auth_url", None):
+        raise _no_login("it has no auth_url")
+    # One tenant's cookie must not travel with another's request.
+    session.session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))
+    return Transport(session, login, login.auth_url)
+
+
+def _no_login(cause: str) -> Misconfigured:
+    return Misconfigured(
+        "Magnum cannot log in to Keystone. Ask the operator.",
+        f"[keystone_auth] in Magnum's configuration is incomplete: {cause}",
+    )

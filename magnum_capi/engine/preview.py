@@ -226,7 +226,8 @@ def _releases(before: View, after: View) -> list[Change]:
     running = dataclasses.replace(
         before.record, releases=after.record.releases, last_operation=None
     )
-    old, new = _finished_releases(after, running), _finished_releases(after, after.record)
+    both = (finished.releases(each, after.settings) for each in (running, after.record))
+    old, new = ({(obj["kind"], obj["metadata"]["name"]): obj for obj in each} for each in both)
     found = []
     for key in {**old, **new}:
         was, now = old.get(key), new.get(key)
@@ -234,11 +235,6 @@ def _releases(before: View, after: View) -> list[Change]:
             was, now = _defaulted(live, was), _defaulted(live, now)
         found.append(changes.of_object(was, now))
     return list(filter(None, found))
-
-
-def _finished_releases(view: View, record: Record) -> dict[tuple[str, str], Object]:
-    found = finished.releases(record, view.settings)
-    return {(obj["kind"], obj["metadata"]["name"]): obj for obj in found}
 
 
 def _replacements(before: View, after: View, plan: Plan) -> Iterator[Replacement]:

@@ -16,7 +16,7 @@ from magnum_capi.engine.runtime import current, management
 from magnum_capi.errors import Conflict, CredentialRejected, DriverError, Unavailable
 from magnum_capi.kinds import Object
 from magnum_capi.manifests import addons as addon_manifests
-from magnum_capi.manifests import autoscaler_resource_set
+from magnum_capi.manifests import autoscaler
 from magnum_capi.manifests import credential as credential_manifests
 from magnum_capi.objects.raw import dig
 from magnum_capi.plan import credential as credential_plan
@@ -42,7 +42,7 @@ def answered(view: View, need: Need) -> View:
     try:
         if need is Need.CREDENTIAL:
             return learned(view, credential=test_credential(view.names))
-        check_target(autoscaler_resource_set.management_cluster(view.settings) or "")
+        check_target(autoscaler.management_cluster(view.settings) or "")
         return learned(view, resource_set_target=True)
     except DriverError as error:
         if need is not Need.CREDENTIAL and isinstance(error, Conflict | Unavailable):

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from magnum_capi import conf, kinds, rows
-from magnum_capi.cloud import credential_search
-from magnum_capi.cloud.credential_search import Found
+from magnum_capi.cloud import credentials
+from magnum_capi.cloud.credentials import Found
 from magnum_capi.engine import observe, probes
 from magnum_capi.engine.runtime import management
 from magnum_capi.errors import (
@@ -63,13 +63,13 @@ class Search:
 
 def search(users: Sequence[str], warn: Say) -> Search:
     namespaces = _unless_failing("Namespaces", _namespaces, warn)
-    credentials = _unless_failing("Credentials", lambda: credential_search.search(users), warn)
+    held = _unless_failing("Credentials", lambda: credentials.search(users), warn)
     # Read last. A row is older than all that is made for it, so no new cluster looks orphaned.
     known = {cluster.uuid for cluster in inventory.clusters()}
     # Its clusters also tell what this Magnum was called before Keystone's URL changed.
     own = {each.owner for each in namespaces or () if each.cluster_uuid in known} - {_NOBODY}
     with contextlib.suppress(Misconfigured, Unavailable):
-        own.add(credential_search.own_name())
+        own.add(credentials.own_name())
     if namespaces and not own:
         namespaces = None
         why = "Without Keystone, this Magnum's cannot be told from another's."
@@ -78,12 +78,8 @@ def search(users: Sequence[str], warn: Say) -> Search:
     namespaces = namespaces and [each for each in namespaces if each.cluster_uuid not in taken]
     for each in namespaces or ():
         each.nodes = len(management().list(kinds.MACHINE, each.name, metadata_only=True))
-    credentials = credentials and [
-        each
-        for each in credentials
-        if each.cluster_uuid not in taken and each.owner in {*own, None}
-    ]
-    return Search(namespaces, credentials, known)
+    held = held and [c for c in held if c.cluster_uuid not in taken and c.owner in {*own, None}]
+    return Search(namespaces, held, known)
 
 
 def stray_servers(warn: Say) -> list[Server] | None:

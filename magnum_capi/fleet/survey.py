@@ -24,9 +24,15 @@ from magnum_capi.spec.addons.refresh import Overrides
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.names import home
 from magnum_capi.status import capacity, health, progress
-from magnum_capi.status.blame import Trouble
 from magnum_capi.status.capacity import Held
-from magnum_capi.status.findings import AUTOSCALER, UNHEALTHY, UNKNOWN, group_subject, reported
+from magnum_capi.status.findings import (
+    AUTOSCALER,
+    UNHEALTHY,
+    UNKNOWN,
+    Trouble,
+    group_subject,
+    reported,
+)
 from magnum_capi.status.reasons import decoded
 
 # The driver notes this down in the course of any scaling.

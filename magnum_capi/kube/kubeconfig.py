@@ -3,16 +3,17 @@
 import base64
 import os
 import ssl
+import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, cast
+from typing import IO, Any, cast
 
 import urllib3
 import yaml
 
 from magnum_capi import conf
 from magnum_capi.kinds import Object
-from magnum_capi.kube import cutoff, tls
+from magnum_capi.kube import cutoff
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 POOL_SIZE = 64
@@ -139,7 +140,7 @@ def _endpoint(document: Object, files: _Files) -> Endpoint:
         user["token"] = token = token.strip()
         if not (token.isascii() and token.isprintable()):
             raise _Unusable("its token has a line break or another character that no token has")
-    context = tls.context(
+    context = tls_context(
         files.take_pem(cluster, "certificate-authority"),
         files.take_pem(user, "client-certificate"),
         files.take_pem(user, "client-key"),
@@ -157,3 +158,26 @@ def _endpoint(document: Object, files: _Files) -> Endpoint:
     authorization = next(iter(configuration.api_key.values()), None)
     headers = {"Authorization": authorization} if authorization else {}
     return Endpoint(configuration.host, pool, headers, files.contents)
+
+
+def tls_context(ca: bytes | None, certificate: bytes | None, key: bytes | None) -> ssl.SSLContext:
+    """Trusts the given CA alone, or the system's if there is none. All arguments are PEM."""
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if ca:
+        tls.load_verify_locations(cadata=ca.decode("ascii", "ignore"))
+    else:
+        tls.load_default_certs()
+    if certificate:
+        # The ssl module takes a key only by path.
+        with _nameless_file() as file:
+            file.write(certificate + b"\n" + (key or b""))
+            file.flush()
+            # Given no password, OpenSSL would ask the terminal for an encrypted key's.
+            tls.load_cert_chain(f"/proc/self/fd/{file.fileno()}", password="")
+    return tls
+
+
+def _nameless_file() -> IO[bytes]:
+    if hasattr(os, "memfd_create"):
+        return open(os.memfd_create("key"), "wb")
+    return tempfile.TemporaryFile()

@@ -14,7 +14,7 @@ import urllib3
 import yaml
 
 from magnum_capi.kinds import Object
-from magnum_capi.kube import cutoff, kubeconfig, tls
+from magnum_capi.kube import cutoff, kubeconfig
 
 SIZE_LIMIT = 256 * 1024
 
@@ -59,7 +59,7 @@ class Access:
                 base64.b64decode(user.get(f"client-{p}-data", "")) for p in ("certificate", "key")
             ]
             if server.startswith("https://") and ca and (pair[1] or token):
-                return cls(server, tls.context(ca, *pair), token)
+                return cls(server, kubeconfig.tls_context(ca, *pair), token)
         raise ReadFailed(_UNUSABLE)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from magnum_capi.conf import Settings, misconfigured
-from magnum_capi.spec import annotations, autoscaler, autoscaler_options, names
+from magnum_capi.spec import annotations, autoscaler, names
 from magnum_capi.spec.model import Pairs
 from magnum_capi.spec.record import Record
 
@@ -54,7 +54,7 @@ def pod(
     record: Record, minor: int, kubeconfig_version: str, settings: Settings, shapes: str = ""
 ) -> AutoscalerPod:
     """``minor`` is that of the running control plane, which lags the record's in an upgrade."""
-    autoscaler_options.check(settings)
+    autoscaler.check_options(settings)
     expanders = dict(record.cluster.autoscaler_flags)["expander"].split(",")
     if uses_priorities(record) and "priority" not in expanders:
         expanders.insert(0, "priority")

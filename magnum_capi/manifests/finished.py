@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from magnum_capi.conf import Settings
 from magnum_capi.kinds import Object
 from magnum_capi.manifests import addons, autoscaler, autoscaler_pod, cluster, machine_pool, spares
-from magnum_capi.manifests import autoscaler_resource_set as resource_set
 from magnum_capi.manifests import group as group_manifests
 from magnum_capi.manifests.render import Renderer, annotated
 from magnum_capi.manifests.scaling import autoscaler_annotations
@@ -63,10 +62,10 @@ def _of_group(renderer: Renderer, group: GroupSpec, node_count: int) -> Iterator
 def _autoscaler(renderer: Renderer, record: Record, settings: Settings) -> list[Object]:
     pod = autoscaler_pod.pod(record, versions.minor(record.cluster.version), "1", settings)
     common = autoscaler.common(renderer, record, pod)
-    if not (reference := resource_set.management_cluster(settings)):
+    if not (reference := autoscaler.management_cluster(settings)):
         return [*common, autoscaler.release(renderer, pod, settings)]
-    applied = resource_set.deployment(renderer, pod)
-    parts = resource_set.parts(
+    applied = autoscaler.deployment(renderer, pod)
+    parts = autoscaler.resource_set(
         renderer, applied, reference, namespace_uid=record.cluster.uuid, requested_at=0
     )
     return [*common, *parts, applied]

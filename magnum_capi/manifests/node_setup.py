@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from magnum_capi.manifests.render import Renderer
-from magnum_capi.spec import api_server, keystone, reserved, versions
+from magnum_capi.spec import api_server, reserved, versions
 from magnum_capi.spec.model import Baseline, GroupSpec, HostSpec, NodeSpec, Volume
 
 SCRIPTS = "/usr/local/sbin"
@@ -123,12 +123,12 @@ def _unit(renderer: Renderer, name: str) -> File:
 
 def _keystone_files(renderer: Renderer) -> list[File]:
     paths = {
-        "authentication": keystone.AUTHENTICATION,
-        "authorization": keystone.AUTHORIZATION,
-        "refusal": keystone.REFUSAL,
+        "authentication": api_server.AUTHENTICATION,
+        "authorization": api_server.AUTHORIZATION,
+        "refusal": api_server.REFUSAL,
     }
     minor = versions.minor(renderer.cluster.version)
-    found = renderer.mapping("node/keystone", *paths, minor=minor, refusal_path=keystone.REFUSAL)
+    found = renderer.mapping("node/keystone", *paths, minor=minor, refusal_path=api_server.REFUSAL)
     return [File(path, json.dumps(found[key])) for key, path in paths.items()]
 
 

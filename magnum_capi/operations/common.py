@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from magnum_capi import conf, rows
-from magnum_capi.cloud import logins, projects
+from magnum_capi.cloud import credentials, logins
 from magnum_capi.cloud.catalog import CloudCatalog
 from magnum_capi.engine import controllers, loop, observe, probes
 from magnum_capi.engine.loop import Planner
@@ -64,7 +64,7 @@ def facts(context: Any, view: View) -> Facts:
         template=rows.template,
         control_plane_release=controllers.control_plane_release,
         credential_works=lambda: probes.test_credential(view.names)[1],
-        project_takes_logins=lambda: projects.takes_logins(view.row.project_id),
+        project_takes_logins=lambda: credentials.takes_logins(view.row.project_id),
         authority_key_bits=conf.authority_key_bits(),
         magnum_label_defaults=conf.magnum_label_defaults(),
     )

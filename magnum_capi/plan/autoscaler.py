@@ -6,7 +6,7 @@ from magnum_capi import kinds
 from magnum_capi.kinds import Object
 from magnum_capi.manifests import autoscaler as manifests
 from magnum_capi.manifests import autoscaler_pod
-from magnum_capi.manifests.autoscaler_resource_set import management_cluster
+from magnum_capi.manifests.autoscaler import management_cluster
 from magnum_capi.objects.observed import Release
 from magnum_capi.plan import resource_set, retry_interval, writes
 from magnum_capi.plan.actions import Grounds, Need, Step

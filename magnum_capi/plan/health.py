@@ -14,17 +14,8 @@ from magnum_capi.plan.view import View
 from magnum_capi.spec import fields
 from magnum_capi.spec.autoscaler import NEVER_SHRINKS
 from magnum_capi.spec.labels import values
-from magnum_capi.status import (
-    autoscaler_health,
-    autoscaler_report,
-    capacity,
-    certificates,
-    health,
-    outcome,
-    progress,
-)
-from magnum_capi.status.autoscaler_health import Expectation
-from magnum_capi.status.autoscaler_report import Reading, Repetition
+from magnum_capi.status import autoscaler_report, capacity, health, outcome, progress
+from magnum_capi.status.autoscaler_report import Expectation, Reading, Repetition
 from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import (
     ADDONS,
@@ -119,7 +110,7 @@ def assess(
         if credential_is_dead:
             held = credential.in_secret(view) or view.record.credential
             faults = (credential.dead(held), *faults)
-        certificates.check(findings, view.record, view.objects, clock)
+        health.check_certificates(findings, view.record, view.objects, clock)
         # The client prints both reasons, one below the other.
         if not outcome.shows_notices(view.row):
             for notice in outcome.notices(view.record, view.groups):
@@ -172,7 +163,7 @@ def _check_autoscaler(
     report = autoscaler_report.parse(reading.text, expected) if reading.text else None
     scan = dict(view.record.cluster.autoscaler_flags).get("scan-interval")
     grace = view.settings.autoscaler_grace + (2 * values.seconds(scan) if scan else 0)
-    autoscaler_health.check_report(
+    autoscaler_report.check_report(
         findings,
         report,
         expected,

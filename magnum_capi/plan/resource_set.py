@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from magnum_capi import kinds
 from magnum_capi.kinds import Object
-from magnum_capi.manifests import autoscaler_resource_set as manifests
+from magnum_capi.manifests import autoscaler as manifests
 from magnum_capi.manifests.autoscaler import DEPLOYMENT_COMPONENT
 from magnum_capi.manifests.autoscaler_pod import AutoscalerPod
 from magnum_capi.objects import decode
@@ -52,7 +52,7 @@ def objects(view: View, pod: AutoscalerPod, reference: str, clock: Clock) -> lis
     requested_at = int(view.now)
     if payload and (current or not clock.elapsed(PATIENCE, payload.requested_at)):
         requested_at = payload.requested_at
-    return manifests.parts(
+    return manifests.resource_set(
         view.renderer,
         wanted,
         reference,

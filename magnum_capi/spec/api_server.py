@@ -1,5 +1,7 @@
 """The API server's own settings."""
 
+import dataclasses
+
 from magnum_capi.errors import InvalidInput
 from magnum_capi.spec import labels
 from magnum_capi.spec.causes import check_all
@@ -18,6 +20,18 @@ _OIDC = (
     labels.OIDC_GROUPS_CLAIM,
     labels.OIDC_GROUPS_PREFIX,
 )
+# kubeadm mounts this folder into the API server's pod as it is.
+_KEYSTONE = "/etc/kubernetes/pki/keystone"
+AUTHENTICATION = f"{_KEYSTONE}/authentication.yaml"
+AUTHORIZATION = f"{_KEYSTONE}/authorization.yaml"
+REFUSAL = f"{_KEYSTONE}/refusal.yaml"
+
+_OF_KEYSTONE = {
+    "authentication-token-webhook-config-file": AUTHENTICATION,
+    # The only version that k8s-keystone-auth reads.
+    "authentication-token-webhook-version": "v1beta1",
+    "authorization-config": AUTHORIZATION,
+}
 
 
 def resolve(given: Labels, minor: int) -> ApiServerSpec:
@@ -63,3 +77,10 @@ def _oidc(given: Labels) -> dict[str, str]:
     if not issuer:
         return {}
     return {label.name.replace("_", "-"): text for label in _OIDC if (text := given.get(label))}
+
+
+def with_keystone(api_server: ApiServerSpec, wanted: bool) -> ApiServerSpec:
+    if not wanted:
+        return api_server
+    arguments = tuple(sorted((dict(api_server.arguments) | _OF_KEYSTONE).items()))
+    return dataclasses.replace(api_server, arguments=arguments, keystone=True)

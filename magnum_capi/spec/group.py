@@ -129,6 +129,7 @@ class GroupResolver:
         nodes = node.resolve(row, given, image, flavor, self.catalog, zones, used_zones)
         prefix = names.machine_prefix(self.cluster.name, row.name)
         placement = before.placement if before else Placement(name, None, flavor, prefix)
+        pooled = given[labels.MACHINE_POOL] and not row.is_control_plane
         group = GroupSpec(
             uuid=row.uuid,
             name=row.name,
@@ -137,7 +138,7 @@ class GroupResolver:
             scaling=scaling,
             care=self._care(row, given),
             notices=tuple(notices),
-            pool=self._pool(row, given),
+            pool=PoolSpec(self.settings.machine_pool_template or "") if pooled else None,
             placements=(dataclasses.replace(placement, zone=nodes.zone, flavor=flavor),),
             limits=bounds.limits_of(row),
             columns=columns,
@@ -191,10 +192,6 @@ class GroupResolver:
             if label.scope is Scope.WORKERS and value and not row.is_default
             if label.name in shown and label not in own.given
         ]
-
-    def _pool(self, row: GroupRow, given: Labels) -> PoolSpec | None:
-        wanted = given[labels.MACHINE_POOL] and not row.is_control_plane
-        return PoolSpec(self.settings.machine_pool_template or "") if wanted else None
 
     def _care(self, row: GroupRow, given: Labels) -> CareSpec:
         # Without a load balancer, the API's address would go with the replaced machine.

@@ -10,7 +10,7 @@ from magnum_capi.objects.state import Hold
 from magnum_capi.spec import annotations
 from magnum_capi.spec.autoscaler import NO_SCALE_DOWN
 from magnum_capi.spec.model import GroupSpec
-from magnum_capi.status.autoscaler_health import Expectation
+from magnum_capi.status.autoscaler_report import Expectation
 from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import Findings, group_subject
 from magnum_capi.status.reasons import counted

@@ -7,6 +7,13 @@ from magnum_capi.errors import Code, DriverError
 from magnum_capi.status.reasons import decoded, fit_health, sentence
 
 HEALTHY, UNHEALTHY, UNKNOWN = "HEALTHY", "UNHEALTHY", "UNKNOWN"
+_TENANTS = {Code.REQUEST, Code.QUOTA, Code.CREDENTIAL, Code.DRAIN, Code.OPTIONAL_ADDON, Code.EXPIRY}
+# In the metrics, only the owner tells these from their namesakes.
+_CAUSES = {
+    Code.OPTIONAL_ADDON: Code.ADDON,
+    Code.EXPIRY: Code.CERTIFICATES,
+    Code.REVOCATION: Code.CREDENTIAL,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,3 +107,15 @@ def reported(reasons: Mapping[str, str]) -> Iterator[Fault]:
     for key, entry in reasons.items():
         text, codes = decoded(entry)
         yield from (Fault(Subject(key, code), code, text) for code in codes)
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Trouble:
+    """Whose a fault is, so that an alert can go to whoever is able to mend it."""
+
+    owner: str
+    cause: str
+
+    @classmethod
+    def of(cls, code: Code) -> "Trouble":
+        return cls("tenant" if code in _TENANTS else "operator", _CAUSES.get(code, code).value)

@@ -6,8 +6,10 @@ that is merely starting or leaving is no fault.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 from magnum_capi import kinds
+from magnum_capi.errors import Code
 from magnum_capi.objects import size
 from magnum_capi.objects.cloud_errors import CloudError
 from magnum_capi.objects.observed import (
@@ -22,8 +24,16 @@ from magnum_capi.objects.observed import (
 from magnum_capi.spec import bounds
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.model import CareSpec, GroupSpec
+from magnum_capi.spec.record import Record
 from magnum_capi.status.clock import Clock
-from magnum_capi.status.findings import API, INFRASTRUCTURE, Findings, Subject, group_subject
+from magnum_capi.status.findings import (
+    API,
+    CERTIFICATES,
+    INFRASTRUCTURE,
+    Findings,
+    Subject,
+    group_subject,
+)
 
 CAUSES_NAMED = 3
 NO_OBJECT = "It has no object on the management cluster. A resize makes it again"
@@ -33,6 +43,10 @@ NO_MACHINES = (
 )
 # A release that is being installed or upgraded gets this long.
 RELEASE_GRACE = 600
+DAY = 86400
+# Days before an end, from which health names it, and from which it is a fault.
+NOTICE_DAYS, FAULT_DAYS = 365, 30
+_MOVE = "Move your workloads to a new cluster before then"
 
 
 @dataclass(frozen=True, slots=True)
@@ -166,3 +180,22 @@ def _fault(machine: Machine, care: CareSpec, clock: Clock) -> str | None:
     if machine.silent or unready_for_long or clock.passed(machine.created + care.startup_timeout):
         return f" is not ready: {machine.detail}"
     return None
+
+
+def check_certificates(findings: Findings, record: Record, objects: Snapshot, clock: Clock) -> None:
+    """Warns before the control plane's certificates or the cluster's CAs end."""
+
+    def warn(end: float, days: int, subject: str, cure: str, code: Code = Code.EXPIRY) -> None:
+        if end and clock.passed(end - days * DAY):
+            text = f"{subject} on {datetime.fromtimestamp(end, UTC):%Y-%m-%d}. {cure}"
+            findings.note(CERTIFICATES, text, code, fault=clock.passed(end - FAULT_DAYS * DAY))
+
+    machines = objects.machines_of(record.control_plane.placement.name)
+    end = min((m.certificates_end for m in machines if m.certificates_end), default=0)
+    subject = "The control plane's certificates end"
+    if record.cluster.endpoint.load_balancer:
+        cure = "Their renewal is overdue. See to it that a new control plane node can be made"
+        warn(end, FAULT_DAYS, subject, cure, Code.CERTIFICATES)
+    else:
+        warn(end, NOTICE_DAYS, subject, f"Without a load balancer they are not renewed. {_MOVE}")
+    warn(record.authorities_end, NOTICE_DAYS, "A CA of the cluster ends", _MOVE)

@@ -109,13 +109,6 @@ def infrastructure_error(snapshot: Snapshot) -> str | None:
     return f"{failing[0].kind} {failing[0].name}: {failing[0].error}" if failing else None
 
 
-def _infrastructure_wait(snapshot: Snapshot) -> str | None:
-    waiting = [
-        each for each in snapshot.all(kinds.CLUSTER, Cluster) if not each.infrastructure_ready
-    ]
-    return f"OpenStackCluster {waiting[0].name} is making the network" if waiting else None
-
-
 def machine_obstacle(machines: list[Machine]) -> str | None:
     """The machine that most needs looking at, and why."""
     waiting = [machine for machine in machines if machine.deleting or not machine.ready]
@@ -133,9 +126,10 @@ def _sets(snapshot: Snapshot, scalable: Scalable) -> list[MachineSet]:
 
 def _obstacle(snapshot: Snapshot, scalable: Scalable, machines: list[Machine]) -> str | None:
     blocked = (scalable.blocked, *(each.blocked for each in _sets(snapshot, scalable)))
+    waiting = (c.name for c in snapshot.all(kinds.CLUSTER, Cluster) if not c.infrastructure_ready)
     return (
         infrastructure_error(snapshot)
-        or _infrastructure_wait(snapshot)
+        or next((f"OpenStackCluster {name} is making the network" for name in waiting), None)
         or machine_obstacle(machines)
         or next(filter(None, blocked), None)
     )

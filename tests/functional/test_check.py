@@ -14,7 +14,7 @@ import yaml
 from keystoneauth1.access.service_catalog import ServiceCatalogV3
 
 from magnum_capi import kinds
-from magnum_capi.cli.checks import trust
+from magnum_capi.cli.checks import openstack
 from magnum_capi.cloud import credentials
 from magnum_capi.engine import controllers
 from magnum_capi.sandbox import accounts, crds
@@ -171,7 +171,7 @@ def test_a_bundle_that_does_not_cover_the_public_endpoints(tmp_path, monkeypatch
     with server:
         for bundle, code in ((own, "SUCCESS"), (pki.authority().certificate, "FAILURE")):
             monkeypatch.setattr(credentials, "ca_bundle", bundle.decode)
-            assert [each.code.name for each in trust.check(catalog, "r", 60)] == [code]
+            assert [each.code.name for each in openstack.trust(catalog, "r", 60)] == [code]
 
 
 def test_a_config_that_cannot_be_loaded(check, tmp_path):

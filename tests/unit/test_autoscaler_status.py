@@ -6,8 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from magnum_capi.status.autoscaler_health import Expectation, check_report
-from magnum_capi.status.autoscaler_report import parse
+from magnum_capi.status.autoscaler_report import Expectation, check_report, parse
 from magnum_capi.status.findings import Findings
 
 DATA = Path(__file__).parents[1] / "data" / "autoscaler"

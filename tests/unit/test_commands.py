@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from magnum_capi import conf, kinds
-from magnum_capi.cli import colour, output, shipped
+from magnum_capi.cli import output, shipped
 from magnum_capi.cli.checks import controllers, options
 from magnum_capi.cli.commands import render
 from magnum_capi.cli.main import COMMANDS, main
-from magnum_capi.cloud.credential_search import Found
+from magnum_capi.cloud.credentials import Found
 from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput, Misconfigured
 from magnum_capi.fleet import orphans
@@ -250,7 +250,7 @@ def test_colour_is_for_a_terminal_that_wants_it(monkeypatch, terminal, refusal, 
     monkeypatch.setattr("sys.stdout.isatty", lambda: terminal)
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setenv("NO_COLOR", refusal)
-    line = colour.painter("auto")("not-failed  UNHEALTHY")
+    line = output.painter("auto")("not-failed  UNHEALTHY")
     assert line == ("not-failed  \x1b[31mUNHEALTHY\x1b[0m" if painted else "not-failed  UNHEALTHY")
 
 

@@ -11,12 +11,12 @@ from magnum_capi.errors import Code
 from magnum_capi.objects import decode
 from magnum_capi.objects.cloud_errors import CloudError
 from magnum_capi.objects.observed import Snapshot
-from magnum_capi.status import certificates, health, reasons
+from magnum_capi.status import health, reasons
 from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import Findings, group_subject, reported
 from tests.support.planning import cloud, plan
 
-NOW, DAY = 1_800_000_000, certificates.DAY
+NOW, DAY = 1_800_000_000, health.DAY
 QUOTA = "Quota exceeded for instances"
 
 
@@ -121,7 +121,7 @@ def test_the_end_of_certificates_is_announced(balanced, leaves_end, ca_end, stat
     planned, findings = plan(catalog=cloud(has_load_balancers=balanced)), Findings()
     record = dataclasses.replace(planned.record, authorities_end=NOW + ca_end * DAY)
     node = machine(record.control_plane, "m", certificates_end=NOW + leaves_end * DAY)
-    certificates.check(findings, record, Snapshot([node]), Clock(NOW))
+    health.check_certificates(findings, record, Snapshot([node]), Clock(NOW))
     found = findings.health()
     said = found.reasons.get("certificates", "")
     assert (found.status, text in said, bool(said)) == (status, True, bool(text))

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from magnum_capi import kinds
-from magnum_capi.cli.checks import releases
+from magnum_capi.cli.checks.controllers import releases
 from magnum_capi.conf import Settings
 from magnum_capi.engine import controllers
 from magnum_capi.engine.controllers import CAPO, CONTROL_PLANE, CORE, HELM
@@ -65,7 +65,7 @@ def run(monkeypatch):
 
 
 def faults():
-    return [f"{each.code.name} {each.text}" for each in releases.check(Settings()) if each.cure]
+    return [f"{each.code.name} {each.text}" for each in releases(Settings()) if each.cure]
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from magnum_capi import kinds
-from magnum_capi.cli import artifacts, shipped
+from magnum_capi.cli import shipped
 from magnum_capi.cli.checks import options
 from magnum_capi.cli.checks.finding import Finding, failure, fine
+from magnum_capi.cli.commands import images
 from magnum_capi.conf import Settings
 from magnum_capi.engine.runtime import management
 from magnum_capi.kinds import Object
@@ -16,7 +17,7 @@ def check(settings: Settings) -> Iterator[Finding]:
     needed = {
         (chart.source_namespace, chart.source)
         for minor in versions.SUPPORTED_MINORS
-        for chart in artifacts.charts(minor, options.network_drivers(), settings)
+        for chart in images.charts(minor, options.network_drivers(), settings)
     }
     own = {obj["metadata"]["name"] for obj in shipped.objects(kinds.HELM_REPOSITORY.name)}
     for namespace, name in sorted(needed):

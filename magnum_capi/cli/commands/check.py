@@ -13,7 +13,6 @@ from magnum_capi.cli.checks import (
     openstack,
     options,
     permissions,
-    releases,
     sources,
     templates,
 )
@@ -34,7 +33,7 @@ _OF_MANAGEMENT: dict[str, Check] = {
     "CRDs": api.definitions,
     "Permissions": permissions.check,
     "Controllers": controllers.check,
-    "Releases": releases.check,
+    "Releases": controllers.releases,
     "Chart sources": sources.check,
     "Autoscaler delivery": controllers.resource_set_target,
 }

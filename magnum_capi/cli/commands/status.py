@@ -3,8 +3,8 @@
 import argparse
 from collections.abc import Iterator, Sequence
 
-from magnum_capi.cli import colour, filters, metrics, output, session
-from magnum_capi.cli.colour import Painter
+from magnum_capi.cli import filters, metrics, output, session
+from magnum_capi.cli.output import Painter
 from magnum_capi.errors import InvalidInput
 from magnum_capi.fleet import inventory, survey
 from magnum_capi.fleet.survey import ClusterState, GroupState
@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--wide", action="store_true", help="add each cluster's project, image and add-on versions"
     )
     filters.add_arguments(parser)
-    colour.add_argument(parser)
+    output.add_color(parser)
     found = "a cluster has failed, is unhealthy or has drifted"
     session.add_arguments(parser, "prometheus", found=found)
 
@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
     one, narrowing = args.cluster is not None, filters.given(args)
     if one and narrowing:
         raise InvalidInput(f"{narrowing[0]} narrows the whole fleet. Leave out the cluster's name.")
-    paint = colour.painter(args.color)
+    paint = output.painter(args.color)
     chosen = [inventory.own_cluster(args.cluster)] if one else inventory.own_clusters()
     states, outage = survey.gather(filters.of_rows(args, chosen))
     states = [state for state in states if filters.admit(args, state)]

@@ -8,7 +8,7 @@ from magnum_capi.addons.cloud import MANILA_CEPHFS
 from magnum_capi.addons.declaration import Need, Switch
 from magnum_capi.addons.table import SWITCHES
 from magnum_capi.conf import Settings
-from magnum_capi.spec import addons, keystone, labels, shares
+from magnum_capi.spec import addons, api_server, labels, storage
 from magnum_capi.spec.addons import addons_file
 from magnum_capi.spec.addons.addons_file import Entry
 from magnum_capi.spec.catalog import Services
@@ -97,11 +97,11 @@ def _resolve(
     refuse([*choice.causes, *unknown])
     needs = {switch.needs for switch in choice.on}
     earlier = before.cluster.shares if before else None
-    manila = shares.resolve(cluster, given, cloud, earlier) if Need.MANILA in needs else None
-    choice.notices += shares.notices(manila, given) if manila else []
+    manila = storage.of_shares(cluster, given, cloud, earlier) if Need.MANILA in needs else None
+    choice.notices += storage.share_notices(manila, given) if manila else []
     cluster = dataclasses.replace(
         cluster,
-        api_server=keystone.applied(cluster.api_server, Need.KEYSTONE_ALLOWED in needs),
+        api_server=api_server.with_keystone(cluster.api_server, Need.KEYSTONE_ALLOWED in needs),
         shares=manila,
         dormant_labels=tuple(choice.dormant),
     ).noting(*choice.notices, code=About.ADDON_LABELS)

@@ -12,7 +12,7 @@ from magnum.common.keystone import KeystoneClientV3
 from magnum.conductor.handlers import cluster_conductor
 
 from magnum_capi.cli.example import ExampleCatalog, identifier
-from magnum_capi.cloud import logins, transport
+from magnum_capi.cloud import logins
 from magnum_capi.cloud.catalog import CloudCatalog
 from magnum_capi.cloud.client import Client, ExpectedStatus
 from magnum_capi.kube import workload_api
@@ -131,7 +131,7 @@ def install(patch, rig):
 
     patch.setattr(nova, "create_failed", create_failed)
     patch.setattr(workload_api, "services_releasing_addresses", lambda access, timeout: ())
-    patch.setattr(transport, "shared", lambda: None)
+    patch.setattr(logins, "transport", lambda: None)
     patch.setattr(Client, "has", lambda client, service: True)
     patch.setattr(Client, "token", token)
     patch.setattr(Client, "request", request)
