@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from magnum_capi.cli.commands.render import client_labels
 from magnum_capi.cli.main import main
 from magnum_capi.conf import Settings
-from magnum_capi.errors import InvalidInput
+from magnum_capi.errors import Code, InvalidInput
 from magnum_capi.manifests.render import Renderer
 from magnum_capi.spec import annotations, host, labels, names, record
 from magnum_capi.spec.labels import reading
@@ -238,6 +238,6 @@ def test_reasons_fit_magnums_columns(text):
     assert len(fitted.encode()) <= 65_535
     assert max(map(ord, fitted)) <= 0xFFFF
     entries = {f"nodegroup/{text[:255]}{i}": text for i in range(200)}
-    health = reasons.fit_health(entries, faults=entries)
+    health = reasons.fit_health(entries, {key: {text: Code.NODES} for key in entries})
     assert len(health) == 200
     assert len(json.dumps(health)) <= 65_535
