@@ -24,8 +24,8 @@ def permissive() -> list[Object]:
     return [stand_in(kind) for kind in {*CUSTOM_KINDS, ORC_IMAGE}]
 
 
-def load(directory: Path) -> list[Object]:
-    """Every CRD in the folder's YAML files, each cut to one version: nothing here converts."""
+def load(directory: Path, every_version: bool = False) -> list[Object]:
+    """Every CRD in the folder's YAML files. Only the real managers convert between versions."""
     if not directory.is_dir():
         raise InvalidInput(f"The CRD folder {directory} does not exist.")
     found = {
@@ -37,7 +37,7 @@ def load(directory: Path) -> list[Object]:
     if missing := sorted({_name(kind) for kind in CUSTOM_KINDS} - found.keys()):
         raise InvalidInput(f"{directory} has no CRD for {', '.join(missing)}.")
     found.setdefault(_name(ORC_IMAGE), stand_in(ORC_IMAGE))
-    return [_cut(definition) for definition in found.values()]
+    return [each if every_version else _cut(each) for each in found.values()]
 
 
 def _documents(path: Path) -> list[object]:

@@ -203,7 +203,8 @@ class ManagementCluster:
         for definition in definitions:
             admin.request("POST", path_of(crds.DEFINITION, None), json=definition)
         for spec in (definition["spec"] for definition in definitions):
-            path = f"/apis/{spec['group']}/{spec['versions'][0]['name']}/{spec['names']['plural']}"
+            stored = next(version["name"] for version in spec["versions"] if version["storage"])
+            path = f"/apis/{spec['group']}/{stored}/{spec['names']['plural']}"
             self._processes.wait_until("kube-apiserver", partial(admin.serves, path))
         manifest = resources.files("magnum_capi.etc").joinpath("management.yaml").read_text()
         for obj in filter(None, yaml.safe_load_all(manifest)):

@@ -30,6 +30,8 @@ class Options:
     real_cloud: bool = False
     # Upstream's controllers, to run in place of the simulators.
     upstream: Upstream | None = None
+    # Whether upstream's managers also serve the older API versions, which other drivers write.
+    every_version: bool = False
     # Whether each Machine gets a QEMU guest.
     guests: bool = False
 

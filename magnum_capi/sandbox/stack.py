@@ -60,7 +60,9 @@ class Sandbox:
         config_files.check_overrides(options.config)
         if options.guests:
             _prepare_guests(options)
-        definitions = crds.load(options.crds) if options.crds else crds.permissive()
+        definitions = (
+            crds.load(options.crds, options.every_version) if options.crds else crds.permissive()
+        )
         folder.create(self.directory)
         with cache.locked(self.directory / "sandbox.lock"):
             if folder.holds_sandbox(self.directory) and self.processes.running():

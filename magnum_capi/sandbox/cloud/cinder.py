@@ -1,4 +1,6 @@
-"""Simulated Cinder: a fixed set of volume types, and volumes that are never attached."""
+"""Simulated Cinder: ready-made volume types, and volumes that are never attached."""
+
+from functools import partial
 
 from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
@@ -28,10 +30,12 @@ def blueprint() -> Blueprint:
     routes.get("/v3/volumes/detail")(volumes.list)
     routes.post("/v3/volumes")(volumes.create)
     routes.delete("/v3/volumes/<volume_id>")(volumes.delete)
+    types = [*TYPES]
+    routes.delete("/v3/types/<type_id>", endpoint="delete_type")(partial(_delete, types))
     for root in "/v3", "/v3/<project_id>":
         routes.get(f"{root}/os-availability-zone")(_list_zones)
-        routes.get(f"{root}/types")(_list)
-        routes.get(f"{root}/types/<type_id>")(_show)
+        routes.get(f"{root}/types", endpoint=f"{root}/types")(partial(_list, types))
+        routes.get(f"{root}/types/<type_id>", endpoint=f"{root}/type")(partial(_show, types))
     return routes
 
 
@@ -77,9 +81,9 @@ def _list_zones(project_id: str | None = None) -> Record:
     return {"availabilityZoneInfo": [{"zoneName": "nova", "zoneState": {"available": True}}]}
 
 
-def _list(project_id: str | None = None) -> Record:
+def _list(stored: list[Record], project_id: str | None = None) -> Record:
     _check_project(project_id)
-    types, following = api.page(TYPES[::-1])  # Newest first.
+    types, following = api.page(stored[::-1])  # Newest first.
     if following is None:
         return {"volume_types": types}
     # Cinder names the links in the singular here.
@@ -87,7 +91,14 @@ def _list(project_id: str | None = None) -> Record:
     return {"volume_types": types, "volume_type_links": links}
 
 
-def _show(type_id: str, project_id: str | None = None) -> Record:
+def _show(stored: list[Record], type_id: str, project_id: str | None = None) -> Record:
     _check_project(project_id)
-    found = TYPES[0] if type_id == "default" else api.find(TYPES, type_id, "Volume type")
+    found = stored[0] if type_id == "default" else api.find(stored, type_id, "Volume type")
     return {"volume_type": found}
+
+
+def _delete(stored: list[Record], type_id: str) -> ResponseReturnValue:
+    if not api.caller().is_admin:
+        raise ApiError(403, "Policy doesn't allow volume_extension:type_delete to be performed.")
+    stored.remove(api.find(stored, type_id, "Volume type"))
+    return "", 202

@@ -34,16 +34,19 @@ def running(scope: Scope) -> list[Pod]:
         for release in scope.all(kinds.HELM_RELEASE)
         if flux.chart(release) == NAME and flux.installed(release)
     ]
-    deployment = scope.get(kinds.DEPLOYMENT, NAME)
-    pods = [*filter(None, map(_of_release, releases))]
-    if deployment and replicas(deployment):
-        pods.append(_of_deployment(deployment))
+    deployments = filter(replicas, filter(is_autoscaler, scope.all(kinds.DEPLOYMENT)))
+    pods = [*filter(None, map(_of_release, releases)), *map(_of_deployment, deployments)]
     return [pod for pod in pods if _starts(scope, pod)]
+
+
+def is_autoscaler(deployment: Object) -> bool:
+    """Other drivers put the name of its cluster first."""
+    return name(deployment).endswith("-autoscaler")
 
 
 def reconcile(scope: Scope, deployment: Object) -> None:
     """The management cluster has no nodes, so this stands in for them."""
-    if name(deployment) != NAME or deleting(deployment):
+    if not is_autoscaler(deployment) or deleting(deployment):
         return
     size = replicas(deployment)
     ready = size if _starts(scope, _of_deployment(deployment)) else 0

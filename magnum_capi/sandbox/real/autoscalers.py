@@ -10,8 +10,8 @@ import yaml
 from magnum_capi import kinds
 from magnum_capi.kinds import Object
 from magnum_capi.sandbox import loopback, services
-from magnum_capi.sandbox.controllers import flux
-from magnum_capi.sandbox.controllers.objects import deleting, name, replicas, uid
+from magnum_capi.sandbox.controllers import autoscaler_pod, flux
+from magnum_capi.sandbox.controllers.objects import annotations, deleting, name, replicas, uid
 from magnum_capi.sandbox.controllers.scope import Scope
 from magnum_capi.sandbox.errors import SandboxError
 from magnum_capi.sandbox.folder import write_private
@@ -20,6 +20,7 @@ from magnum_capi.sandbox.real.upstream import AUTOSCALER
 
 LOG = logging.getLogger(__name__)
 RESTART_SECONDS = 5
+HELM = "meta.helm.sh/release-name"
 
 
 @dataclass
@@ -36,7 +37,7 @@ def reconcile(site: Site, scope: Scope) -> None:
         uid(source): source
         for source in (
             *(each for each in releases if flux.chart(each) == AUTOSCALER),
-            *(each for each in deployments if name(each) == AUTOSCALER),
+            *(each for each in deployments if _is_ours(each)),
         )
         if not deleting(source)
     }
@@ -44,9 +45,15 @@ def reconcile(site: Site, scope: Scope) -> None:
     for gone in runs.keys() - sources.keys():
         site.processes.stop(runs.pop(gone).process)
     for key, source in sources.items():
-        run = runs.setdefault(key, Run(f"{scope.namespace}-{source['kind'].lower()}-autoscaler"))
+        process = f"{scope.namespace}-{source['kind'].lower()}-{name(source)}"
+        run = runs.setdefault(key, Run(process))
         _keep(site, scope, source, run)
         scope.again_in(RESTART_SECONDS)
+
+
+def _is_ours(deployment: Object) -> bool:
+    """Another driver's comes from Helm, and is only pretended: its role fits another version."""
+    return autoscaler_pod.is_autoscaler(deployment) and HELM not in annotations(deployment)
 
 
 def _keep(site: Site, scope: Scope, source: Object, run: Run) -> None:

@@ -1,7 +1,7 @@
 """Declares each control plane's etcd external, since no simulated server runs a member.
 
 The real controller would else dial each member through its kubelet. This is the only change that
-the sandbox makes to what the driver writes.
+the sandbox makes to what a driver writes. An annotation keeps the settings that it displaced.
 """
 
 import json
@@ -14,7 +14,14 @@ from pathlib import Path
 from magnum_capi import kinds
 from magnum_capi.kinds import Object
 from magnum_capi.sandbox.controllers import pki
-from magnum_capi.sandbox.controllers.objects import CLUSTER_NAME, deleting, name, owner_reference
+from magnum_capi.sandbox.controllers.objects import (
+    CLUSTER_NAME,
+    annotations,
+    deleting,
+    dig,
+    name,
+    owner_reference,
+)
 from magnum_capi.sandbox.controllers.scope import Scope
 from magnum_capi.sandbox.loopback import HOST
 
@@ -25,6 +32,7 @@ EXTERNAL = {
     "keyFile": "/etc/kubernetes/pki/apiserver-etcd-client.key",
 }
 PATH = "/spec/kubeadmConfigSpec/clusterConfiguration/etcd"
+DISPLACED = "sandbox.magnum-capi/local-etcd"
 
 
 def serve(certificates: Path) -> Object:
@@ -36,7 +44,7 @@ def serve(certificates: Path) -> Object:
     threading.Thread(target=server.serve_forever, daemon=True).start()
     rule = {
         "apiGroups": [kinds.CONTROL_PLANE.group],
-        "apiVersions": ["*"],
+        "apiVersions": [kinds.CONTROL_PLANE.api_version.rpartition("/")[2]],
         "operations": ["CREATE", "UPDATE"],
         "resources": [kinds.CONTROL_PLANE.plural],
     }
@@ -67,10 +75,18 @@ def reconcile(scope: Scope, cluster: Object) -> None:
         scope.create(kinds.SECRET, metadata, data=pki.admin(pki.authority()).as_secret_data())
 
 
+def _patch(control_plane: Object) -> list[Object]:
+    patch: list[Object] = [{"op": "add", "path": PATH, "value": {"external": EXTERNAL}}]
+    if local := dig(control_plane, *PATH.split("/")[1:], "local"):
+        kept = {**annotations(control_plane), DISPLACED: json.dumps(local)}
+        patch.append({"op": "add", "path": "/metadata/annotations", "value": kept})
+    return patch
+
+
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        patch = [{"op": "add", "path": PATH, "value": {"external": EXTERNAL}}]
+        patch = _patch(review["request"]["object"])
         review["response"] = {
             "uid": review.pop("request")["uid"],
             "allowed": True,

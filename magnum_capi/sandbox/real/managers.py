@@ -6,8 +6,9 @@ from pathlib import Path
 import requests
 import yaml
 
+from magnum_capi import kinds
 from magnum_capi.kinds import Object
-from magnum_capi.sandbox import loopback, services
+from magnum_capi.sandbox import crds, loopback, services
 from magnum_capi.sandbox.controllers import pki
 from magnum_capi.sandbox.folder import write_private
 from magnum_capi.sandbox.real import external_etcd
@@ -17,6 +18,13 @@ from magnum_capi.sandbox.real.upstream import MANAGERS
 CAPO = "openstack-manager"
 # On the simulated cloud, CAPO's reconcilers are left to watch a namespace with no cluster.
 IDLE = "--namespace=kube-node-lease"
+CORE = "cluster-api-manager"
+# By API group, the manager that converts between versions, if it is not the core one.
+CONVERTERS = {
+    kinds.BOOTSTRAP_CONFIG.group: "kubeadm-bootstrap-manager",
+    kinds.CONTROL_PLANE.group: "kubeadm-control-plane-manager",
+    kinds.OPENSTACK_CLUSTER.group: CAPO,
+}
 
 
 def start(site: Site, real_cloud: bool) -> None:
@@ -37,10 +45,12 @@ def start(site: Site, real_cloud: bool) -> None:
             health_addr=0,
             diagnostics_address=0,
         )
-        # The sandbox cuts each CRD to one version, so there is nothing to migrate.
+        # Each CRD has only ever stored one version, so there is nothing to migrate.
         for phase in ("StorageVersionMigration", "CleanupManagedFields"):
             flags += services.flags(skip_crd_migration_phases=phase)
-        if program == CAPO and not real_cloud:
+        if program != CAPO:
+            flags += services.flags(feature_gates="ClusterTopology=true")
+        elif not real_cloud:
             flags.append(IDLE)
         site.start_supplied(program, program, flags)
     configurations = [external_etcd.serve(folder)]
@@ -52,6 +62,19 @@ def start(site: Site, real_cloud: bool) -> None:
         for webhook in configuration["webhooks"]:
             webhook["clientConfig"]["caBundle"] = pki.encode(authority.certificate)
         site.management.client().create(configuration)
+    _convert(site, ports, pki.encode(authority.certificate))
+
+
+def _convert(site: Site, ports: dict[str, int], ca_bundle: str) -> None:
+    """Points each CRD that has several versions at its manager, as the installer would."""
+    admin = site.management.client()
+    for definition in admin.list(crds.DEFINITION):
+        if len(definition["spec"]["versions"]) > 1:
+            port = ports[CONVERTERS.get(definition["spec"]["group"], CORE)]
+            target = {"url": f"https://{loopback.HOST}:{port}/convert", "caBundle": ca_bundle}
+            webhook = {"clientConfig": target, "conversionReviewVersions": ["v1"]}
+            conversion = {"strategy": "Webhook", "webhook": webhook}
+            admin.patch(definition, {"spec": {"conversion": conversion}})
 
 
 def _answers(port: int, ca_file: Path) -> bool:
