@@ -13,11 +13,13 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 from magnum_capi import kinds
 from magnum_capi.kinds import Kind, Object
-from magnum_capi.sandbox.controllers.objects import deleting, labels, now, uid
+from magnum_capi.sandbox.controllers.objects import annotations, deleting, dig, labels, now, uid
 from magnum_capi.sandbox.kube_client import KubeClient, path_of
 from magnum_capi.sandbox.loopback import HttpError
 
 NAMESPACES = (kinds.NAMESPACE.plural, None)
+WEBHOOKS = ("validatingwebhookconfigurations", None)
+ANY_CLASS = "unsafe.topology.cluster.x-k8s.io/disable-update-class-name-check"
 _SERVER_OWNED = ("uid", "resourceVersion", "creationTimestamp", "deletionTimestamp", "generation")
 
 
@@ -59,11 +61,12 @@ class Api:
     def serve(self, method, url, body=None):
         parts = urlsplit(url)
         words = [unquote(word) for word in parts.path.split("/")[1:]]
-        words = words[3 if words[0] == "apis" else 2 :]
+        group, words = (words[1], words[3:]) if words[0] == "apis" else ("", words[2:])
         namespace = None
         if len(words) > 2 and words[0] == "namespaces":
             namespace, words = words[1], words[2:]
         plural, name, part = [*words, None, None][:3]
+        plural = _shelf_name(group, plural)
         shelf = self.shelves.get((plural, namespace), {})
         body = body and json.loads(json.dumps(body))
         if "dryRun=All" in parts.query:
@@ -72,7 +75,7 @@ class Api:
             return self._create(plural, namespace, body)
         if not name:
             selector = parse_qs(parts.query).get("labelSelector", [""])[0]
-            items = [shelf[key] for key in sorted(shelf) if selected(selector, shelf[key])]
+            items = [obj for obj in self._list(plural, namespace) if selected(selector, obj)]
             return {"metadata": {"resourceVersion": str(self.version)}, "items": items}
         if not (live := shelf.get(name)):
             raise Refused(404, f"{plural} {name} not found", name=name)
@@ -101,6 +104,24 @@ class Api:
                 self._store(left[0], None)
         return self.version != version
 
+    def _list(self, plural, namespace):
+        homes = [namespace] if namespace else [None, *sorted(self.shelves.get(NAMESPACES, ()))]
+        shelves = (self.shelves.get((plural, home), {}) for home in homes)
+        return [shelf[key] for shelf in shelves for key in sorted(shelf)]
+
+    def _check_topology(self, live, wanted):
+        """Cluster API's webhook. Any match condition counts as an exemption from it."""
+        had, has = (bool(dig(each, "spec", "topology")) for each in (live, wanted))
+        if had == has or (has and ANY_CLASS in annotations(wanted)):
+            return
+        for configuration in self.shelves.get(WEBHOOKS, {}).values():
+            for webhook in configuration["webhooks"]:
+                if not webhook.get("matchConditions"):
+                    denial = f'admission webhook "{webhook["name"]}" denied the request'
+                    verb = "set on" if has else "removed from"
+                    why = f"spec.topology: Forbidden: cannot be {verb} an existing Cluster"
+                    raise Refused(422, f"{denial}: {why}")
+
     def _create(self, plural, namespace, obj):
         name = obj["metadata"]["name"]
         if namespace and not (home := self.shelves[NAMESPACES].get(namespace)):
@@ -121,6 +142,7 @@ class Api:
         if part == "status":
             new = {**live, "metadata": dict(old), "status": wanted["status"]}
         else:
+            self._check_topology(live, wanted)
             metadata = {k: v for k, v in given.items() if v and k not in _SERVER_OWNED}
             metadata |= {key: old[key] for key in _SERVER_OWNED if key in old}
             metadata["generation"] += _content(wanted) != _content(live)
@@ -144,7 +166,8 @@ class Api:
         self.version += 1
         change = Change(before, after)
         metadata = change.obj["metadata"]
-        key = (Kind.of(change.obj).plural, metadata.get("namespace"))
+        kind = Kind.of(change.obj)
+        key = (_shelf_name(kind.group, kind.plural), metadata.get("namespace"))
         shelf = self.shelves.setdefault(key, {})
         if after:
             metadata["resourceVersion"] = str(self.version)
@@ -195,6 +218,11 @@ def selected(selector, obj):
         labels(obj).get(key) == value if equals else key in labels(obj)
         for key, equals, value in terms
     )
+
+
+def _shelf_name(group, plural):
+    """The add-on provider of magnum-capi-helm has HelmReleases too."""
+    return f"{plural}.{group}" if group == "addons.stackhpc.com" else plural
 
 
 def _held(obj):

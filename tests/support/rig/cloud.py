@@ -19,6 +19,7 @@ from magnum_capi.kube import workload_api
 from magnum_capi.sandbox.controllers import nova
 from magnum_capi.spec.catalog import Catalog, Image
 from tests.support.rig import tasks
+from tests.support.rig.cluster import VERSIONS
 
 _ENDPOINT = {"interface": "public", "region_id": "RegionOne", "url": "https://cloud.invalid/v3"}
 _SERVICES = ServiceCatalogV3(
@@ -50,8 +51,10 @@ class Cloud:
         user_id = None
         if isinstance(login, logins.CallerLogin):
             user_id = login.token
-        if isinstance(login, logins.ClusterLogin) and login.credential.id not in self.credentials:
-            raise login.rejected("Keystone answered 401")
+        if isinstance(login, logins.ClusterLogin):
+            if login.credential.id not in self.credentials:
+                raise login.rejected("Keystone answered 401")
+            user_id = self.credentials[login.credential.id]["user"]
         return SimpleNamespace(
             user_id=user_id,
             role_names=["member"],
@@ -61,7 +64,8 @@ class Cloud:
         )
 
     def serve(self, login, method, path, body):
-        caller = self.token(login).user_id
+        token = self.token(login)
+        caller = token.user_id if isinstance(login, logins.CallerLogin) else None
         match path.split("/")[1:]:
             case ["users", user_id, "application_credentials", *rest]:
                 if caller not in (None, user_id):
@@ -100,6 +104,7 @@ class Cloud:
 class _Catalog(ExampleCatalog):
     def image(self, reference, source):
         """An image is named after its Kubernetes version, which other words may follow."""
+        reference = {identifier(name): name for name in VERSIONS}.get(reference, reference)
         return Image(identifier(reference), reference, reference.partition(" ")[0])
 
     def flavor(self, reference, source):

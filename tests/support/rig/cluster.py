@@ -67,25 +67,31 @@ class Cluster:
         return next(iter(self.rig.database.select("cluster", uuid=self.uuid)), None)
 
     @property
+    def namespace(self):
+        """Where its Cluster is."""
+        return (self is not self.rig.bystander and self.rig.shared) or self.names.namespace
+
+    @property
     def groups(self):
         found = self.rig.database.select("nodegroup", cluster_id=self.uuid)
         return {group["name"]: group for group in found}
 
     def objects(self, kind, group=None):
         selector = f"{names.GROUP_UUID_LABEL}={self.groups[group]['uuid']}" if group else ""
-        found = self.rig.kube.list(kind, self.names.namespace, selector)
+        found = self.rig.kube.list(kind, self.namespace, selector)
         return [obj for obj in found if not is_neighbours(obj)]
 
     def parts(self, group_uuid):
         """The objects that hold a group's nodes, with the first placement's first."""
         found = (*self.objects(kinds.MACHINE_DEPLOYMENT), *self.objects(kinds.CONTROL_PLANE))
         return sorted(
-            (o for o in found if labels(o)[names.GROUP_UUID_LABEL] == group_uuid), key=name
+            (o for o in found if labels(o).get(names.GROUP_UUID_LABEL) == group_uuid), key=name
         )
 
     def scalable(self, group_uuid):
         own = (self.names.group(group_uuid), self.names.control_plane)
-        return next((each for each in self.parts(group_uuid) if name(each) in own), None)
+        parts = self.parts(group_uuid)
+        return next((each for each in parts if name(each) in own or self.rig.shared), None)
 
     def deployment(self, group=WORKER):
         return self.scalable(self.groups[group]["uuid"])
@@ -225,7 +231,8 @@ class Cluster:
 
 
 def is_neighbours(obj):
-    return labels(obj).get(names.CLUSTER_NAME_LABEL) == NEIGHBOUR
+    named = NEIGHBOUR in name(obj) or name(obj) == identifier(NEIGHBOUR)
+    return named or labels(obj).get(names.CLUSTER_NAME_LABEL) == NEIGHBOUR
 
 
 def column(row, name):

@@ -1,5 +1,6 @@
 """The sandbox's simulated controllers, on the in-memory API server."""
 
+from magnum_capi import kinds
 from magnum_capi.sandbox.controllers import (
     autoscaler,
     control_plane,
@@ -8,12 +9,28 @@ from magnum_capi.sandbox.controllers import (
     workload,
 )
 from magnum_capi.sandbox.controllers.objects import deleting, dig
+from magnum_capi.sandbox.real.servers import FINALIZER
+from tests.support.rig import topology
+
+
+def _release_machine(scope, openstack_machine):
+    """Only a recorded Machine has one. Its server has gone with the Machine."""
+    if deleting(openstack_machine):
+        scope.release(openstack_machine, FINALIZER)
+
+
+OF_PEERS = (
+    (kinds.CLUSTER, topology.reconcile),
+    (kinds.MACHINE_DEPLOYMENT, topology.finalize),
+    (kinds.MACHINE_SET, topology.finalize),
+    (kinds.OPENSTACK_MACHINE, _release_machine),
+)
 
 
 class Controllers(simulator.Stepper):
     """Without the workload API. The tests make the autoscaler's moves themselves."""
 
-    def __init__(self, client, memories):
+    def __init__(self, client, memories, more=()):
         def network(scope, obj):
             openstack.reconcile(scope, obj, port=lambda: 6443)
 
@@ -29,5 +46,5 @@ class Controllers(simulator.Stepper):
             for kind, run in simulator.CONTROLLERS
             if run not in (workload.reconcile, autoscaler.reconcile)
         )
-        cast = simulator.Cast(controllers, sweepers=())
+        cast = simulator.Cast((*more, *controllers), sweepers=())
         super().__init__(client, lambda token: client, cast, memories)

@@ -34,12 +34,12 @@ from magnum_capi.sandbox.controllers.objects import annotations, dig, name
 from magnum_capi.sandbox.controllers.scope import Memory
 from magnum_capi.spec.annotations import CREDENTIAL, MAX_SIZE, MIN_SIZE
 from magnum_capi.spec.names import CLOUD_SECRET
-from tests.support.rig import cloud, tasks
+from tests.support.rig import cloud, peers, tasks
 from tests.support.rig.api import Api, MemoryClient, Refused
 from tests.support.rig.backups import Backups
 from tests.support.rig.cluster import Cluster, create_templates
 from tests.support.rig.conductor import Conductor, Process, Timer
-from tests.support.rig.controllers import Controllers
+from tests.support.rig.controllers import OF_PEERS, Controllers
 from tests.support.rig.database import Database
 from tests.support.rig.referee import POLLS, Referee
 from tests.support.rig.story import state_of
@@ -68,7 +68,9 @@ class Rig:
         self.cluster, self.bystander = Cluster(self, "subject"), Cluster(self, "bystander")
         self.tasks, self.log, self.referee = [], [], None
         self.overridden = set()
+        self.shared = None  # the namespace of another driver's clusters, if those are loaded
         cloud.install(patch, self)
+        peers.install(patch)
         patch.setattr(openstack, "refuses_credential", self._refuses_credential)
         patch.setattr(Transport, "send", self._send)
         patch.setattr(periodic.loopingcall, "FixedIntervalLoopingCall", Timer)
@@ -131,7 +133,8 @@ class Rig:
         runtime.install(Process())
         self.tasks, self.log, self._seen, self.notifications = [], [], {}, []
         self.writes, self.crash_after, self._idle_at = 0, None, None
-        self.referee = Referee(self, subject or self.cluster)
+        self.shared = peers.namespace_in(api)
+        self.referee = (peers.Referee if self.shared else Referee)(self, subject or self.cluster)
         self.backups = Backups(self)
         self.backups.take()
         self._row_news(self.referee.cluster)
@@ -168,9 +171,9 @@ class Rig:
         self.conductors[on].skew = skew
 
     def step_controllers(self, passes=simulator.MAX_STEPS, cluster=None):
-        namespace = (cluster or self.cluster).names.namespace
+        namespace = (cluster or self.cluster).namespace
         self._memories.setdefault(namespace, Memory())
-        controllers = Controllers(self.kube, self._memories)
+        controllers = Controllers(self.kube, self._memories, OF_PEERS if self.shared else ())
         for _ in range(passes if self._idle_at != self.api.version else 0):
             moved = controllers.step(namespace) | self.api.collect()
             self.referee.disruption.controllers_ran()
@@ -185,7 +188,7 @@ class Rig:
             self.overridden.add(option)
 
     def forget_controllers(self):
-        self._memories.pop(self.cluster.names.namespace, None)
+        self._memories.pop(self.cluster.namespace, None)
 
     def pause(self, paused=True):
         """As ``clusterctl move`` and backups do."""
@@ -297,6 +300,10 @@ class Rig:
 
     def _refuses_credential(self, scope, cluster, condition):
         secret = scope.get(kinds.SECRET, CLOUD_SECRET)
+        if scope.namespace == self.shared:
+            clouds = scope.secret(openstack.identity(scope, cluster).get("name"), "clouds.yaml")
+            if any(each.encode() in (clouds or b"") for each in self.cloud.credentials):
+                return None
         if secret and annotations(secret)[CREDENTIAL].partition("/")[0] in self.cloud.credentials:
             return None
         return Condition(condition, False, "OpenStackAuthenticationFailed", "Authentication failed")
