@@ -155,10 +155,18 @@ spec:
         && variables.name.matches(variables.own + '-autoscaler$')
     - name: isItsLease
       expression: request.resource.resource == 'leases' && variables.name == 'magnum-capi-fleet'
+    # In another driver's namespace, only an object with the label of one of its own clusters.
+    - name: isAdopted
+      expression: >-
+        namespaceObject != null && has(namespaceObject.metadata.labels)
+        && 'magnum.openstack.org/adopted-clusters' in namespaceObject.metadata.labels
+        && [object, oldObject].all(o, o == null || has(o.metadata.labels)
+        && 'magnum.openstack.org/cluster-uuid' in o.metadata.labels)
   validations:
     - expression: >-
         variables.home.matches(variables.own + '$') || variables.deliversAutoscaler
-        || variables.isItsLease
+        || variables.isItsLease || variables.isAdopted
+        || authorizer.group('magnum.openstack.org').resource('adoptions').check('create').allowed()
       reason: Forbidden
       message: magnum-capi writes only in the namespaces of its clusters.
 ---
@@ -168,6 +176,41 @@ metadata:
   name: magnum-capi-own-objects
 spec:
   policyName: magnum-capi-own-objects
+  validationActions: [Deny]
+---
+# An adopted cluster's autoscaler shares a namespace, and RBAC cannot name its Machines.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: magnum-capi-own-machines
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [cluster.x-k8s.io]
+        apiVersions: ["*"]
+        resources: [machines]
+        operations: [UPDATE]
+  matchConditions:
+    - name: an-adopted-autoscaler
+      expression: >-
+        request.userInfo.username.matches(
+        '^system:serviceaccount:[^:]+:[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}-autoscaler$')
+  validations:
+    - expression: >-
+        has(oldObject.metadata.labels)
+        && 'magnum.openstack.org/cluster-uuid' in oldObject.metadata.labels
+        && request.userInfo.username.endsWith(
+        ':' + oldObject.metadata.labels['magnum.openstack.org/cluster-uuid'] + '-autoscaler')
+      reason: Forbidden
+      message: An autoscaler changes only the Machines of its own cluster.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: magnum-capi-own-machines
+spec:
+  policyName: magnum-capi-own-machines
   validationActions: [Deny]
 ---
 # The namespace would take the Cluster along, and also the credential that its delete needs.

@@ -6,7 +6,7 @@ Magnum's own ``save()`` overwrites blindly, so a slow poll could undo a newer op
 import dataclasses
 import functools
 import json
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from datetime import timedelta
 from typing import Any, TypeVar, cast
 
@@ -80,6 +80,15 @@ def pin_driver(template_uuid: str, driver: str) -> None:
         table = _table(TemplateRow)
         unset = sa.func.coalesce(table.c.driver, "") == ""
         _execute(table.update().where(table.c.uuid == template_uuid, unset).values(driver=driver))
+
+
+def copy_template(source: str, columns: Mapping[str, Any]) -> None:
+    table = models.ClusterTemplate.__table__
+    with _reading() as connection:
+        found = connection.execute(table.select().where(table.c.uuid == source)).mappings().one()
+    values = {**found, **columns, "created_at": timeutils.utcnow(), "updated_at": None}
+    with contextlib.suppress(DBDuplicateEntry):
+        _execute(table.insert().values({k: v for k, v in values.items() if k != "id"}))
 
 
 def groups_version(cluster_uuid: str) -> Hashable:

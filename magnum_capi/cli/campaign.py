@@ -1,10 +1,10 @@
-"""What refresh and rollout share on the command line: options, the plan and the outcome."""
+"""What adopt, refresh and rollout share on the command line: options, the plan and the outcome."""
 
 import argparse
 import collections
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from magnum_capi.cli import output, previews, session
@@ -40,14 +40,19 @@ def add_arguments(parser: argparse.ArgumentParser, timeout: int) -> None:
     )
 
 
-def surveyed(args: argparse.Namespace, job: Job, clusters: list[Any]) -> Run:
+def surveyed(
+    args: argparse.Namespace,
+    job: Job,
+    clusters: list[Any],
+    find: Callable[[str], Any] = inventory.own_cluster,
+) -> Run:
     pace = Pace(
         batch=args.batch,
         settle=args.settle,
         timeout=args.timeout,
         include_unhealthy=args.include_unhealthy,
-        canary=None if args.canary is None else inventory.own_cluster(args.canary).uuid,
-        skip=frozenset(inventory.own_cluster(each).uuid for each in args.skip),
+        canary=None if args.canary is None else find(args.canary).uuid,
+        skip=frozenset(find(each).uuid for each in args.skip),
     )
     management().request("GET", "/api")
 

@@ -20,7 +20,7 @@ FORGOTTEN = ("etcd", "proxy")
 
 def authorities(context: RequestContext, cluster: objects.Cluster) -> dict[str, KeyPair]:
     """By the suffix of Cluster API's Secret for each, with the keys decrypted."""
-    return {purpose: _read(context, cluster, purpose) for purpose in AUTHORITY_REFS}
+    return {purpose: authority(context, cluster, purpose) for purpose in AUTHORITY_REFS}
 
 
 def first_end(certificates: Iterable[bytes]) -> int:
@@ -50,7 +50,7 @@ def delete(context: RequestContext, cluster: objects.Cluster, purposes: Iterable
         raise Unavailable(failures[0][1].tenant_text, left)
 
 
-def _read(context: RequestContext, cluster: objects.Cluster, purpose: str) -> KeyPair:
+def authority(context: RequestContext, cluster: objects.Cluster, purpose: str) -> KeyPair:
     if not (reference := getattr(cluster, AUTHORITY_REFS[purpose])):
         raise Unavailable(f"Magnum has not saved the cluster's {purpose!r} authority.")
     try:

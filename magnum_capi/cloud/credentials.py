@@ -59,9 +59,9 @@ def verifies() -> bool:
     return bool(CONF.drivers.verify_ca or CONF.magnum_capi.cloud_ca_file)
 
 
-def verify(credential: Credential) -> None:
-    """Raises ``CredentialRejected``, or ``Unavailable`` when Keystone cannot say."""
-    Client(logins.ClusterLogin(credential, with_catalog=False)).token()
+def verify(credential: Credential) -> str:
+    """Gives its user's ID. Raises ``CredentialRejected``, or ``Unavailable`` in an outage."""
+    return str(Client(logins.ClusterLogin(credential, with_catalog=False)).token().user_id)
 
 
 def revoke(context: RequestContext, user_id: str, credential_id: str) -> None:

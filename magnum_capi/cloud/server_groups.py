@@ -1,5 +1,7 @@
 """A cluster's Nova server groups."""
 
+from collections.abc import Collection
+
 from magnum_capi.cloud.client import Client, ExpectedStatus, Query, Record, retried
 from magnum_capi.cloud.endpoints import NOVA
 from magnum_capi.cloud.logins import ClusterLogin
@@ -40,10 +42,10 @@ def exists(credential: Credential, name: str) -> bool:
     return bool(_named(Client(ClusterLogin(credential)), name))
 
 
-def sweep(credential: Credential, prefix: str) -> None:
+def sweep(credential: Credential, prefix: str, named: Collection[str] = ()) -> None:
     client = Client(ClusterLogin(credential))
     for group in listed(client):
-        if group["name"].startswith(prefix):
+        if group["name"].startswith(prefix) or group["name"] in named:
             client.delete(NOVA, f"{_PATH}/{group['id']}")
 
 

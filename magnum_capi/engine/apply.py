@@ -13,8 +13,9 @@ from magnum_capi.engine.runtime import management
 from magnum_capi.errors import Conflict, DriverError, Misconfigured, Unavailable
 from magnum_capi.kinds import Object
 from magnum_capi.manifests import cluster as cluster_manifests
+from magnum_capi.manifests import credential as credential_manifests
 from magnum_capi.objects import changes, decode
-from magnum_capi.objects.observed import Machine, Observed, ResourceSetPart
+from magnum_capi.objects.observed import Machine, Observed
 from magnum_capi.plan import actions, guard
 from magnum_capi.plan.actions import RECORD, Action, Ref, Step
 from magnum_capi.plan.view import View
@@ -55,6 +56,8 @@ def _apply(context: Any, view: View, action: Action) -> View:
         return cloud_calls.apply(context, view, action)
     if isinstance(action, actions.RowChange):
         return _change_row(view, action)
+    if isinstance(action, actions.OfAdoption):
+        return _of_adoption(view, action)
     match action:
         case actions.Create():
             return _create(context, view, action.obj, action.unless_present)
@@ -80,6 +83,22 @@ def _apply(context: Any, view: View, action: Action) -> View:
         case actions.SwapCredential():
             return _put(view, action.secret)
     assert_never(action)
+
+
+def _of_adoption(view: View, action: actions.OfAdoption) -> View:
+    if isinstance(action, actions.CopyTemplate):
+        rows.copy_template(action.source, action.columns)
+        return view
+    ref = action.ref
+    if isinstance(action, actions.CopyCredential):
+        # The copy is read first, so that a slow pass cannot bring an older credential back.
+        live = _unchanged(view, ref)
+        assert live
+        copy = credential_manifests.copied(live, probes.credential(view.names))
+        return _wrote(view, "Replaced", management().replace(copy))
+    management().patch(ref.kind, view.names.namespace, ref.name, action.patch)
+    LOG.info("Cluster %s: Amended %s %s", view.row.uuid, ref.kind.name, ref.name)
+    return view
 
 
 def _change_row(view: View, action: actions.RowChange) -> View:
@@ -148,7 +167,9 @@ def _patch(view: View, action: actions.Patch) -> View:
     assert found
     body = action.body(found)
     body["metadata"]["resourceVersion"] = found.resource_version
-    return _wrote(view, "Patched", management().patch(ref.kind, _home(view, ref), ref.name, body))
+    return _wrote(
+        view, "Patched", management().patch(ref.kind, view.namespace_of(ref), ref.name, body)
+    )
 
 
 def _delete(view: View, ref: Ref, because: actions.Grounds) -> View:
@@ -160,7 +181,7 @@ def _delete(view: View, ref: Ref, because: actions.Grounds) -> View:
         return view
     # A Machine is deleted for a state that it may have left since.
     version = found.resource_version if because is actions.Grounds.REFUSED else None
-    management().delete(ref.kind, _home(view, ref), ref.name, found.uid, version)
+    management().delete(ref.kind, view.namespace_of(ref), ref.name, found.uid, version)
     LOG.info(
         "Cluster %s: Deleted %s %s, since %s", view.row.uuid, found.kind, ref.name, because.value
     )
@@ -194,13 +215,8 @@ def _found(view: View, ref: Ref) -> Observed | None:
     return view.objects.find(ref.kind, ref.name)
 
 
-def _home(view: View, ref: Ref) -> str:
-    found = _found(view, ref)
-    return found.namespace if isinstance(found, ResourceSetPart) else view.names.namespace
-
-
 def _get(view: View, ref: Ref) -> Object | None:
-    return management().get(ref.kind, _home(view, ref), ref.name)
+    return management().get(ref.kind, view.namespace_of(ref), ref.name)
 
 
 def _wrote(view: View, verb: str, obj: Object) -> View:

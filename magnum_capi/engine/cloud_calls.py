@@ -31,14 +31,19 @@ def apply(context: Any, view: View, call: actions.CloudCall) -> View:
             _revoke_all(context, view, call)
         case actions.SweepServerGroups():
             prefix += f"{call.group}-" if call.group else ""
+            groups = view.record.groups if view.has_record else ()
+            origins = (each.origin for each in groups if call.group in (None, each.uuid))
+            theirs = [each.server_group for each in origins if each and each.server_group]
             try:
-                server_groups.sweep(call.using or probes.credential(view.names), prefix)
+                server_groups.sweep(call.using or probes.credential(view.names), prefix, theirs)
             except _FOR_GOOD as error:
                 LOG.warning("Server groups named %s* may remain: %s", prefix, error.operator_text)
         case actions.SweepSecurityGroups():
             try:
                 held = probes.credential(view.names)
-                load_balancers.sweep_security_groups(ClusterLogin(held), row.uuid, row.project_id)
+                load_balancers.sweep_security_groups(
+                    ClusterLogin(held), view.names.in_services, row.project_id
+                )
             except _FOR_GOOD as error:
                 LOG.warning(
                     "Cluster %s: security groups may remain: %s", row.uuid, error.operator_text
@@ -62,6 +67,8 @@ def _revoke_all(context: Any, view: View, call: actions.RevokeAll) -> None:
     for owner in call.owners:
         try:
             credentials.sweep(context, owner, view.names.cloud_prefix)
+            if view.names.adopted:  # magnum-cluster-api names it after the UUID alone.
+                credentials.sweep(context, owner, view.row.uuid)
         except Misconfigured as error:
             if view.orphan:
                 raise  # The operator is there to hear it.
@@ -88,7 +95,7 @@ def _sweep_load_balancers(view: View) -> View:
     row = view.row
     try:
         held = probes.credential(view.names)
-        left = load_balancers.sweep(ClusterLogin(held), row.uuid, row.project_id, view.releasing)
+        left = load_balancers.sweep(ClusterLogin(held), view.names.in_services, row.project_id, view.releasing)
     except _FOR_GOOD as error:
         # A credential that Octavia refuses cannot have made a load balancer either.
         LOG.warning("Cluster %s: load balancers not swept: %s", row.uuid, error.operator_text)

@@ -57,6 +57,7 @@ class Memory:
     rows: dict[int, float] = field(default_factory=dict)  # as in ``View.rows_seen``
     pinned_template: str | None = None
     memo: Memo | None = None
+    joined: tuple[Snapshot, Snapshot, Snapshot] | None = None  # an adopted one's two, and both
     credential: CredentialTest | None = None
     servers: dict[str, ServerCause] = field(default_factory=dict)  # by UID
     workload: Workload | None = None

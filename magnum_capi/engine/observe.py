@@ -57,24 +57,18 @@ def record_and(*others: Kind) -> Observer:
     """For a request that needs, besides the record, only the Cluster or the cloud Secret."""
 
     def observer(uuid: str) -> View:
-        def get(kind: Kind, name: str) -> list[Observed]:
-            obj = management().get(kind, names.home(uuid), name)
-            return [found] if obj and (found := decode.decode(kind, obj)) else []
-
-        def read(cluster: str) -> View:
-            name = {kinds.CLUSTER: cluster, kinds.SECRET: names.CLOUD_SECRET}
-            found = [each for kind in others for each in get(kind, name[kind])]
-            return of(uuid, Snapshot([*found, *get(kinds.CONFIG_MAP, names.RECORD)]))
-
+        usual = Location.usual(uuid)
+        name = {kinds.CLUSTER: usual.cluster, kinds.SECRET: names.CLOUD_SECRET}
+        refs = (*(Ref(kind, name[kind]) for kind in others), RECORD)
+        view = of(uuid, Snapshot(filter(None, (_one(usual, ref) for ref in refs))))
         # The record names the Cluster, and yet must be read after it.
-        view = read(usual := Location.usual(uuid).cluster)
-        return view if view.names.cluster == usual else read(view.names.cluster)
+        return view if view.names == usual else everything(uuid)
 
     return observer
 
 
 def objects_again(view: View) -> View:
-    objects = reader.read(management(), view.names.namespace)
+    objects = reader.read(management(), view.names.home)
     return _view(objects, view.row, view.groups.values(), view.location)
 
 
@@ -93,9 +87,7 @@ def again(view: View, refs: frozenset[Ref]) -> View:
     """The view with these objects, the Cluster, the record and the rows as they are now."""
     objects = view.objects
     for ref in (Ref(kinds.CLUSTER, view.names.cluster), *sorted(refs, key=str), RECORD):
-        obj = management().get(ref.kind, view.names.namespace, ref.name)
-        found = decode.decode(ref.kind, obj) if obj else None
-        objects = objects.changed(ref.kind.name, ref.name, found)
+        objects = objects.changed(ref.kind.name, ref.name, _one(view.names, ref))
     now = of(view.row.uuid, objects)
     read = {
         each: getattr(now, each) for each in ("objects", "stored", "row", "groups", "rows_seen")
@@ -114,11 +106,16 @@ def of(uuid: str, objects: Snapshot, *, fresh: bool = True) -> View:
     return dataclasses.replace(view, objects=objects, fresh=fresh, probes=probes, rows_seen=seen)
 
 
+def _one(own: Location, ref: Ref) -> Observed | None:
+    obj = management().get(ref.kind, own.namespace_of(ref.name), ref.name)
+    return decode.decode(ref.kind, obj) if obj else None
+
+
 def _view(
     objects: Snapshot, row: ClusterRow, members: Iterable[GroupRow], at: Location | None = None
 ) -> View:
     groups = {group.uuid: group for group in members}
-    now = current().clock.now()
+    now, at = current().clock.now(), at or objects.features.adopted
     view = View(objects, _record(objects), row, groups, conf.settings(), now, location=at)
     own, neighbours = ownership.divided(objects, view.names)
     return dataclasses.replace(view, objects=own, neighbours=neighbours) if neighbours else view

@@ -16,7 +16,7 @@ from magnum_capi.manifests import finished
 from magnum_capi.manifests import group as group_manifests
 from magnum_capi.objects import changes, decode
 from magnum_capi.objects.changes import Change, Field
-from magnum_capi.objects.observed import ResourceSetPart, Scalable
+from magnum_capi.objects.observed import Scalable
 from magnum_capi.objects.raw import dig
 from magnum_capi.plan import actions, agreement, reconcile
 from magnum_capi.plan.actions import RECORD, Action, Plan
@@ -141,9 +141,7 @@ def _object_changes(view: View, planned: Iterable[Action]) -> Iterator[Change]:
 
 
 def _live(view: View, ref: actions.Ref) -> Object | None:
-    found = view.objects.find(ref.kind, ref.name)
-    home = found.namespace if isinstance(found, ResourceSetPart) else view.names.namespace
-    return management().get(ref.kind, home, ref.name)
+    return management().get(ref.kind, view.namespace_of(ref), ref.name)
 
 
 def _written(live: Object | None, action: actions.Write) -> Object | None:

@@ -35,6 +35,9 @@ def answered(view: View, need: Need) -> View:
             return learned(view, unrecorded=_unrecorded(view))
         case Need.SERVICES:
             return learned(view, services=_services(view))
+        case Need.CREDENTIAL_USERS:
+            workload, held = current().workload(view.names), view.record.credential
+            return learned(view, credential_users=workload.credential_users(held.id, view.settings))
         case Need.VOLUMES:
             return learned(view, volume_holders=frozenset(_volume_holders(view)))
         case Need.QUOTA:
@@ -42,7 +45,7 @@ def answered(view: View, need: Need) -> View:
     try:
         if need is Need.CREDENTIAL:
             return learned(view, credential=test_credential(view.names))
-        check_target(autoscaler.management_cluster(view.settings) or "")
+        check_target(autoscaler.management_cluster(view.settings, view.names) or "")
         return learned(view, resource_set_target=True)
     except DriverError as error:
         if need is not Need.CREDENTIAL and isinstance(error, Conflict | Unavailable):
@@ -56,7 +59,7 @@ def learned(view: View, **answers: Any) -> View:
 
 
 def credential(cluster: Location) -> Credential:
-    secret = management().get(kinds.SECRET, cluster.namespace, names.CLOUD_SECRET)
+    secret = management().get(kinds.SECRET, cluster.home, names.CLOUD_SECRET)
     if not secret:
         raise CredentialRejected(
             f"The cluster's cloud credential is missing. {credential_plan.CURE}"
@@ -87,9 +90,9 @@ def region(view: View) -> str | None:
 
 
 def leftovers(view: View) -> Leftovers:
-    return Leftovers(
-        view.names, view.row.project_id, view.record.region if view.has_record else None
-    )
+    """An adopted cluster's names are not distinct enough to delete by."""
+    region = view.record.region if view.has_record else None
+    return Leftovers(Location.usual(view.row.uuid), view.row.project_id, region)
 
 
 def releases(cluster: Location) -> tuple[Object, ...]:
@@ -114,8 +117,8 @@ def _services(view: View) -> Services:
     if found is None:
         # The answer is not worth a wait if the cloud has no address that it could decide on.
         with contextlib.suppress(DriverError):
-            held, row = credential(view.names), view.row
-            if not load_balancers.have_addresses(ClusterLogin(held), row.uuid, row.project_id):
+            login, own = ClusterLogin(credential(view.names)), view.names.in_services
+            if not load_balancers.have_addresses(login, own, view.row.project_id):
                 return Services(())
     return Services(found)
 
@@ -140,12 +143,12 @@ def _quota(cluster: Location) -> Quota:
 
 
 def _unrecorded(view: View) -> Unrecorded:
-    end = view.record.authorities_end or _authorities_end(view.names)
+    end = view.record.authorities_end or authorities_end(view.names)
     template = rows.template(view.row.cluster_template_id)
     return Unrecorded(releases(view.names), end, region(view), template.labels)
 
 
-def _authorities_end(cluster: Location) -> int:
+def authorities_end(cluster: Location) -> int:
     found = (
         management().get(kinds.SECRET, cluster.namespace, f"{cluster.cluster}-{purpose}")
         for purpose in fields.AUTHORITY_REFS

@@ -17,6 +17,7 @@ from magnum_capi.kube import reader
 from magnum_capi.kube.cache import Cache
 from magnum_capi.kube.client import Client
 from magnum_capi.kube.clock import ProcessClock
+from magnum_capi.kube.store import shared_key
 from magnum_capi.kube.workload import Workload
 from magnum_capi.objects.observed import Snapshot
 from magnum_capi.plan.view import Trigger
@@ -53,6 +54,10 @@ class Runtime:
         self._memories = cachetools.TTLCache[str, Memory](
             math.inf, FORGOTTEN_AFTER, self.clock.monotonic
         )
+        # The UUIDs of adopted clusters, by the cache's key for their objects.
+        self._adopted = cachetools.TTLCache[str, str](
+            math.inf, FORGOTTEN_AFTER, self.clock.monotonic
+        )
 
     def management(self) -> Client:
         settings = conf.settings()
@@ -78,7 +83,18 @@ class Runtime:
                 self._cache = Cache(client, watched, on_change=self._changed)
             cache = self._cache
         snapshot = cache.snapshot(namespace)
-        return snapshot if snapshot is not None and reader.is_whole(snapshot) else None
+        if snapshot is None or not reader.is_whole(snapshot):
+            return None
+        if not (adopted := snapshot.features.adopted):
+            return snapshot
+        key, memory = shared_key(adopted.namespace, adopted.cluster), self.memory(adopted.uuid)
+        with self._lock:
+            self._adopted[key] = adopted.uuid
+        if (shared := cache.snapshot(key)) is None:
+            return None
+        if not (joined := memory.joined) or joined[:2] != (snapshot, shared):
+            joined = memory.joined = snapshot, shared, Snapshot([*shared, *snapshot])
+        return joined[2]
 
     def serve(self, work: Callable[[str], bool]) -> None:
         """Has workers run ``work`` for each cluster that changes in the cache."""
@@ -143,7 +159,10 @@ class Runtime:
                 starts.remove(now)
 
     def _changed(self, namespace: str) -> None:
-        self.wake(namespace.removeprefix(NAMESPACE_PREFIX), 0)
+        with self._lock:
+            uuid = self._adopted.get(namespace) or namespace.removeprefix(NAMESPACE_PREFIX)
+        if "/" not in uuid:
+            self.wake(uuid, 0)
 
 
 _current = Runtime()

@@ -53,6 +53,10 @@ def own_cluster(reference: str) -> Any:
     return _one(own, "cluster", reference)
 
 
+def any_cluster(reference: str) -> Any:
+    return _one(clusters(), "cluster", reference)
+
+
 def of_project(chosen: list[Any], project_id: str | None) -> list[Any]:
     if project_id is None:
         return chosen

@@ -73,6 +73,17 @@ class Job(abc.ABC):
     def concerns(self, view: View) -> bool:
         return True
 
+    def whole(self, view: View) -> View:
+        """With the record as the next request would find it. Raises if it would find none."""
+        if why := health.why_unknown(view):
+            raise InvalidInput(why)
+        commits.check_open(view)
+        return dataclasses.replace(preview.settled(view, reconcile.preparation)[0], tried=())
+
+    def prepared(self, view: View) -> View:
+        """The same, once that has been written."""
+        return common.prepare(inventory.admin(), view)
+
     def is_urgent(self, changes: tuple[Lag, ...]) -> bool:
         """Whether even a busy or unhealthy cluster gets these."""
         return False
@@ -173,7 +184,7 @@ class Run:
             if chosen and skipped:
                 raise InvalidInput("--skip names it.")
             if chosen:
-                self._plan(member, _whole(view))
+                self._plan(member, self.job.whole(view))
         except ClusterGone:
             return False
         except Unavailable:
@@ -205,10 +216,10 @@ class Run:
     def _begin(self, member: Member, text: str) -> None:
         def work(view: View) -> None:
             try:
-                self._check_fit(_whole(view), member.changes)
+                self._check_fit(self.job.whole(view), member.changes)
             except InvalidInput as error:
                 raise Unfit(error.operator_text) from None
-            self.job.begin(common.prepare(inventory.admin(), view), member.changes)
+            self.job.begin(self.job.prepared(view), member.changes)
 
         self.renew()
         # From here on an interrupt may find the request made.
@@ -291,15 +302,6 @@ class Unfit(DriverError):
 
 def _is_on_trial(view: View) -> bool:
     return view.has_record and bool(view.record.trials)
-
-
-def _whole(view: View) -> View:
-    """With the record as the next request would find it."""
-    if why := health.why_unknown(view):
-        raise InvalidInput(why)
-    commits.check_open(view)
-    whole = preview.settled(view, reconcile.preparation)[0]
-    return dataclasses.replace(whole, tried=())
 
 
 def note_trials(view: View, trials: tuple[Trial, ...]) -> None:

@@ -16,6 +16,7 @@ from magnum_capi.kube.transport import JSON, Decoder, Transport
 PAGE_SIZE = 250
 
 _WRITE = {"fieldManager": "magnum-capi", "fieldValidation": "Strict"}
+_DRY_RUN = {"dryRun": "All"}
 _METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 _METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
@@ -96,12 +97,20 @@ class Client:
         return self._transport.send(Call("create", path, kind, metadata["name"]), "POST", obj)
 
     def replace(self, obj: Object, *, dry_run: bool = False) -> Object:
-        metadata, query = obj["metadata"], _WRITE | ({"dryRun": "All"} if dry_run else {})
+        metadata, query = obj["metadata"], _WRITE | (_DRY_RUN if dry_run else {})
         call = _on_one("update", Kind.of(obj), metadata.get("namespace"), metadata["name"], query)
         return self._transport.send(call, "PUT", obj)
 
-    def patch(self, kind: Kind, namespace: str | None, name: str, merge_patch: Object) -> Object:
-        call = _on_one("patch", kind, namespace, name, _WRITE)
+    def patch(
+        self,
+        kind: Kind,
+        namespace: str | None,
+        name: str,
+        merge_patch: Object,
+        *,
+        dry_run: bool = False,
+    ) -> Object:
+        call = _on_one("patch", kind, namespace, name, _WRITE | (_DRY_RUN if dry_run else {}))
         return self._transport.send(call, "PATCH", merge_patch)
 
     def delete(

@@ -1,5 +1,6 @@
 """The cache's memory: one snapshot per namespace, replaced only when something in it changes."""
 
+import re
 import threading
 from collections.abc import Iterable
 from sys import intern
@@ -8,11 +9,12 @@ from magnum_capi import logs
 from magnum_capi.kinds import Kind, Object
 from magnum_capi.objects.decode import decode, home
 from magnum_capi.objects.observed import Observed, Snapshot
-from magnum_capi.spec.names import NAMESPACE_PREFIX
+from magnum_capi.spec.names import CLUSTER_NAME_LABEL, NAMESPACE_PREFIX
 
 LOG = logs.logger(__name__)
 
 EMPTY = Snapshot()
+_HOME = re.compile(NAMESPACE_PREFIX + "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class _Malformed(Observed):
@@ -71,8 +73,15 @@ class Store:
 
 
 def _namespace(kind: Kind, obj: Object) -> str | None:
-    namespace = home(kind, obj)
-    return namespace if namespace.startswith(NAMESPACE_PREFIX) else None
+    """In a namespace that clusters share, each has its own snapshot."""
+    if _HOME.fullmatch(namespace := home(kind, obj)):
+        return namespace
+    cluster = (obj["metadata"].get("labels") or {}).get(CLUSTER_NAME_LABEL)
+    return cluster and shared_key(namespace, cluster)
+
+
+def shared_key(namespace: str, cluster: str) -> str:
+    return f"{namespace}/{cluster}"
 
 
 def _decode(kind: Kind, obj: Object) -> Observed | None:

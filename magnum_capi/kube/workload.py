@@ -75,6 +75,14 @@ class Workload:
             LOG.warning("Cluster %s: its Services cannot be read: %s", self._names.uuid, failure)
             return None
 
+    def credential_users(self, credential_id: str, settings: Settings) -> str:
+        """What may still use an earlier credential. Empty if nothing does."""
+        try:
+            timeout = settings.autoscaler_status_timeout
+            return workload_api.credential_users(self._fetch_access(), credential_id, timeout)
+        except ReadFailed as failure:
+            return f"They cannot be seen from here: {failure}."
+
     def _reading(self, snapshot: Snapshot, settings: Settings) -> Reading:
         secret = snapshot.find(kinds.SECRET, self._names.kubeconfig)
         version, uuid = secret.resource_version if secret else None, self._names.uuid

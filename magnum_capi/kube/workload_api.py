@@ -15,6 +15,7 @@ import yaml
 
 from magnum_capi.kinds import Object
 from magnum_capi.kube import cutoff, kubeconfig
+from magnum_capi.objects.raw import dig
 
 SIZE_LIMIT = 256 * 1024
 
@@ -102,6 +103,35 @@ def stopped(access: Access, releases: Collection[str], timeout: float) -> dict[s
         except _MALFORMED:
             raise ReadFailed(f"the cluster's API did not answer with {kind}s") from None
     return found
+
+
+def credential_users(access: Access, credential_id: str, timeout: float) -> str:
+    """The other drivers put it in a Secret cloud-config, which a pod reads only at its start."""
+
+    def read(url: str, namespace: str) -> Any:
+        request = {"url": url, "namespace": namespace}
+        return json.loads(_get(access, request, timeout, _WORKLOADS_LIMIT, f"its {url}") or "{}")
+
+    try:
+        for namespace in ("kube-system", "openstack-system"):
+            if not (secret := read("secrets/cloud-config", namespace)):
+                continue
+            files = map(base64.b64decode, secret["data"].values())
+            if not any(credential_id.encode() in each for each in files):
+                return f"Secret {namespace}/cloud-config does not have it yet."
+            written = max(each["time"] for each in secret["metadata"]["managedFields"])
+            older = [
+                f"{pod['metadata']['name']:.253}"
+                for pod in read("pods", namespace)["items"]
+                if pod["metadata"]["creationTimestamp"] < written
+                for volume in pod["spec"].get("volumes") or ()
+                if dig(volume, "secret", "secretName") == "cloud-config"
+            ]
+            if older:
+                return f"Run kubectl -n {namespace} delete pod {' '.join(older[:3])}"
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
+        raise ReadFailed("the cluster's API did not answer with a Secret and pods") from None
+    return ""
 
 
 def _keeps_address(annotations: Object) -> bool:

@@ -13,6 +13,7 @@ from magnum_capi.manifests.autoscaler_pod import AutoscalerPod
 from magnum_capi.manifests.render import Renderer, annotated, stamped
 from magnum_capi.spec import annotations, names
 from magnum_capi.spec.features import BY_RESOURCE_SET, Features
+from magnum_capi.spec.names import Location
 from magnum_capi.spec.record import Record
 
 COMPONENT = "autoscaler"
@@ -31,15 +32,20 @@ def common(renderer: Renderer, record: Record, pod: AutoscalerPod) -> list[Objec
 def access(renderer: Renderer, record: Record, pod: AutoscalerPod) -> list[Object]:
     """An account whose rights end at the cluster's namespace, and reach no Secret."""
     providers = [machine_pool.provider(group) for group in record.groups if group.pool]
+    role = renderer.object(
+        "autoscaler-role",
+        pod.name,
+        component=COMPONENT,
+        scale_verb=pod.scale_verb,
+        pool_kinds=sorted({(kind.group, kind.plural) for kind in providers}),
+    )
+    # Machines have random names, so an admission policy keeps it off a neighbour's.
+    for rule in role["rules"] if renderer.names.adopted else ():
+        if any(each.endswith("/scale") for each in rule["resources"]):
+            rule["resourceNames"] = [p.name for group in record.workers for p in group.placements]
     return [
         renderer.object("service-account", pod.name, component=COMPONENT),
-        renderer.object(
-            "autoscaler-role",
-            pod.name,
-            component=COMPONENT,
-            scale_verb=pod.scale_verb,
-            pool_kinds=sorted({(kind.group, kind.plural) for kind in providers}),
-        ),
+        role,
         renderer.object("role-binding", pod.name, component=COMPONENT, account=pod.name),
     ]
 
@@ -67,9 +73,8 @@ def release(renderer: Renderer, pod: AutoscalerPod, settings: Settings) -> Objec
 
 
 def status_mirror(renderer: Renderer, meaning: str) -> Object:
-    return renderer.object(
-        "config-map", names.AUTOSCALER_STATUS, component=STATUS_COMPONENT, data={"status": meaning}
-    )
+    name = renderer.names.own(names.AUTOSCALER_STATUS)
+    return renderer.object("config-map", name, component=STATUS_COMPONENT, data={"status": meaning})
 
 
 def _priorities(renderer: Renderer, record: Record) -> list[Object]:
@@ -90,8 +95,10 @@ def _priorities(renderer: Renderer, record: Record) -> list[Object]:
     return renderer.delivered(names.AUTOSCALER_PRIORITIES, COMPONENT, data)
 
 
-def management_cluster(settings: Settings) -> str | None:
+def management_cluster(settings: Settings, own: Location) -> str | None:
     """As <namespace>/<name>. None unless the operator has chosen this delivery."""
+    if own.adopted:
+        return None  # A payload is bound to the namespace that it goes into, which is shared.
     reference = Features.configured(settings).management_cluster
     if settings.autoscaler_delivery == BY_RESOURCE_SET and not reference:
         raise misconfigured(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from magnum_capi.conf import Settings, misconfigured
-from magnum_capi.spec import annotations, autoscaler, names
+from magnum_capi.spec import annotations, autoscaler
 from magnum_capi.spec.model import Pairs
 from magnum_capi.spec.record import Record
 
@@ -26,7 +26,7 @@ class AutoscalerPod:
     node_selector: dict[str, str]
     tolerations: list[dict[str, str]]
     resources: dict[str, dict[str, str]]
-    name: str = names.AUTOSCALER
+    name: str
     security_context: dict[str, Any] = field(
         default_factory=lambda: {
             "runAsNonRoot": True,
@@ -75,6 +75,7 @@ def pod(
         *(flag for flag in own if flag[0] != "expander"),
     )
     return AutoscalerPod(
+        name=record.cluster.names.autoscaler,
         repository=settings.autoscaler_image,
         tag=autoscaler.tag(minor, settings),
         flags=flags,

@@ -8,13 +8,14 @@ from magnum_capi.kinds import Object
 from magnum_capi.manifests.render import BareRenderer, Renderer, annotated, movable
 from magnum_capi.spec import annotations, names, record
 from magnum_capi.spec.catalog import KeyPair
+from magnum_capi.spec.features import Features
 from magnum_capi.spec.record import Record
 
 
 def namespace(renderer: Renderer, owner: str | None = None) -> Object:
-    return renderer.object(
-        "namespace", renderer.names.namespace, annotations=_about(renderer, owner)
-    )
+    own = renderer.names
+    obj = renderer.object("namespace", own.home, annotations=_about(renderer, owner))
+    return annotated(obj, Features(adopted=own).annotations()) if own.adopted else obj
 
 
 def stored_record(renderer: BareRenderer, content: Record) -> Object:

@@ -19,6 +19,9 @@ CA_KEY = "cacert"
 _CERTIFICATE = re.compile(
     r"-----BEGIN CERTIFICATE-----([A-Za-z0-9+/=\s]+)-----END CERTIFICATE-----", re.ASCII
 )
+_MENTION = re.compile(
+    rb"""(application[-_]?credential[-_]?(id|secret)["']? *[:=][\s"'\\]*)[\w-]+""", re.IGNORECASE
+)
 _GCFG_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n", "\t": r"\t"})
 
 
@@ -44,12 +47,25 @@ def secret(renderer: BareRenderer, credential: Credential, asked_at: int = 0) ->
     return movable(annotated(obj, {annotations.ASKED_AT: str(asked_at)}) if asked_at else obj)
 
 
-def from_secret(obj: Object) -> Credential:
+def copied(obj: Object, credential: Credential) -> Object:
+    """Another driver's Secret with this credential wherever it names one, in any of its formats."""
+    values = {b"id": credential.id.encode(), b"secret": credential.secret.encode()}
+
+    def renewed(data: str) -> str:
+        text = _MENTION.sub(lambda m: m[1] + values[m[2].lower()], base64.b64decode(data))
+        return base64.b64encode(text).decode()
+
+    noted = annotated(obj, {annotations.CREDENTIAL: f"{credential.id}/{credential.user_id}"})
+    return {**noted, "data": {key: renewed(data) for key, data in obj.get("data", {}).items()}}
+
+
+def from_secret(obj: Object, theirs: str | None = None) -> Credential:
+    """``theirs`` names the cloud in another driver's Secret, which does not say whose it is."""
     try:
         files = {key: base64.b64decode(data).decode() for key, data in obj["data"].items()}
-        cloud = yaml.safe_load(files[CLOUDS_KEY])["clouds"][names.CLOUD_NAME]
+        cloud = yaml.safe_load(files[CLOUDS_KEY])["clouds"][theirs or names.CLOUD_NAME]
         credential_id = cloud["auth"]["application_credential_id"]
-        owner = obj["metadata"]["annotations"][annotations.CREDENTIAL]
+        owner = "/" if theirs else obj["metadata"]["annotations"][annotations.CREDENTIAL]
         return Credential(
             id=credential_id,
             user_id=owner.split("/", 1)[1],
@@ -64,7 +80,7 @@ def from_secret(obj: Object) -> Credential:
         fault = f"it lacks {error}" if isinstance(error, KeyError) else type(error).__name__
         raise CredentialRejected(
             "This cluster's cloud credential is damaged. Rotate it, or ask the operator.",
-            f"Secret {names.CLOUD_SECRET} cannot be read: {fault}",
+            f"Secret {obj['metadata']['name']} cannot be read: {fault}",
         ) from None
 
 

@@ -62,7 +62,7 @@ def _of_group(renderer: Renderer, group: GroupSpec, node_count: int) -> Iterator
 def _autoscaler(renderer: Renderer, record: Record, settings: Settings) -> list[Object]:
     pod = autoscaler_pod.pod(record, versions.minor(record.cluster.version), "1", settings)
     common = autoscaler.common(renderer, record, pod)
-    if not (reference := autoscaler.management_cluster(settings)):
+    if not (reference := autoscaler.management_cluster(settings, renderer.names)):
         return [*common, autoscaler.release(renderer, pod, settings)]
     applied = autoscaler.deployment(renderer, pod)
     parts = autoscaler.resource_set(

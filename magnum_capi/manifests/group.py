@@ -5,7 +5,7 @@ import math
 
 from magnum_capi import kinds
 from magnum_capi.kinds import Kind, Object
-from magnum_capi.manifests import machine_pool
+from magnum_capi.manifests import machine_pool, origin
 from magnum_capi.manifests.node_setup import after_kubeadm, disks, node_setup
 from magnum_capi.manifests.render import Renderer, annotated
 from magnum_capi.spec import annotations, api_server, names, versions
@@ -31,7 +31,8 @@ def template_names(group: GroupSpec) -> dict[Kind, str]:
     found = {kinds.MACHINE_TEMPLATE: f"{prefix}-{group.machine_hash}"}
     if not group.is_control_plane:
         found[kinds.BOOTSTRAP_TEMPLATE] = f"{prefix}-{group.bootstrap_hash}"
-    return found
+    kept = dict(group.origin.template_names) if group.origin else {}
+    return {kind: kept.get(name, name) for kind, name in found.items()}
 
 
 def hashed(renderer: Renderer, group: GroupSpec) -> GroupSpec:
@@ -63,6 +64,10 @@ def _hashed(renderer: Renderer, group: GroupSpec) -> GroupSpec:
 
 def template(renderer: Renderer, group: GroupSpec, which: Kind) -> Object:
     template_name = template_names(group)[which]
+    if group.origin:
+        # Not pruned, since an empty value may mean something there, such as a port's.
+        body = origin.template(group, group.origin, which)
+        return renderer.placed(body, template_name, group=group) | {"spec": body["spec"]}
     if which == kinds.BOOTSTRAP_TEMPLATE:
         setup = node_setup(renderer, group)
         return renderer.object("kubeadm-config-template", template_name, group=group, setup=setup)
@@ -92,8 +97,9 @@ def scalable(renderer: Renderer, group: GroupSpec, replicas: int) -> Object:
         kinds.MACHINE_POOL: _pool,
     }[kind(group)]
     care = dataclasses.replace(group.care, drain_timeout=group.care.timeout_of_every_drain)
+    obj = render(renderer, dataclasses.replace(group, care=care), replicas)
     return annotated(
-        render(renderer, dataclasses.replace(group, care=care), replicas),
+        origin.overlaid(obj, group, group.origin) if group.origin else obj,
         {annotations.GROUP_NAME: group.name, annotations.REVISION: group.revision},
     )
 

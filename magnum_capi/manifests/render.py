@@ -90,7 +90,8 @@ class BareRenderer:
         labels = {**metadata.get("labels", {}), **self.labels(group)}
         if component:
             labels[names.COMPONENT_LABEL] = component
-        metadata = {"name": name, "namespace": self.names.namespace, **metadata, "labels": labels}
+        namespace = self.names.namespace_of(name)
+        metadata = {"name": name, "namespace": namespace, **metadata, "labels": labels}
         if obj["kind"] == "Namespace":
             del metadata["namespace"]
         return {"apiVersion": obj["apiVersion"], "kind": obj["kind"], "metadata": metadata, **obj}
@@ -127,6 +128,7 @@ class Renderer(BareRenderer):
     ) -> list[Object]:
         """A payload, and the resource set that applies it. By default that is to this cluster."""
         selector = selector or {names.CLUSTER_UUID_LABEL: self.cluster.uuid}
+        name = self.names.own(name)
         return [
             self.object("config-map", name, component=component, data=data),
             self.object("resource-set", name, component=component, selector=selector, payload=name),

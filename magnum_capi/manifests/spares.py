@@ -29,6 +29,7 @@ def objects(renderer: Renderer, record: Record) -> list[Object]:
 
 def _deployment(renderer: Renderer, name: str, group: GroupSpec | None) -> object:
     limits = group and bounds.autoscaled(group)
+    key = names.ADOPTED_GROUP_LABEL if group and group.origin else names.NODE_GROUP_LABEL
     return renderer.mapping(
         "spare-deployment",
         *("apiVersion", "kind", "spec"),
@@ -36,7 +37,7 @@ def _deployment(renderer: Renderer, name: str, group: GroupSpec | None) -> objec
         replicas=min(group.scaling.spares, limits.high) if group and limits else 0,
         image=mirrored(IMAGE, renderer.cluster.host.image_registry),
         priority_class=names.SPARES,
-        node_selector={names.NODE_GROUP_LABEL: names.label_value(name)},
+        node_selector={key: names.label_value(name)},
         taints=group.node.taints if group else (),
         resources=_resources(renderer.cluster, group) if group else {},
     )

@@ -76,7 +76,7 @@ _ROUTINE = {
 }
 
 
-@functools.cache
+@functools.lru_cache
 def kinds_for(features: Features) -> tuple[Kind, ...]:
     """``KINDS`` with those of the optional features, each in its place."""
     found = list(KINDS)
@@ -155,18 +155,22 @@ def _managed(base: Base, obj: Object) -> observed.Observed:
     return observed.Managed(*base, fingerprint(obj))
 
 
+def _features(obj: Object) -> Features | None:
+    found = Features.annotated(obj["metadata"].get("annotations") or {})
+    return None if found == Features() else found
+
+
 def _config_map(base: Base, obj: Object) -> observed.Observed:
     if obj["metadata"]["name"] == names.RECORD:
-        found = Features.annotated(obj["metadata"].get("annotations") or {})
-        features = None if found == Features() else found
         text = dig(obj, "data", record.KEY) or ""
-        return observed.StoredRecord(*base, zlib.compress(text.encode(), 1), features)
+        return observed.StoredRecord(*base, zlib.compress(text.encode(), 1), _features(obj))
     return _managed(base, obj)
 
 
 def _secret(base: Base, obj: Object) -> observed.Observed | None:
-    name = obj["metadata"]["name"]
-    if name != names.CLOUD_SECRET and not name.endswith("-kubeconfig"):
+    name, component = base[1], base[-1]
+    holds_credential = name == names.CLOUD_SECRET or component == names.CREDENTIAL_COPY
+    if not (holds_credential or name.endswith("-kubeconfig")):
         return None
     credential = dig(obj, "metadata", "annotations", annotations.CREDENTIAL)
     moves = names.MOVE_LABEL in (obj["metadata"].get("labels") or ())
@@ -175,7 +179,7 @@ def _secret(base: Base, obj: Object) -> observed.Observed | None:
 
 def _namespace(base: Base, obj: Object) -> observed.Observed:
     labels = obj["metadata"].get("labels") or ()
-    return observed.Namespace(*base, names.CLUSTER_UUID_LABEL in labels)
+    return observed.Namespace(*base, names.CLUSTER_UUID_LABEL in labels, _features(obj))
 
 
 def _asked_at(obj: Object) -> int:

@@ -15,7 +15,7 @@ from magnum_capi.objects import state as states
 from magnum_capi.objects.cloud_errors import CloudError
 from magnum_capi.objects.raw import stamp_of
 from magnum_capi.objects.state import State
-from magnum_capi.spec import annotations
+from magnum_capi.spec import annotations, names
 from magnum_capi.spec.features import Features
 
 
@@ -79,6 +79,7 @@ class Secret(Observed):
 @dataclass(slots=True)
 class Namespace(Observed):
     labelled: bool
+    features: Features | None = None
 
 
 @dataclass(slots=True)
@@ -256,6 +257,17 @@ class Snapshot:
     def all(self, kind: Kind, shape: type[S]) -> list[S]:
         named = self._kinds.get(kind.name, {})
         return [seen for name in sorted(named) if isinstance(seen := named[name], shape)]
+
+    @property
+    def features(self) -> Features:
+        """What the record says. The namespace knows where the objects are even without it."""
+        found = Features()
+        for each in (
+            *self.all(kinds.NAMESPACE, Namespace),
+            self.get(kinds.CONFIG_MAP, names.RECORD, StoredRecord),
+        ):
+            found = each.features.over(found) if each and each.features else found
+        return found
 
     def machines_of(self, *owners: str) -> list[Machine]:
         return [each for each in self.all(kinds.MACHINE, Machine) if each.owner in owners]

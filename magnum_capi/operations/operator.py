@@ -49,7 +49,7 @@ def forget(context: Any, uuid: str, *, write: bool) -> list[str]:
     except (Unavailable, Misconfigured) as error:
         if known.row.operation != "DELETE":
             raise
-        left = [f"Namespace {known.names.namespace}, which cannot be read: {error.operator_text}"]
+        left = [f"Namespace {known.names.home}, which cannot be read: {error.operator_text}"]
     else:
         delete.check_hopeless(view, common.facts(context, view))
         left = delete.left_on_management_cluster(view)
@@ -60,7 +60,7 @@ def forget(context: Any, uuid: str, *, write: bool) -> list[str]:
 
 def refresh_of(view: View, overrides: Overrides) -> refresh.Refresh:
     """For a view whose record is whole. Nothing is written."""
-    secret = management().get(kinds.SECRET, view.names.namespace, names.CLOUD_SECRET)
+    secret = management().get(kinds.SECRET, view.names.home, names.CLOUD_SECRET)
     trust = refresh.Trust(secret, credentials.ca_bundle(), credentials.verifies())
     return refresh.resolved(view, overrides, trust)
 
@@ -68,7 +68,7 @@ def refresh_of(view: View, overrides: Overrides) -> refresh.Refresh:
 def describe_orphan(orphan: Orphan) -> list[str]:
     """What a delete would remove, besides the credentials."""
     view = _observe_orphan(orphan)
-    namespace = [f"namespace {view.names.namespace}, with all in it"] if view.namespace else []
+    namespace = [f"namespace {view.names.home}, with all in it"] if view.namespace else []
     return [*namespace, *probes.leftovers(view).describe()]
 
 

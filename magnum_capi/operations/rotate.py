@@ -44,7 +44,7 @@ def _swap(context: Any, view: View) -> None:
         loop.commit(context, view, swap)
     except (Conflict, InvalidInput):
         # A retried write conflicts with its own first try.
-        stored = management().get(kinds.SECRET, view.names.namespace, names.CLOUD_SECRET)
+        stored = management().get(kinds.SECRET, view.names.home, names.CLOUD_SECRET)
         if not stored or manifests.from_secret(stored).id != new.id:
             loop.commit(context, view, take_back)
             raise

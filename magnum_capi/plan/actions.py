@@ -25,6 +25,7 @@ class Grounds(enum.Enum):
     SUPERSEDED = "nothing uses it any more"
     REFUSED = "the cloud refused its server"
     ABANDONED = "its create failed before anything ran"
+    GIVEN_BACK = "the operator gives the cluster back to its first driver"
     OVERTAKEN = "a delete has overtaken the request that made it"
 
 
@@ -139,6 +140,21 @@ class SwapCredential:
     secret: Object = field(repr=False)
 
 
+@dataclass(frozen=True, slots=True)
+class CopyCredential:
+    """Puts the cloud Secret's credential into a Secret of the driver that made the cluster."""
+
+    ref: Ref
+
+
+@dataclass(frozen=True, slots=True)
+class Amend:
+    """A merge patch by which an object passes from one driver to the other."""
+
+    ref: Ref
+    patch: Object
+
+
 # In Magnum's database
 
 
@@ -158,6 +174,14 @@ class CreateRow:
 @dataclass(frozen=True, slots=True)
 class DestroyRow:
     uuid: str
+
+
+@dataclass(frozen=True, slots=True)
+class CopyTemplate:
+    """Unless the copy exists. Magnum lets nobody change a template that is in use."""
+
+    source: str
+    columns: Mapping[str, Any]  # those that differ, with the UUID
 
 
 # In the cloud
@@ -239,7 +263,17 @@ CloudCall = (
     | DiscardAuthorities
 )
 RowChange = SaveRow | CreateRow | DestroyRow
-Action = Write | Confirm | RemoveFinalizers | SaveRecord | SwapCredential | RowChange | CloudCall
+OfAdoption = CopyCredential | Amend | CopyTemplate
+Action = (
+    Write
+    | Confirm
+    | RemoveFinalizers
+    | SaveRecord
+    | SwapCredential
+    | RowChange
+    | CloudCall
+    | OfAdoption
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -257,6 +291,7 @@ class Need(enum.Enum):
     CREDENTIAL = "whether the Secret's credential works"
     UNRECORDED = "what earlier formats of the record did not hold"
     SERVICES = "which Services give up their floating IPs"
+    CREDENTIAL_USERS = "whether an adopted cluster's add-ons have taken up the new credential"
     QUOTA = "what is left of the project's quota"
     VOLUMES = "whether the nodes that a rollout cannot replace have volumes of pods"
     RESOURCE_SET_TARGET = "whether the option management_cluster names one Cluster"

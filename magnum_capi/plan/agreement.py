@@ -108,7 +108,7 @@ def check_columns(view: View, groups: Iterable[GroupSpec]) -> None:
 def faults(view: View) -> Iterator[Fault]:
     """A count's disagreement is in ``count``, and a credential's in ``credential``."""
     record = view.record
-    if view.made and not view.objects.find(kinds.OPENSTACK_CLUSTER, view.names.cluster):
+    if view.made and not view.infrastructure:
         text = "Its OpenStackCluster is gone from the management cluster. Ask the operator."
         yield Fault(INFRASTRUCTURE, Code.INFRASTRUCTURE, text)
     if not view.row.in_progress:

@@ -1,14 +1,9 @@
 """The operator's part of an API's allow-list. All other entries are the tenant's, and stay."""
 
-from magnum_capi import kinds
 from magnum_capi.objects.observed import Infrastructure
 from magnum_capi.plan.edits import SetAllowList
 from magnum_capi.plan.view import View
 from magnum_capi.spec import endpoint, in_force, labels
-
-
-def holder(view: View) -> Infrastructure | None:
-    return view.objects.get(kinds.OPENSTACK_CLUSTER, view.names.cluster, Infrastructure)
 
 
 def tenants_entries(view: View, found: Infrastructure) -> tuple[str, ...]:

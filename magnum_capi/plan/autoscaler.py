@@ -28,7 +28,7 @@ def autoscaled_groups(view: View) -> list[GroupSpec]:
 
 def release(view: View) -> Release | None:
     """What delivers the autoscaler now, whatever the option says."""
-    by_helm = view.objects.get(kinds.HELM_RELEASE, names.AUTOSCALER, Release)
+    by_helm = view.objects.get(kinds.HELM_RELEASE, view.names.autoscaler, Release)
     return by_helm or resource_set.release(view)
 
 
@@ -47,7 +47,7 @@ def steps(view: View, clock: Clock) -> Iterator[Step | Need]:
     )
     wanted: list[Object] = manifests.common(view.renderer, view.record, pod)
     # Nothing is delivered while the other delivery is on its way out: two would fight.
-    if reference := management_cluster(view.settings):
+    if reference := management_cluster(view.settings, view.names):
         if not resource_set.target_is_checked(view, reference):
             yield from () if AUTOSCALER in view.failures else [Need.RESOURCE_SET_TARGET]
             return

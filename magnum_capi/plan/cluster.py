@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Iterator
 
-from magnum_capi import kinds
 from magnum_capi.manifests import cluster as manifests
 from magnum_capi.plan.actions import Action, Create, SaveRecord, Step
 from magnum_capi.plan.view import View
@@ -12,8 +11,7 @@ from magnum_capi.status.findings import CLUSTER
 
 
 def is_whole(view: View) -> bool:
-    infrastructure = view.objects.find(kinds.OPENSTACK_CLUSTER, view.names.cluster)
-    return bool(view.cluster and infrastructure)
+    return bool(view.cluster and view.infrastructure)
 
 
 def steps(view: View) -> Iterator[Step]:
@@ -27,6 +25,6 @@ def steps(view: View) -> Iterator[Step]:
     missing: list[Action] = []
     if not view.cluster:
         missing.append(Create(manifests.cluster(view.renderer)))
-    if not view.objects.find(kinds.OPENSTACK_CLUSTER, view.names.cluster):
+    if not view.infrastructure:
         missing.append(Create(manifests.infrastructure(view.renderer)))
     yield Step(CLUSTER, tuple(missing))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from magnum_capi import kinds
 from magnum_capi.errors import Code
 from magnum_capi.plan import outbox
-from magnum_capi.plan.actions import Confirm, Need, Ref, Revoke, SaveRecord, Step
+from magnum_capi.plan.actions import Confirm, CopyCredential, Need, Ref, Revoke, SaveRecord, Step
 from magnum_capi.plan.view import View
 from magnum_capi.spec import names
 from magnum_capi.spec.record import CredentialRef, Record
@@ -38,6 +38,15 @@ def take_up(view: View) -> Iterator[Step | Fault]:
     elif found and found.id != view.record.credential.id:
         text = "The management cluster holds an older credential than the cluster's record"
         yield Fault(CREDENTIAL, Code.CREDENTIAL, f"{text}. None is revoked. {CURE}")
+        return
+    yield Step(CREDENTIAL, copies(view))
+
+
+def copies(view: View) -> tuple[CopyCredential, ...]:
+    """CAPO and the add-ons of an adopted cluster read the other driver's Secrets."""
+    held = view.secret and view.secret.credential
+    behind = (each for each in view.credential_copies if held and each.credential != held)
+    return tuple(CopyCredential(Ref.to(each)) for each in behind if not each.deleting)
 
 
 def with_credential(record: Record, new: CredentialRef) -> Record:
@@ -55,7 +64,13 @@ def revocation(view: View) -> Iterator[Step | Need | Fault]:
     record, found = view.record, in_secret(view)
     if not record.retired_credentials or not found or found.id != record.credential.id:
         return
-    if view.probes.credential is None:
+    if record.adoption and (users := view.probes.credential_users) != "":
+        if users is None:
+            yield Need.CREDENTIAL_USERS
+        else:
+            text = f"The old credential stays valid until the add-ons have the new one. {users}"
+            yield Fault(CREDENTIAL, Code.CREDENTIAL, text)
+    elif view.probes.credential is None:
         yield from () if CREDENTIAL in view.failures else [Need.CREDENTIAL]
     elif view.probes.credential == (found.id, False):
         yield dead(found)

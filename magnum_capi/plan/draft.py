@@ -89,7 +89,7 @@ def _ends_operation(view: View, action: Action) -> bool:
 
 
 def _target(action: Action) -> Hashable:
-    if isinstance(action, actions.Write):
+    if isinstance(action, actions.Write | actions.CopyCredential):
         return action.ref.kind, action.ref.name
     if isinstance(action, actions.SaveRow | actions.DestroyRow):
         return action.uuid

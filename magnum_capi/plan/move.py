@@ -17,11 +17,11 @@ from magnum_capi.status.findings import NAMESPACE
 
 
 def steps(view: View) -> Iterator[Step]:
-    found = view.objects.get(kinds.NAMESPACE, view.names.namespace, Namespace)
+    found = view.objects.get(kinds.NAMESPACE, view.names.home, Namespace)
     # The cache holds only a labelled one, and this step has it read directly.
     if not (found.labelled or found.deleting) if found else not view.fresh:
         wanted = manifests.namespace(view.renderer)["metadata"]
-        ref = Ref(kinds.NAMESPACE, view.names.namespace)
+        ref = Ref(kinds.NAMESPACE, view.names.home)
         yield Step(NAMESPACE, (Label(ref, wanted["labels"], wanted.get("annotations", {})),))
     if view.secret and not (view.secret.moves or view.secret.deleting):
         yield Step(NAMESPACE, (Label(Ref.to(view.secret), {names.MOVE_LABEL: ""}),))

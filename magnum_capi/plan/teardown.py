@@ -86,7 +86,7 @@ def reached(view: View, stage: Teardown) -> tuple[Action, ...]:
 def as_read(view: View) -> tuple[Action, ...]:
     """The rows are newer than the objects, and a create or another delete may have gone on."""
     return (
-        Confirm(Ref(kinds.NAMESPACE, view.names.namespace)),
+        Confirm(Ref(kinds.NAMESPACE, view.names.home)),
         Confirm(Ref(kinds.CLUSTER, view.names.cluster)),
     )
 
@@ -107,6 +107,7 @@ def start(view: View, clock: Clock) -> Stage:
     running = writes.of_component(view, *autoscaler_manifests.RUNNING_COMPONENTS)
     # The Cluster takes the others along. Any that outlive it were made in a race with its delete.
     doomed = [view.cluster] if view.cluster else view.in_cloud
+    begun += credential.copies(view) if view.in_cloud else ()
     return Stage(Step(None, (*begun, *writes.delete([*running, *doomed], Grounds.ASKED))))
 
 
@@ -215,7 +216,9 @@ def _next(view: View, because: Grounds) -> Stage:
     # With the kubeconfig gone, Flux lets go of an add-on without trying to uninstall it.
     releases = view.objects.all(kinds.HELM_RELEASE, Observed)
     kubeconfig = view.objects.find(kinds.SECRET, view.names.kubeconfig)
-    if deletes := writes.delete([kubeconfig, *releases], because):
+    # No namespace's end takes these along. The other driver's own go with the Cluster.
+    shared = (each for each in view.objects if view.names.adopted and each.component)
+    if deletes := tuple(dict.fromkeys(writes.delete([kubeconfig, *releases, *shared], because))):
         return Stage(Step(None, deletes))
     if releases:
         return Stage(waiting=f"Waiting for Flux to release HelmRelease {releases[0].name}.")

@@ -15,13 +15,16 @@ from magnum_capi.manifests.render import BareRenderer, Renderer
 from magnum_capi.objects import size, spread
 from magnum_capi.objects.observed import (
     Cluster,
+    Infrastructure,
     MachineSet,
     Observed,
     Release,
+    ResourceSetPart,
     Scalable,
     Secret,
     Snapshot,
 )
+from magnum_capi.objects.site import Site
 from magnum_capi.objects.size import Size
 from magnum_capi.plan.actions import Action, Ref
 from magnum_capi.spec import fields, names
@@ -78,6 +81,7 @@ class Probes:
     leftovers: tuple[str, ...] | None = None
     services: Services | None = None
     quota: Quota | None = None
+    credential_users: str | None = None  # what may still use the old one. Empty: nothing.
     volume_holders: frozenset[str] | None = None  # placements, by name
     # When the causes that the view gives for missing servers are to be looked up again.
     expire_at: float = math.inf
@@ -128,7 +132,8 @@ class View:
     # The other clusters' objects in the namespace, which ``objects`` leaves out.
     neighbours: tuple[Observed, ...] = ()
     orphan: Orphan | None = None
-    location: Location | None = None  # that of a create, until its record is saved
+    location: Location | None = None  # for while there is no record
+    site: Site | None = None  # This very process is adopting the cluster, or giving it back.
     # What this pass has already done, and the subjects for which that failed.
     tried: tuple[Action, ...] = ()
     failures: Mapping[Subject, DriverError] = field(default_factory=dict)
@@ -159,7 +164,15 @@ class View:
 
     @property
     def namespace(self) -> Observed | None:
-        return self.objects.find(kinds.NAMESPACE, self.names.namespace)
+        return self.objects.find(kinds.NAMESPACE, self.names.home)
+
+    def namespace_of(self, ref: Ref) -> str:
+        part = self.objects.get(ref.kind, ref.name, ResourceSetPart)
+        return part.namespace if part else self.names.namespace_of(ref.name)
+
+    @property
+    def infrastructure(self) -> Infrastructure | None:
+        return self.objects.get(kinds.OPENSTACK_CLUSTER, self.names.infrastructure, Infrastructure)
 
     @property
     def cluster(self) -> Cluster | None:
@@ -168,6 +181,11 @@ class View:
     @property
     def secret(self) -> Secret | None:
         return self.objects.get(kinds.SECRET, names.CLOUD_SECRET, Secret)
+
+    @property
+    def credential_copies(self) -> list[Secret]:
+        found = self.objects.all(kinds.SECRET, Secret)
+        return [each for each in found if each.component == names.CREDENTIAL_COPY]
 
     @property
     def addons(self) -> list[Release]:
@@ -182,12 +200,14 @@ class View:
 
     @property
     def paused(self) -> bool:
-        return bool(self.cluster and self.cluster.paused)
+        adoption = self.record.adoption if self.has_record else None
+        moving = (adoption and adoption.move) or (self.cluster and self.cluster.paused)
+        return bool(moving) and not self.site
 
     @property
     def foreign(self) -> bool:
         """Another driver made it, and then stored one of our templates in an upgrade."""
-        return self.row.foreign
+        return self.row.foreign and not self.site
 
     @property
     def has_run(self) -> bool:

@@ -27,6 +27,8 @@ EGRESS_CIDRS = "magnum.openstack.org/egress-cidrs"
 # On the record: the optional features that the cluster uses.
 MACHINE_POOLS = "magnum.openstack.org/machine-pools"
 MANAGEMENT_CLUSTER = "magnum.openstack.org/management-cluster"
+# On the record and the namespace of an adopted cluster: where its objects are, as JSON.
+LOCATION = "magnum.openstack.org/location"
 # On an object outside its cluster's namespace: that namespace.
 HOME = "magnum.openstack.org/cluster-namespace"
 # When a resource set was last asked to apply its payload.

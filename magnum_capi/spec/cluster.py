@@ -185,4 +185,6 @@ def resolve(
         autoscaler_flags=autoscaler.flags(given),
         site_labels=foundation.site_labels,
     ).noting(*notices)
+    if foundation.location.adopted:
+        return cluster  # Any add-on of ours would be a second copy.
     return optional_addons.resolve(cluster, given, catalog, settings, before)

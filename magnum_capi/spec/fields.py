@@ -106,6 +106,9 @@ class TemplateRow(Row):
     floating_ip_enabled: bool = True
     server_type: str = "vm"
     driver: str | None = None
+    project_id: str = ""
+    public: bool = False
+    hidden: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

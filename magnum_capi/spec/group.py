@@ -32,6 +32,7 @@ from magnum_capi.spec.model import (
     GroupSpec,
     NodeFlavor,
     NodeImage,
+    NodeSpec,
     Placement,
     PoolSpec,
     ScalingSpec,
@@ -122,11 +123,7 @@ class GroupResolver:
         ):
             notices.append(f"Label {labels.STARTUP_TIME.name} has no effect before v1.35.")
         name = names.control_plane if row.is_control_plane else names.group(row.uuid)
-        zones = self.cluster.endpoint.control_plane_zones
-        if before:
-            node.check_cinder(before.node, self.catalog)
-        used_zones = {each.zone for each in before.node.volumes if each.zone} if before else ()
-        nodes = node.resolve(row, given, image, flavor, self.catalog, zones, used_zones)
+        nodes = self._nodes(row, given, image, flavor, before)
         prefix = names.machine_prefix(self.cluster.name, row.name)
         placement = before.placement if before else Placement(name, None, flavor, prefix)
         pooled = given[labels.MACHINE_POOL] and not row.is_control_plane
@@ -143,6 +140,7 @@ class GroupResolver:
             limits=bounds.limits_of(row),
             columns=columns,
             own_labels=tuple(reading.canonical(own_labels).items()),
+            origin=before.origin if before else None,
         )
         if row.is_control_plane:
             return group
@@ -168,6 +166,23 @@ class GroupResolver:
         if node.living(recorded, self.catalog):
             return recorded
         return self.own_image(self.catalog.image(reference or recorded.id, "image_id"))
+
+    def _nodes(
+        self,
+        row: GroupRow,
+        given: Labels,
+        image: NodeImage,
+        flavor: NodeFlavor,
+        before: GroupSpec | None,
+    ) -> NodeSpec:
+        if before:
+            node.check_cinder(before.node, self.catalog)
+        if before and before.origin:
+            zone = node.zone_of(row, given, self.catalog)
+            return dataclasses.replace(before.node, image=image, flavor=flavor, zone=zone)
+        zones = self.cluster.endpoint.control_plane_zones
+        used_zones = {each.zone for each in before.node.volumes if each.zone} if before else ()
+        return node.resolve(row, given, image, flavor, self.catalog, zones, used_zones)
 
     def _given(self, row: GroupRow, own: Labels) -> Labels:
         for_groups = {k: v for k, v in own.given.items() if k.scope.is_for_groups}

@@ -340,6 +340,23 @@ class Limits:
 
 
 @dataclass(frozen=True, slots=True)
+class Origin:
+    """What another driver gave an adopted group's nodes. New ones are copies of that."""
+
+    name: str  # of the group's object
+    image_id: str
+    flavor_id: str
+    zone: str | None
+    machine: str  # JSON: the spec of its OpenStackMachineTemplate
+    bootstrap: str  # JSON: the spec of its KubeadmConfigTemplate, or its kubeadmConfigSpec
+    selector: Pairs = ()
+    machine_labels: Pairs = ()
+    server_group: str | None = None  # its name, if the other driver made it
+    # A template with unchanged content keeps its name, since any other would replace the nodes.
+    template_names: Pairs = ()
+
+
+@dataclass(frozen=True, slots=True)
 class GroupSpec:
     uuid: str
     name: str
@@ -361,6 +378,7 @@ class GroupSpec:
     in_force: str = "{}"  # See ``spec/in_force.py``.
     zones: tuple[str, ...] = ()  # of the label availability_zones
     own_labels: Pairs = ()  # See ``spec/inheritance.py``.
+    origin: Origin | None = None
 
     @property
     def placement(self) -> Placement:

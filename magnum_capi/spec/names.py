@@ -17,6 +17,10 @@ MOVE_LABEL = "clusterctl.cluster.x-k8s.io/move"
 ACCELERATOR_LABEL = "cluster-api/accelerator"
 NODE_GROUP_LABEL = "magnum.openstack.org/nodegroup"
 NODE_ROLE_LABEL = "magnum.openstack.org/role"
+# An adopted group's kubelets lack the label above, and Cluster API copies this one to their nodes.
+ADOPTED_GROUP_LABEL = "node.cluster.x-k8s.io/nodegroup"
+# On another driver's namespace. The admission policy lets the driver write to its objects there.
+ADOPTED_LABEL = "magnum.openstack.org/adopted-clusters"
 
 RECORD = "magnum-capi-record"
 CLOUD_SECRET = "cloud-credential"
@@ -24,6 +28,8 @@ CLOUD_NAME = "openstack"
 AUTOSCALER = "cluster-autoscaler"
 AUTOSCALER_STATUS = "cluster-autoscaler-status"
 AUTOSCALER_PRIORITIES = "cluster-autoscaler-priorities"
+# The component of the Secrets in which another driver has put an adopted cluster's credential.
+CREDENTIAL_COPY = "credential-copy"
 SPARES = "magnum-spare-nodes"
 METADATA_BLOCK = "magnum-block-metadata"
 
@@ -60,16 +66,49 @@ class Location:
     """
 
     uuid: str
-    namespace: str
+    namespace: str  # of its Cluster
     cluster: str
     control_plane: str
     cloud_prefix: str  # starts the name of each credential and server group
+    # These two differ from the usual in an adopted cluster.
+    infrastructure_name: str = ""
+    cloud_controller_name: str = ""
 
     @classmethod
     def usual(cls, uuid: str) -> "Location":
         """That of a new cluster, and the best guess for one whose record cannot be read."""
         cluster = f"k-{digest(uuid)}"
         return cls(uuid, home(uuid), cluster, f"{cluster}-cp", f"magnum-{uuid}-")
+
+    @property
+    def home(self) -> str:
+        return home(self.uuid)
+
+    @property
+    def adopted(self) -> bool:
+        """Another driver made it, in a namespace that other clusters share."""
+        return self.namespace != self.home
+
+    def namespace_of(self, name: str) -> str:
+        """Of the object with this name. The record and the credential have no neighbours."""
+        return self.home if name in (RECORD, CLOUD_SECRET) else self.namespace
+
+    def own(self, name: str) -> str:
+        """The name of an object that every cluster has one of."""
+        return f"{self.uuid}-{name.removeprefix('cluster-')}" if self.adopted else name
+
+    @property
+    def autoscaler(self) -> str:
+        return self.own(AUTOSCALER)
+
+    @property
+    def infrastructure(self) -> str:
+        return self.infrastructure_name or self.cluster
+
+    @property
+    def in_services(self) -> str:
+        """What its cloud controller calls it in the names of load balancers."""
+        return self.cloud_controller_name or self.uuid
 
     @property
     def kubeconfig(self) -> str:
@@ -94,9 +133,7 @@ class Location:
     def is_in(self, name: str) -> bool:
         """Whether this is the name of the cluster's namespace, or of an object or server of it."""
         machine = rf"(.*-)?{self.machine_mark}-[a-z0-9]{{5}}"
-        return bool(
-            re.fullmatch(rf"({self.namespace}|{self.cluster}(-.*)?|{machine})(\..*)?", name)
-        )
+        return bool(re.fullmatch(rf"({self.home}|{self.cluster}(-.*)?|{machine})(\..*)?", name))
 
     def successor_prefix(self, stamp: int) -> str:
         """Of a credential that is made to replace the one with this stamp."""

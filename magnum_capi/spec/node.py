@@ -66,7 +66,7 @@ def living(image: NodeImage, catalog: Catalog) -> Image | None:
 def check(row: GroupRow, given: Labels, catalog: Catalog, used_zones: Collection[str] = ()) -> None:
     """All that needs neither the image nor the flavor."""
     check_all(
-        lambda: _zone(row, given, catalog),
+        lambda: zone_of(row, given, catalog),
         *(partial(_volume, kind, row, given, catalog, used_zones) for kind in _VOLUMES),
         *(partial(_extra_network, each, catalog) for each in _extra_references(given)),
         lambda: node_metadata.labels(row),
@@ -107,7 +107,7 @@ def resolve(
         lambda: check(row, given, catalog, used_zones),
         lambda: check_fit(living(image, catalog), flavor, given),
     )
-    zone = _zone(row, given, catalog)
+    zone = zone_of(row, given, catalog)
     boot, container, etcd = (_volume(kind, row, given, catalog, used_zones) for kind in _VOLUMES)
     networks = [_extra_network(each, catalog) for each in _extra_references(given)]
     node = NodeSpec(
@@ -144,7 +144,7 @@ def check_cinder(running: NodeSpec, catalog: Catalog) -> None:
         )
 
 
-def _zone(row: GroupRow, given: Labels, catalog: Catalog) -> str | None:
+def zone_of(row: GroupRow, given: Labels, catalog: Catalog) -> str | None:
     zone = None if row.is_control_plane else given.get(labels.NODE_ZONE)
     return zone and one_of(labels.NODE_ZONE, zone, catalog.zones())
 

@@ -101,6 +101,25 @@ class Trial:
     tolerated: tuple[str, ...] = ()  # the subjects of the faults that it had before
 
 
+class Move(enum.StrEnum):
+    IN = "adopting"
+    BACK = "giving back"
+
+
+@dataclass(frozen=True, slots=True)
+class Adoption:
+    """What the cluster was under the driver that made it, so that it can be given back."""
+
+    peer: str
+    stack_id: str
+    template: str  # its UUID
+    template_columns: str  # JSON: those in which the cluster's copy of it differs
+    credential: str  # its ID
+    addons: tuple[str, ...]  # the names of those that stay with it
+    patches: str  # JSON: by <kind>/<name>, the merge patch that takes an object back
+    move: Move | None = Move.IN  # While one is unfinished, the driver leaves the cluster alone.
+
+
 @dataclass(frozen=True, slots=True)
 class Record:
     cluster: ClusterSpec
@@ -130,6 +149,7 @@ class Record:
     had_spares: tuple[str, ...] = ()
     # What ``plan/migration.py`` has yet to fill in, before any other planner runs.
     lacks: tuple[str, ...] = ()
+    adoption: Adoption | None = None
 
     @property
     def operation(self) -> Operation | None:
@@ -145,7 +165,8 @@ class Record:
 
     @property
     def features(self) -> Features:
-        return Features(any(group.pool for group in self.groups), self.management_cluster)
+        pools, at = any(group.pool for group in self.groups), self.cluster.location
+        return Features(pools, self.management_cluster, at if at.adopted else None)
 
     @property
     def control_plane(self) -> GroupSpec:

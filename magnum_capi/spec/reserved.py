@@ -27,7 +27,7 @@ def for_pods(cluster: ClusterSpec, group: GroupSpec) -> Resources:
     """Nodes that reserve nothing count as whole, as they did when their cluster was made."""
     flavor = group.node.flavor
     whole = Resources(1000 * flavor.cpus, flavor.memory_mib)
-    if not cluster.host.baseline(group.is_control_plane).reserve:
+    if group.origin or not cluster.host.baseline(group.is_control_plane).reserve:
         return whole
     kept = for_system(flavor)
     # Linux shows less memory than the flavor has: it leaves out its image and its page tables.

@@ -101,10 +101,20 @@ def notices(record: Record, rows: Mapping[str, GroupRow]) -> list[str]:
     exposed = _by_text(_unawaited_volumes(record))
     return [
         *exposed,
+        *_of_adoption(record),
         *(each.text for each in record.cluster.notices),
         *crowded,
         *_by_text(of_groups),
     ]
+
+
+def _of_adoption(record: Record) -> Iterator[str]:
+    if adoption := record.adoption:
+        yield (
+            f"The cluster keeps the add-ons that {adoption.peer} installed "
+            f"({', '.join(adoption.addons) or 'none was found'}), and no upgrade changes them. Its "
+            "adopted groups keep their settings, but for the version, image, flavor and zones."
+        )
 
 
 def _unawaited_volumes(record: Record) -> Iterator[tuple[str, str]]:

@@ -9,10 +9,14 @@ from magnum_capi.errors import InvalidInput
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     config.add_argument(parser, "adds the rights of the optional features that it turns on")
+    parser.add_argument("--adoption", action="store_true", help="only the role that adopt needs")
     parser.epilog = "Exit codes: 0 done, 1 an option is wrong, 2 bad input. Nothing is changed."
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.adoption:
+        print(shipped.text("adoption.yaml"), end="")
+        return 0
     settings = config.load(args.config_file)
     provider = options.pool_provider(settings)
     if settings.machine_pool_template and not provider:

@@ -25,6 +25,11 @@ def forget(view: View, _: Facts) -> Commit:
 def check_orphan(view: View) -> None:
     if view.paused:
         raise InvalidInput(guard.PAUSED)
+    if view.names.adopted and view.in_cloud:
+        raise InvalidInput(
+            "It was adopted, so its names in the cloud are not distinct enough to delete by. "
+            f"Run kubectl -n {view.names.namespace} delete cluster {view.names.cluster} first."
+        )
     if not view.row.project_id:
         raise InvalidInput("Nothing names its project, so its servers cannot be found.")
 
@@ -58,17 +63,20 @@ def check_hopeless(view: View, facts: Facts) -> None:
 def left_on_management_cluster(view: View) -> list[str]:
     machines = view.objects.all(kinds.MACHINE, Machine)
     servers = [f"Server {m.server_id} of Machine {m.name}" for m in machines if m.server_id]
-    namespace = f"Namespace {view.names.namespace} on the management cluster, with all in it"
-    return [namespace, *servers] if view.namespace else servers
+    own = view.names
+    found = [f"Namespace {own.home} on the management cluster, with all in it"]
+    found += [f"Cluster {own.cluster} in namespace {own.namespace}"] if own.adopted else []
+    return [*found, *servers] if view.namespace else servers
 
 
 def left_in_cloud(view: View) -> list[str]:
     own, project = view.names, f"In project {view.row.project_id}"
     return [
         f"{project}, the servers, ports, networks, routers, security groups, floating IPs and load "
-        f"balancer with the tag {own.namespace}",
+        f"balancer with the tag {own.home}",
         f"{project}, the volumes named {own.cluster}-* or *-{own.machine_mark}-*",
-        f"{project}, the load balancers named kube_service_{own.uuid}_*, with their floating IPs",
+        f"{project}, the load balancers named kube_service_{own.in_services}_*, with their "
+        "floating IPs",
         f"{project}, the server groups named {own.cloud_prefix}*",
         f"The application credentials named {own.cloud_prefix}*, which magnum-capi orphans lists",
     ]

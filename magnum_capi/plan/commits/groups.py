@@ -182,6 +182,25 @@ def _resolved(
     actual = dataclasses.replace(new, image_id=was.image_id)
     machine = (before.node.image, before.node.flavor)
     group = in_force.noted(resolver.resolve(actual, own, *machine, before), new, actual)
+    if before.origin:
+        # What the edit would do to a group of the driver's own, which is all that it could mean.
+        own_kind = dataclasses.replace(before, origin=None)
+        resolved = (
+            resolver.resolve(*each, *machine, own_kind) for each in ((was, had), (actual, own))
+        )
+        if (
+            len(
+                {
+                    dataclasses.replace(each.node, zone=None, volumes_follow_zone=True)
+                    for each in resolved
+                }
+            )
+            > 1
+        ):
+            raise InvalidInput(
+                f"The nodes of node group {before.name} keep the disks, networks, labels and "
+                "taints that another driver gave them. Create a new group for other settings."
+            )
     with contextlib.suppress(InvalidInput):
         # Only the edit may replace nodes, and not what the cloud or the driver says by now.
         if resolver.resolve(was, had, *machine, before).node == group.node:
@@ -202,6 +221,11 @@ def _switched(view: View, old: GroupRow, new: GroupRow, facts: Facts) -> Record:
     edits = {name: now.get(name) for name in optional_addons.LABELS if name in changed}
     if not (new.is_control_plane and edits):
         return before
+    if before.adoption:
+        raise InvalidInput(
+            f"The cluster keeps the add-ons of {before.adoption.peer}, which labels cannot change. "
+            "Install others with Helm."
+        )
     if not agreement.record_is_current(view):
         raise agreement.refusal(agreement.RECORD_IS_BEHIND)
     if before.operation and before.operation.releases:

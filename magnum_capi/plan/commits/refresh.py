@@ -81,7 +81,7 @@ def resolved(view: View, overrides: Overrides, trust: Trust) -> Refresh:
 
 def of_allow_list(view: View) -> Refresh:
     """Only the part that lets the management cluster in."""
-    found = allow_list.holder(view)
+    found = view.infrastructure
     if not (found and (edit := allow_list.wanted(view, found))):
         return Refresh((), (), view.record)
     was, now = set(found.allowed_cidrs), set(edit.cidrs)

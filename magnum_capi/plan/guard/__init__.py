@@ -11,10 +11,9 @@ from magnum_capi.manifests import spares
 from magnum_capi.objects import ownership
 from magnum_capi.plan import actions, agreement
 from magnum_capi.plan.actions import Action
-from magnum_capi.plan.guard import cloud, deletes, objects, patches, stores
+from magnum_capi.plan.guard import adoption, cloud, deletes, objects, patches, stores
 from magnum_capi.plan.guard.objections import FOREIGN, PAUSED, Objection, unknown, unless
 from magnum_capi.plan.view import View
-from magnum_capi.spec import names
 
 __all__ = ["FOREIGN", "PAUSED", "Objection", "objection"]
 
@@ -44,6 +43,7 @@ def _of_change(
     | actions.RemoveFinalizers
     | actions.SaveRecord
     | actions.SwapCredential
+    | actions.OfAdoption
     | actions.CreateRow
     | actions.DestroyRow,
 ) -> Objection | None:
@@ -56,6 +56,8 @@ def _of_change(
         )
     if isinstance(action, actions.CloudCall):
         return cloud.call(view, action)
+    if isinstance(action, actions.OfAdoption):
+        return adoption.change(view, action)
     match action:
         case actions.RemoveFinalizers():
             return cloud.remove_finalizers(view)
@@ -87,7 +89,7 @@ def _of_write(view: View, action: actions.Write) -> Objection | None:
 
 def _is_owned(view: View, ref: actions.Ref) -> bool:
     if ref.kind == kinds.NAMESPACE:
-        return ref.name == view.names.namespace
+        return ref.name == view.names.home
     found = view.objects.find(ref.kind, ref.name)
     if found and ownership.is_foreign(found, view.names):
         return False
@@ -108,7 +110,7 @@ def _is_ahead_of_record(view: View, ref: actions.Ref) -> bool:
         group = view.record.group(ref.group)
         return not group or agreement.record_is_behind(view, group)
     found = view.objects.find(ref.kind, ref.name)
-    if ref.kind == kinds.HELM_RELEASE and ref.name != names.AUTOSCALER:
+    if ref.kind == kinds.HELM_RELEASE and ref.name != view.names.autoscaler:
         # One that is missing may have been removed by the same request.
         return any(agreement.release_is_ahead(view, each) for each in view.addons)
     from_record = found and found.component in _FROM_RECORD

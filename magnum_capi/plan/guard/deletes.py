@@ -7,6 +7,7 @@ from magnum_capi.objects import removal
 from magnum_capi.objects.observed import Machine, Observed, Release, ResourceSetPart, Scalable
 from magnum_capi.plan import actions, autoscaler
 from magnum_capi.plan.actions import RECORD, Delete, Grounds, Ref
+from magnum_capi.plan.guard import adoption
 from magnum_capi.plan.guard.objections import Objection, unknown, unless
 from magnum_capi.plan.view import View
 from magnum_capi.spec import names
@@ -30,6 +31,8 @@ def delete(view: View, action: Delete) -> Objection | None:
             return unless(refused, Objection.MACHINE_DELETE)
         case Grounds.SUPERSEDED:
             return _superseded(view, ref, found) if found else Objection.UNKNOWN
+        case Grounds.GIVEN_BACK:
+            return adoption.delete(view, ref, found)
         case Grounds.OVERTAKEN:
             own = _was_made_here(view, ref) and view.deletion_begun(ref.group)
             return unless(own, Objection.NOT_ITS_OWN)
@@ -45,7 +48,8 @@ def cluster_ends(view: View, because: Grounds) -> bool:
 def _with_cluster(view: View, ref: Ref) -> Objection | None:
     is_namespace = ref.kind == kinds.NAMESPACE
     # CAPO needs the credential until the last server has gone.
-    last = is_namespace or ref.name == names.CLOUD_SECRET
+    copies = (each.name for each in view.credential_copies if ref.kind == kinds.SECRET)
+    last = is_namespace or ref.name in (names.CLOUD_SECRET, *copies)
     return unless(not (last and view.in_cloud), Objection.STILL_IN_CLOUD) or unless(
         not (is_namespace and view.neighbours), Objection.SHARED_NAMESPACE
     )
@@ -81,10 +85,12 @@ def _superseded(view: View, ref: Ref, found: Observed) -> Objection | None:
 def _autoscaler_needs_no(view: View, part: Observed) -> bool:
     if not autoscaler.autoscaled_groups(view):
         return True
-    if part.name == names.AUTOSCALER_PRIORITIES:
+    if part.name == view.names.own(names.AUTOSCALER_PRIORITIES):
         return not autoscaler_pod.uses_priorities(view.record)
     # The operator has chosen another way to deliver it.
     target = Features.configured(view.settings).management_cluster
+    if view.names.adopted:
+        return False
     if isinstance(part, ResourceSetPart) or (
         part.component == autoscaler_manifests.DEPLOYMENT_COMPONENT
     ):

@@ -36,6 +36,8 @@ class Objection(enum.Enum):
     ALLOW_LIST = "change who may reach the API in this way"
     LABEL = "change these labels"
 
+    HANDOVER = "pass this from one driver to another"
+
     ANNOTATION = "change these annotations"
     SHRINK = "remove nodes"
     BOUNDS = "give the autoscaler these bounds"
