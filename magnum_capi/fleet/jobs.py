@@ -64,7 +64,7 @@ class RefreshJob(Job):
         if not agreement.record_is_current(view):
             raise agreement.refusal(agreement.RECORD_IS_BEHIND)
         access = refresh.of_allow_list(view)
-        if view.record.adoption:
+        if view.names.adopted:
             return access  # Its add-ons, and the Secrets that they read, are the other driver's.
         if access.lags and (trial.why_busy(view) or trial.why_unhealthy(view)):
             # It may be locked out, and then none of its operations ends until it has the list.

@@ -34,6 +34,8 @@ def secret(renderer: BareRenderer, credential: Credential, asked_at: int = 0) ->
         CLOUD_CONFIG_VALUES: {"cloudConfig": {"global": options}},
         CINDER_VALUES: {"secret": {"data": {"cloud.conf": cloud_conf}}},
     }
+    if renderer.names.adopted:
+        documents = {CLOUDS_KEY: documents[CLOUDS_KEY]}  # No add-on reads it.
     files = {key: yaml.dump(document, Dumper=_Dumper) for key, document in documents.items()}
     # CAPO takes an empty bundle to mean that no CA is trusted.
     if credential.ca_bundle:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from magnum_capi import kinds
 from magnum_capi.kinds import Kind, Object
 from magnum_capi.objects.raw import dig
+from magnum_capi.spec import names
 
 HELM_STORAGE = "sh.helm.release.v1."
 
@@ -48,6 +49,11 @@ class Site:
     @property
     def namespace(self) -> str:
         return str(self.cluster["metadata"]["namespace"])
+
+    @property
+    def is_taken(self) -> bool:
+        """Whether this driver has begun to change its objects."""
+        return names.CLUSTER_UUID_LABEL in labels_of(self.cluster)
 
     @property
     def everything(self) -> tuple[Object, ...]:

@@ -61,6 +61,8 @@ def survey(context: Any, view: View, *, unhealthy_too: bool = False) -> Survey:
     """Raises with every reason against the adoption. Nothing is written."""
     view = _with_site(view)
     site, found = _site(view), []
+    if view.row.foreign and site.is_taken:
+        return Survey(site, view.record, list(view.groups.values()))
 
     def resolve() -> None:
         record, groups = resolving.record(view, site, _facts(view, site))
@@ -107,6 +109,8 @@ def check_undo(view: View) -> Site:
     if not (view.has_record and view.record.adoption):
         raise InvalidInput("This driver has not adopted it.")
     view = _with_site(view)
+    if view.row.foreign and _site(view).is_taken:
+        raise InvalidInput("Magnum's database is older than its adoption. Run adopt first.")
     if not view.row.foreign:
         refuse(refusals.of_undo(view, _site(view)))
         _try_cluster(_site(view), adoption.saved_topology(view, _site(view)))

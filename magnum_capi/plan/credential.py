@@ -64,7 +64,7 @@ def revocation(view: View) -> Iterator[Step | Need | Fault]:
     record, found = view.record, in_secret(view)
     if not record.retired_credentials or not found or found.id != record.credential.id:
         return
-    if record.adoption and (users := view.probes.credential_users) != "":
+    if view.names.adopted and (users := view.probes.credential_users) != "":
         if users is None:
             yield Need.CREDENTIAL_USERS
         else:

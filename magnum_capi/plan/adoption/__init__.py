@@ -48,6 +48,9 @@ def claim(view: View, site: Site, facts: Facts, driver: str) -> Commit:
         "labels": resolving.readable(template.labels, view.settings),
     }
     owned = {"cluster_template_id": copy["uuid"], "stack_id": fields.stack_id(row.uuid)}
+    commit = (CopyTemplate(template.uuid, copy), *writes.save(row, **owned))
+    if site.is_taken:
+        return commit  # Magnum's database has been restored, and all else is as it was left.
     record, _ = resolving.record(
         dataclasses.replace(view, row=dataclasses.replace(row, **owned)), site, facts
     )
@@ -65,8 +68,7 @@ def claim(view: View, site: Site, facts: Facts, driver: str) -> Commit:
         Create(cluster_manifests.namespace(renderer, facts.credential.owner), unless_present=True),
         SwapCredential(credential_manifests.secret(renderer, facts.credential)),
         SaveRecord(dataclasses.replace(record, adoption=adoption)),
-        CopyTemplate(template.uuid, copy),
-        *writes.save(row, **owned),
+        *commit,
     )
 
 

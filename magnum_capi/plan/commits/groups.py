@@ -221,9 +221,9 @@ def _switched(view: View, old: GroupRow, new: GroupRow, facts: Facts) -> Record:
     edits = {name: now.get(name) for name in optional_addons.LABELS if name in changed}
     if not (new.is_control_plane and edits):
         return before
-    if before.adoption:
+    if view.names.adopted:
         raise InvalidInput(
-            f"The cluster keeps the add-ons of {before.adoption.peer}, which labels cannot change. "
+            "The cluster keeps the add-ons of the driver that made it, which no label changes. "
             "Install others with Helm."
         )
     if not agreement.record_is_current(view):

@@ -63,7 +63,7 @@ def _is_replaced(view: View, old: CredentialRef) -> bool:
     held, secret = view.record.credential, view.secret
     in_use = bool(secret and secret.credential == f"{held.id}/{held.user_id}")
     tested = view.probes.credential == (held.id, True)
-    if view.record.adoption and (credential.copies(view) or view.probes.credential_users != ""):
+    if view.names.adopted and (credential.copies(view) or view.probes.credential_users != ""):
         return False
     return in_use and tested and old.id != held.id and old.asked_at <= held.asked_at
 

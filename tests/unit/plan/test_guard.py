@@ -9,6 +9,7 @@ from magnum_capi.manifests import addons, cluster
 from magnum_capi.manifests import group as manifests
 from magnum_capi.manifests.render import annotated
 from magnum_capi.objects.observed import MachineSet, ResourceSetPart
+from magnum_capi.objects.site import Peer, Site
 from magnum_capi.objects.state import EMPTY, UNREADABLE, Awaited, Removal, Split
 from magnum_capi.plan import actions, edits, guard
 from magnum_capi.plan.actions import Create, Delete, Grounds, Label, Ref, Replace, SaveRow
@@ -18,7 +19,7 @@ from magnum_capi.spec import annotations, names, record
 from magnum_capi.spec.annotations import ASKED_AT, BOUNDS_ASKED_AT
 from magnum_capi.spec.bounds import Bounds
 from magnum_capi.spec.model import Limits, PoolSpec
-from magnum_capi.spec.record import CredentialRef, Phase, RowUpdate
+from magnum_capi.spec.record import Adoption, CredentialRef, Move, Phase, RowUpdate
 from tests.support.views import FIXED, MASTER, NOW, WORKER, settled
 
 BASE = settled()
@@ -824,6 +825,91 @@ CASES |= {
             BASE.record(row_updates=OUTBOX),
         ),
     ]
+}
+
+
+def amend(kind, name, **body):
+    return actions.Amend(Ref(kind, name), body)
+
+
+def adopted(move):
+    theirs = [
+        {"kind": k.name, "metadata": {"name": "theirs"}} for k in (*IN_CLOUD, kinds.DEPLOYMENT)
+    ]
+    site = Site(Peer.CHART, theirs[0], tuple(theirs[1:]), (), ())
+    adoption = Adoption(site.peer, "theirs", "template", "{}", HELD.id, (), "{}", move)
+    return BASE.record(adoption=adoption).but(site=site, committing=True)
+
+
+ADOPTING, RETURNING = adopted(Move.IN), adopted(Move.BACK)
+RETURNED = RETURNING.cluster_row(stack_id="theirs")
+NO_MOVE = {
+    No.HANDOVER: [ADOPTING.but(committing=False), ADOPTING.record(adoption=None)],
+    No.PAUSED: [ADOPTING.but(site=None)],
+}
+COPY = dataclasses.replace(BASE.view.secret, name="theirs", component=names.CREDENTIAL_COPY)
+COPIED = BASE.but(objects=BASE.view.objects.changed(COPY.kind, COPY.name, COPY))
+BEHIND = COPIED.object(kinds.SECRET, "theirs", credential="old/user")
+CASES |= {
+    "label another driver's object": (
+        amend(kinds.OPENSTACK_CLUSTER, "theirs", metadata={"labels": {"a": "b"}}),
+        [ADOPTING, RETURNING],
+        NO_MOVE,
+    ),
+    "remove its topology": (
+        amend(kinds.CLUSTER, "theirs", spec={"topology": None}),
+        [ADOPTING],
+        NO_MOVE,
+    ),
+    "stop its autoscaler": (
+        amend(kinds.DEPLOYMENT, "theirs", spec={"replicas": 0}),
+        [ADOPTING],
+        NO_MOVE,
+    ),
+    "amend a neighbour's": (
+        amend(kinds.CLUSTER, "other", metadata={}),
+        [],
+        {No.NOT_OWNED: [ADOPTING]},
+    ),
+    **{
+        f"amend {kind.name} with {spec}": (
+            amend(kind, "theirs", spec=spec),
+            [],
+            {No.HANDOVER: [ADOPTING]},
+        )
+        for kind, spec in [
+            (kinds.MACHINE_DEPLOYMENT, {"replicas": 0}),
+            (kinds.MACHINE_DEPLOYMENT, {"template": {"metadata": {}, "spec": {"version": "v1"}}}),
+            (kinds.CONTROL_PLANE, {"machineTemplate": None}),
+            (kinds.OPENSTACK_CLUSTER, {"managedSecurityGroups": None}),
+        ]
+    },
+    "copy a template": (actions.CopyTemplate("template", {}), [ADOPTING], NO_MOVE),
+    "copy the credential": (
+        actions.CopyCredential(Ref.to(COPY)),
+        [BEHIND],
+        {No.CREDENTIAL_SWAP: [BASE, COPIED]},
+    ),
+    "delete a copy of the credential with the cluster": (
+        Delete(Ref.to(COPY), Grounds.ASKED),
+        [COPIED.cluster_row(status="DELETE_IN_PROGRESS").without(*IN_CLOUD)],
+        {No.STILL_IN_CLOUD: [COPIED.cluster_row(status="DELETE_IN_PROGRESS")]},
+    ),
+    "give back its autoscaler": (
+        Delete(Ref(kinds.HELM_RELEASE, names.AUTOSCALER), Grounds.GIVEN_BACK),
+        [RETURNING],
+        {No.HANDOVER: [BASE, ADOPTING]},
+    ),
+    "give back its record": (
+        Delete(Ref(kinds.NAMESPACE, OWN.home), Grounds.GIVEN_BACK),
+        [RETURNED],
+        {No.HANDOVER: [RETURNING, ADOPTING.cluster_row(stack_id="theirs")]},
+    ),
+    "give back a group by deleting it": (
+        Delete(ref(FIXED), Grounds.GIVEN_BACK),
+        [],
+        {No.HANDOVER: [RETURNING, RETURNED]},
+    ),
 }
 
 
