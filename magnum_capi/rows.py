@@ -3,6 +3,7 @@
 Magnum's own ``save()`` overwrites blindly, so a slow poll could undo a newer operation.
 """
 
+import contextlib
 import dataclasses
 import functools
 import json

@@ -95,7 +95,9 @@ def _sweep_load_balancers(view: View) -> View:
     row = view.row
     try:
         held = probes.credential(view.names)
-        left = load_balancers.sweep(ClusterLogin(held), view.names.in_services, row.project_id, view.releasing)
+        left = load_balancers.sweep(
+            ClusterLogin(held), view.names.in_services, row.project_id, view.releasing
+        )
     except _FOR_GOOD as error:
         # A credential that Octavia refuses cannot have made a load balancer either.
         LOG.warning("Cluster %s: load balancers not swept: %s", row.uuid, error.operator_text)

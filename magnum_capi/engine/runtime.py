@@ -67,11 +67,26 @@ class Runtime:
                 self._client = Client(*options, self.clock)
             return self._client
 
-    def cached(self, namespace: str) -> Snapshot | None:
+    def cached(self, home: str) -> Snapshot | None:
         """None while the cache is off, cold or stale. The same object until something changes.
 
         It lags the server, and by a different time for each kind.
         """
+        snapshot = self.from_cache(home)
+        if snapshot is None or not reader.is_whole(snapshot):
+            return None
+        if not (adopted := snapshot.features.adopted):
+            return snapshot
+        key, memory = shared_key(adopted.namespace, adopted.cluster), self.memory(adopted.uuid)
+        with self._lock:
+            self._adopted[key] = adopted.uuid
+        if (shared := self.from_cache(key)) is None:
+            return None
+        if not (joined := memory.joined) or joined[:2] != (snapshot, shared):
+            joined = memory.joined = snapshot, shared, Snapshot([*shared, *snapshot])
+        return joined[2]
+
+    def from_cache(self, key: str) -> Snapshot | None:
         if not conf.settings().watch_cache:
             self.stop()
             return None
@@ -82,19 +97,7 @@ class Runtime:
                     self._cache.stop()
                 self._cache = Cache(client, watched, on_change=self._changed)
             cache = self._cache
-        snapshot = cache.snapshot(namespace)
-        if snapshot is None or not reader.is_whole(snapshot):
-            return None
-        if not (adopted := snapshot.features.adopted):
-            return snapshot
-        key, memory = shared_key(adopted.namespace, adopted.cluster), self.memory(adopted.uuid)
-        with self._lock:
-            self._adopted[key] = adopted.uuid
-        if (shared := cache.snapshot(key)) is None:
-            return None
-        if not (joined := memory.joined) or joined[:2] != (snapshot, shared):
-            joined = memory.joined = snapshot, shared, Snapshot([*shared, *snapshot])
-        return joined[2]
+        return cache.snapshot(key)
 
     def serve(self, work: Callable[[str], bool]) -> None:
         """Has workers run ``work`` for each cluster that changes in the cache."""

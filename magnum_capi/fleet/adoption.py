@@ -1,5 +1,7 @@
 """Adoption as a change that goes through the fleet."""
 
+from collections.abc import Collection
+
 from magnum_capi.driver import ENTRY_POINT
 from magnum_capi.errors import InvalidInput
 from magnum_capi.fleet import inventory
@@ -28,9 +30,8 @@ _PRIVATE = "Its API has no floating IP. Keep whatever lets the management cluste
 class AdoptJob(Job):
     command = "adopt"
 
-    def __init__(self, unhealthy_too: bool = False) -> None:
-        self._unhealthy_too = unhealthy_too
-        self._own_templates = {each.uuid for each in inventory.own_templates()}
+    def __init__(self, own_templates: Collection[str], unhealthy_too: bool = False) -> None:
+        self._own_templates, self._unhealthy_too = own_templates, unhealthy_too
 
     def whole(self, view: View) -> View:
         return view

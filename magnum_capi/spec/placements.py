@@ -111,11 +111,16 @@ def _merged(
     }
     for each in wanted:
         key = _key(each)
-        new = dataclasses.replace(each, name=f"{earlier[0].name}-{names.digest(key, 5)}")
+        new = dataclasses.replace(each, name=f"{_stem(earlier[0].name)}-{names.digest(key, 5)}")
         found[key] = dataclasses.replace(
             found.get(key, new), flavor=each.flavor, rank=each.rank, retired=False
         )
     return list(found.values())
+
+
+def _stem(name: str) -> str:
+    """A name is also a label's value, and an adopted group's may have all of its 63 characters."""
+    return name if len(name) <= 57 else f"{name[:48]}-{names.digest(name, 8)}"
 
 
 def _key(placement: Placement) -> tuple[str | None, str | None]:

@@ -32,6 +32,7 @@ OTHER_INSTALLERS = (
     "kubectl apply -f https://",
     "clusterctl init ",
     "flux install ",
+    "tox exec -e bench ",
     "tox -e bench ",  # It installs the other drivers. test_costs.py runs its rig.
 )
 _WITHOUT_DEFAULT_CONFIG = (

@@ -71,8 +71,12 @@ def test_the_minimum_does_not_pin_a_small_zone_beside_a_large_one():
 
 @given(groups(), sizes, sizes)
 def test_no_share_is_unsound_even_for_a_count_outside_the_bounds(slots, low, width):
-    shares = division.bounds(slots, Bounds(low, low + width))
-    assert all(0 <= b.low <= s.size <= b.high for s, b in zip(slots, shares, strict=True))
+    group = Bounds(low, low + width)
+    shares = division.bounds(slots, group)
+    if len(slots) == 1 and division.opened(slots):
+        assert shares == [group]
+    else:
+        assert all(0 <= b.low <= s.size <= b.high for s, b in zip(slots, shares, strict=True))
 
 
 @given(st.integers(1, 12), st.lists(sizes, min_size=1, max_size=6), sizes)

@@ -8,7 +8,8 @@ from tests.support import guide
 
 READ_BY_TESTS = {
     page
-    for path in (guide.ROOT / "tests" / "functional").glob("test_*.py")
+    for folder in ("functional", "adopt")
+    for path in (guide.ROOT / "tests" / folder).glob("test_*.py")
     for page in re.findall(r'\.reading\("(.+?)"\)', path.read_text())
 }
 

@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> int:
     chosen = list(named.values()) or inventory.clusters()
     if args.undo:
         return _undo(args, chosen)
-    job = AdoptJob(args.include_unhealthy)
+    job = AdoptJob({each.uuid for each in inventory.own_templates()}, args.include_unhealthy)
     return campaign.finish(args, campaign.surveyed(args, job, chosen, inventory.any_cluster))
 
 

@@ -29,6 +29,7 @@ from magnum_capi.spec.model import (
     ClusterSpec,
     EndpointSpec,
     GroupSpec,
+    HostSpec,
     NetworkSpec,
     NodeSpec,
     Origin,
@@ -151,8 +152,7 @@ def _cluster(view: View, site: Site, facts: Facts) -> ClusterSpec:
         location(row.uuid, site),
         _network(site, facts),
         _endpoint(site),
-        settings.ssh_user,
-        keys,
+        HostSpec(settings.ssh_user, keys),
         (),
     )
     version = decode.template_of(site.control_plane)[0]

@@ -6,6 +6,7 @@ from magnum_capi.sandbox.controllers import cluster as clusters
 from magnum_capi.sandbox.controllers import conditions, fleet
 from magnum_capi.sandbox.controllers.conditions import Condition
 from magnum_capi.sandbox.controllers.objects import (
+    DEPLOYMENT_NAME,
     annotations,
     deleting,
     dig,
@@ -61,7 +62,9 @@ def _scale(
 ) -> str:
     """Returns what keeps it from making machines."""
     template = machine_set["spec"]["template"]
-    metadata = {**template["metadata"], "labels": {**labels(template), SET_NAME: name(machine_set)}}
+    own = {key: text for key, text in labels(machine_set).items() if key == DEPLOYMENT_NAME}
+    own[SET_NAME] = name(machine_set)
+    metadata = {**template["metadata"], "labels": {**labels(template), **own}}
     template = {**template, "metadata": metadata}
     refusal = _preflight(scope, cluster, machine_set)
     surplus = fleet.in_deletion_order(machines)[: max(0, len(machines) - desired)]

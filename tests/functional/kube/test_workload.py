@@ -3,6 +3,7 @@
 import dataclasses
 import tempfile
 import threading
+import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
@@ -106,6 +107,45 @@ def test_the_services_that_release_their_address_are_read_from_a_real_api_server
         settings = conf.Settings(autoscaler_status_timeout=60)
         found = cluster.reader.services_releasing_addresses(settings)
     assert found == (f"{cluster.names.namespace}/blog",)
+
+
+def test_who_still_has_an_old_credential_is_read_from_a_real_api_server(kube, new_workload):
+    admin = kube.client()
+    rules = [{"apiGroups": [""], "resources": ["secrets", "pods"], "verbs": ["get", "list"]}]
+
+    def made(kind, name, **content):
+        metadata = {"name": name, "namespace": "kube-system"}
+        return admin.create({"apiVersion": "v1", "kind": kind, "metadata": metadata, **content})
+
+    def pod(name, secret):
+        volumes = [{"name": "config", "secret": {"secretName": secret}}]
+        spec = {"containers": [{"name": "c", "image": "c"}], "volumes": volumes}
+        return made("Pod", name, spec={**spec, "serviceAccountName": "cloud"})
+
+    with scratch_account(kube, kube.driver_kubeconfig.parent, rules) as (user, _):
+        cluster = new_workload(
+            {"server": kube.url, "certificate-authority-data": encoded(kube.ca_file.read_bytes())},
+            {"token": admin.token_for(SYSTEM_NAMESPACE, user.rpartition(":")[2])},
+        )
+
+        def users():
+            return cluster.reader.credential_users(
+                "new", conf.Settings(autoscaler_status_timeout=60)
+            )
+
+        assert users() == ""
+        account = made("ServiceAccount", "cloud")
+        secret = made("Secret", "cloud-config", stringData={"cloud.conf": "id=old"})
+        old, other = pod("controller", "cloud-config"), pod("other", "other")
+        assert "does not have it yet" in users()
+        time.sleep(1)  # The API's times are in whole seconds.
+        admin.patch(secret, {"stringData": {"cloud.conf": "id=new"}})
+        restarted = pod("restarted", "cloud-config")
+        assert users() == "Run kubectl -n kube-system delete pod controller"
+        admin.delete(old)
+        assert users() == ""
+        for each in (account, secret, other, restarted):
+            admin.delete(each)
 
 
 def test_the_add_ons_that_have_no_ready_pod_are_read_from_a_real_api_server(kube, new_workload):

@@ -4,6 +4,7 @@ A request reads its rows at once, as magnum-api does, and returns the conductor'
 the rows in the message grow stale while the task waits. None means that magnum-api would refuse.
 """
 
+import functools
 import importlib
 import json
 import uuid
@@ -14,7 +15,8 @@ from magnum.common.context import make_admin_context
 
 from magnum_capi import kinds
 from magnum_capi.cli.example import identifier
-from magnum_capi.operations import operator
+from magnum_capi.driver import ENTRY_POINT
+from magnum_capi.operations import adopt, operator
 from magnum_capi.sandbox.controllers.objects import labels, name
 from magnum_capi.spec import names
 from magnum_capi.spec.names import Location
@@ -207,6 +209,15 @@ class Cluster:
 
     def forget(self):
         return self._command("forget", operator.forget)
+
+    def adopt(self, **options):
+        admin = make_admin_context(all_tenants=True)
+        work = functools.partial(adopt.adopt, admin, self.uuid, ENTRY_POINT, **options)
+        return self.rig.task(self, "adopt", {}, work)
+
+    def give_back(self):
+        admin = make_admin_context(all_tenants=True)
+        return self.rig.task(self, "undo", {}, lambda: adopt.undo(admin, self.uuid))
 
     def _command(self, kind, function):
         admin = make_admin_context(all_tenants=True)

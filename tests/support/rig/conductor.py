@@ -53,7 +53,7 @@ class Process(runtime.Runtime):
     def hear_the_time(self):
         self.clock.hear(formatdate(time.time() + self.told, usegmt=True), time.time())
 
-    def cached(self, namespace):
+    def from_cache(self, key):
         return None
 
     def serve(self, work):
@@ -73,8 +73,8 @@ class Conductor(Process):
         self.hear_the_time()
         self.catch_up()
 
-    def cached(self, namespace):
-        return self.store.get(namespace)
+    def from_cache(self, key):
+        return self.store.get(key)
 
     def wake(self, uuid, seconds):
         self.wakes.append(seconds)

@@ -137,8 +137,8 @@ class Referee(referee.Referee):
             self.expect(not remains(self.rig), f"A delete leaves {remains(self.rig)}")
         elif row["stack_id"] != NAME and not self.damaged:
             for title, group in self.cluster.groups.items():
-                live = self.cluster.scalable(group["uuid"])
-                agreed = live and replicas(live) == group["node_count"]
+                live = self.cluster.parts(group["uuid"])
+                agreed = live and sum(map(replicas, live)) == group["node_count"]
                 failed = group["status"].endswith("_FAILED")
                 self.expect(agreed or failed, f"The row of {title} has another count")
         self.check()
@@ -214,6 +214,7 @@ def _fresh_keys(row):
 
 def _suit_simulators(obj, objects, peer):
     notes = {}
+    obj["metadata"].setdefault("generation", 1)  # The rig's API counts one for every kind.
     if obj["kind"] == kinds.SECRET.name:
         texts = obj.pop("stringData")
         obj["data"] = {key: pki.encode(text.encode()) for key, text in texts.items()}
