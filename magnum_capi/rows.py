@@ -7,7 +7,7 @@ import contextlib
 import dataclasses
 import functools
 import json
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from datetime import timedelta
 from typing import Any, TypeVar, cast
 
@@ -158,19 +158,37 @@ def destroy(row: GroupRow) -> None:
 
 
 def insert(cluster_row: ClusterRow, row: GroupRow) -> None:
-    source = models.NodeGroup.__table__
-    values = dataclasses.asdict(row) | {
+    try:
+        _execute(_insertion(cluster_row, row))
+    except DBDuplicateEntry:
+        raise Conflict(f"Another request has made a node group {row.name}. Try again.") from None
+
+
+@db_api.retry_on_deadlock  # type: ignore[untyped-decorator]
+def insert_cluster(row: ClusterRow, members: Collection[GroupRow]) -> None:
+    """In one transaction, since Magnum can show no cluster that lacks its default groups."""
+    table = _table(GroupRow)
+    try:
+        with enginefacade.writer.connection.using(_Transaction()) as connection:
+            connection.execute(_insertion(row, row))
+            # A group's create that a purge has overtaken can leave its row behind.
+            connection.execute(table.delete().where(table.c.cluster_id == row.uuid))
+            for each in members:
+                connection.execute(_insertion(row, each))
+    except DBDuplicateEntry:
+        raise Conflict(f"Another request has made the rows of {row.name}. Try again.") from None
+
+
+def _insertion(cluster_row: ClusterRow, row: StatusRow) -> sa.Executable:
+    source: sa.Table = _MODELS[type(row)].__table__
+    values = {k: list(v) if isinstance(v, tuple) else v for k, v in dataclasses.asdict(row).items()}
+    values |= {
         "cluster_id": cluster_row.uuid,
         "project_id": cluster_row.project_id,
         "stack_id": cluster_row.stack_id,
-        "node_addresses": list(row.node_addresses),
-        "node_taints": list(row.node_taints),
         "created_at": timeutils.utcnow().replace(microsecond=0),
     }
-    try:
-        _execute(source.insert().values({k: v for k, v in values.items() if k in source.c}))
-    except DBDuplicateEntry:
-        raise Conflict(f"Another request has made a node group {row.name}. Try again.") from None
+    return source.insert().values({k: v for k, v in values.items() if k in source.c})
 
 
 def _reading() -> Any:

@@ -19,7 +19,7 @@ COMMANDS = {
     "diff": "show what a reconcile or an upgrade would change",
     "refresh": "give running clusters the current add-ons and CA bundle",
     "rollout": "upgrade all clusters of one template to another",
-    "adopt": "take running clusters over from another driver, or give them back",
+    "adopt": "take over another driver's running clusters, or take an orphan back",
     "orphans": "list or delete what is left of clusters that Magnum does not know",
     "repair": "bring a cluster's rows and record back in line with what runs",
     "forget": "let Magnum's delete finish for a cluster that cannot be cleaned up",

@@ -1,18 +1,27 @@
 """The certificate authorities that Magnum makes for a cluster."""
 
 import contextlib
-from collections.abc import Iterable
+import copy
+import dataclasses
+import secrets
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from magnum import objects
 from magnum.common import cert_manager
 from magnum.common.context import RequestContext
+from magnum.common.x509 import operations
 from oslo_utils.encodeutils import safe_decode, safe_encode
 
-from magnum_capi.errors import Misconfigured, Unavailable
+from magnum_capi import logs
+from magnum_capi.errors import DriverError, Misconfigured, Unavailable
 from magnum_capi.spec.catalog import KeyPair
-from magnum_capi.spec.fields import AUTHORITY_REFS, CERTIFICATE_REFS
+from magnum_capi.spec.fields import AUTHORITY_REFS, CERTIFICATE_REFS, ClusterRow
+
+LOG = logs.logger(__name__)
 
 # The authorities that Magnum's own clean-up leaves behind.
 FORGOTTEN = ("etcd", "proxy")
@@ -21,6 +30,41 @@ FORGOTTEN = ("etcd", "proxy")
 def authorities(context: RequestContext, cluster: objects.Cluster) -> dict[str, KeyPair]:
     """By the suffix of Cluster API's Secret for each, with the keys decrypted."""
     return {purpose: authority(context, cluster, purpose) for purpose in AUTHORITY_REFS}
+
+
+@contextlib.contextmanager
+def stored(context: Any, row: ClusterRow, pairs: Mapping[str, KeyPair]) -> Iterator[ClusterRow]:
+    """Stores these CAs and a client certificate, as Magnum's create does, for the row to name.
+
+    They are deleted again if that row is surely not saved.
+    """
+    # Magnum's database shows a certificate only to the project that has stored it.
+    owner = copy.copy(context)
+    owner.project_id, owner.user_id = row.project_id, row.user_id
+    client = operations.generate_client_certificate(
+        row.name, "admin", "system:masters", pairs["ca"].private_key.encode()
+    )
+    own = KeyPair(safe_decode(client["certificate"]), safe_decode(client["private_key"]))
+    try:
+        for purpose, pair in {**pairs, "client": own}.items():
+            column: dict[str, Any] = {CERTIFICATE_REFS[purpose]: _store(owner, row, purpose, pair)}
+            row = dataclasses.replace(row, **column)
+        yield row
+    except DriverError:
+        try:
+            delete(owner, row)
+        except Unavailable as error:
+            LOG.error("Cluster %s: %s", row.uuid, error.operator_text)
+        raise
+
+
+def key_pair(certificate: bytes, key: bytes) -> KeyPair:
+    """Raises ValueError unless the key is the certificate's."""
+    with contextlib.suppress(TypeError, UnsupportedAlgorithm):
+        public = serialization.load_pem_private_key(key, None).public_key()
+        if x509.load_pem_x509_certificate(certificate).public_key() == public:
+            return KeyPair(certificate.decode(), key.decode())
+    raise ValueError("not a certificate with its key")
 
 
 def first_end(certificates: Iterable[bytes]) -> int:
@@ -48,6 +92,26 @@ def delete(context: RequestContext, cluster: objects.Cluster, purposes: Iterable
             f"{reference} remains. {each.operator_text}" for reference, each in failures
         )
         raise Unavailable(failures[0][1].tenant_text, left)
+
+
+def _store(context: Any, row: ClusterRow, purpose: str, pair: KeyPair) -> str:
+    passphrase = secrets.token_urlsafe(24)
+    key = serialization.load_pem_private_key(pair.private_key.encode(), None).private_bytes(
+        serialization.Encoding.PEM,
+        serialization.PrivateFormat.PKCS8,
+        serialization.BestAvailableEncryption(passphrase.encode()),
+    )
+    try:
+        reference = cert_manager.get_backend().CertManager.store_cert(
+            certificate=pair.certificate.encode(),
+            private_key=key,
+            private_key_passphrase=passphrase,
+            name=row.name,
+            context=context,
+        )
+    except Exception as error:
+        raise _store_failure("take", purpose, error) from error
+    return str(reference)
 
 
 def authority(context: RequestContext, cluster: objects.Cluster, purpose: str) -> KeyPair:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any, assert_never
 
 from magnum_capi import kinds, logs, rows
-from magnum_capi.cloud import server_groups
+from magnum_capi.cloud import certificates, server_groups
 from magnum_capi.engine import cloud_calls, probes
 from magnum_capi.engine.observe import rows_again
 from magnum_capi.engine.runtime import management
@@ -55,7 +55,7 @@ def _apply(context: Any, view: View, action: Action) -> View:
     if isinstance(action, actions.CloudCall):
         return cloud_calls.apply(context, view, action)
     if isinstance(action, actions.RowChange):
-        return _change_row(view, action)
+        return _change_row(context, view, action)
     if isinstance(action, actions.OfAdoption):
         return _of_adoption(view, action)
     match action:
@@ -79,7 +79,9 @@ def _apply(context: Any, view: View, action: Action) -> View:
         case actions.SaveRecord():
             saved = dataclasses.replace(view, stored=action.record)
             obj = cluster_manifests.stored_record(saved.renderer, action.record)
-            return _put(saved, obj) if _found(view, RECORD) else _create(context, saved, obj, True)
+            # Any other cluster with no row has been deleted.
+            direct = _found(view, RECORD) or view.unlisted
+            return _put(saved, obj) if direct else _create(context, saved, obj, True)
         case actions.SwapCredential():
             return _put(view, action.secret)
     assert_never(action)
@@ -101,7 +103,11 @@ def _of_adoption(view: View, action: actions.OfAdoption) -> View:
     return view
 
 
-def _change_row(view: View, action: actions.RowChange) -> View:
+def _change_row(context: Any, view: View, action: actions.RowChange) -> View:
+    if isinstance(action, actions.CreateClusterRows):
+        with certificates.stored(context, action.row, action.authorities) as listed:
+            rows.insert_cluster(listed, action.groups)
+        return dataclasses.replace(rows_again(view), unlisted=False)
     groups = dict(view.groups)
     if isinstance(action, actions.CreateRow):
         rows.insert(view.row, action.row)

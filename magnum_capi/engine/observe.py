@@ -53,6 +53,15 @@ def orphan(found: Orphan) -> View:
     return dataclasses.replace(_view(objects, row, ()), orphan=found)
 
 
+def unlisted(uuid: str, template: str) -> View:
+    """For an orphan that is to get its rows again. The order of the reads is as for its delete."""
+    objects = reader.read(management(), names.home(uuid))
+    if rows.cluster(uuid):
+        raise InvalidInput(f"Magnum knows cluster {uuid}. Run magnum-capi repair if it needs one.")
+    row = ClusterRow(uuid=uuid, name="", project_id="", user_id="", cluster_template_id=template)
+    return dataclasses.replace(_view(objects, row, ()), unlisted=True)
+
+
 def record_and(*others: Kind) -> Observer:
     """For a request that needs, besides the record, only the Cluster or the cloud Secret."""
 

@@ -1,10 +1,12 @@
-"""Finds the namespaces and credentials whose cluster Magnum does not know, and deletes them."""
+"""Finds the namespaces and credentials whose cluster Magnum does not know, to adopt or delete."""
 
 import contextlib
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
+
+from oslo_utils.uuidutils import is_uuid_like
 
 from magnum_capi import conf, kinds, rows
 from magnum_capi.cloud import credentials
@@ -22,6 +24,7 @@ from magnum_capi.errors import (
 from magnum_capi.fleet import inventory
 from magnum_capi.kinds import Object
 from magnum_capi.operations import operator
+from magnum_capi.operations.recover import Recovery, recover
 from magnum_capi.plan.view import Orphan
 from magnum_capi.spec import annotations, names
 from magnum_capi.spec.labels.reading import shown
@@ -66,10 +69,7 @@ def search(users: Sequence[str], warn: Say) -> Search:
     held = _unless_failing("Credentials", lambda: credentials.search(users), warn)
     # Read last. A row is older than all that is made for it, so no new cluster looks orphaned.
     known = {cluster.uuid for cluster in inventory.clusters()}
-    # Its clusters also tell what this Magnum was called before Keystone's URL changed.
-    own = {each.owner for each in namespaces or () if each.cluster_uuid in known} - {_NOBODY}
-    with contextlib.suppress(Misconfigured, Unavailable):
-        own.add(credentials.own_name())
+    own = _own_names(namespaces or (), known)
     if namespaces and not own:
         namespaces = None
         why = "Without Keystone, this Magnum's cannot be told from another's."
@@ -80,6 +80,52 @@ def search(users: Sequence[str], warn: Say) -> Search:
         each.nodes = len(management().list(kinds.MACHINE, each.name, metadata_only=True))
     held = held and [c for c in held if c.cluster_uuid not in taken and c.owner in {*own, None}]
     return Search(namespaces, held, known)
+
+
+def _own_names(namespaces: Sequence[Namespace], known: set[str]) -> set[str]:
+    """Its clusters also tell what this Magnum was called before Keystone's URL changed."""
+    own = {each.owner for each in namespaces if each.cluster_uuid in known} - {_NOBODY}
+    with contextlib.suppress(Misconfigured, Unavailable):
+        own.add(credentials.own_name())
+    return own
+
+
+def uuid_in(reference: str) -> str | None:
+    """Of the orphan that this names by its UUID or its namespace. None: it is meant for a row."""
+    uuid = reference.strip().lower().removeprefix(names.NAMESPACE_PREFIX)
+    known = any(uuid == each.uuid or reference == each.name for each in inventory.clusters())
+    return _home(uuid, _namespaces()).cluster_uuid if is_uuid_like(uuid) and not known else None
+
+
+def _home(uuid: str, namespaces: Sequence[Namespace]) -> Namespace:
+    if not (found := next((each for each in namespaces if each.cluster_uuid == uuid), None)):
+        raise InvalidInput(
+            f"Neither Magnum nor the management cluster has a cluster {uuid}. Run magnum-capi "
+            "orphans, which lists those that are left."
+        )
+    return found
+
+
+def adopt(uuid: str, template: str | None, *, write: bool) -> Recovery:
+    namespaces = _namespaces()
+    found = _home(uuid, namespaces)
+    own = _own_names(namespaces, {cluster.uuid for cluster in inventory.clusters()})
+    # Two Magnums with one cluster would each undo the other's requests.
+    if found.owner not in (*own, _NOBODY) and found.owner != credentials.own_name():
+        raise InvalidInput(
+            f"It belongs to the Magnum at {found.owner}. If that is an earlier name of this one, "
+            f"set {annotations.OWNER} on namespace {found.name} to {credentials.own_name()!r}."
+        )
+    substitute = ""
+    if template is not None:
+        chosen = inventory.own_template(template, found.project_id)
+        if chosen.hidden and chosen.project_id != found.project_id:
+            raise InvalidInput(
+                f"Template {shown(template)} is hidden from its project. Use another."
+            )
+        substitute = chosen.uuid
+    templates = {each.uuid for each in inventory.own_templates()}
+    return recover(inventory.admin(), uuid, templates, substitute, write=write)
 
 
 def stray_servers(warn: Say) -> list[Server] | None:

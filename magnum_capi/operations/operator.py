@@ -28,7 +28,7 @@ def repair(context: Any, uuid: str, *, write: bool) -> Preview:
         repairs.check_repairable(view)
         whole = preview.settled(view, reconcile.preparation)[0] if view.has_record else view
         evidence = repairs.Evidence(
-            _copies(view), probes.releases(view.names), rows.template_uuids()
+            copies(view), probes.releases(view.names), rows.template_uuids()
         )
         planned = repairs.commit(view, whole, evidence)
         _, left = preview.settled(preview.as_if_saved(view, planned))
@@ -91,7 +91,8 @@ def _observe_orphan(orphan: Orphan) -> View:
     return view
 
 
-def _copies(view: View) -> dict[str, Copy]:
+def copies(view: View) -> dict[str, Copy]:
+    """The groups' copies of the record, by UUID."""
     found = []
     for each in view.objects:
         if isinstance(each, Scalable) and each.group and not each.deleting:

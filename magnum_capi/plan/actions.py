@@ -12,7 +12,7 @@ from magnum_capi.kinds import Kind, Object
 from magnum_capi.objects.observed import Observed, Scalable
 from magnum_capi.plan.edits import Annotations, Edit
 from magnum_capi.spec import names
-from magnum_capi.spec.catalog import Credential
+from magnum_capi.spec.catalog import Credential, KeyPair
 from magnum_capi.spec.fields import ClusterRow, GroupRow
 from magnum_capi.spec.record import CredentialRef, Record
 from magnum_capi.status.findings import Fault, Subject
@@ -172,6 +172,15 @@ class CreateRow:
 
 
 @dataclass(frozen=True, slots=True)
+class CreateClusterRows:
+    """Puts the CAs into Magnum's certificate store, and then makes all the rows at once."""
+
+    row: ClusterRow
+    groups: tuple[GroupRow, ...]
+    authorities: Mapping[str, KeyPair]
+
+
+@dataclass(frozen=True, slots=True)
 class DestroyRow:
     uuid: str
 
@@ -262,7 +271,7 @@ CloudCall = (
     | DeleteAuthorities
     | DiscardAuthorities
 )
-RowChange = SaveRow | CreateRow | DestroyRow
+RowChange = SaveRow | CreateRow | CreateClusterRows | DestroyRow
 OfAdoption = CopyCredential | Amend | CopyTemplate
 Action = (
     Write

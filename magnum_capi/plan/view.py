@@ -132,6 +132,7 @@ class View:
     # The other clusters' objects in the namespace, which ``objects`` leaves out.
     neighbours: tuple[Observed, ...] = ()
     orphan: Orphan | None = None
+    unlisted: bool = False  # It has no row, and this very process is making one for an operator.
     location: Location | None = None  # for while there is no record
     site: Site | None = None  # This very process is adopting the cluster, or giving it back.
     # What this pass has already done, and the subjects for which that failed.

@@ -3,12 +3,15 @@
 test_optional_features.py runs the pages on MachinePools and on resource sets.
 """
 
+import base64
 import contextlib
 import re
 import sqlite3
 from importlib import metadata
 
 import pytest
+import yaml
+from cryptography import x509
 
 from magnum_capi import kinds
 from magnum_capi.sandbox import binaries, crds
@@ -107,6 +110,40 @@ def hand_over(terminal, cluster):
     eventually(lambda: bounds(cluster) == ("1", "3"), cluster.describe)
 
 
+def take_back(page, terminal, cluster, path):
+    def trusted():
+        terminal.run("openstack coe cluster config one --force")
+        config = yaml.safe_load((terminal.folder / "config").read_text())
+        [place], [user] = config["clusters"], config["users"]
+        pems = (
+            place["cluster"]["certificate-authority-data"],
+            user["user"]["client-certificate-data"],
+        )
+        ca, client = (x509.load_pem_x509_certificate(base64.b64decode(each)) for each in pems)
+        client.verify_directly_issued_by(ca)
+        return place["cluster"]["server"], ca
+
+    def machines():
+        return [each["metadata"]["uid"] for each in cluster.objects(kinds.MACHINE)]
+
+    admin, terminal.user = terminal.user, cluster.user
+    before = trusted(), machines()
+    with contextlib.closing(sqlite3.connect(path, timeout=60)) as database, database:
+        database.execute("DELETE FROM cluster WHERE uuid = ?", [cluster.uuid])
+        database.execute("DELETE FROM nodegroup WHERE cluster_id = ?", [cluster.uuid])
+        database.execute("DELETE FROM x509keypair WHERE project_id = ?", [cluster.user.project_id])
+    assert "magnum-capi adopt UUID" in " ".join(page.through("magnum-capi orphans").split())
+    assert "--project" in terminal.run("magnum-capi adopt $UUID --project other", fails=True)
+    assert re.search(r"default-master +1 .*Nothing was written", page.through("adopt"), re.S)
+    assert not cluster.show()
+    assert "No node was changed" in page.through("adopt $UUID --yes")
+    cluster.wait_for("UPDATE_COMPLETE")
+    eventually(lambda: cluster.show()["health_status"] == "HEALTHY")
+    assert (trusted(), machines()) == before
+    assert "nothing to do" in terminal.run("magnum-capi adopt $UUID --yes")
+    terminal.user = admin
+
+
 def test_recovery(terminal, tenant, sandbox, management, keystone):
     cluster = created(tenant, name="one", node_count=0)
     terminal.variables["UUID"] = cluster.uuid
@@ -120,6 +157,7 @@ def test_recovery(terminal, tenant, sandbox, management, keystone):
     with terminal.reading("operators/recovery") as page:
         assert "no record" in page.through("magnum-capi status")
         assert "Repaired" in page.through("repair one --yes")
+        take_back(page, terminal, cluster, path)
         page.through('"paused": true')
         eventually(lambda: "paused" in str(cluster.show()["health_status_reason"]))
         page.through('"paused": false')

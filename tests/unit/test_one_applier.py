@@ -7,9 +7,9 @@ import magnum_capi
 
 ROOT = Path(magnum_capi.__file__).parent
 DESTRUCTIVE = re.compile(
-    r"\b(management\(\)\.(delete|patch|replace)|rows\.(destroy|save|insert)"
+    r"\b(management\(\)\.(delete|patch|replace)|rows\.(destroy|save|insert\w*)"
     r"|credentials\.(revoke|sweep)|\w*\)?\.sweep\w*"
-    r"|certificates\.delete\w*|cloud_calls\.apply)\((?!.*dry_run=True)"
+    r"|certificates\.(delete|stored)|cloud_calls\.apply)\((?!.*dry_run=True)"
 )
 
 

@@ -2,12 +2,21 @@
 
 import argparse
 import dataclasses
+from collections.abc import Sequence
+from typing import Any
 
-from magnum_capi.cli import output, session
+from magnum_capi.cli import output, previews, session
+from magnum_capi.engine.preview import Preview
 from magnum_capi.errors import DriverError, InvalidInput
 from magnum_capi.fleet import orphans
+from magnum_capi.operations.recover import Recovery
 
-_CURE = "magnum-capi orphans --delete shows all that they have in the cloud, and can delete it."
+_CURE = (
+    "magnum-capi adopt UUID gives one back to Magnum. magnum-capi orphans --delete shows all that "
+    "they have in the cloud, and can delete it."
+)
+_ADOPTED = "Adopted. No node was changed. The conductors' next polls bring status and health."
+_OF_GROUP = ("name", "node_count", "min_node_count", "max_node_count")
 _STRAYS = "No Machine has these servers. Drain their nodes, and delete them in Nova."
 
 
@@ -81,3 +90,43 @@ def _delete(args: argparse.Namespace, found: orphans.Search) -> int:
         ]
         output.as_json({"written": args.yes and bool(plans), "orphans": listed})
     return 1 if errors else session.exit_code(args, chosen and not args.yes)
+
+
+def adopt(args: argparse.Namespace, uuids: Sequence[str]) -> int:
+    """For ``magnum-capi adopt``. One that is refused holds up no other."""
+    found: list[dict[str, Any]] = []
+    for uuid in uuids:
+        try:
+            plan = orphans.adopt(uuid, args.template, write=args.yes)
+        except InvalidInput as refusal:
+            found.append({"uuid": uuid, "stage": "skipped", "reason": refusal.operator_text})
+            output.warn(f"{uuid} is left out. {refusal.operator_text}")
+            continue
+        found.append({"uuid": uuid, "stage": "done" if args.yes else "due", **_summary(plan)})
+        if args.format == "table":
+            _print_recovery(plan)
+    stages = {each["stage"] for each in found}
+    if args.format == "json":
+        output.as_json({"written": "done" in stages, "clusters": found})
+    elif stages != {"skipped"}:
+        print(_ADOPTED if args.yes else output.DRY_RUN)
+    return output.FOUND if "skipped" in stages else 0
+
+
+def _summary(plan: Recovery) -> dict[str, Any]:
+    row = plan.row
+    groups = [{key: getattr(each, key) for key in _OF_GROUP} for each in plan.groups]
+    about = {"name": row.name, "project_id": row.project_id, "template": row.cluster_template_id}
+    return {**about, "groups": groups, "objects": plan.objects}
+
+
+def _print_recovery(plan: Recovery) -> None:
+    row = plan.row
+    output.paragraph(
+        f"Cluster {row.name} ({row.uuid}) of project {row.project_id} gets its rows, with the "
+        f"template {row.cluster_template_id}, and its CAs in Magnum's certificate store."
+    )
+    print()
+    cells = [[getattr(each, key) for key in _OF_GROUP] for each in plan.groups]
+    output.block(("NODE GROUP", "NODES", "MIN", "MAX"), cells)
+    previews.print_changes(Preview(plan.objects), "")

@@ -45,6 +45,7 @@ def _of_change(
     | actions.SwapCredential
     | actions.OfAdoption
     | actions.CreateRow
+    | actions.CreateClusterRows
     | actions.DestroyRow,
 ) -> Objection | None:
     if isinstance(action, actions.Write):
@@ -67,6 +68,8 @@ def _of_change(
             return unless(view.committing, Objection.CREDENTIAL_SWAP)
         case actions.CreateRow():
             return unless(view.committing, Objection.NEW_ROW)
+        case actions.CreateClusterRows():
+            return stores.create_cluster_rows(view, action)
         case actions.DestroyRow():
             return stores.destroy_row(view, action.uuid)
     return unknown(action)

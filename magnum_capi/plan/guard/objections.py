@@ -59,6 +59,7 @@ class Objection(enum.Enum):
     CREDENTIAL_SWAP = "replace the cloud credential"
     REVOCATION = "revoke this credential"
     EVIDENCE = "record a request"
+    NEW_CLUSTER = "add this cluster to Magnum"
     NEW_ROW = "add a node group to Magnum"
     ROW_DELETE = "remove this node group from Magnum"
 

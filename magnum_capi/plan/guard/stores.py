@@ -8,10 +8,10 @@ from collections.abc import Callable
 
 from magnum_capi.objects.observed import Machine, Scalable
 from magnum_capi.plan import credential, migration, operation
-from magnum_capi.plan.actions import SaveRow
+from magnum_capi.plan.actions import CreateClusterRows, SaveRow
 from magnum_capi.plan.guard.objections import Objection, unless
 from magnum_capi.plan.view import View
-from magnum_capi.spec.fields import Teardown
+from magnum_capi.spec.fields import GroupRow, Teardown, is_being_deleted
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.spec.record import Record
 
@@ -38,6 +38,21 @@ def save_row(view: View, action: SaveRow) -> Objection | None:
 
     known = all(is_known(*each) for each in action.columns.items())
     return unless(view.committing or known, Objection.EVIDENCE)
+
+
+def create_cluster_rows(view: View, action: CreateClusterRows) -> Objection | None:
+    """A row is evidence to every later pass, so these may ask for nothing that the record lacks."""
+    alive = view.has_record and view.cluster and not (view.cluster.deleting or view.deleting)
+    if not (view.committing and view.unlisted and alive):
+        return Objection.NEW_CLUSTER
+
+    def is_recorded(row: GroupRow) -> bool:
+        return bool(view.record.group(row.uuid)) and row.deleting == view.group_is_deleted(row.uuid)
+
+    row, cluster = action.row, view.record.cluster
+    same = (row.uuid, row.project_id) == (cluster.uuid, cluster.project_id)
+    asks = is_being_deleted(row, action.groups) or not all(map(is_recorded, action.groups))
+    return unless(same and not asks, Objection.NEW_CLUSTER)
 
 
 def destroy_row(view: View, uuid: str) -> Objection | None:

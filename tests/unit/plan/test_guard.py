@@ -26,6 +26,8 @@ BASE = settled()
 RECORD, OWN, RENDERER = BASE.view.record, BASE.view.names, BASE.view.renderer
 HELD, OLD, NEW = RECORD.credential, CredentialRef("old", "user"), CredentialRef("new", "user")
 ASKING = BASE.but(committing=True)
+UNLISTED = ASKING.but(unlisted=True)
+ROWS = actions.CreateClusterRows(BASE.view.row, tuple(BASE.view.groups.values()), {})
 DELETING = BASE.cluster_row(status="DELETE_IN_PROGRESS")
 ORPHAN = DELETING.cluster(deleting=True).but(orphan=Orphan(OWN.uuid, "name", "project"))
 SWEPT = ORPHAN.probed(credential=("id", False), leftovers=())
@@ -509,6 +511,26 @@ CASES = {
         actions.CreateRow(BASE.view.group_row(BASE.uuid(FIXED))),
         [ASKING],
         {No.NEW_ROW: [BASE]},
+    ),
+    "make a cluster's rows": (
+        ROWS,
+        [UNLISTED],
+        {
+            No.NEW_CLUSTER: [
+                ASKING,
+                BASE.but(unlisted=True),
+                UNLISTED.but(stored=None),
+                UNLISTED.cluster(deleting=True),
+                UNLISTED.record(deleting=True),
+                UNLISTED.record(groups=RECORD.groups[:-1]),
+                UNLISTED.record(cluster=dataclasses.replace(RECORD.cluster, project_id="other")),
+            ]
+        },
+    ),
+    "make the rows of a group that goes": (
+        dataclasses.replace(ROWS, groups=tuple(GROUP_GOES.view.groups.values())),
+        [UNLISTED.group(FIXED, deleting=True)],
+        {No.NEW_CLUSTER: [UNLISTED]},
     ),
     # Add-ons and the autoscaler
     "uninstall an add-on": (
