@@ -43,6 +43,10 @@ def pytest_addoption(parser):
     for name in ("controllers", "chart", "charts", "webhooks"):
         group.addoption(f"--{name}", type=Path, metavar="DIR", help="for tests/real or charts")
     group.addoption(
+        "--helm-charts", type=Path, metavar="DIR", help="of capi-helm-charts, for tests/adopt"
+    )
+    group.addoption("--record", action="store_true", help="tests/adopt rewrites tests/data/peers")
+    group.addoption(
         "--fleet-size",
         type=int,
         default=0,

@@ -5,12 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from magnum_capi.errors import InvalidInput
 from magnum_capi.sandbox.options import Options
-from magnum_capi.sandbox.real.upstream import Upstream
 from magnum_capi.sandbox.stack import Sandbox
 from tests.support.projects import new_tenant
-from tests.support.real_cluster import PATIENCE, QUICK, Workload
+from tests.support.real_cluster import PATIENCE, QUICK, Workload, supplied
 
 
 @pytest.fixture(scope="session")
@@ -18,13 +16,7 @@ def sandbox(pytestconfig, tmp_path_factory, crds_dir, real_cloud):
     if directory := os.environ.get("MAGNUM_CAPI_SANDBOX"):
         yield Sandbox(Path(directory))
         return
-    folders = map(pytestconfig.getoption, ("--controllers", "--chart", "--webhooks"))
-    try:
-        upstream = Upstream.check(*folders, crds_dir, pytestconfig.getoption("--charts"))
-    except InvalidInput as error:
-        pytest.exit(str(error), pytest.ExitCode.USAGE_ERROR)
-    if not upstream:
-        pytest.exit("Give --controllers, --chart and --crds.", pytest.ExitCode.USAGE_ERROR)
+    upstream = supplied(pytestconfig, crds_dir)
     started = Sandbox(tmp_path_factory.mktemp("real"))
     started.up(Options(crds=crds_dir, real_cloud=real_cloud, upstream=upstream))
     yield started

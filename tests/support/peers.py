@@ -15,16 +15,19 @@ from magnum_capi.sandbox.controllers.knobs import EVERYWHERE, Knob
 from magnum_capi.sandbox.controllers.objects import (
     CLUSTER_NAME,
     counter,
+    labels,
     name,
     owner_reference,
     replicas,
 )
 from magnum_capi.sandbox.stack import Sandbox
+from tests.support.magnum import DEFAULT_WORKER
 from tests.support.real_cluster import PATIENCE
 from tests.support.waiting import eventually
 
 VERSION = KUBE_VERSIONS["1.33"]
 FIXED = "fixed"
+GROUP_LABELS = ("capi.stackhpc.com/node-group", "topology.cluster.x-k8s.io/deployment-name")
 ADDON_KINDS = {
     "helmreleases": Kind("addons.stackhpc.com/v1alpha1", "HelmRelease"),
     "manifests": Kind("addons.stackhpc.com/v1alpha1", "Manifests"),
@@ -123,6 +126,8 @@ def create_clusters(user, peer):
     neighbour = user.create_cluster(peer.name, name="neighbour")
     for each in (cluster, neighbour):
         each.namespace = peer.namespace_of(user)
+        # The name of its Cluster, which Magnum's API does not show.
+        each.title = select(user.sandbox, "cluster", "uuid", each.uuid)[0]["stack_id"]
         if peer is HELM:
             _deploy_addons(each)
     cluster.wait_for("CREATE_COMPLETE", timeout=PATIENCE)
@@ -136,7 +141,17 @@ def create_clusters(user, peer):
 
 
 def members(cluster, kind):
-    return cluster.objects(kind, f"{CLUSTER_NAME}={stack_id(cluster)}")
+    return cluster.objects(kind, f"{CLUSTER_NAME}={cluster.title}")
+
+
+def deployment(cluster, group=DEFAULT_WORKER):
+    found = members(cluster, kinds.MACHINE_DEPLOYMENT)
+    return next(each for each in found if group in map(labels(each).get, GROUP_LABELS))
+
+
+def autoscaler(cluster):
+    """The peer's own."""
+    return cluster.kube.get(kinds.DEPLOYMENT, cluster.namespace, f"{cluster.title}-autoscaler")
 
 
 def wait_at_rest(cluster):
@@ -160,28 +175,23 @@ def select(sandbox, table, column, value):
         return [*map(dict, db.execute(f"SELECT * FROM {table} WHERE {column} = ?", [value]))]
 
 
-def stack_id(cluster):
-    """The name of its Cluster, which Magnum's API does not show."""
-    return select(cluster.user.sandbox, "cluster", "uuid", cluster.uuid)[0]["stack_id"]
-
-
 def _deploy_addons(cluster):
     """Leaves each add-on as cluster-api-addon-provider would, which does not run here."""
-    owner = cluster.kube.get(kinds.CLUSTER, cluster.namespace, stack_id(cluster))
-    title = name(owner)
+    title = cluster.title
+    owner = cluster.kube.get(kinds.CLUSTER, cluster.namespace, title)
     headers = {"Content-Type": "application/merge-patch+json"}
     for plural, kind in ADDON_KINDS.items():
         path = f"/apis/{kind.api_version}/namespaces/{cluster.namespace}/{plural}"
         for addon in cluster.kube.request("GET", path).json()["items"]:
             if addon["spec"]["clusterName"] != title:
                 continue
-            labels = {
+            marks = {
                 f"{kind.group}/cluster": title,
                 f"{kind.group}/target-namespace": addon["spec"]["targetNamespace"],
                 f"{kind.group}/release-name": addon["spec"].get("releaseName", name(addon)),
             }
             reference = {**owner_reference(owner), "controller": False}
-            metadata = {"labels": labels, "ownerReferences": [reference]}
+            metadata = {"labels": marks, "ownerReferences": [reference]}
             own = f"{path}/{name(addon)}"
             cluster.kube.request("PATCH", own, json={"metadata": metadata}, headers=headers)
             deployed = {"status": {"phase": "Deployed", "revision": 1}}

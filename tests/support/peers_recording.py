@@ -12,7 +12,7 @@ from magnum_capi.kinds import Kind
 from magnum_capi.sandbox.controllers.objects import CLUSTER_NAME, annotations, dig, name
 from magnum_capi.sandbox.real.external_etcd import DISPLACED
 from tests.support.keystone import KeystoneAdmin
-from tests.support.peers import select, stack_id
+from tests.support.peers import select
 
 # They come and go by themselves.
 PASSING = ("events", "leases")
@@ -24,7 +24,7 @@ PASSWORD = re.compile(r"(application.credential.secret\W+)[\w-]+")
 
 
 def record(peer, *clusters):
-    seen = observe(*clusters)
+    seen = {"rows": _rows(clusters[0].user), **observe(*clusters)}
     objects = [*_with_local_etcd(seen.pop("objects")), _cluster_webhook(clusters[0].kube)]
     lines = ",\n".join(json.dumps(_tidy(obj), separators=(",", ":")) for obj in objects)
     head = json.dumps({"version": metadata.version(peer.name), **seen}, indent=1)[:-2]
@@ -51,12 +51,11 @@ def everything(kube, namespace, titles):
 
 def observe(*clusters):
     user = clusters[0].user
-    titles = [stack_id(cluster) for cluster in clusters]
+    titles = [cluster.title for cluster in clusters]
     groups = user.sandbox.cloud(user.account).request("compute", "GET", "/os-server-groups")
     credentials = KeystoneAdmin(user.sandbox).credentials(user)
     return {
         "objects": everything(clusters[0].kube, clusters[0].namespace, titles),
-        "rows": _rows(user),
         "cloud": {
             "credentials": {each["id"]: each["name"] for each in credentials},
             "server_groups": {each["id"]: each["name"] for each in groups["server_groups"]},

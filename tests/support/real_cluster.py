@@ -2,6 +2,10 @@
 
 import json
 
+import pytest
+
+from magnum_capi.errors import InvalidInput
+from magnum_capi.sandbox.real.upstream import Upstream
 from tests.support.magnum import DEFAULT_WORKER
 from tests.support.waiting import eventually
 
@@ -13,6 +17,18 @@ QUICK = {
 }
 # More than half of an m1.medium, so that each pod needs a node.
 MOST_OF_A_NODE = {"cpu": "1500m"}
+
+
+def supplied(config, crds_dir):
+    """The programs that pytest's options name. Without them, the run ends."""
+    folders = map(config.getoption, ("--controllers", "--chart", "--webhooks"))
+    try:
+        upstream = Upstream.check(*folders, crds_dir, config.getoption("--charts"))
+    except InvalidInput as error:
+        pytest.exit(str(error), pytest.ExitCode.USAGE_ERROR)
+    if not upstream:
+        pytest.exit("Give --controllers, --chart and --crds.", pytest.ExitCode.USAGE_ERROR)
+    return upstream
 
 
 class Workload:

@@ -19,6 +19,13 @@ CAPO = "openstack-manager"
 # On the simulated cloud, CAPO's reconcilers are left to watch a namespace with no cluster.
 IDLE = "--namespace=kube-node-lease"
 CORE = "cluster-api-manager"
+# What each one's installer puts before the names of its objects.
+PREFIXES = {
+    CORE: "capi",
+    "kubeadm-bootstrap-manager": "capi-kubeadm-bootstrap",
+    "kubeadm-control-plane-manager": "capi-kubeadm-control-plane",
+    CAPO: "capo",
+}
 # By API group, the manager that converts between versions, if it is not the core one.
 CONVERTERS = {
     kinds.BOOTSTRAP_CONFIG.group: "kubeadm-bootstrap-manager",
@@ -90,4 +97,5 @@ def _aim(configuration: Object, program: str, port: int) -> Object:
     for webhook in configuration["webhooks"]:
         path = webhook["clientConfig"]["service"]["path"]
         webhook["clientConfig"] = {"url": f"https://{loopback.HOST}:{port}{path}"}
-    return {**configuration, "metadata": {"name": program}}
+    title = configuration["metadata"]["name"]
+    return {**configuration, "metadata": {"name": f"{PREFIXES[program]}-{title}"}}
