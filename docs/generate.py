@@ -32,7 +32,7 @@ spec:
 """
 
 SCOPES = {
-    Scope.CREATION: "Read once, when the cluster is made. An upgrade leaves it as it was.",
+    Scope.CREATION: "Read when the cluster is made. An upgrade leaves it as it was.",
     Scope.CLUSTER: "Read from the cluster when it is made, and again at each upgrade.",
     Scope.GROUP: "A node group's own label wins over the cluster's.",
     Scope.WORKERS: "The same, but other groups than default-worker do not inherit the cluster's.",
@@ -57,6 +57,9 @@ holds, unless you give that label another value or an empty one. These labels co
 
 A node group takes the cluster's labels with or without that flag. A label that you gave a cluster
 or a group stays its own through every upgrade, even if the template comes to have the same value.
+
+Each label below ends with what it takes to change it on a running cluster, with ``openstack coe
+cluster label set`` (:doc:`clusters`).
 
 This page has the built-in defaults and ranges. An operator can change them with ``default_labels``
 and ``label_limits`` (:doc:`/operators/options`), and ``magnum-capi labels --config-file FILE``
@@ -115,7 +118,12 @@ def _labels() -> Iterator[str]:
         for entry in section:
             term = f"``{entry.name}``" + "".join(f", or ``{alias}``" for alias in entry.aliases)
             default = "" if entry.default is None else f" Default: ``{entry.default}``."
-            yield _definition(term, _escaped(f"{entry.help} Use {entry.allowed}.") + default)
+            yield _definition(
+                term,
+                _escaped(f"{entry.help} Use {entry.allowed}.")
+                + default
+                + f" *{entry.change.capitalize()}.*",
+            )
     yield _heading("Labels without effect")
     yield "Other drivers read these. This one accepts them, and says why each does nothing."
     for why, same in itertools.groupby(labels.WITHOUT_EFFECT, labels.WITHOUT_EFFECT.__getitem__):

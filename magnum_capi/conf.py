@@ -81,6 +81,13 @@ class Settings:
         "The allowed range of one numeric label, as name=low..high, in place of the built-in "
         "range. Repeat the option for more. Example: autoscaler_scan_interval=30s..10m",
     )
+    template_successors: Sequence[str] = _option(
+        cfg.MultiStrOpt,
+        [],
+        "A cluster template and the one that follows it, as old=new, by name or UUID. magnum-capi "
+        "maintain upgrades the clusters with auto_upgrade=patch by these. Repeat the option for "
+        "more. Example: k8s-1.34=k8s-1.34-patched",
+    )
     max_node_groups: int = _option(cfg.IntOpt, 100, "Worker groups per cluster.", min=1, max=200)
     max_group_size: int = _option(cfg.IntOpt, 1000, "Nodes per node group.", min=1, max=3000)
     always_load_balance_api: bool = _option(

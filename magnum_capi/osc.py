@@ -1,14 +1,136 @@
-"""Commands for the ``openstack`` client, whose release 5 cannot change a node group's labels.
+"""Commands for the ``openstack`` client, which cannot change a cluster's or a group's labels.
 
 Tenants install this without Magnum, so it imports nothing of the driver.
 """
 
 import argparse
+import fnmatch
 import re
-from collections.abc import Callable
+import time
+from collections.abc import Mapping
 from typing import Any
 
+from osc_lib import exceptions
 from osc_lib.command import command
+
+# The labels whose change can replace nodes. The driver checks that too, but could only fail later.
+REPLACING = (
+    *("admission_control_list", "api_server_cert_sans", "*_tls_cipher_suites", "audit_log_*"),
+    *("oidc_*", "keystone_auth_enabled", "etcd_*", "availability_zone", "boot_volume_*"),
+    *("docker_volume_type", "extra_network_name*", "server_group_policies", "max_pods"),
+    *("gpu_count", "gpu_type", "gpu_operator_enabled"),
+    *("container_infra_prefix", "block_metadata_service"),
+)
+_PAUSE = 2
+# Seconds after which a request that has left no trace in its group is taken for lost.
+_PATIENCE = 300
+
+
+class _Edit(command.Command):
+    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
+        parser: argparse.ArgumentParser = super().get_parser(prog_name)
+        parser.add_argument("cluster", metavar="<cluster>", help="The cluster's name or ID.")
+        parser.add_argument("--wait", action="store_true", help="Wait, and exit with the outcome.")
+        return parser
+
+    def _send(
+        self, args: argparse.Namespace, group: str, labels: Mapping[str, str | None], subject: str
+    ) -> None:
+        patch = [
+            {"op": "remove", "path": f"/labels/{key}"}
+            if value is None
+            else {"op": "add", "path": f"/labels/{key}", "value": value}
+            for key, value in labels.items()
+        ]
+        clients: Any = self.app.client_manager  # Magnum's plug-in adds its own.
+        magnum = clients.container_infra
+        before = magnum.nodegroups.get(args.cluster, group) if args.wait else None
+        magnum.nodegroups.update(args.cluster, group, patch)
+        print(f"Request to update {subject} has been accepted.")
+        if before:
+            print(_outcome(magnum, args.cluster, before))
+
+
+class _OfGroup(_Edit):
+    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
+        parser = super().get_parser(prog_name)
+        parser.add_argument("nodegroup", metavar="<nodegroup>", help="The group's name or ID.")
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> None:
+        group = parsed_args.nodegroup
+        self._send(parsed_args, group, dict(parsed_args.labels), f"nodegroup {group}")
+
+
+class _OfCluster(_Edit):
+    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
+        parser = super().get_parser(prog_name)
+        parser.add_argument("--yes", action="store_true", help="Replace nodes if that is needed.")
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> None:
+        """Magnum lets nobody edit a cluster's labels, so they go by way of a group."""
+        args, labels = parsed_args, dict(parsed_args.labels)
+        plain = (key.lower().replace("-", "_") for key in labels)
+        costly = [key for key in plain if any(fnmatch.fnmatch(key, each) for each in REPLACING)]
+        if costly and not args.yes:
+            raise exceptions.CommandError(
+                f"A change of {', '.join(costly)} replaces the nodes that it concerns, one at a "
+                "time. Nothing was sent. Add --yes to do this."
+            )
+        unset = " ".join(key for key, value in labels.items() if not value)
+        request = {**labels, "unset": unset, "yes": "true" if args.yes else None}
+        sent = {f"cluster.{key}": value for key, value in request.items() if value}
+        self._send(args, "default-master", sent, f"cluster {args.cluster}")
+
+
+class _Set(_Edit):
+    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
+        parser = super().get_parser(prog_name)
+        parser.add_argument("labels", metavar="<key=value>", nargs="+", type=_pair)
+        return parser
+
+
+class _Unset(_Edit):
+    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
+        parser = super().get_parser(prog_name)
+        parser.add_argument("labels", metavar="<key>", nargs="+", type=lambda k: (_key(k), None))
+        return parser
+
+
+class SetLabels(_Set, _OfGroup):
+    """Set labels of a node group, and keep its others"""
+
+
+class UnsetLabels(_Unset, _OfGroup):
+    """Remove labels from a node group"""
+
+
+class SetClusterLabels(_Set, _OfCluster):
+    """Set labels of a running cluster, and keep its others"""
+
+
+class UnsetClusterLabels(_Unset, _OfCluster):
+    """Give labels of a running cluster their defaults again"""
+
+
+def _outcome(magnum: Any, reference: str, before: Any) -> str:
+    deadline, begun = time.monotonic() + _PATIENCE, False
+    while True:
+        # The cluster is in progress before its group is, and ends after it.
+        group = magnum.nodegroups.get(reference, before.uuid)
+        cluster = magnum.clusters.get(reference)
+        begun |= (group.updated_at, group.status) != (before.updated_at, before.status)
+        if begun and not cluster.status.endswith("_IN_PROGRESS"):
+            break
+        if not begun and time.monotonic() > deadline:
+            raise exceptions.CommandError("No conductor has taken the request up.")
+        time.sleep(_PAUSE)
+    # A poll may have set the cluster's status back already. The group's stays.
+    for each in (cluster, magnum.nodegroups.get(reference, before.uuid)):
+        if each.status.endswith("_FAILED"):
+            raise exceptions.CommandError(f"{each.status}: {each.status_reason}")
+    return str(cluster.status)
 
 
 def _key(text: str) -> str:
@@ -22,37 +144,3 @@ def _pair(text: str) -> tuple[str, str]:
     if not equals:
         raise argparse.ArgumentTypeError(f"{text!r} is not key=value. Quote a value with spaces")
     return _key(key), value
-
-
-class _EditLabels(command.Command):
-    operand: tuple[str, Callable[[str], tuple[str, str | None]]]  # None removes the label
-
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser: argparse.ArgumentParser = super().get_parser(prog_name)
-        parser.add_argument("cluster", metavar="<cluster>", help="The cluster's name or ID.")
-        parser.add_argument("nodegroup", metavar="<nodegroup>", help="The group's name or ID.")
-        parser.add_argument("labels", metavar=self.operand[0], nargs="+", type=self.operand[1])
-        return parser
-
-    def take_action(self, parsed_args: argparse.Namespace) -> None:
-        patch = [
-            {"op": "remove", "path": f"/labels/{key}"}
-            if value is None
-            else {"op": "add", "path": f"/labels/{key}", "value": value}
-            for key, value in dict(parsed_args.labels).items()
-        ]
-        clients: Any = self.app.client_manager  # Magnum's plug-in adds its own.
-        clients.container_infra.nodegroups.update(parsed_args.cluster, parsed_args.nodegroup, patch)
-        print(f"Request to update nodegroup {parsed_args.nodegroup} has been accepted.")
-
-
-class SetLabels(_EditLabels):
-    """Set labels of a node group, and keep its others"""
-
-    operand = ("<key=value>", _pair)
-
-
-class UnsetLabels(_EditLabels):
-    """Remove labels from a node group"""
-
-    operand = ("<key>", lambda text: (_key(text), None))

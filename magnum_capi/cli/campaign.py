@@ -1,4 +1,4 @@
-"""What adopt, refresh and rollout share on the command line: options, the plan and the outcome."""
+"""What the runs over the fleet share on the command line: options, the plan and the outcome."""
 
 import argparse
 import collections
@@ -26,8 +26,10 @@ def add_arguments(parser: argparse.ArgumentParser, timeout: int) -> None:
     add("--canary", metavar="CLUSTER", help="goes first (default: the one with the fewest nodes)")
     output.add_list(parser, "--skip", "CLUSTER", "leave out")
     add("--include-unhealthy", action="store_true", help="also take clusters that are unhealthy")
+    add("--ignore-windows", action="store_true", help="also start outside maintenance windows")
     for flag, low, high, default, text in (
         ("--batch", 1, 1000, 5, "clusters at a time, after the canary"),
+        ("--max-failures", 0, 1000, 0, "clusters that may fail before it stops, but no canary"),
         ("--settle", 0, _WEEK, 120, "seconds that each must stay healthy, or may be unhealthy"),
         ("--timeout", 1, _WEEK, timeout, "seconds after which an unfinished cluster has failed"),
     ):
@@ -51,6 +53,8 @@ def surveyed(
         settle=args.settle,
         timeout=args.timeout,
         include_unhealthy=args.include_unhealthy,
+        ignore_windows=args.ignore_windows,
+        max_failures=args.max_failures,
         canary=None if args.canary is None else find(args.canary).uuid,
         skip=frozenset(find(each).uuid for each in args.skip),
     )
@@ -137,7 +141,8 @@ def _print_outcome(run: Run, interrupted: bool) -> None:
     counts = [f"{len(run.at(each))} {titles.get(each, each)}" for each in stages if run.at(each)]
     print(f"Clusters: {', '.join(counts)}.")
     if run.at(Stage.FAILED):
-        print(f"Stopped at the first failure. Mend it, or leave it out with --skip. {_AGAIN}")
+        lead = "Stopped at a failure" if run.is_stopped else "A failure stops the next run"
+        print(f"{lead}. Mend it, or leave it out with --skip. {_AGAIN}")
     elif interrupted:
         print(f"Interrupted. {_AGAIN}")
 

@@ -19,6 +19,7 @@ COMMANDS = {
     "diff": "show what a reconcile or an upgrade would change",
     "refresh": "give running clusters the current add-ons and CA bundle",
     "rollout": "upgrade all clusters of one template to another",
+    "maintain": "patch the clusters that have asked for it, each in its window",
     "adopt": "take over another driver's running clusters, or take an orphan back",
     "orphans": "list or delete what is left of clusters that Magnum does not know",
     "repair": "bring a cluster's rows and record back in line with what runs",

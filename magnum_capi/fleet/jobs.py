@@ -1,6 +1,7 @@
-"""The two changes that go through the whole fleet."""
+"""The changes that go through the whole fleet."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 from magnum_capi import conf
@@ -54,7 +55,7 @@ class RefreshJob(Job):
         if plan.lags != planned:
             # The canary has not tried what the files say now.
             raise InvalidInput("Its changes are no longer those of the plan.")
-        begun = trial.begun(view, self.command, self.target, [lag.name for lag in plan.lags])
+        begun = trial.begun(view, self.command, "", [lag.name for lag in plan.lags])
         loop.commit(inventory.admin(), view, *plan.commit(view, begun))
 
     def is_urgent(self, changes: tuple[Lag, ...]) -> bool:
@@ -75,22 +76,25 @@ class RefreshJob(Job):
 class RolloutJob(Job):
     command = "rollout"
 
-    def __init__(self, old: Any, new: Any, max_batch_size: int) -> None:
-        self.target = new.uuid
-        self._old, self._new, self._max_batch_size = old, new, max_batch_size
+    def __init__(self, successors: Mapping[str, Any], max_batch_size: int) -> None:
+        """``successors`` has each new template, by the UUID of the old one."""
+        self._successors, self._max_batch_size = successors, max_batch_size
+        self._targets: dict[str, tuple[str, str]] = {}  # from and to, by the cluster's UUID
 
     def concerns(self, view: View) -> bool:
-        return bool(view.row.cluster_template_id == self._old.uuid)
+        return view.row.cluster_template_id in self._successors
 
     def changes(self, view: View) -> tuple[tuple[Lag, ...], tuple[str, ...]]:
         if view.row.failed:
             raise InvalidInput(f"Magnum upgrades no cluster that is {view.row.status}.")
         if why := trial.why_busy(view):
             raise InvalidInput(why)
+        new = self._successors[view.row.cluster_template_id]
+        self._targets[view.row.uuid] = view.row.cluster_template_id, new.uuid
         # Magnum lets an admin do this, and the tenant could then no longer read the template.
-        if not self._new.public and self._new.project_id != view.row.project_id:
+        if not new.public and new.project_id != view.row.project_id:
             raise InvalidInput("The new template is private to another project.")
-        planned = diffs.of_upgrade(view, self.target, self._max_batch_size)
+        planned = diffs.of_upgrade(view, new.uuid, self._max_batch_size)
         changes = [Lag("upgrade", f"replaces {counted(planned.replaced, 'node')}")]
         changes += [Lag(name, "uninstall") for name in planned.uninstalls]
         # A hash only says that something differs.
@@ -98,13 +102,14 @@ class RolloutJob(Job):
         return tuple(changes), tuple(dict.fromkeys(map(str, fields)))
 
     def begin(self, view: View, planned: tuple[Lag, ...]) -> None:
-        if view.row.cluster_template_id not in (self._old.uuid, self.target):
+        _, target = planned_move = self._targets[view.row.uuid]
+        if view.row.cluster_template_id not in planned_move:
             raise Unfit("Its owner has upgraded it to another template.")
-        begun = trial.begun(view, self.command, self.target)
+        begun = trial.begun(view, self.command, target)
         note_trials(view, view.record.with_trial(begun).trials)
         try:
-            if view.row.cluster_template_id != self.target:
-                magnum_api.upgrade(view.row.uuid, self.target, self._max_batch_size)
+            if view.row.cluster_template_id != target:
+                magnum_api.upgrade(view.row.uuid, target, self._max_batch_size)
         except InvalidInput as refusal:
             # Magnum's 400 means that nothing has changed, so there is nothing to prove.
             loop.attempt(view.row.uuid, lambda now: note_trials(now, view.record.trials))

@@ -15,11 +15,13 @@ from magnum_capi.errors import Conflict, DriverError, InvalidInput, Unavailable
 from magnum_capi.fleet import inventory, survey, trial
 from magnum_capi.fleet.trial import Standing, State
 from magnum_capi.kinds import Object
+from magnum_capi.objects.history import moment
 from magnum_capi.operations import common
 from magnum_capi.plan import commits, health, reconcile
 from magnum_capi.plan.actions import SaveRecord
 from magnum_capi.plan.commits.refresh import Lag
 from magnum_capi.plan.view import View
+from magnum_capi.spec import schedule
 from magnum_capi.spec.record import Trial
 
 _PAUSED = "It is paused, and has yet to prove healthy with an earlier change."
@@ -44,6 +46,8 @@ class Member:
     nodes: int = 0
     changes: tuple[Lag, ...] = ()
     notes: tuple[str, ...] = ()
+    waits: bool = False  # It is skipped for a safeguard of its tenant's, who may see the reason.
+    canary: bool = False
     retry: bool = False  # An earlier run's change has not proven healthy on it.
 
     def __str__(self) -> str:
@@ -58,7 +62,6 @@ class Job(abc.ABC):
     """The change that a command brings."""
 
     command: str
-    target = ""
     # Whether a cluster that an earlier run has left unhealthy gets the next try.
     mends_own_failure = False
 
@@ -97,6 +100,8 @@ class Pace:
     include_unhealthy: bool = False
     canary: str | None = None
     skip: frozenset[str] = frozenset()
+    ignore_windows: bool = False
+    max_failures: int = 0  # that a run goes on after. A canary's always stops it.
 
 
 def interval(settle: int) -> float:
@@ -144,6 +149,12 @@ class Run:
     def at(self, *stages: Stage) -> list[Member]:
         return [member for member in self.members if member.stage in stages]
 
+    @property
+    def is_stopped(self) -> bool:
+        """A failure that an earlier run has left may have been a canary's."""
+        failed = self.at(Stage.FAILED)
+        return len(failed) > self.pace.max_failures or any(m.canary or m.retry for m in failed)
+
     def waves(self) -> Iterator[tuple[str, list[Member]]]:
         """As they will be if nothing changes meanwhile."""
         due, proven, numbers = self.at(Stage.DUE), set[str](), itertools.count(1)
@@ -156,15 +167,16 @@ class Run:
             due = [member for member in due if member not in wave]
 
     def carry_out(self) -> None:
-        """Returns at the first failure. Whatever has been asked for by then goes on."""
+        """Returns once too many have failed. Whatever has been asked for by then goes on."""
         self._watch(self.at(Stage.UNDER_WAY))
-        while (due := self.at(Stage.DUE)) and not self.at(Stage.FAILED):
+        while (due := self.at(Stage.DUE)) and not self.is_stopped:
             # A canary that was skipped or deleted has proven nothing.
             proven = {name for member in self.at(Stage.DONE) for name in member.subjects}
             canary, wave = self._next(due, proven)
             for member in wave:
+                member.canary = canary
                 self._begin(member, "begins, as the canary" if canary else "begins")
-                if member.stage is Stage.FAILED:
+                if self.is_stopped:
                     return
             self._watch([member for member in wave if member.stage is Stage.UNDER_WAY])
 
@@ -191,6 +203,7 @@ class Run:
             raise  # An outage says nothing of this cluster.
         except DriverError as error:
             member.stage, member.reason, member.changes = Stage.SKIPPED, error.operator_text, ()
+            member.waits = isinstance(error, Waiting)
         if member.retry and member.stage is not Stage.DUE:
             # Whatever keeps it from this change, it must first prove healthy with the last.
             member.stage = Stage.UNDER_WAY
@@ -212,6 +225,8 @@ class Run:
             why = trial.why_unhealthy(view)
         if why:
             raise Unfit(why)
+        if not self.pace.ignore_windows:
+            check_window(view)
 
     def _begin(self, member: Member, text: str) -> None:
         def work(view: View) -> None:
@@ -227,6 +242,7 @@ class Run:
         try:
             loop.attempt(member.uuid, work)
         except (Unfit, ClusterGone) as error:
+            member.waits = isinstance(error, Waiting)
             self._end(member, Stage.FAILED if member.retry else Stage.SKIPPED, error.operator_text)
         except DriverError as error:
             self._end(member, Stage.FAILED, error.operator_text)
@@ -244,7 +260,7 @@ class Run:
                     self.renew()
                 self._look(watch)
             watches = [each for each in watches if each.member.stage is Stage.UNDER_WAY]
-            if not watches or self.at(Stage.FAILED):
+            if not watches or self.is_stopped:
                 return
             runtime.current().clock.sleep(interval(self.pace.settle))
 
@@ -298,6 +314,15 @@ class Run:
 
 class Unfit(DriverError):
     """The cluster is left out, and nothing was asked of it."""
+
+
+class Waiting(Unfit):
+    """For a safeguard of its tenant's."""
+
+
+def check_window(view: View) -> None:
+    if (opens := schedule.opening(view.record.cluster.maintenance, view.now)[0]) > view.now:
+        raise Waiting(f"It waits for its maintenance window, which opens at {moment(opens)}.")
 
 
 def _is_on_trial(view: View) -> bool:

@@ -75,6 +75,15 @@ class Workload:
             LOG.warning("Cluster %s: its Services cannot be read: %s", self._names.uuid, failure)
             return None
 
+    def blocking_budgets(self, settings: Settings) -> list[str] | None:
+        """None if the cluster does not say."""
+        try:
+            timeout = settings.autoscaler_status_timeout
+            return workload_api.blocking_budgets(self._fetch_access(), timeout)
+        except ReadFailed as failure:
+            LOG.warning("Cluster %s: its budgets cannot be read: %s", self._names.uuid, failure)
+            return None
+
     def credential_users(self, credential_id: str, settings: Settings) -> str:
         """What may still use an earlier credential. Empty if nothing does."""
         try:

@@ -105,6 +105,20 @@ def stopped(access: Access, releases: Collection[str], timeout: float) -> dict[s
     return found
 
 
+def blocking_budgets(access: Access, timeout: float) -> list[str]:
+    """The PodDisruptionBudgets that cover a pod and let none go, as namespace/name."""
+    request = {"url": "poddisruptionbudgets", "version": "policy/v1"}
+    body = _get(access, request, timeout, _WORKLOADS_LIMIT, "its list of budgets")
+    try:
+        return [
+            "{namespace:.63}/{name:.63}".format_map(each["metadata"])
+            for each in json.loads(body or "{}").get("items") or ()
+            if dig(each, "status", "expectedPods") and not each["status"].get("disruptionsAllowed")
+        ]
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
+        raise ReadFailed("the cluster's API did not answer with budgets") from None
+
+
 def credential_users(access: Access, credential_id: str, timeout: float) -> str:
     """The other drivers put it in a Secret cloud-config, which a pod reads only at its start."""
 

@@ -8,7 +8,7 @@ from magnum_capi import kinds
 from magnum_capi.engine import loop, observe
 from magnum_capi.operations import common, create
 from magnum_capi.plan import commits
-from magnum_capi.plan.commits import groups
+from magnum_capi.plan.commits import groups, relabel
 from magnum_capi.plan.commits import upgrade as upgrades
 
 
@@ -22,8 +22,9 @@ def add(context: Any, cluster_uuid: str, uuid: str) -> None:
 
 def edit(context: Any, cluster_uuid: str, uuid: str, changes: Mapping[str, Any]) -> None:
     decide = partial(groups.edit, uuid, changes)
-    common.commit(context, cluster_uuid, decide, first=commits.preparation)
-    common.follow_up(context, cluster_uuid, partial(groups.after_change, [uuid]))
+    view = common.commit(context, cluster_uuid, decide, first=commits.preparation)
+    changed = view.groups if relabel.requested(changes) else [uuid]
+    common.follow_up(context, cluster_uuid, partial(groups.after_change, changed))
 
 
 def remove(context: Any, cluster_uuid: str, uuid: str) -> None:

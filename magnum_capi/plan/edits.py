@@ -187,6 +187,7 @@ class SetAllowList(_Edit):
 
     tenants: tuple[str, ...]
     egress: tuple[str, ...]
+    by_tenant: bool = False
 
     @property
     def cidrs(self) -> list[str]:

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from magnum_capi.addons.table import BUILT_IN
 from magnum_capi.errors import Code
 from magnum_capi.manifests import autoscaler as autoscaler_manifests
+from magnum_capi.objects.history import moment
 from magnum_capi.objects.observed import Release
 from magnum_capi.plan import autoscaler, credential, guard, operation, writes
 from magnum_capi.plan.actions import Step
 from magnum_capi.plan.view import View
-from magnum_capi.spec import fields
+from magnum_capi.spec import fields, schedule
 from magnum_capi.spec.autoscaler import NEVER_SHRINKS
 from magnum_capi.spec.labels import values
 from magnum_capi.status import autoscaler_report, capacity, health, outcome, progress
@@ -20,6 +21,7 @@ from magnum_capi.status.clock import Clock
 from magnum_capi.status.findings import (
     ADDONS,
     AUTOSCALER,
+    MAINTENANCE,
     NOTICES,
     Fault,
     Findings,
@@ -111,6 +113,7 @@ def assess(
             held = credential.in_secret(view) or view.record.credential
             faults = (credential.dead(held), *faults)
         health.check_certificates(findings, view.record, view.objects, clock)
+        _note_maintenance(view, findings, clock)
         # The client prints both reasons, one below the other.
         if not outcome.shows_notices(view.row):
             for notice in outcome.notices(view.record, view.groups):
@@ -120,6 +123,15 @@ def assess(
     return Verdict(
         findings.health(), clock.next_deadline, mirror, repetition, tuple(findings.faults)
     )
+
+
+def _note_maintenance(view: View, findings: Findings, clock: Clock) -> None:
+    start, end = schedule.opening(view.record.cluster.maintenance, view.now)
+    if start > view.now:
+        findings.note(MAINTENANCE, f"The next window opens at {moment(start)}")
+    elif end < math.inf:
+        findings.note(MAINTENANCE, f"A window is open until {moment(end)}")
+    clock.expire_at(start if start > view.now else end)
 
 
 def _check_addons(view: View, findings: Findings, pods: AddonPods, clock: Clock) -> None:

@@ -33,6 +33,7 @@ from magnum_capi.spec.model import (
     EndpointSpec,
     GroupSpec,
     HostSpec,
+    Maintenance,
     NetworkSpec,
     Pairs,
 )
@@ -184,6 +185,11 @@ def resolve(
         storage=classes,
         autoscaler_flags=autoscaler.flags(given),
         site_labels=foundation.site_labels,
+        maintenance=Maintenance(
+            given.get(labels.MAINTENANCE_WINDOW) or (),
+            given.get(labels.MAINTENANCE_EXCLUSIONS) or (),
+            given[labels.AUTO_UPGRADE] == "patch",
+        ),
     ).noting(*notices)
     if foundation.location.adopted:
         return cluster  # Any add-on of ours would be a second copy.

@@ -1,6 +1,7 @@
 """How the Kubernetes API is reached. A privacy setting is honoured or refused, never dropped."""
 
 import ipaddress
+from collections.abc import Iterable
 
 from magnum_capi.conf import Settings, misconfigured
 from magnum_capi.errors import InvalidInput
@@ -15,6 +16,10 @@ from magnum_capi.spec.model import ClusterSpec, EndpointSpec
 PRIVATE = (
     "The API is private: only the cluster's own network and this cloud's controllers may use its "
     f"floating IP. For a public API, create a cluster with {labels.API_FLOATING_IP.name}=true."
+)
+LOCKED_OUT = (
+    "Label {} would lock out this cloud's own controllers. Ask the operator to set "
+    "management_egress_cidrs."
 )
 _OF_LOAD_BALANCER = (labels.API_PROVIDER, labels.API_FLAVOR, labels.API_ZONE)
 _PRIVATE_RANGES = tuple(
@@ -114,10 +119,7 @@ def _access(
     if not has_allow_list(row, given, settings):
         return (), providers.for_api(given, catalog)
     if not settings.management_egress_cidrs:
-        raise InvalidInput(
-            f"Label {_list_name(row)} would lock out this cloud's own controllers. Ask the "
-            "operator to set management_egress_cidrs."
-        )
+        raise InvalidInput(LOCKED_OUT.format(_list_name(row)))
     if not (provider := providers.for_allow_list(given, catalog)):
         keeping = providers.keeping_allow_lists(catalog)
         cure = "Ask the operator for another"
@@ -170,9 +172,13 @@ def _check_private(row: ClusterRow, given: Labels, catalog: Catalog, settings: S
     if not providers.for_allow_list(given, catalog):
         other = f"drop {labels.API_PROVIDER.name}" if providers.keeping_allow_lists(catalog) else ""
         raise refusal("and the provider ovn cannot keep others out", other or "ask the operator")
-    for cidr in map(ipaddress.IPv4Network, given.get(labels.API_ALLOWED) or ()):
-        if not any(map(cidr.subnet_of, _PRIVATE_RANGES)):
-            raise refusal(f"yet {_list_name(row)} lets {cidr} in", "drop that range")
+    if public := public_ranges(given.get(labels.API_ALLOWED) or ()):
+        raise refusal(f"yet {_list_name(row)} lets {public[0]} in", "drop that range")
+
+
+def public_ranges(cidrs: Iterable[str]) -> list[str]:
+    ranges = map(ipaddress.IPv4Network, cidrs)
+    return [str(each) for each in ranges if not any(map(each.subnet_of, _PRIVATE_RANGES))]
 
 
 def _address(given: Labels, catalog: Catalog) -> str | None:

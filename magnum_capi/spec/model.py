@@ -140,6 +140,26 @@ class Addon:
 
 
 @dataclass(frozen=True, slots=True)
+class Window:
+    """A weekly time in which a group's minimum is higher, or maintenance may start."""
+
+    days: tuple[int, ...]  # on which it starts; Monday is 0
+    start: int  # minutes after midnight
+    end: int  # past 1440 if it ends on the next day
+    time_zone: str
+    minimum: int
+
+
+@dataclass(frozen=True, slots=True)
+class Maintenance:
+    """When the operator's commands may start on the cluster. With no window, that is always."""
+
+    windows: tuple[Window, ...] = ()
+    exclusions: Pairs = ()  # the first and the last day of each
+    patches: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class ClusterIdentity:
     """What is known of a cluster even without its record."""
 
@@ -159,6 +179,7 @@ class About(enum.StrEnum):
     OPEN_METADATA = "open-metadata"
     KEPT_ADDONS = "kept-addons"
     ADDON_LABELS = "addon-labels"
+    WAITING_PATCH = "waiting-patch"
 
 
 @dataclass(frozen=True, slots=True)
@@ -188,6 +209,7 @@ class ClusterSpec(ClusterIdentity):
     own_labels: tuple[str, ...] = ()  # what the tenant chose, and no template overrides
     own_fields: tuple[str, ...] = ()
     metadata_block: str = ""  # JSON: the DaemonSet that a refresh has delivered
+    maintenance: Maintenance = Maintenance()
 
     def noting(self, *texts: str, code: About = About.SETTINGS) -> "ClusterSpec":
         added = (Notice(text, code) for text in texts)
@@ -256,17 +278,6 @@ class NodeSpec:
     @property
     def volumes(self) -> tuple[Volume, ...]:
         return tuple(filter(None, (self.boot_volume, self.container_volume, self.etcd_volume)))
-
-
-@dataclass(frozen=True, slots=True)
-class Window:
-    """A weekly time in which a group's minimum is higher."""
-
-    days: tuple[int, ...]  # on which it starts; Monday is 0
-    start: int  # minutes after midnight
-    end: int  # past 1440 if it ends on the next day
-    time_zone: str
-    minimum: int
 
 
 @dataclass(frozen=True, slots=True)

@@ -50,11 +50,8 @@ def resolve_upgrade(
     before, shown = record.cluster, row
     offered = reading.read_leniently(new.labels, settings)
 
-    def version_and_image() -> tuple[str, Image]:
-        image, tag = catalog.image(new.image_id, "image_id"), offered.get(labels.KUBE_TAG)
-        if not tag and image.id == record.control_plane.node.image.id:
-            tag = versions.parse(before.version)
-        version = versions.of_upgrade(new.name, tag, image)
+    def checked() -> tuple[str, Image]:
+        version, image = version_and_image(record, new, catalog, settings)
         versions.check_upgrade(running or [before.version], version)
         return version, image
 
@@ -62,9 +59,9 @@ def resolve_upgrade(
         lambda: cluster_spec.check_template(new),
         lambda: _check_network_driver(before, new),
         offered.check,
-        version_and_image,
+        checked,
     )
-    version, image = version_and_image()
+    version, image = checked()
     own_labels = before.own_labels
     row, named = in_force.of(before, shown), dataclasses.replace(row, cluster_template_id=new.uuid)
     new_shown = in_force.following(named, own_labels, old.labels, new.labels)
@@ -124,6 +121,16 @@ def resolve_upgrade(
         )
     )
     return Resolved(cluster, new_shown, tuple(groups), inherited)
+
+
+def version_and_image(
+    record: Record, new: TemplateRow, catalog: Catalog, settings: Settings
+) -> tuple[str, Image]:
+    image = catalog.image(new.image_id, "image_id")
+    tag = reading.read_leniently(new.labels, settings).get(labels.KUBE_TAG)
+    if not tag and image.id == record.control_plane.node.image.id:
+        tag = versions.parse(record.cluster.version)
+    return versions.of_upgrade(new.name, tag, image), image
 
 
 def resolve_group_upgrade(

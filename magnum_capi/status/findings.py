@@ -37,6 +37,7 @@ CERTIFICATES = Subject("certificates", Code.CERTIFICATES)
 NAMESPACE = Subject("namespace", Code.NAMESPACE)
 SPARES = Subject("spares", Code.SPARES)
 METADATA_BLOCK = Subject("metadata-block", Code.METADATA_BLOCK)
+MAINTENANCE = Subject("maintenance", Code.REQUEST)
 NOTICES = Subject("notices", Code.REQUEST)
 
 

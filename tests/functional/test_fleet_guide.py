@@ -20,7 +20,7 @@ def fleet(module_tenant, tmp_path_factory):
 def terminal(fleet, tmp_path):
     """Its commands keep to the fleet's project, and wait for no cluster to stay healthy."""
     with guide.Terminal(fleet.tenant, tmp_path) as opened:
-        for command in ("status", "refresh", "rollout"):
+        for command in ("status", "refresh", "rollout", "maintain"):
             opened.replacements[f"magnum-capi {command}"] = f"magnum-capi {fleet.line(command)}"
         opened.replacements |= {"--from k8s-1.34 ": f"--from {fleet.template} ", " --public ": " "}
         yield opened
@@ -65,6 +65,8 @@ def test_the_page_on_the_fleet(fleet, terminal):
         assert f"calico: {NEW_CALICO} -> " in page.through("--reset")
         assert "replaces 2 nodes" in page.through("magnum-capi rollout")
         assert "Clusters: 1 done." in page.through("--yes")
+        assert "There is nothing to do." in page.through("magnum-capi maintain")
+    assert "maintain --yes" in (terminal.folder / "magnum-capi-maintain.service").read_text()
     assert cluster.show()["status"] == "UPDATE_COMPLETE"
     assert fleet.machines()[0].isdisjoint(nodes[0])
     assert cluster.uuid in fleet.run("status", f"--image={PATCHED}").out

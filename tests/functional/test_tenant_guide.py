@@ -99,6 +99,15 @@ def test_a_clusters_life_runs_every_subcommand(terminal, tenant, admin, keystone
         wait_for_count(cluster, 1, "batch")
         page.through("nodegroup delete")
         cluster.wait_until_gone("batch")
+        assert page.through("label set").endswith("UPDATE_COMPLETE\n")
+        assert "autoscaler_profile" in cluster.nodegroup("default-master")["labels"]
+        page.through("maintenance_window")
+        assert "autoscaler_profile" not in cluster.nodegroup("default-master")["labels"]
+        wait_for_health_reason(cluster, "maintenance", "window")
+        change = "openstack coe cluster label set shop --wait"
+        assert "Add --yes" in terminal.run(f"{change} max_pods=64", fails=True)
+        assert "cannot change" in terminal.run(f"{change} kube_tag=v1.35.1", fails=True)
+        cluster.wait_for("UPDATE_COMPLETE")
         page.through("cluster upgrade")
         assert cluster.show()["coe_version"].startswith("v1.35.")
         assert "ubuntu-k8s-1.35" in page.through("nodegroup show")

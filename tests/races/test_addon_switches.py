@@ -79,7 +79,7 @@ def test_an_edit_of_the_control_planes_labels_switches_only_those(rig, tmp_path)
     assert "monitoring" in releases(cluster)
     done(edit(cluster, ingress_controller=None))
     assert "traefik" in releases(cluster)
-    assert "Upgrade to a template" in refusal(edit(cluster, gpu_operator_enabled="true"))
+    assert "cluster label set" in refusal(edit(cluster, gpu_operator_enabled="true"))
 
 
 def test_a_rotation_waits_only_for_those_that_hold_the_credential(rig):

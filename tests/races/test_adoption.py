@@ -213,7 +213,10 @@ def test_what_cannot_be_changed_is_refused(rig, scene):
     nodes = peers.nodes(rig)
     assert "Create a new group" in refusal(cluster.label(boot_volume_size="80"))
     assert "Helm" in refusal(cluster.label(MASTER, monitoring_enabled="true"))
+    assert "Helm" in refusal(cluster.relabel(audit_log_enabled="true", yes="true"))
     done(cluster.label(autoscaler_priority="5"))
+    done(cluster.relabel(maintenance_window="sat 2-6", node_drain_timeout="10m"))
+    assert "next window" in health(cluster)[1]["maintenance"]
     assert peers.nodes(rig) == nodes
 
 

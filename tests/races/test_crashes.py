@@ -80,6 +80,7 @@ OPERATIONS = {
     "edit bounds": (CREATED, lower_the_maximum_below_the_live_count),
     "edit node labels": (CREATED, edit_node_labels),
     "edit labels": (CREATED, switch_autoscaling_off),
+    "change the cluster's labels": (CREATED, lambda c: c.relabel(autoscaler_scan_interval="30s")),
     "delete a group": (GROUPS, lambda cluster: cluster.delete_group("a")),
     "copy the count back": (CREATED, autoscale),
 }

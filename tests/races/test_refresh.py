@@ -332,7 +332,7 @@ class Rollouts:
             SimpleNamespace(uuid=identifier(each), public=True, project_id=None)
             for each in VERSIONS[:2]
         )
-        job = RolloutJob(old, new, 1)
+        job = RolloutJob({old.uuid: new}, 1)
         run = self.operator.survey(job, canary=self.operator.rig.cluster.uuid, timeout=600, **pace)
         run.carry_out()
         return [(member.stage, member.reason[:19]) for member in run.members]
@@ -376,7 +376,7 @@ def test_a_stall_is_a_failure_whatever_faults_the_canary_had_before(rig, operato
 
 def plan_of_rollout(operator, name):
     old, new = (SimpleNamespace(uuid=identifier(each), public=True) for each in (VERSIONS[0], name))
-    [member] = operator.survey(RolloutJob(old, new, 1)).members
+    [member] = operator.survey(RolloutJob({old.uuid: new}, 1)).members
     return member
 
 

@@ -112,7 +112,8 @@ class Terminal(contextlib.ExitStack):
         if request and not fails:
             cluster = doomed or self.user.cluster(request[3])
             verb = "update" if request[2].startswith("label") else request[2]
-            log.wait_until_handled(cluster.uuid, f"{request[1]}_{verb}")
+            kind = "nodegroup" if request[2].startswith("label") else request[1]
+            log.wait_until_handled(cluster.uuid, f"{kind}_{verb}")
             eventually(lambda: _is_settled(cluster), lambda: f"$ {line}\n{cluster.describe()}")
         return output
 

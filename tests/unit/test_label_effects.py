@@ -35,7 +35,7 @@ APART = {
     "block_metadata_service",
     "autoscaler_failover_enabled",
     "autoscaler_scale_down_enabled",
-    *(label.name for label in labels.TABLE.labels if label.topic == "Capacity"),
+    *(label.name for label in labels.TABLE.labels if label.topic in ("Capacity", "Maintenance")),
 }
 
 

@@ -18,6 +18,7 @@ class Entry:
     aliases: tuple[str, ...]
     topic: str
     scope: str
+    change: str  # on a running cluster
     default: str | None
     allowed: str
     help: str
@@ -50,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
             default = "" if entry.default is None else f" = {entry.default}"
             aliases = f" (also {', '.join(entry.aliases)})" if entry.aliases else ""
             output.line(f"  {entry.name}{default}{aliases}")
-            output.paragraph(f"{entry.help} Use {entry.allowed}.", " " * 6)
+            output.paragraph(f"{entry.help} Use {entry.allowed}. It {entry.change}.", " " * 6)
         print()
     return 0
 
@@ -64,6 +65,7 @@ def entries(settings: Settings, magnum_defaults: dict[str, str]) -> list[Entry]:
             aliases=label.aliases,
             topic=label.topic,
             scope=label.scope.value,
+            change=label.change.value,
             default=site.get(label.name, label.default),
             allowed=limits.get(label, label.value).allowed,
             help=label.help,

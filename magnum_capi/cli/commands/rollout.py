@@ -29,5 +29,5 @@ def run(args: argparse.Namespace) -> int:
     if old.uuid == new.uuid:
         raise InvalidInput("--from and --to name the same template. Make a new one for --to.")
     chosen = [c for c in inventory.own_clusters() if c.cluster_template_id in (old.uuid, new.uuid)]
-    job = RolloutJob(old, new, args.max_batch_size)
+    job = RolloutJob({old.uuid: new}, args.max_batch_size)
     return campaign.finish(args, campaign.surveyed(args, job, chosen))

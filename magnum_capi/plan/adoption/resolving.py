@@ -194,6 +194,7 @@ def _endpoint(site: Site) -> EndpointSpec:
     return EndpointSpec(
         load_balancer=bool(dig(spec, "apiServerLoadBalancer", "enabled")),
         floating_ip=not spec.get("disableAPIServerFloatingIP"),
+        provider=dig(spec, "apiServerLoadBalancer", "provider"),
         control_plane_zones=tuple(spec.get("controlPlaneAvailabilityZones") or ()),
     )
 

@@ -11,20 +11,18 @@ from magnum_capi.plan import (
     commits,
     count,
     group_teardown,
-    operation,
     outbox,
     reconcile,
     row_status,
     writes,
 )
 from magnum_capi.plan.actions import Plan, SaveRecord, Step
-from magnum_capi.plan.commits import Commit, Facts, create, node_templates, upgrade
+from magnum_capi.plan.commits import Commit, Facts, create, node_templates, relabel
 from magnum_capi.plan.draft import Draft
 from magnum_capi.plan.group import living, machines, update_node_group_status
 from magnum_capi.plan.view import View
 from magnum_capi.spec import (
     bounds,
-    carry_over,
     fields,
     in_force,
     inheritance,
@@ -33,12 +31,10 @@ from magnum_capi.spec import (
     quota,
     record,
 )
-from magnum_capi.spec.addons import optional_addons
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.group import GroupResolver
 from magnum_capi.spec.labels import reading
 from magnum_capi.spec.model import GroupSpec
-from magnum_capi.spec.record import Kind, Record
 from magnum_capi.status.findings import group_subject
 
 BOUNDS = frozenset({"min_node_count", "max_node_count"})
@@ -74,6 +70,8 @@ def edit(uuid: str, changes: Mapping[str, Any], view: View, facts: Facts) -> Com
         return row_status.still_deleting(view)
     if (old := view.group_row(uuid)).deleting:
         return ()
+    if request := relabel.requested(changes):
+        return relabel.commit(uuid, request, view, facts)
     before = commits.recorded_group(view, uuid)
     changes = {**_bounds_by_label(view, old, changes), **changes}
     new = dataclasses.replace(
@@ -85,7 +83,7 @@ def edit(uuid: str, changes: Mapping[str, Any], view: View, facts: Facts) -> Com
         group = _resolved(view, before, new, _resolver(view, facts), facts)
         node_templates.check_quota(view, [group], facts.catalog())
         placements.check_cluster(stored.with_group(group).workers)
-        stored = _switched(view, old, new, facts)
+        stored = relabel.switched(view, old, new, facts)
     if changes.keys() & BOUNDS:
         asked_at = record.stamp(view.now, group.limits.asked_at)
         group = dataclasses.replace(group, limits=bounds.limits_of(new, asked_at))
@@ -208,40 +206,3 @@ def _resolved(
     return node_templates.stamped(
         before, node_templates.edited(view, facts, before, group), view.now
     )
-
-
-def _switched(view: View, old: GroupRow, new: GroupRow, facts: Facts) -> Record:
-    """The record with only those releases changed that the edit turns on or off.
-
-    The control plane's group holds these labels, since Magnum lets nobody edit a cluster's.
-    """
-    before = view.record
-    was, now = (reading.canonical(each.labels) for each in (old, new))
-    changed = {*inheritance.edited({}, old.labels, new.labels), *(was.keys() - now.keys())}
-    edits = {name: now.get(name) for name in optional_addons.LABELS if name in changed}
-    if not (new.is_control_plane and edits):
-        return before
-    if view.names.adopted:
-        raise InvalidInput(
-            "The cluster keeps the add-ons of the driver that made it, which no label changes. "
-            "Install others with Helm."
-        )
-    if not agreement.record_is_current(view):
-        raise agreement.refusal(agreement.RECORD_IS_BEHIND)
-    if before.operation and before.operation.releases:
-        raise InvalidInput("The add-ons wait for an upgrade. Change their labels once it is done.")
-    choices = {k: v for k, v in (dict(before.cluster.addon_choices) | edits).items() if v}
-    cluster = dataclasses.replace(before.cluster, addon_choices=tuple(sorted(choices.items())))
-    if not any(edits.values()):
-        return dataclasses.replace(before, cluster=cluster)
-    cluster = optional_addons.edited(
-        cluster,
-        in_force.cluster_labels(before, view.settings),
-        {name for name, text in edits.items() if text},
-        carry_over.Services(facts.catalog(), before.cluster),
-        view.settings,
-        before,
-    )
-    releases = upgrade.releases(view, cluster, kept={addon.name for addon in before.cluster.addons})
-    after = dataclasses.replace(before, cluster=cluster)
-    return operation.begun(after, Kind.SWITCH, facts.user_id, releases)

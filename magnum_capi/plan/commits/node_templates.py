@@ -50,6 +50,12 @@ def edited(view: View, facts: Facts, before: GroupSpec, after: GroupSpec) -> Gro
     return rerendered(view, facts, view.record.cluster, after)
 
 
+def replaces_nodes(before: GroupSpec, after: GroupSpec) -> bool:
+    had = {part.placement.name: (_nodes(part), part.node.zone) for part in before.parts}
+    wanted = {part.placement.name: (_nodes(part), part.node.zone) for part in after.parts}
+    return any(wanted.get(name, nodes) != nodes for name, nodes in had.items())
+
+
 def check_quota(view: View, groups: Iterable[GroupSpec], catalog: Catalog) -> None:
     """For the nodes that these groups' new specs replace."""
     recorded = {part.placement.name: part for group in view.record.groups for part in group.parts}

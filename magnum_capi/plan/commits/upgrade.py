@@ -31,7 +31,7 @@ def commit(
     before, named = view.record, view.group_row(group_uuid)
     if not 1 <= batch_size <= MAX_BATCH_SIZE:
         raise InvalidInput(f"max_batch_size cannot be {batch_size}. Use 1 to {MAX_BATCH_SIZE}.")
-    _check_stores_agree(view)
+    check_stores_agree(view)
     if named.is_default:
         old, new = facts.template(view.row.cluster_template_id), facts.template(template_uuid)
         machines = view.objects.all(kinds.MACHINE, Machine)
@@ -53,7 +53,7 @@ def commit(
     return (*commits.server_groups(changed), SaveRecord(stored))
 
 
-def _check_stores_agree(view: View) -> None:
+def check_stores_agree(view: View) -> None:
     """An upgrade builds on the rows and the record, and would make any of their past the future."""
     commits.recorded_group(view, view.record.control_plane.uuid)
     if not agreement.record_is_current(view):

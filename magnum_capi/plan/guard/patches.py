@@ -61,9 +61,12 @@ def _may_mark(view: View, group: GroupSpec, machine: Machine) -> bool:
 
 
 def _may_admit(view: View, found: Infrastructure, edit: edits.SetAllowList) -> bool:
-    """Only the operator's entries change, and the API stays restricted."""
+    """The tenant and the operator each change their own entries. Neither opens a private API."""
     kept = edit.tenants == allow_list.tenants_entries(view, found)
     configured = set(edit.egress) <= set(endpoint.egress_cidrs(view.settings))
+    if edit.by_tenant:
+        opened = not edit.cidrs and view.record.cluster.endpoint.private
+        return view.committing and configured and not opened
     return view.committing and kept and configured and bool(found.allowed_cidrs and edit.cidrs)
 
 

@@ -37,58 +37,10 @@ def resolve(
     """The cluster with all its add-ons, and with what they need of it."""
     choices = before.cluster.addon_choices if before else ()
     cluster = dataclasses.replace(cluster, addon_choices=choices)
-    dormant = before.cluster.dormant_labels if before else ()
-    return _resolve(cluster, given, cloud, settings, before, dormant)
-
-
-def edited(
-    cluster: ClusterSpec,
-    given: Labels,
-    edits: Collection[str],
-    cloud: Services,
-    settings: Settings,
-    before: Record,
-) -> ClusterSpec:
-    """The same for an edit of these labels, which leaves every other add-on as it is."""
-    refuse(
-        f"Label {switch.label} replaces nodes. Upgrade to a template that sets it."
-        for switch in SWITCHES
-        if switch.replaces_nodes and switch.label in edits
-    )
-    dormant = set(before.cluster.dormant_labels).difference(edits)
-    plain = cluster.without_notices(About.ADDON_LABELS)
-    found = _resolve(plain, given, cloud, settings, before, dormant)
-    switched = {name for each, names in SWITCHES.items() if each.label in edits for name in names}
-
-    def follows(addon: Addon) -> bool:
-        listed = labels.ADDONS.name in edits and addon.name not in _BUILT_IN
-        return not addon.awaited and (listed or addon.name in switched)
-
-    had, wanted = ({addon.name for addon in each.addons} for each in (cluster, found))
-    return dataclasses.replace(
-        cluster,
-        addons=(
-            *(addon for addon in cluster.addons if addon.name in wanted or not follows(addon)),
-            *(addon for addon in found.addons if addon.name not in had and follows(addon)),
-        ),
-        shares=found.shares and (cluster.shares or found.shares),
-        dormant_labels=found.dormant_labels,
-        notices=found.notices,
-    )
-
-
-def _resolve(
-    cluster: ClusterSpec,
-    given: Labels,
-    cloud: Services,
-    settings: Settings,
-    before: Record | None,
-    dormant: Collection[str],
-) -> ClusterSpec:
     given = reading.read(dict(cluster.addon_choices), settings).over(given)
     entries = addons_file.read(settings.addons_file)
     had = before.cluster.addons if before else None
-    choice = _choose(given, entries, had, dormant)
+    choice = _choose(given, entries, had, before.cluster.dormant_labels if before else ())
     for switch in choice.on:
         is_new = not any(addon.name in SWITCHES[switch] for addon in had or ())
         if is_new and (lack := _lack(switch, cluster, cloud, settings)):

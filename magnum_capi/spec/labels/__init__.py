@@ -4,7 +4,7 @@ from typing import Any
 
 from magnum_capi.addons import declaration
 from magnum_capi.addons.table import SWITCHES
-from magnum_capi.spec.labels.label import Label, Scope, Table
+from magnum_capi.spec.labels.label import Change, Label, Scope, Table
 from magnum_capi.spec.labels.values import (
     DNS_NAME,
     Address,
@@ -22,7 +22,7 @@ from magnum_capi.spec.labels.values import (
     Switch,
     Text,
 )
-from magnum_capi.spec.schedule import Schedule
+from magnum_capi.spec.schedule import Dates, Schedule, Windows
 
 TABLE = Table()
 section, add = TABLE.section, TABLE.add
@@ -41,13 +41,15 @@ VOLUME_SIZE = Gigabytes(0, 65536)
 
 # A table reads best with one declaration to a line or two.
 # fmt: off
-section("Autoscaling", Scope.GROUP)
+section("Autoscaling", Scope.GROUP, Change.IN_PLACE)
 AUTO_SCALING = add("auto_scaling_enabled", SWITCH, "false",
     "Autoscale each worker group whose minimum is below its maximum.")
 MIN_NODES = add("min_node_count", Count(0, 5000), None,
-    "Sets the group's minimum. On a cluster, it is the default worker group's.")
+    "Sets the group's minimum. On a cluster, it is the default worker group's.",
+    change=Change.NEVER)
 MAX_NODES = add("max_node_count", Count(1, 5000), None,
-    "Sets the group's maximum. On a cluster, it is the default worker group's.")
+    "Sets the group's maximum. On a cluster, it is the default worker group's.",
+    change=Change.NEVER)
 PRIORITY = add("autoscaler_priority", Count(0, 1000), None,
     "Of the groups that fit a pod, the one with the highest priority grows. Unset counts as 0.")
 UTILIZATION = add("autoscaler_scale_down_utilization_threshold", Fraction(0, 1), None,
@@ -63,14 +65,15 @@ PROVISION_TIME = add("autoscaler_max_node_provision_time", Duration(MINUTE, 4 * 
 STARTUP_TIME = add("autoscaler_max_node_startup_time", Duration(MINUTE, 4 * HOUR), None,
     "How long it then waits for the node to be ready. From Kubernetes 1.35.")
 GPU_COUNT = add("gpu_count", Count(0, 64), None,
-    "GPUs per node, for growing from zero. Unset, the flavor's extra specs tell.")
+    "GPUs per node, for growing from zero. Unset, the flavor's extra specs tell.",
+    change=Change.NODES)
 GPU_RESOURCE = add("gpu_type", Text("a resource name", rf"{DNS_NAME}/[A-Za-z0-9][\w.-]*"),
     None, "The resource by which pods ask for those GPUs. Unset, it is amd.com/gpu if the flavor's "
-    "extra specs name AMD's, and else nvidia.com/gpu.")
+    "extra specs name AMD's, and else nvidia.com/gpu.", change=Change.NODES)
 FAILOVER = add("autoscaler_failover_enabled", SWITCH, "true",
     "When the cloud refuses a new server, withdraw it, so that the cluster grows elsewhere.")
 
-section("Capacity", Scope.WORKERS)
+section("Capacity", Scope.WORKERS, Change.IN_PLACE)
 ZONES = add("availability_zones", OrNone(ListOf(ZONE)), None,
     "Spread the group over these zones. It takes the place of availability_zone.")
 FALLBACKS = add("fallback_flavors", OrNone(ListOf(REFERENCE)), None,
@@ -80,7 +83,7 @@ SCHEDULE = add("autoscaler_schedule", OrNone(Schedule()), None,
 SPARES = add("spare_nodes", Count(0, 100), "0",
     "Keep room for this many nodes' worth of pods.")
 
-section("Autoscaler tuning", Scope.CLUSTER)
+section("Autoscaler tuning", Scope.CLUSTER, Change.IN_PLACE)
 PROFILE = add("autoscaler_profile", Choice("balanced", "optimize-utilization"), "balanced",
     "Defaults for the other autoscaler labels. optimize-utilization removes nodes sooner.")
 SCAN_INTERVAL = add("autoscaler_scan_interval", Duration(10, HOUR), None,
@@ -101,15 +104,15 @@ BALANCE = add("autoscaler_balance_similar_node_groups", SWITCH, None,
 MAX_TOTAL = add("autoscaler_max_nodes_total", Count(1, 5000), None,
     "No scale-up past this many nodes, the control plane included.")
 
-section("Version and images", Scope.CLUSTER)
+section("Version and images", Scope.CLUSTER, Change.NEVER)
 KUBE_TAG = add("kube_tag", KubeVersion(), None,
     "The Kubernetes version. Unset, the image's kube_version property tells.")
 IMAGE_REGISTRY = add("container_infra_prefix", REGISTRY, None,
-    "A mirror of the images that run in the workload cluster.")
+    "A mirror of the images that run in the workload cluster.", change=Change.NODES)
 GROUP_IMAGES = add("nodegroup_images", ListOf(Text("group:image", ".+:.+")), None,
     "On the template of an upgrade: the new image of each group that has its own.")
 
-section("Nodes", Scope.GROUP)
+section("Nodes", Scope.GROUP, Change.NODES)
 NODE_ZONE = add("availability_zone", ZONE, None,
     "The nodes' zone. On a cluster, it covers the control plane too.")
 BOOT_SIZE = add("boot_volume_size", VOLUME_SIZE, "0",
@@ -126,11 +129,12 @@ SERVER_GROUP = add("server_group_policies",
     "Put each group's servers into a Nova server group, whose member quota then limits it. "
     "Unset, only the control plane gets one, with soft-anti-affinity.")
 MACHINE_POOL = add("machine_pool", SWITCH, "false",
-    "Make a new worker group a MachinePool, where the operator offers them. It stays one.")
+    "Make a new worker group a MachinePool, where the operator offers them. It stays one.",
+    change=Change.NEVER)
 MAX_PODS = add("max_pods", Count(10, 250), None, "Pods per node. The kubelet's default is 110.")
 KUBELET_CIPHERS = add("kubelet_tls_cipher_suites", CIPHERS, None, "The kubelet's TLS ciphers.")
 
-section("Healing and draining", Scope.GROUP)
+section("Healing and draining", Scope.GROUP, Change.IN_PLACE)
 AUTO_HEALING = add("auto_healing_enabled", SWITCH, "true", "Replace nodes that stay unready.")
 HEALING_TIMEOUT = add("auto_healing_timeout", Duration(MINUTE, DAY), "5m",
     "How long a node may be unready before it is replaced.")
@@ -142,7 +146,15 @@ DRAIN_TIMEOUT = add("node_drain_timeout", DurationOrNever(1, DAY), None,
 DETACH_TIMEOUT = add("node_volume_detach_timeout", Duration(1, DAY), "5m",
     "How long its volumes then get to detach.")
 
-section("Networks", Scope.CREATION)
+section("Maintenance", Scope.CLUSTER, Change.IN_PLACE)
+MAINTENANCE_WINDOW = add("maintenance_window", OrNone(Windows()), None,
+    "The operator's upgrades and add-on updates start only in these weekly windows.")
+MAINTENANCE_EXCLUSIONS = add("maintenance_exclusions", OrNone(ListOf(Dates())), None,
+    "None starts on these days, which are in the first window's time zone, or else in UTC.")
+AUTO_UPGRADE = add("auto_upgrade", Choice("patch", "none"), "none",
+    "With patch, the cluster gets the operator's newer images of its Kubernetes minor.")
+
+section("Networks", Scope.CREATION, Change.NEVER)
 NODE_CIDR = add("fixed_subnet_cidr", Cidr(8, 29), "10.0.0.0/24",
     "The nodes' subnet, unless the cluster has a fixed network.")
 POD_CIDR = add("pod_network_cidr", POD_RANGE, "10.100.0.0/16", "The pods' addresses.")
@@ -154,13 +166,13 @@ SERVICE_CIDR = add("service_cluster_ip_range", Cidr(12, 28), "10.254.0.0/16",
 DNS_DOMAIN = add("dns_cluster_domain", LowerCase("a DNS name", DNS_NAME), "cluster.local",
     "The Services' DNS domain.")
 
-section("API endpoint", Scope.CREATION)
+section("API endpoint", Scope.CREATION, Change.NEVER)
 API_FLOATING_IP = add("master_lb_floating_ip_enabled", SWITCH, None,
     "Give the API a floating IP. Unset, the field floating_ip_enabled decides.")
 API_ADDRESS = add("api_server_floating_ip", Address(), None, "A floating IP of yours to use.")
 API_ALLOWED = add("api_master_lb_allowed_cidrs", ListOf(Cidr()), None,
     "Only these addresses, the nodes and the operator's may reach the API.",
-    "master_lb_allowed_cidrs")
+    "master_lb_allowed_cidrs", change=Change.IN_PLACE)
 API_PROVIDER = add("api_server_lb_provider", PROVIDER, None,
     "The API load balancer's provider. Unset, it is octavia_provider, unless that would drop an "
     "allow-list.")
@@ -169,7 +181,7 @@ API_ZONE = add("api_server_lb_availability_zone", ZONE, None, "The API load bala
 CONTROL_PLANE_ZONES = add("control_plane_availability_zones", ListOf(ZONE), None,
     "Spread the control plane over these zones.")
 
-section("Control plane", Scope.CLUSTER)
+section("Control plane", Scope.CLUSTER, Change.NODES)
 ETCD_SIZE = add("etcd_volume_size", VOLUME_SIZE, "0",
     "Keep etcd on a volume of this size. 0 uses the boot disk.", "etcd_blockdevice_size")
 ETCD_TYPE = add("etcd_volume_type", REFERENCE, None,
@@ -195,11 +207,11 @@ OIDC_USER_PREFIX = add("oidc_username_prefix", Text(), "-", "Put before it. A da
 OIDC_GROUPS_CLAIM = add("oidc_groups_claim", Text(), None, "The claim with the user's groups.")
 OIDC_GROUPS_PREFIX = add("oidc_groups_prefix", Text(), None, "Put before each group.")
 
-section("Node security", Scope.CLUSTER)
+section("Node security", Scope.CLUSTER, Change.NODES)
 BLOCK_METADATA = add("block_metadata_service", SWITCH, "true",
     "Keep pods from the metadata service, which shows the control plane's pods the CA keys.")
 
-section("Service load balancers", Scope.CLUSTER)
+section("Service load balancers", Scope.CLUSTER, Change.ADDONS)
 OCTAVIA_PROVIDER = add("octavia_provider", PROVIDER, None,
     "Unset, Services get amphora if the cloud has it, and the API gets the cloud's default.")
 OCTAVIA_ALGORITHM = add("octavia_lb_algorithm",
@@ -207,7 +219,7 @@ OCTAVIA_ALGORITHM = add("octavia_lb_algorithm",
     "Unset, it is ROUND_ROBIN, or SOURCE_IP_PORT with ovn.")
 OCTAVIA_MONITOR = add("octavia_lb_healthcheck", SWITCH, "true", "Give each pool a health monitor.")
 
-section("Storage", Scope.CLUSTER)
+section("Storage", Scope.CLUSTER, Change.ADDONS)
 CINDER_CSI = add("cinder_csi_enabled", SWITCH, None,
     "Install Cinder CSI, with a StorageClass per volume type. Unset, on where Cinder exists.")
 CSI_DEFAULT_TYPE = add("csi_cinder_default_volume_type", REFERENCE, None,
@@ -227,12 +239,13 @@ CEPHFS_TYPES = add("manila_csi_cephfs_share_types", OrNone(ListOf(Text("a share 
 SHARE_CLIENTS = add("manila_csi_share_client_cidr", Cidr(8, 32), None,
     "The addresses that may mount a share, as Manila sees them. Unset, it is the nodes' subnet.")
 
-section("Add-ons", Scope.CLUSTER)
+section("Add-ons", Scope.CLUSTER, Change.ADDONS)
 NONE = "none"
 ADDON_SWITCHES: dict[declaration.Switch, Label[Any]] = {
-    each: add(each.label, Choice(each.word, NONE, *each.words_without_effect), None, each.help)
-    if each.word else add(each.label, SWITCH, None, each.help)
+    each: add(each.label, kind, None, each.help,
+        change=Change.NODES if each.replaces_nodes else None)
     for each in SWITCHES
+    for kind in [Choice(each.word, NONE, *each.words_without_effect) if each.word else SWITCH]
 }
 ADDONS = add("addons", ListOf(Text("a release's name", "[A-Za-z0-9-]+")), None,
     "The operator's optional add-ons to install, or none.")

@@ -20,6 +20,15 @@ class Scope(enum.Enum):
         return self in (Scope.GROUP, Scope.WORKERS)
 
 
+class Change(enum.Enum):
+    """What it takes to change the label on a running cluster."""
+
+    IN_PLACE = "changes in place"
+    ADDONS = "restarts, installs or removes add-ons"
+    NODES = "can replace nodes"
+    NEVER = "cannot change"
+
+
 @dataclass(frozen=True, eq=False)
 class Label(Generic[T]):
     name: str
@@ -29,6 +38,7 @@ class Label(Generic[T]):
     topic: str
     help: str
     aliases: tuple[str, ...] = ()
+    change: Change = Change.NEVER
 
 
 class Table:
@@ -37,15 +47,22 @@ class Table:
     def __init__(self) -> None:
         self.labels: list[Label[Any]] = []
         self.by_name: dict[str, Label[Any]] = {}
-        self._topic, self._scope = "", Scope.CLUSTER
+        self.section("", Scope.CLUSTER, Change.NEVER)
 
-    def section(self, topic: str, scope: Scope) -> None:
-        self._topic, self._scope = topic, scope
+    def section(self, topic: str, scope: Scope, change: Change) -> None:
+        self._topic, self._scope, self._change = topic, scope, change
 
     def add(
-        self, name: str, value: Value[T], default: str | None, help: str, *aliases: str
+        self,
+        name: str,
+        value: Value[T],
+        default: str | None,
+        help: str,
+        *aliases: str,
+        change: Change | None = None,
     ) -> Label[T]:
-        label = Label(name, value, default, self._scope, self._topic, help, aliases)
+        change = change or self._change
+        label = Label(name, value, default, self._scope, self._topic, help, aliases, change)
         self.labels.append(label)
         self.by_name.update(dict.fromkeys((name, *aliases), label))
         return label

@@ -12,7 +12,14 @@ import yaml
 
 from magnum_capi import conf
 from magnum_capi.engine.runtime import Runtime
-from magnum_capi.kinds import CONFIG_MAP, MACHINE, MACHINE_DEPLOYMENT, SECRET, Kind
+from magnum_capi.kinds import (
+    CONFIG_MAP,
+    DISRUPTION_BUDGET,
+    MACHINE,
+    MACHINE_DEPLOYMENT,
+    SECRET,
+    Kind,
+)
 from magnum_capi.kube import workload_api
 from magnum_capi.objects.decode import decode
 from magnum_capi.objects.observed import Snapshot
@@ -107,6 +114,22 @@ def test_the_services_that_release_their_address_are_read_from_a_real_api_server
         settings = conf.Settings(autoscaler_status_timeout=60)
         found = cluster.reader.services_releasing_addresses(settings)
     assert found == (f"{cluster.names.namespace}/blog",)
+
+
+def test_the_budgets_that_block_are_read_from_a_real_api_server(kube, new_workload):
+    admin = kube.client()
+    rules = [{"apiGroups": ["policy"], "resources": ["poddisruptionbudgets"], "verbs": ["list"]}]
+    with scratch_account(kube, kube.driver_kubeconfig.parent, rules) as (user, _):
+        cluster = new_workload(
+            {"server": kube.url, "certificate-authority-data": encoded(kube.ca_file.read_bytes())},
+            {"token": admin.token_for(SYSTEM_NAMESPACE, user.rpartition(":")[2])},
+        )
+        for name, pods, allowed in (("strict", 2, 0), ("lenient", 2, 1), ("idle", 0, 0)):
+            budget = labelled(DISRUPTION_BUDGET, cluster.names, name, spec={"minAvailable": 1})
+            status = {"expectedPods": pods, "disruptionsAllowed": allowed}
+            admin.patch(admin.create(budget), {"status": status}, subresource="status")
+        found = cluster.reader.blocking_budgets(conf.Settings(autoscaler_status_timeout=60))
+    assert found == [f"{cluster.names.namespace}/strict"]
 
 
 def test_who_still_has_an_old_credential_is_read_from_a_real_api_server(kube, new_workload):

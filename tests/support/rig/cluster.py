@@ -198,6 +198,15 @@ class Cluster:
         row = self.groups.get(group)
         return row and self.update_group(group, labels=column(row, "labels") | changes)
 
+    def relabel(self, **texts):
+        """As ``openstack coe cluster label set`` sends it."""
+        cluster, group = self.read(MASTER)
+        if not group:
+            return None
+        group.labels = group.labels | {f"cluster.{name}": text for name, text in texts.items()}
+        facts = {"group": group.uuid, "changes": {}, "of_cluster": texts}
+        return self._send("nodegroup_update", facts, cluster, group)
+
     def delete_group(self, name):
         cluster, group = self.read(name)
         if not group or group.is_default:

@@ -65,7 +65,7 @@ def credentials(cluster):
 
 def health(cluster):
     """The verdict of a new poll, and its reasons."""
-    cluster.rig.poll("health")
+    cluster.rig.poll("health", cluster)
     return cluster.row["health_status"], json.loads(cluster.row["health_status_reason"])
 
 

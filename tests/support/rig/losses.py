@@ -105,6 +105,11 @@ class Losses:
         if _nodes(before) != _nodes(after):
             asked = [each for each in edits if "node_labels" in each.task.facts["changes"]]
             asked += self._sent("cluster_upgrade")
+            asked += [
+                e
+                for e in self._sent("nodegroup_update")
+                if "yes" in e.task.facts.get("of_cluster", ())
+            ]
             self._count(after, asked, f"The nodes of {title} are replaced unasked")
 
     def _may_delete(self, obj):

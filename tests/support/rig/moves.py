@@ -27,6 +27,7 @@ from tests.support.rig.scenes import (
     CREATED,
     GROUPS,
     NOTHING,
+    RELABELLED,
     SCHEDULE,
     SERVER_GROUP,
     SPREAD,
@@ -98,6 +99,7 @@ class Moves:
             (self._edit_bounds, 3),
             (self._edit_labels, 3),
             (self._edit_capacity, 3 * self._spread),
+            (self._relabel, 1),
             (self._create_or_delete_group, 3),
             (lambda: self.cluster.upgrade(*map(self._dice.choice, (VERSIONS[1:], (1, 1, 2)))), 1),
             (lambda: self.cluster.rotate_credential(self._dice.choice([OWNER, COLLEAGUE])), 1),
@@ -106,6 +108,11 @@ class Moves:
         if task := make():
             task.conductor = self._dice.choice(self.rig.conductors)
             self._run(task)
+
+    def _relabel(self):
+        label = self._dice.choice([*RELABELLED])
+        consent = {"yes": "true"} if label == "max_pods" else {}
+        return self.cluster.relabel(**{label: self._dice.choice(RELABELLED[label])}, **consent)
 
     def happen(self):
         self._one_of(

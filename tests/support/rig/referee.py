@@ -21,7 +21,7 @@ from tests.support.rig.capacity import Capacity
 from tests.support.rig.cluster import column, is_neighbours
 from tests.support.rig.disruption import Disruption
 from tests.support.rig.losses import RESIZES, SCALABLE, Losses
-from tests.support.rig.scenes import WINDOW_MINIMUM
+from tests.support.rig.scenes import RELABELLED, WINDOW_MINIMUM
 from tests.support.rig.story import Story, state_of
 
 POLLS = ("status", "health", "watch")
@@ -390,6 +390,15 @@ class Referee:
                     if key in each.task.facts["changes"] and each.ended > story.began
                 ]
                 self.expect(column(group, key) in rivals, f"An edit is lost: {key}={value}")
+            for key in story.task.facts.get("of_cluster", {}).keys() & RELABELLED.keys():
+                later = (
+                    each.task.facts.get("of_cluster", {})
+                    for each in edits
+                    if each.ended > story.began
+                )
+                shown = column(group, "labels").get(key)
+                kept = not story.succeeded or shown in [each.get(key) for each in later]
+                self.expect(kept, f"A change of the cluster's {key} is lost")
 
     def _foreign(self):
         other = self.rig.bystander

@@ -2,6 +2,8 @@
 
 AUTOSCALED = {"auto_scaling_enabled": "true", "min_node_count": "1", "max_node_count": "5"}
 SERVER_GROUP = {"server_group_policies": "soft-affinity"}
+# Labels that histories change on the running cluster.
+RELABELLED = {"autoscaler_scan_interval": ("20s", "30s"), "max_pods": ("50", "60")}
 ZONES = ("az1", "az2", "az3")
 # The rig's clock starts at 08:00 UTC. In each hour, the window is open from :10 to :40.
 WINDOW_MINIMUM = 3

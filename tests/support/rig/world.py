@@ -327,7 +327,7 @@ class _Swallowed(logging.Handler):
 
 def _management_objects():
     text = resources.files("magnum_capi.etc").joinpath("management.yaml").read_text()
-    wanted = (kinds.NAMESPACE.name, kinds.HELM_REPOSITORY.name)
+    wanted = (kinds.NAMESPACE.name, kinds.HELM_REPOSITORY.name, kinds.LEASE.name)
     return [obj for obj in yaml.safe_load_all(text) if obj and obj["kind"] in wanted]
 
 

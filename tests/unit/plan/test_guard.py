@@ -906,6 +906,18 @@ CASES |= {
             (kinds.OPENSTACK_CLUSTER, {"managedSecurityGroups": None}),
         ]
     },
+    "open the API for its tenant": (
+        patch(Ref(kinds.OPENSTACK_CLUSTER, OWN.cluster), edits.SetAllowList((), (), True)),
+        [ASKING],
+        {
+            No.ALLOW_LIST: [
+                BASE,
+                with_cluster(
+                    endpoint=dataclasses.replace(RECORD.cluster.endpoint, private=True)
+                ).but(committing=True),
+            ]
+        },
+    ),
     "copy a template": (actions.CopyTemplate("template", {}), [ADOPTING], NO_MOVE),
     "copy the credential": (
         actions.CopyCredential(Ref.to(COPY)),
