@@ -3,6 +3,7 @@
 import importlib.util
 import subprocess
 import sys
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -234,12 +235,12 @@ def test_a_malformed_object_spoils_its_own_cluster_only():
         metadata = {"name": "m", "namespace": namespace, "uid": "u", "resourceVersion": "1"}
         return {"metadata": metadata, **fields}
 
-    kept = store.Store()
-    kept.replace(kinds.MACHINE, [machine("magnum-bad"), machine("magnum-good", spec={})])
-    assert kept.get("magnum-bad") is None
-    assert kept.get("magnum-good").find(kinds.MACHINE, "m")
-    kept.apply(kinds.MACHINE, machine("magnum-bad"), gone=True)
-    assert kept.get("magnum-bad") is store.EMPTY
+    kept, (bad, good) = store.Store(), (f"magnum-{uuid.uuid4()}" for _ in range(2))
+    kept.replace(kinds.MACHINE, [machine(bad), machine(good, spec={})])
+    assert kept.get(bad) is None
+    assert kept.get(good).find(kinds.MACHINE, "m")
+    kept.apply(kinds.MACHINE, machine(bad), gone=True)
+    assert kept.get(bad) is store.EMPTY
 
 
 @pytest.mark.parametrize("threads", ["native", "green"])
