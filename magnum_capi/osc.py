@@ -80,7 +80,7 @@ class _OfCluster(_Edit):
             )
         unset = " ".join(key for key, value in labels.items() if not value)
         request = {**labels, "unset": unset, "yes": "true" if args.yes else None}
-        sent = {f"cluster.{key}": value for key, value in request.items() if value}
+        sent = {f"cluster--{key}": value for key, value in request.items() if value}
         self._send(args, "default-master", sent, f"cluster {args.cluster}")
 
 

@@ -98,6 +98,7 @@ UNCOMMITTED = {
     "edit bounds": 1,
     "edit node labels": 1,
     "edit labels": 1,
+    "change the cluster's labels": 1,
     "delete a group": 1,
     "rotate the credential": 2,
     "delete with a dead credential": 6,

@@ -38,7 +38,7 @@ def test_a_change_in_place_outlasts_an_upgrade_and_leaves_what_terraform_reads(r
     assert (cluster.row["labels"], cluster.row["status"]) == (row["labels"], "UPDATE_COMPLETE")
     shown = column(cluster.groups[MASTER], "labels")
     assert shown["autoscaler_scan_interval"] == "30 s"
-    assert not [key for key in shown if key.startswith("cluster.")]
+    assert not [key for key in shown if key.startswith("cluster--")]
 
     other = create_template(
         VERSIONS[1] + "0", VERSIONS[1], labels={"autoscaler_scan_interval": "1m"}

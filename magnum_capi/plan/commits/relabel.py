@@ -1,7 +1,7 @@
 """Changes the labels of a running cluster.
 
 Magnum lets nobody edit those, so the request comes as an edit of the control plane's group. Labels
-named ``cluster.<name>`` are for the cluster, and are never stored. The plain label of an add-on
+named ``cluster--<name>`` are for the cluster, and are never stored. The plain label of an add-on
 is, and switches that add-on.
 """
 
@@ -28,7 +28,7 @@ from magnum_capi.spec.model import ClusterSpec, GroupSpec
 from magnum_capi.spec.record import Kind, Record
 from magnum_capi.spec.relabel import Relabelling
 
-PREFIX = "cluster."
+PREFIX = "cluster--"  # Magnum takes no dot or colon in the path of a patch.
 # The first lists the labels to remove. The second says that nodes may be replaced.
 UNSET, CONSENT = "unset", "yes"
 

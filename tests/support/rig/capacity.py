@@ -40,7 +40,7 @@ class Capacity:
         """With a committed split as done."""
         parts = self._cluster.parts(group)
         moves = [_move(parts[0], part) for part in parts]
-        outgoing = sum(_split(parts[0]).outgoing.values()) if parts else 0
+        outgoing = sum(_outgoing(parts[0], parts).values()) if parts else 0
         return (
             sum(map(_replicas, parts))
             + sum(new - old for old, new in filter(None, moves))
@@ -62,7 +62,7 @@ class Capacity:
         if _split(before) != _split(after):
             split = _split(after)
             shift = sum(to - was for was, to in split.moves.values())
-            outgoing = _split(before).outgoing
+            outgoing = _outgoing(before, [*parts, before])
             shift += sum(outgoing.values()) - sum(split.outgoing.values())
             shrinks = any(to + outgoing.get(p, 0) < was for p, (was, to) in split.moves.items())
             if outgoing and not split.outgoing:
@@ -172,6 +172,12 @@ def _group(obj):
 
 def _split(obj):
     return state_of(obj).split or Split()
+
+
+def _outgoing(first, parts):
+    """The autoscaler may have removed those nodes itself."""
+    sizes = {name(part): _replicas(part) for part in parts}
+    return {part: min(nodes, sizes.get(part, 0)) for part, nodes in _split(first).outgoing.items()}
 
 
 def _move(first, part):

@@ -203,7 +203,7 @@ class Cluster:
         cluster, group = self.read(MASTER)
         if not group:
             return None
-        group.labels = group.labels | {f"cluster.{name}": text for name, text in texts.items()}
+        group.labels = group.labels | {f"cluster--{name}": text for name, text in texts.items()}
         facts = {"group": group.uuid, "changes": {}, "of_cluster": texts}
         return self._send("nodegroup_update", facts, cluster, group)
 

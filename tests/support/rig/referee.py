@@ -389,7 +389,8 @@ class Referee:
                     for each in edits
                     if key in each.task.facts["changes"] and each.ended > story.began
                 ]
-                self.expect(column(group, key) in rivals, f"An edit is lost: {key}={value}")
+                found, *rivals = map(_without_clusters, [column(group, key), *rivals])
+                self.expect(found in rivals, f"An edit is lost: {key}={value}")
             for key in story.task.facts.get("of_cluster", {}).keys() & RELABELLED.keys():
                 later = (
                     each.task.facts.get("of_cluster", {})
@@ -416,3 +417,9 @@ def _is_autoscaled(group):
 
 def _scaling(obj):
     return obj["spec"]["replicas"], annotations(obj).get(MIN_SIZE), annotations(obj).get(MAX_SIZE)
+
+
+def _without_clusters(value):
+    """A default group's row also shows the labels that have changed on its cluster."""
+    is_labels = isinstance(value, dict)
+    return {k: v for k, v in value.items() if k not in RELABELLED} if is_labels else value

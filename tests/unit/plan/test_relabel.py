@@ -52,7 +52,7 @@ NO_OVN = dataclasses.replace(
 
 
 def sent(texts, case=BASE, group=MASTER, facts=NO_OVN):
-    request = {"labels": {f"cluster.{name}": text for name, text in texts.items()}}
+    request = {"labels": {f"cluster--{name}": text for name, text in texts.items()}}
     return groups.edit(case.uuid(group), request, case.view, facts)
 
 
