@@ -27,13 +27,15 @@ def resize(
     context: Any, cluster_uuid: str, uuid: str, node_count: int, nodes_to_remove: Sequence[str] = ()
 ) -> None:
     request: Resize | None = None
+    committed = False
 
     def write(view: View) -> None:
-        nonlocal request
+        nonlocal request, committed
         commits.check_ours(view)
         if view.deleting:
             loop.commit(context, view, *row_status.still_deleting(view))
             return
+        committed = committed or bool(request and planner.is_committed(view, request))
         view = common.prepare(context, view)
         group = commits.recorded_group(view, uuid)
         count.check_resize(view, group, node_count)
@@ -56,7 +58,8 @@ def resize(
         def settle(view: View) -> bool:
             return _hand_over(context, view, uuid, node_count if for_polls else None, failure)
 
-        if not loop.attempt(cluster_uuid, settle, observe.rows_alone):
+        # What an earlier try has committed will happen, so a refusal now would be untrue.
+        if not committed and not loop.attempt(cluster_uuid, settle, observe.rows_alone):
             raise
         with loop.left_to_polls(cluster_uuid):
             raise

@@ -48,6 +48,16 @@ def resolved(view: View, group: GroupSpec, node_count: int, references: Sequence
     return Resize(group.uuid, node_count, frozenset(named))
 
 
+def is_committed(view: View, resize: Resize) -> bool:
+    group = view.record.group(resize.group)
+    if not (whole := group and view.scalable(group)):
+        return False
+    staying = {each.name for each in view.objects.members(whole) if not each.deleting}
+    return (
+        whole.desired == resize.count and resize.machines & staying <= removal.last(whole).machines
+    )
+
+
 def plan(view: View) -> Plan:
     """The first stage that has something to write. Each rests on the one before."""
     assert view.resize

@@ -259,9 +259,10 @@ def _check_privacy(
     allowed = set(endpoint.allow_list(now))
     if hidden or (allowed and allowed != set(endpoint.allow_list(was))):
         setting = "no floating IP" if hidden else f"another {labels.API_ALLOWED.name}"
+        cure = "create a new cluster" if hidden else "run `openstack coe cluster label set` first"
         raise InvalidInput(
             f"Template {new.name!r} asks for {setting}, and an upgrade cannot change who reaches "
-            "the API. Use a template that leaves that as it is, or create a new cluster."
+            f"the API. Use a template that leaves that as it is, or {cure}."
         )
 
 

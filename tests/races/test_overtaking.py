@@ -203,6 +203,19 @@ def test_a_poll_leaves_a_shrink_to_the_request_that_names_the_nodes(rig):
         assert name(left) not in task.facts["remove"]
 
 
+def test_a_resize_that_a_pause_overtakes_fails_only_if_it_removes_nothing(rig):
+    def remove_the_oldest(cluster):
+        return cluster.resize(1, remove=[name(cluster.objects(kinds.MACHINE, WORKER)[0])])
+
+    for task in rig.pauses(CREATED, remove_the_oldest):
+        rig.pause()
+        # Its refusal writes the row, so the resize loses a race and starts again.
+        rig.cluster.update_group(max_node_count=4).finish()
+        task.finish()
+        rig.settle()
+        assert replicas(rig) == (2 if task.error else 1)
+
+
 def test_of_two_resizes_of_a_fixed_group_one_wins_for_good(rig):
     for task in rig.pauses(GROUPS, lambda cluster: cluster.resize(0, "b"), stride=3):
         rig.cluster.resize(2, "b").finish()
