@@ -1,6 +1,6 @@
 """Commands for the ``openstack`` client, which cannot change a cluster's or a group's labels.
 
-Tenants install this without Magnum, so it imports nothing of the driver.
+Tenants install this package alone, from client/, so it imports nothing of the driver.
 """
 
 import argparse
