@@ -117,7 +117,8 @@ def test_the_peer_takes_it_back_and_resizes_it(peer, page, before, shop, workloa
 
 def test_a_second_adoption_replaces_no_node(page, before, shop, workload):
     had = nodes(shop)
-    page.through("adopt --all --yes")
+    # The exit code tells of the neighbour, which is left out.
+    assert "1 done, 1 skipped" in page.through("adopt --all --yes", fails=True)
     page.through('"matchConditions": null')
     assert not page.left
     assert driver_of(shop) == OURS
@@ -133,18 +134,19 @@ def test_neither_the_driver_nor_its_autoscaler_can_change_the_neighbour(shop, ne
 
     def attempts(cluster):
         deployment, machine = peers.deployment(cluster), peers.members(cluster, kinds.MACHINE)[0]
-        for client, obj, part in (
-            (driver, deployment, ""),
-            (driver, machine, ""),
-            (scaler, deployment, "scale"),
-            (scaler, machine, ""),
+        for client, method, obj, part in (
+            (driver, "PATCH", deployment, ""),
+            (driver, "PATCH", machine, ""),
+            (scaler, "PATCH", deployment, "scale"),
+            (scaler, "PUT", machine, ""),
         ):
             path = path_of(Kind.of(obj), cluster.namespace, name(obj), part)
-            headers = {"Content-Type": "application/merge-patch+json"}
+            same = cluster.kube.request("GET", path).json()
+            form = "merge-patch+json" if method == "PATCH" else "json"
+            headers = {"Content-Type": f"application/{form}"}
             try:
-                yield client.request(
-                    "PATCH", f"{path}?dryRun=All", json={}, headers=headers
-                ).status_code
+                answer = client.request(method, f"{path}?dryRun=All", json=same, headers=headers)
+                yield answer.status_code
             except HttpError as error:
                 yield error.status
 
