@@ -1,5 +1,6 @@
 """Writes the files that are made from the labels, the options and the add-ons: ./run generate"""
 
+import collections
 import itertools
 import tempfile
 import textwrap
@@ -31,6 +32,9 @@ spec:
   url: {0.url}
 """
 
+# Any other option's form is plain from its default or its range.
+_FORMS = {types.List: "A list with commas.", types.Dict: "Pairs of key:value, with commas."}
+
 SCOPES = {
     Scope.CREATION: "Read when the cluster is made. An upgrade leaves it as it was.",
     Scope.CLUSTER: "Read from the cluster when it is made, and again at each upgrade.",
@@ -58,12 +62,9 @@ holds, unless you give that label another value or an empty one. These labels co
 A node group takes the cluster's labels with or without that flag. A label that you gave a cluster
 or a group stays its own through every upgrade, even if the template comes to have the same value.
 
-Each label below ends with what it takes to change it on a running cluster, with ``openstack coe
-cluster label set`` (:doc:`clusters`).
-
-This page has the built-in defaults and ranges. An operator can change them with ``default_labels``
-and ``label_limits`` (:doc:`/operators/options`), and ``magnum-capi labels --config-file FILE``
-shows the result.
+Each section says what it takes to :ref:`change its labels <change-cluster-labels>` on a running
+cluster. An operator can replace the defaults and ranges with ``default_labels`` and
+``label_limits``, and ``magnum-capi labels --config-file FILE`` shows the result.
 
 Writing values
 --------------
@@ -114,16 +115,15 @@ def _labels() -> Iterator[str]:
     entries = labels_command.entries(conf.Settings(), {})
     for (topic, scope), section in itertools.groupby(entries, lambda e: (e.topic, e.scope)):
         yield _heading(topic)
-        yield f"Scope: {scope}."
-        for entry in section:
+        found = list(section)
+        [(usual, _)] = collections.Counter(each.change for each in found).most_common(1)
+        yield f"Scope: {scope}. Unless it says otherwise, each {usual}."
+        for entry in found:
             term = f"``{entry.name}``" + "".join(f", or ``{alias}``" for alias in entry.aliases)
             default = "" if entry.default is None else f" Default: ``{entry.default}``."
-            yield _definition(
-                term,
-                _escaped(f"{entry.help} Use {entry.allowed}.")
-                + default
-                + f" *{entry.change.capitalize()}.*",
-            )
+            use = "A switch" if entry.allowed == values.Switch.allowed else f"Use {entry.allowed}"
+            change = "" if entry.change == usual else f" *{entry.change.capitalize()}.*"
+            yield _definition(term, _escaped(f"{entry.help} {use}.") + default + change)
     yield _heading("Labels without effect")
     yield "Other drivers read these. This one accepts them, and says why each does nothing."
     for why, same in itertools.groupby(labels.WITHOUT_EFFECT, labels.WITHOUT_EFFECT.__getitem__):
@@ -140,7 +140,7 @@ def _options() -> Iterator[str]:
         "``magnum-capi check`` tests them."
     )
     for option in conf.OPTIONS:
-        facts = [f"Type: {_type(option)}."]
+        facts = [_FORMS[kind]] if (kind := type(option.type)) in _FORMS else []
         if getattr(option.type, "min", None) is not None:
             highest = "" if option.type.max is None else f", at most {option.type.max}"
             facts.append(f"At least {option.type.min}{highest}.")
@@ -149,7 +149,7 @@ def _options() -> Iterator[str]:
         if option.default not in (None, "", [], {}):
             [default] = option.type.format_defaults(option.default)
             facts.append(f"Default: ``{default}``.")
-        yield _definition(f"``{option.name}``", _escaped(option.help), " ".join(facts))
+        yield _definition(f"``{option.name}``", " ".join([_escaped(option.help), *facts]))
 
 
 def _addon_versions() -> Iterator[str]:
@@ -172,17 +172,6 @@ def _with_sources(text: str) -> str:
     return text[: text.index(SOURCES_MARK)] + SOURCES_MARK + "".join(map(SOURCE.format, sources))
 
 
-def _type(option: cfg.Opt) -> str:
-    if option.multi:
-        return "text, repeatable"
-    return {
-        types.Boolean: "true or false",
-        types.Integer: "whole number",
-        types.List: "list with commas",
-        types.Dict: "key:value pairs with commas",
-    }.get(type(option.type), "text")
-
-
 def _sample() -> str:
     with tempfile.NamedTemporaryFile("r", encoding="utf-8") as file:
         settings = cfg.ConfigOpts()
@@ -200,9 +189,9 @@ def _heading(text: str, rule: str = "-") -> str:
     return f"{text}\n{rule * len(text)}"
 
 
-def _definition(term: str, *paragraphs: str) -> str:
+def _definition(term: str, text: str) -> str:
     wrapper = textwrap.TextWrapper(100, "   ", "   ", break_on_hyphens=False)
-    return f"{term}\n" + "\n\n".join(map(wrapper.fill, paragraphs))
+    return f"{term}\n{wrapper.fill(text)}"
 
 
 def _escaped(text: str) -> str:

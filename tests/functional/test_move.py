@@ -106,7 +106,7 @@ def arrives(cluster, terminal, target, before):
 def test_a_moved_cluster_scales_upgrades_and_is_deleted(terminal, target, tenant, keystone):
     cluster, source = scaled_cluster(tenant), tenant.sandbox.management.client()
     before = state(cluster)
-    with terminal.reading("operators/backup") as page:
+    with terminal.reading("operators/backup", until="Repair a cluster") as page:
         page.through("--to-directory")
         cluster.wait_for_health("HEALTHY")
         page.through("kubectl delete namespace")
@@ -117,8 +117,8 @@ def test_a_moved_cluster_scales_upgrades_and_is_deleted(terminal, target, tenant
         assert not source.get(kinds.NAMESPACE, None, cluster.namespace)
         arrives(cluster, terminal, target, before)
         assert "No cluster matches" in page.through("--attention")
-        assert "nothing that a repair would change" in page.through("repair")
-        assert "No orphaned namespaces" in page.through("orphans")
+    assert "nothing that a repair would change" in terminal.run("magnum-capi repair one --yes")
+    assert "No orphaned namespaces" in terminal.run("magnum-capi orphans")
 
     steps.turn(cluster, Knob.DEMAND, "5")
     steps.wait_for_count(cluster, 5)

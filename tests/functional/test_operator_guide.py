@@ -1,6 +1,6 @@
 """The operator's guide. A test whose commands see every cluster gets the private sandbox.
 
-test_optional_features.py runs the pages on MachinePools and on resource sets.
+test_optional_features.py runs the sections on MachinePools and on resource sets.
 """
 
 import base64
@@ -58,7 +58,7 @@ def test_from_the_install_to_the_removal(terminal, tenant, admin, spare):
         terminal.user = tenant
         assert "bounds: 1 to 3, autoscaled" in page.through("magnum-capi status")
 
-    with terminal.reading("operators/sizing") as page:
+    with terminal.reading("operators/performance") as page:
         terminal.run("kubectl create namespace flux-system")
         terminal.run(
             "kubectl -n flux-system create deployment helm-controller --image=x -o json "
@@ -92,9 +92,9 @@ def look_at(terminal):
         assert "tigera-operator" in page.through("magnum-capi images")
         assert "kind: MachineDeployment" in page.through("magnum-capi render")
     (terminal.folder / "kubeadm").symlink_to(binaries.find("kubeadm"))
-    with terminal.reading("operators/air-gapped") as page:
+    with terminal.reading("operators/nodes") as page:
         assert "kube-apiserver" in page.through("magnum-capi images")
-    with terminal.reading("operators/own-templates") as page:
+    with terminal.reading("operators/customizing", until="Hand a group to another scaler") as page:
         assert "kind: Cluster" in page.through("magnum-capi render")
     with terminal.reading("operators/other-drivers") as page:
         assert page.through("magnum-capi render").strip() in guide.text_of(
@@ -104,7 +104,11 @@ def look_at(terminal):
 
 def hand_over(terminal, cluster):
     terminal.variables |= {"UUID": cluster.uuid, "GROUP_UUID": cluster.nodegroup()["uuid"]}
-    with terminal.reading("operators/external-scaling") as page:
+    with terminal.reading(
+        "operators/customizing",
+        start="Hand a group to another scaler",
+        until="Mirror the objects in Git",
+    ) as page:
         page.through("managed-by=keda")
         eventually(lambda: bounds(cluster) == (None, None), cluster.describe)
     eventually(lambda: bounds(cluster) == ("1", "3"), cluster.describe)
@@ -147,14 +151,14 @@ def take_back(page, terminal, cluster, path):
 def test_recovery(terminal, tenant, sandbox, management, keystone):
     cluster = created(tenant, name="one", node_count=0)
     terminal.variables["UUID"] = cluster.uuid
-    [statement] = re.findall("UPDATE cluster .*", guide.text_of("operators/recovery"))
+    [statement] = re.findall("UPDATE cluster .*", guide.text_of("operators/backup"))
     statement = statement.replace("<the old template>", cluster.show()["cluster_template_id"])
     path = sandbox.directory / "magnum" / "magnum.db"
     with contextlib.closing(sqlite3.connect(path, timeout=60)) as database, database:
         assert database.execute(statement.replace("<the cluster>", cluster.uuid)).rowcount == 1
 
     management.delete(management.get(kinds.CONFIG_MAP, cluster.namespace, "magnum-capi-record"))
-    with terminal.reading("operators/recovery") as page:
+    with terminal.reading("operators/backup", start="Repair a cluster") as page:
         assert "no record" in page.through("magnum-capi status")
         assert "Repaired" in page.through("repair one --yes")
         take_back(page, terminal, cluster, path)

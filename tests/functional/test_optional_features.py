@@ -66,18 +66,24 @@ def carriers(cluster):
     return [obj for k in wanted if (obj := cluster.kube.get(k, HOME, cluster.names.resource_set))]
 
 
-def test_their_pages_give_a_delivered_autoscaler_that_scales_a_pool(tenant, management, tmp_path):
+def test_their_sections_give_a_delivered_autoscaler_that_scales_a_pool(
+    tenant, management, tmp_path
+):
     target = management.get(kinds.CLUSTER, HOME, MANAGEMENT)
     management.patch(target, {"metadata": {"labels": {names.CLUSTER_NAME_LABEL: None}}})
     cluster = tenant.create_cluster(name="shop", labels=AUTOSCALED)
     wait_for_reason(cluster, "misconfigured")
     assert carriers(cluster) == []
     with Terminal(tenant, tmp_path) as terminal:
-        with terminal.reading("operators/autoscaler-delivery") as page:
+        with terminal.reading(
+            "operators/customizing",
+            start="The autoscaler without Helm",
+            until="MachinePool node groups",
+        ) as page:
             assert "labeled" in page.through("kubectl label")
         cluster.wait_for("CREATE_COMPLETE")
         assert (len(carriers(cluster)), release(cluster)) == (2, None)
-        with terminal.reading("operators/machine-pools") as page:
+        with terminal.reading("operators/customizing", start="MachinePool node groups") as page:
             assert "kind: MachinePool" in page.through("magnum-capi render")
     cluster.wait_for("CREATE_COMPLETE", "burst")
     assert pool_bounds(cluster) == ("1", "4")

@@ -1,4 +1,4 @@
-"""One sandbox with the controllers of docs/contributors/real-controllers.rst, and one cluster."""
+"""One sandbox with the controllers of docs/contributors/sandbox.rst, and one cluster."""
 
 import os
 from pathlib import Path

@@ -32,8 +32,6 @@ OTHER_INSTALLERS = (
     "kubectl apply -f https://",
     "clusterctl init ",
     "flux install ",
-    "tox exec -e bench ",
-    "tox -e bench ",  # It installs the other drivers. test_costs.py runs its rig.
 )
 _WITHOUT_DEFAULT_CONFIG = (
     "labels",
@@ -54,12 +52,15 @@ def text_of(page):
     return (ROOT / "docs" / f"{page}.rst").read_text()
 
 
-def every_command(page):
-    return re.findall(r"^ +\$ (.*)", re.sub(r"\\\n *", "", text_of(page)), re.M)
+def every_command(page, start=None, until=None):
+    """From the section with the title ``start``, up to the one with the title ``until``."""
+    text = text_of(page)
+    first, end = (title and text.index(f"\n{title}\n---") for title in (start, until))
+    return re.findall(r"^ +\$ (.*)", re.sub(r"\\\n *", "", text[first:end]), re.M)
 
 
-def commands(page):
-    return [each for each in every_command(page) if not each.startswith(OTHER_INSTALLERS)]
+def commands(page, **part):
+    return [each for each in every_command(page, **part) if not each.startswith(OTHER_INSTALLERS)]
 
 
 class Terminal(contextlib.ExitStack):
@@ -89,9 +90,9 @@ class Terminal(contextlib.ExitStack):
         script.chmod(0o700)
 
     @contextlib.contextmanager
-    def reading(self, page):
-        """Every command of the page has run, in order, by the end of the block."""
-        opened = Page(self, commands(page))
+    def reading(self, page, **part):
+        """Every command of that part of the page has run, in order, by the end of the block."""
+        opened = Page(self, commands(page, **part))
         yield opened
         while opened.left:
             self.run(opened.left.popleft())
