@@ -8,7 +8,7 @@ setup(
     package_dir={"magnum_capi": "magnum_capi", **DATA},
     package_data={
         "": ["*.j2", "*.sh", "addons/*.j2", "node/*", "*.yaml", "*.sample", "py.typed"],
-        "magnum_capi.etc": ["*.service", "*.timer"],
+        "magnum_capi.etc": ["*.json", "*.service", "*.timer"],
         "magnum_capi.sandbox.guests": ["root/**/*"],
     },
 )

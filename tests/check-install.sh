@@ -20,6 +20,7 @@ check_driver() {
     magnum-driver-manage list-drivers | grep k8s_magnum_capi_v1
     magnum-capi render >objects.yaml
     grep 'kind: MachineDeployment' objects.yaml
+    magnum-capi alerts --dashboard >dashboard.json
 }
 
 check_fresh_install() (

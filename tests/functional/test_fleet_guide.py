@@ -48,6 +48,7 @@ def test_the_page_on_alerts(fleet, terminal, tmp_path):
         pass
     assert fleet.clusters[0].uuid in (tmp_path / "magnum-capi.prom").read_text()
     assert len(yaml.safe_load((tmp_path / "magnum-capi-rules.yaml").read_text())["groups"]) == 2
+    assert json.loads((tmp_path / "magnum-capi-dashboard.json").read_text())["panels"]
 
 
 def test_the_page_on_the_fleet(fleet, terminal):

@@ -141,6 +141,7 @@ def test_a_backup_is_restored_once_the_management_cluster_is_lost(
 
     cluster = scaled_cluster(tenant)
     before = state(cluster)
+    run("namespaces=")
     run("--to-directory")
     # The simulated workload API lives in this process, and the other one takes its port over.
     sandbox.processes.stop("controllers", grace_period=0)

@@ -259,6 +259,36 @@ def test_what_no_conductor_or_command_finishes(rig, gauges, firing):
     firing(gauges(), ["ClusterUnreadable operator"])
 
 
+def test_the_dashboard_asks_only_for_gauges_and_labels_that_exist(rig, gauges, tmp_path):
+    for cause in (refused("No valid host was found."), behind):
+        cause(rig, tmp_path)
+    run_for(rig, 20, 10)
+    labels = {each.name: set(each.labels) for each in gauges()}
+    for query in dashboard_queries():
+        names = re.findall(r"magnum_capi_\w+", query)
+        assert names and set(names) <= labels.keys(), query
+        asked = re.findall(r"by \((.*?)\)|{{(\w+)}}|(\w+)=~|, (\w+)\)$", query)
+        assert set(re.findall(r"\w+", str(asked))) <= labels[names[0]], query
+
+
+def test_prometheus_accepts_the_dashboards_queries(pytestconfig, tmp_path):
+    program = pytestconfig.getoption("--promtool") or pytest.skip("needs --promtool FILE")
+    rules = [{"record": "panel", "expr": each} for each in dashboard_queries()[1:]]
+    (file := tmp_path / "rules.yaml").write_text(
+        yaml.safe_dump({"groups": [{"name": "dashboard", "rules": rules}]})
+    )
+    done = subprocess.run([program, "check", "rules", "--lint=none", file], capture_output=True)
+    assert done.returncode == 0, done
+
+
+def dashboard_queries():
+    """The list of projects, and then each panel's, with its legend as a comment."""
+    board = json.loads(shipped.text("dashboard.json"))
+    targets = (target for panel in board["panels"] for target in panel["targets"])
+    drawn = (f"{each['expr']} # {each.get('legendFormat', '')}" for each in targets)
+    return [board["templating"]["list"][1]["query"], *drawn]
+
+
 def test_the_manual_names_every_alert():
     page = (Path(__file__).parents[2] / "docs/operators/alerts.rst").read_text()
     rules = re.findall(r"alert: (\w+)", shipped.text("alerts.yaml"))
