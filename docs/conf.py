@@ -8,7 +8,6 @@ _setup.read(Path(__file__).parents[1] / "setup.cfg")
 
 project = _setup["metadata"]["name"]
 version = release = _setup["metadata"]["version"]
-extensions = ["reno.sphinxext"]
 nitpicky = True
 # It would turn the two dashes of an option into one.
 smartquotes = False

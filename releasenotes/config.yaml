@@ -1,2 +1,0 @@
-default_branch: main
-unreleased_version_title: Unreleased
