@@ -13,4 +13,4 @@ class Limit(enum.Enum):
     LOST_SHRINK = "A shrink that dies before its write looks like a restored row, and is dropped."
     UNMARKED_UPDATE = "So does a `cluster update` that dies, since it leaves no status behind."
     SLOW_RESIZE = "A resize that outlasts the handover looks dead, so a poll may add its nodes."
-    LATE_RESTORE = "The count put back after a refused request may look like a restored row."
+    LATE_RESTORE = "The count put back after a refusal may pass for a restored row, or an update."

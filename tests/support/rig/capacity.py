@@ -77,7 +77,11 @@ class Capacity:
         if new != old:
             was, to = _move(parts[0], before) or (old, old)
             follows = old < new <= to or to <= new < old <= was
-            self._expect(follows, f"{name(after)} goes from {old} to {new}, which no split says")
+            # A restore may take the split away just after the task has read it.
+            self._expect(
+                follows or self._referee.restored_during(story),
+                f"{name(after)} goes from {old} to {new}, which no split says",
+            )
             if follows and new < old and _split(parts[0]).refused:
                 self._expect(self._only_refused_go(after), f"A hold costs {name(after)} a node")
         return total, total, False

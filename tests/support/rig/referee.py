@@ -374,8 +374,11 @@ class Referee:
                 continue
             requests = self.requests(*RESIZES, "nodegroup_update", group=story.group)
             failed = any(each.task.error and each.ended > story.began for each in requests)
+            # Magnum gives a `cluster update` no count but the row's.
+            put_back = story.task.kind == "cluster_update" and any(r.task.error for r in rivals)
             self.expect(
-                self.excused(Limit.UNSEEN_RESIZE, story.task.crashed and story.unseen)
+                self.excused(Limit.LATE_RESTORE, put_back)
+                or self.excused(Limit.UNSEEN_RESIZE, story.task.crashed and story.unseen)
                 or self.excused(Limit.OVERWRITTEN_RESIZE, story.task.crashed and failed),
                 f"A resize is lost: {story.task}",
             )

@@ -219,12 +219,16 @@ class Rig:
         for task in self.running:
             task.finish()
         self.pause(False)
+        wakes, quiet = self.conductors[0].wakes, 0
         for round_ in range(MAX_ROUNDS):
             self.step_controllers(cluster=cluster)
+            before = len(wakes)
             moved = self.poll("status", cluster) or self.poll("health", cluster)
             rows = [cluster.row, *cluster.groups.values()] if cluster.row else []
-            # In the first round, polls may be leaving a count to the request that brought it.
-            if not cluster.row or (round_ and not moved):
+            quiet = 0 if moved else quiet + 1
+            # A poll that sees a row for the first time leaves its count to the request behind it.
+            waits = not round_ or any(seconds <= HANDOVER + 1 for seconds in wakes[before:])
+            if not cluster.row or quiet > waits:
                 if not any(row["status"].endswith("_IN_PROGRESS") for row in rows):
                     self.referee.check_settled()
                     return
