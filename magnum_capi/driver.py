@@ -14,10 +14,10 @@ from magnum_capi import conf, logs, rows
 from magnum_capi.engine import observe, polls, runtime
 from magnum_capi.errors import DriverError, InvalidInput
 from magnum_capi.monitor import Monitor
-from magnum_capi.operations import common, create, delete, groups, resize, rotate
+from magnum_capi.operations import client_ca, common, create, delete, groups, resize, rotate
 from magnum_capi.plan.commits.groups import EDITABLE
 from magnum_capi.spec.bounds import MAX_CONTROL_PLANE
-from magnum_capi.spec.fields import CERTIFICATE_REFS, ClusterRow, stack_id
+from magnum_capi.spec.fields import CERTIFICATE_REFS, DELETE_COMPLETE, ClusterRow, stack_id
 from magnum_capi.spec.labels.values import DOT
 from magnum_capi.status import reasons
 
@@ -122,7 +122,7 @@ class Driver(driver.Driver):
         if ending := polls.poll_status(context, cluster.uuid, version, cluster.stack_id):
             # Magnum notifies by this object, and purges the cluster at DELETE_COMPLETE.
             cluster.status, cluster.status_reason = ending
-            if not cluster.ca_cert_ref and (stored := rows.cluster(cluster.uuid)):
+            if cluster.status == DELETE_COMPLETE and (stored := rows.cluster(cluster.uuid)):
                 _take_certificates(cluster, stored)
             cluster.obj_reset_changes()
 
@@ -146,14 +146,15 @@ class Driver(driver.Driver):
         with _as_not_supported(context, cluster):
             rotate.rotate(context, cluster.uuid)
 
-    def rotate_ca_certificate(self, context: Any, cluster: Any) -> NoReturn:
-        # Magnum has already made new CAs, and would save them over the ones the cluster trusts.
-        stored = rows.cluster(cluster.uuid)
-        if stored and stored.ca_cert_ref != cluster.ca_cert_ref:
-            with contextlib.suppress(DriverError):
-                common.discard_authorities(context, observe.rows_or_purged(cluster.uuid), cluster)
-            _take_certificates(cluster, stored)
-        raise _refusal("This driver cannot rotate a CA. The old one is kept. Create a new cluster.")
+    def rotate_ca_certificate(self, context: Any, cluster: Any) -> None:
+        # Magnum has already made new CAs, and would save them even if the request is refused.
+        cluster.obj_reset_changes(CERTIFICATE_REFS.values())
+        try:
+            common.discard_authorities(context, observe.rows_or_purged(cluster.uuid), cluster)
+        except DriverError as error:  # Nothing trusts them, and a revocation must not wait.
+            LOG.error("Cluster %s: %s", cluster.uuid, error.operator_text)
+        with _as_not_supported(context, cluster):
+            client_ca.rotate(context, cluster.uuid)
 
     def create_federation(self, context: Any, federation: Any) -> NoReturn:
         raise exception.NotSupported(operation="Federation")

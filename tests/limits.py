@@ -4,7 +4,7 @@ import enum
 
 
 class Limit(enum.Enum):
-    UNSAVED_CERTIFICATES = "A create that dies before the driver is called leaves certificates."
+    UNSAVED_CERTIFICATES = "Whoever dies between storing a certificate and naming it leaves it."
     OVERTAKEN_CRASH = "A request that a delete overtakes, and that then dies, cannot clean up."
     UNSEEN_RESIZE = (
         "A resize to a count that the row held just before, if it dies, looks like none."

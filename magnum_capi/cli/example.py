@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 from magnum_capi.spec.catalog import Flavor, Image, Network, Quota, ShareType, Subnet, VolumeTypes
 from magnum_capi.spec.fields import ClusterRow, GroupRow, TemplateRow
+from magnum_capi.spec.model import ClientCA
 
 KUBE_VERSION = "v1.34.3"
+CLIENT_CA = ClientCA("x" * 800)  # as long as that of a cluster with the longest name
 
 
 def identifier(name: str) -> str:

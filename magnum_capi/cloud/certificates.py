@@ -1,92 +1,65 @@
-"""The certificate authorities that Magnum makes for a cluster."""
+"""A cluster's entries in Magnum's certificate store."""
 
 import contextlib
-import copy
-import dataclasses
 import secrets
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from cryptography import x509
-from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives import serialization
-from magnum import objects
 from magnum.common import cert_manager
-from magnum.common.context import RequestContext
+from magnum.common.context import make_admin_context
 from magnum.common.x509 import operations
 from oslo_utils.encodeutils import safe_decode, safe_encode
 
 from magnum_capi import logs
-from magnum_capi.errors import DriverError, Misconfigured, Unavailable
+from magnum_capi.cloud import authorities
+from magnum_capi.errors import DriverError, Unavailable
 from magnum_capi.spec.catalog import KeyPair
 from magnum_capi.spec.fields import AUTHORITY_REFS, CERTIFICATE_REFS, ClusterRow
 
 LOG = logs.logger(__name__)
 
-# The authorities that Magnum's own clean-up leaves behind.
-FORGOTTEN = ("etcd", "proxy")
+
+def forgotten(row: ClusterRow) -> set[str]:
+    """The entries that Magnum's own clean-up leaves behind."""
+    return {each for each in (row.etcd_ca_cert_ref, row.front_proxy_ca_cert_ref) if each}
 
 
-def authorities(context: RequestContext, cluster: objects.Cluster) -> dict[str, KeyPair]:
-    """By the suffix of Cluster API's Secret for each, with the keys decrypted."""
-    return {purpose: authority(context, cluster, purpose) for purpose in AUTHORITY_REFS}
+def whole_set(row: ClusterRow, pairs: Mapping[str, KeyPair], now: float) -> dict[str, KeyPair]:
+    """All that Magnum's create stores. A CA that ``pairs`` lack is one that nothing trusts."""
+    client = operations.generate_client_certificate(
+        row.issuer, "admin", "system:masters", pairs["ca"].private_key.encode()
+    )
+    return {
+        **{p: pairs.get(p) or authorities.untrusted(row.issuer, now) for p in AUTHORITY_REFS},
+        "client": KeyPair(safe_decode(client["certificate"]), safe_decode(client["private_key"])),
+    }
 
 
 @contextlib.contextmanager
-def stored(context: Any, row: ClusterRow, pairs: Mapping[str, KeyPair]) -> Iterator[ClusterRow]:
-    """Stores these CAs and a client certificate, as Magnum's create does, for the row to name.
-
-    They are deleted again if that row is surely not saved.
-    """
-    # Magnum's database shows a certificate only to the project that has stored it.
-    owner = copy.copy(context)
-    owner.project_id, owner.user_id = row.project_id, row.user_id
-    client = operations.generate_client_certificate(
-        row.name, "admin", "system:masters", pairs["ca"].private_key.encode()
-    )
-    own = KeyPair(safe_decode(client["certificate"]), safe_decode(client["private_key"]))
+def stored(row: ClusterRow, pairs: Mapping[str, KeyPair]) -> Iterator[dict[str, Any]]:
+    """Gives the columns that name the new entries. Those go again if they are surely not saved."""
+    columns: dict[str, Any] = {}
     try:
-        for purpose, pair in {**pairs, "client": own}.items():
-            column: dict[str, Any] = {CERTIFICATE_REFS[purpose]: _store(owner, row, purpose, pair)}
-            row = dataclasses.replace(row, **column)
-        yield row
+        for purpose, pair in pairs.items():
+            columns[CERTIFICATE_REFS[purpose]] = _store(row, pair)
+        yield columns
     except DriverError:
         try:
-            delete(owner, row)
+            delete(row, columns.values())
         except Unavailable as error:
             LOG.error("Cluster %s: %s", row.uuid, error.operator_text)
         raise
 
 
-def key_pair(certificate: bytes, key: bytes) -> KeyPair:
-    """Raises ValueError unless the key is the certificate's."""
-    with contextlib.suppress(TypeError, UnsupportedAlgorithm):
-        public = serialization.load_pem_private_key(key, None).public_key()
-        if x509.load_pem_x509_certificate(certificate).public_key() == public:
-            return KeyPair(certificate.decode(), key.decode())
-    raise ValueError("not a certificate with its key")
-
-
-def first_end(certificates: Iterable[bytes]) -> int:
-    """When the first of them ends. 0 if none can be read."""
-    ends = []
-    for pem in certificates:
-        with contextlib.suppress(ValueError):
-            ends.append(int(x509.load_pem_x509_certificate(pem).not_valid_after_utc.timestamp()))
-    return min(ends, default=0)
-
-
-def delete(context: RequestContext, cluster: objects.Cluster, purposes: Iterable[str] = ()) -> None:
+def delete(row: ClusterRow, references: Iterable[str]) -> None:
     failures = []
-    for purpose in purposes or CERTIFICATE_REFS:
-        if not (reference := getattr(cluster, CERTIFICATE_REFS[purpose])):
-            continue
+    for reference in sorted(references):
         try:
             store = cert_manager.get_backend().CertManager
-            store.delete_cert(reference, resource_ref=cluster.uuid, context=context)
+            store.delete_cert(reference, resource_ref=row.uuid, context=_context(row))
         except Exception as error:  # each store and release has errors of its own
             if not _is_not_found(error):
-                failures.append((reference, _store_failure("delete", purpose, error)))
+                failures.append((reference, _store_failure("delete", error)))
     if failures:
         left = " ".join(
             f"{reference} remains. {each.operator_text}" for reference, each in failures
@@ -94,52 +67,44 @@ def delete(context: RequestContext, cluster: objects.Cluster, purposes: Iterable
         raise Unavailable(failures[0][1].tenant_text, left)
 
 
-def _store(context: Any, row: ClusterRow, purpose: str, pair: KeyPair) -> str:
+def signer(row: ClusterRow) -> KeyPair | None:
+    """What Magnum shows as the cluster's CA, and the key that it signs with. None: it is gone."""
+    if not row.ca_cert_ref:
+        return None
+    try:
+        store = cert_manager.get_backend().CertManager
+        found = store.get_cert(row.ca_cert_ref, resource_ref=row.uuid, context=_context(row))
+        # With Barbican, each of these is a request.
+        certificate, key = found.get_certificate(), found.get_private_key()
+        passphrase = found.get_private_key_passphrase()
+    except Exception as error:
+        if _is_not_found(error):
+            return None
+        raise _store_failure("read", error) from error
+    key = authorities.encoded(key, old=safe_encode(passphrase) if passphrase else None)
+    return KeyPair(safe_decode(certificate, "ascii"), key)
+
+
+def _store(row: ClusterRow, pair: KeyPair) -> str:
     passphrase = secrets.token_urlsafe(24)
-    key = serialization.load_pem_private_key(pair.private_key.encode(), None).private_bytes(
-        serialization.Encoding.PEM,
-        serialization.PrivateFormat.PKCS8,
-        serialization.BestAvailableEncryption(passphrase.encode()),
-    )
     try:
         reference = cert_manager.get_backend().CertManager.store_cert(
             certificate=pair.certificate.encode(),
-            private_key=key,
+            private_key=authorities.encoded(pair.private_key, new=passphrase.encode()).encode(),
             private_key_passphrase=passphrase,
-            name=row.name,
-            context=context,
+            name=row.issuer,
+            context=_context(row),
         )
     except Exception as error:
-        raise _store_failure("take", purpose, error) from error
+        raise _store_failure("take", error) from error
     return str(reference)
 
 
-def authority(context: RequestContext, cluster: objects.Cluster, purpose: str) -> KeyPair:
-    if not (reference := getattr(cluster, AUTHORITY_REFS[purpose])):
-        raise Unavailable(f"Magnum has not saved the cluster's {purpose!r} authority.")
-    try:
-        store = cert_manager.get_backend().CertManager
-        stored = store.get_cert(reference, resource_ref=cluster.uuid, context=context)
-        # With Barbican, each of these is a request.
-        certificate, key = stored.get_certificate(), stored.get_private_key()
-        passphrase = stored.get_private_key_passphrase()
-    except Exception as error:
-        if _is_not_found(error):
-            raise Misconfigured(f"The cluster's {purpose!r} authority is gone.") from error
-        raise _store_failure("read", purpose, error) from error
-    return KeyPair(safe_decode(certificate, "ascii"), _decrypted(key, passphrase))
-
-
-def _decrypted(key: str | bytes, passphrase: str | bytes | None) -> str:
-    # Magnum generated this key, and checking its primes again would be nearly all of the work.
-    loaded = serialization.load_pem_private_key(
-        safe_encode(key),
-        safe_encode(passphrase) if passphrase else None,
-        unsafe_skip_rsa_key_validation=True,
-    )
-    return loaded.private_bytes(
-        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-    ).decode()
+def _context(row: ClusterRow) -> Any:
+    """Magnum's database shows a tenant only the entries that were stored for their project."""
+    context = make_admin_context(all_tenants=True)
+    context.project_id, context.user_id = row.project_id, row.user_id
+    return context
 
 
 def _is_not_found(error: Exception) -> bool:
@@ -147,6 +112,6 @@ def _is_not_found(error: Exception) -> bool:
     return 404 in (getattr(error, "status_code", None), getattr(error, "code", None))
 
 
-def _store_failure(action: str, purpose: str, error: Exception) -> Unavailable:
-    text = f"Magnum's certificate store did not {action} the cluster's {purpose!r} authority."
+def _store_failure(action: str, error: Exception) -> Unavailable:
+    text = f"Magnum's certificate store did not {action} a certificate of the cluster."
     return Unavailable(text, f"{text} {type(error).__name__}: {error}")

@@ -55,7 +55,7 @@ def _apply(context: Any, view: View, action: Action) -> View:
     if isinstance(action, actions.CloudCall):
         return cloud_calls.apply(context, view, action)
     if isinstance(action, actions.RowChange):
-        return _change_row(context, view, action)
+        return _change_row(view, action)
     if isinstance(action, actions.OfAdoption):
         return _of_adoption(view, action)
     match action:
@@ -103,10 +103,11 @@ def _of_adoption(view: View, action: actions.OfAdoption) -> View:
     return view
 
 
-def _change_row(context: Any, view: View, action: actions.RowChange) -> View:
+def _change_row(view: View, action: actions.RowChange) -> View:
     if isinstance(action, actions.CreateClusterRows):
-        with certificates.stored(context, action.row, action.authorities) as listed:
-            rows.insert_cluster(listed, action.groups)
+        pairs = certificates.whole_set(action.row, action.authorities, view.now)
+        with certificates.stored(action.row, pairs) as columns:
+            rows.insert_cluster(dataclasses.replace(action.row, **columns), action.groups)
         return dataclasses.replace(rows_again(view), unlisted=False)
     groups = dict(view.groups)
     if isinstance(action, actions.CreateRow):

@@ -1,12 +1,14 @@
 """Applies a plan's calls to the cloud. What cannot be cleaned up for good holds up no delete."""
 
 import contextlib
+import dataclasses
+from collections.abc import Iterable
 from typing import Any
 
-from magnum_capi import logs
+from magnum_capi import logs, rows
 from magnum_capi.cloud import certificates, credentials, load_balancers, server_groups
 from magnum_capi.cloud.logins import ClusterLogin
-from magnum_capi.engine import probes
+from magnum_capi.engine import probes, signer
 from magnum_capi.errors import CredentialRejected, InvalidInput, Misconfigured, Unavailable
 from magnum_capi.plan import actions
 from magnum_capi.plan.view import View
@@ -25,8 +27,11 @@ def apply(context: Any, view: View, call: actions.CloudCall) -> View:
             _revoke_spares(context, view)
         case actions.RevokeUnused():
             credentials.revoke(context, call.credential.user_id, call.credential.id)
-        case actions.DiscardAuthorities():
-            certificates.delete(context, call.row)
+        case actions.DeleteCertificates():
+            _delete_certificates(view, call.references, call.last_try)
+        case actions.ReplaceSigner():
+            with certificates.stored(row, signer.entries(view)) as columns:
+                return dataclasses.replace(view, row=rows.save(row, **columns))
         case actions.RevokeAll():
             _revoke_all(context, view, call)
         case actions.SweepServerGroups():
@@ -54,13 +59,17 @@ def apply(context: Any, view: View, call: actions.CloudCall) -> View:
             left = probes.leftovers(view).sweep(view.releasing)
             return probes.learned(view, leftovers=left, load_balancers=left)
         case actions.DeleteAuthorities():
-            try:
-                certificates.delete(context, row, certificates.FORGOTTEN)
-            except Unavailable as error:
-                if not call.last_try:
-                    raise
-                LOG.error("Cluster %s: %s", row.uuid, error.operator_text)
+            _delete_certificates(view, certificates.forgotten(row), call.last_try)
     return view
+
+
+def _delete_certificates(view: View, references: Iterable[str], last_try: bool) -> None:
+    try:
+        certificates.delete(view.row, references)
+    except Unavailable as error:
+        if not last_try:
+            raise
+        LOG.error("Cluster %s: %s", view.row.uuid, error.operator_text)
 
 
 def _revoke_all(context: Any, view: View, call: actions.RevokeAll) -> None:

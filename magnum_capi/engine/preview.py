@@ -211,6 +211,10 @@ def _cloud_change(view: View, action: Action) -> Iterator[str]:
             yield f"make server group {name} in Nova"
     elif isinstance(action, actions.Revoke):
         yield from (f"revoke application credential {each.id}" for each in action.credentials)
+    elif isinstance(action, actions.ReplaceSigner):
+        yield "put the client CA's key into Magnum's certificate store"
+    elif isinstance(action, actions.DeleteCertificates):
+        yield from (f"delete certificate {each}" for each in action.references)
     elif isinstance(action, actions.RevokeAll):
         yield f"revoke the application credentials named {view.names.cloud_prefix}*"
     elif isinstance(action, actions.SweepServerGroups):

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from magnum_capi import kinds, rows
-from magnum_capi.cloud import certificates, credentials, load_balancers, servers
+from magnum_capi.cloud import authorities, credentials, load_balancers, servers
 from magnum_capi.cloud.catalog import CloudCatalog
 from magnum_capi.cloud.leftovers import Leftovers
 from magnum_capi.cloud.logins import ClusterLogin
 from magnum_capi.conf import misconfigured
+from magnum_capi.engine import signer
 from magnum_capi.engine.runtime import current, management
 from magnum_capi.errors import Conflict, CredentialRejected, DriverError, Unavailable
 from magnum_capi.kinds import Object
@@ -21,12 +22,13 @@ from magnum_capi.manifests import credential as credential_manifests
 from magnum_capi.objects.raw import dig
 from magnum_capi.plan import credential as credential_plan
 from magnum_capi.plan import replacements
+from magnum_capi.plan import signer as signer_plan
 from magnum_capi.plan.actions import Need
 from magnum_capi.plan.view import Services, Unrecorded, View
 from magnum_capi.spec import fields, names
 from magnum_capi.spec.catalog import Credential, Quota
 from magnum_capi.spec.names import Location
-from magnum_capi.status.findings import AUTOSCALER, CREDENTIAL
+from magnum_capi.status.findings import AUTOSCALER, CERTIFICATES, CREDENTIAL
 
 
 def answered(view: View, need: Need) -> View:
@@ -45,12 +47,14 @@ def answered(view: View, need: Need) -> View:
     try:
         if need is Need.CREDENTIAL:
             return learned(view, credential=test_credential(view.names))
+        if need is Need.SIGNER:
+            return learned(view, signer=(signer_plan.identity(view), signer.is_right(view)))
         check_target(autoscaler.management_cluster(view.settings, view.names) or "")
         return learned(view, resource_set_target=True)
     except DriverError as error:
-        if need is not Need.CREDENTIAL and isinstance(error, Conflict | Unavailable):
+        subject = {Need.CREDENTIAL: CREDENTIAL, Need.SIGNER: CERTIFICATES}.get(need, AUTOSCALER)
+        if subject == AUTOSCALER and isinstance(error, Conflict | Unavailable):
             raise
-        subject = CREDENTIAL if need is Need.CREDENTIAL else AUTOSCALER
         return dataclasses.replace(view, failures={**view.failures, subject: error})
 
 
@@ -153,4 +157,4 @@ def authorities_end(cluster: Location) -> int:
         management().get(kinds.SECRET, cluster.namespace, f"{cluster.cluster}-{purpose}")
         for purpose in fields.AUTHORITY_REFS
     )
-    return certificates.first_end(base64.b64decode(dig(s, "data", "tls.crt") or "") for s in found)
+    return authorities.first_end(base64.b64decode(dig(s, "data", "tls.crt") or "") for s in found)

@@ -46,7 +46,7 @@ class AdoptJob(Job):
             return (), ()
         if view.row.foreign and view.row.cluster_template_id in self._own_templates:
             raise InvalidInput(guard.FOREIGN)
-        found = adopt.survey(inventory.admin(), view, unhealthy_too=self._unhealthy_too)
+        found = adopt.survey(view, unhealthy_too=self._unhealthy_too)
         peer, scaled = found.site.peer, any(map(bounds.autoscaled, found.record.workers))
         lags = [Lag(peer, "adopt"), Lag("autoscaler", "replace" if scaled else "stop")]
         was, now = (

@@ -30,7 +30,7 @@ def stored_record(renderer: BareRenderer, content: Record) -> Object:
 
 
 def authorities(renderer: Renderer, pairs: Mapping[str, KeyPair]) -> list[Object]:
-    """Magnum's CAs, where Cluster API looks before it makes its own."""
+    """The cluster's CAs, where Cluster API looks before it makes its own."""
     return [
         renderer.object(
             "authority-secret",

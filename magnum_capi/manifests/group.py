@@ -5,7 +5,7 @@ import math
 
 from magnum_capi import kinds
 from magnum_capi.kinds import Kind, Object
-from magnum_capi.manifests import machine_pool, origin
+from magnum_capi.manifests import client_ca, machine_pool, origin
 from magnum_capi.manifests.node_setup import after_kubeadm, disks, node_setup
 from magnum_capi.manifests.render import Renderer, annotated
 from magnum_capi.spec import annotations, api_server, names, versions
@@ -98,8 +98,9 @@ def scalable(renderer: Renderer, group: GroupSpec, replicas: int) -> Object:
     }[kind(group)]
     care = dataclasses.replace(group.care, drain_timeout=group.care.timeout_of_every_drain)
     obj = render(renderer, dataclasses.replace(group, care=care), replicas)
+    obj = origin.overlaid(obj, group, group.origin) if group.origin else obj
     return annotated(
-        origin.overlaid(obj, group, group.origin) if group.origin else obj,
+        client_ca.trusted(renderer, obj) if group.is_control_plane else obj,
         {annotations.GROUP_NAME: group.name, annotations.REVISION: group.revision},
     )
 

@@ -50,7 +50,7 @@ def node_setup(renderer: Renderer, group: GroupSpec) -> Any:
         files += [file for disk in disks(node) for file in _await_files(disk)]
         commands += ["chmod 0700 /var/lib/etcd"] if node.etcd_volume else []
     if baseline.image_repository:
-        files.append(_script(renderer, "pause-image"))
+        files.append(script(renderer, "pause-image"))
         commands.append(f"{SCRIPTS}/pause-image {baseline.image_repository} {CONTAINERD_CONFIG}")
     if host.proxy_environment or node.container_volume or baseline.image_repository:
         commands = [
@@ -60,18 +60,18 @@ def node_setup(renderer: Renderer, group: GroupSpec) -> Any:
             "systemctl start containerd",
         ]
     if baseline.block_metadata:
-        files += [_script(renderer, "block-metadata"), _unit(renderer, "block-metadata.service")]
+        files += [script(renderer, "block-metadata"), unit(renderer, "block-metadata.service")]
         commands.append("systemctl enable --now block-metadata.service")
     if baseline.block_envoy:
         drop_in = f"{UNITS}/block-metadata.service.d/envoy.conf"
         files.append(File(drop_in, renderer.text("node/block-envoy.conf")))
     if baseline.dns_budget:
-        files.append(_script(renderer, "dns-budget"))
+        files.append(script(renderer, "dns-budget"))
     if baseline.defragment_etcd:
         # A control plane that cannot be replaced must go on rendering the script that it has.
         source = "etcd-defrag-crictl" if baseline.defragment_with_crictl else "etcd-defrag"
-        files.append(_script(renderer, "etcd-defrag", source))
-        files += [_unit(renderer, f"etcd-defrag.{kind}") for kind in ("service", "timer")]
+        files.append(script(renderer, "etcd-defrag", source))
+        files += [unit(renderer, f"etcd-defrag.{kind}") for kind in ("service", "timer")]
         commands.append("systemctl enable --now etcd-defrag.timer")
     if group.is_control_plane and renderer.cluster.api_server.audit_log:
         files.append(File(api_server.AUDIT_POLICY, json.dumps(renderer.data("audit-policy"))))
@@ -113,11 +113,11 @@ def _await_files(disk: Disk) -> list[File]:
     ]
 
 
-def _script(renderer: Renderer, name: str, source: str | None = None) -> File:
+def script(renderer: Renderer, name: str, source: str | None = None) -> File:
     return File(f"{SCRIPTS}/{name}", renderer.text(f"node/{source or name}.sh"), "0755")
 
 
-def _unit(renderer: Renderer, name: str) -> File:
+def unit(renderer: Renderer, name: str) -> File:
     return File(f"{UNITS}/{name}", renderer.text(f"node/{name}"))
 
 
@@ -150,8 +150,8 @@ def _containerd_files(host: HostSpec) -> list[File]:
     files = []
     if host.proxy_environment:
         lines = [f'Environment="{name}={value}"' for name, value in host.proxy_environment]
-        unit = "\n".join(["[Service]", *lines, ""])
-        files.append(File(f"{UNITS}/containerd.service.d/proxy.conf", unit))
+        text = "\n".join(["[Service]", *lines, ""])
+        files.append(File(f"{UNITS}/containerd.service.d/proxy.conf", text))
     if registry := host.insecure_registry:
         # As with Docker: TLS unverified, or else plain HTTP.
         hosts = (

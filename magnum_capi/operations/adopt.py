@@ -57,7 +57,7 @@ def is_due(view: View) -> bool:
     return view.row.foreign or bool(under_way)
 
 
-def survey(context: Any, view: View, *, unhealthy_too: bool = False) -> Survey:
+def survey(view: View, *, unhealthy_too: bool = False) -> Survey:
     """Raises with every reason against the adoption. Nothing is written."""
     view = _with_site(view)
     site, found = _site(view), []
@@ -77,7 +77,7 @@ def survey(context: Any, view: View, *, unhealthy_too: bool = False) -> Survey:
 
     check_all(
         examine,
-        lambda: _check_authority(context, view, site),
+        lambda: _check_authority(view, site),
         lambda: _try_cluster(site, None),
         resolve,
     )
@@ -86,7 +86,7 @@ def survey(context: Any, view: View, *, unhealthy_too: bool = False) -> Survey:
 
 def adopt(context: Any, uuid: str, driver: str, *, unhealthy_too: bool = False) -> None:
     def claim(view: View, site: Site) -> Commit:
-        survey(context, view, unhealthy_too=unhealthy_too)
+        survey(view, unhealthy_too=unhealthy_too)
         return adoption.claim(view, site, _facts(view, site), driver) if view.row.foreign else ()
 
     def finish(view: View, site: Site) -> Commit:
@@ -168,11 +168,11 @@ def _facts(view: View, site: Site) -> Facts:
     )
 
 
-def _check_authority(context: Any, view: View, site: Site) -> None:
+def _check_authority(view: View, site: Site) -> None:
     """It also proves that the Cluster is this row's."""
     running = dig(site.find(kinds.SECRET, f"{site.name}-ca"), "data", "tls.crt") or ""
-    stored = certificates.authority(context, view.row, "ca").certificate
-    if base64.b64decode(running).split() != stored.encode().split():
+    stored = certificates.signer(view.row)
+    if not stored or base64.b64decode(running).split() != stored.certificate.encode().split():
         raise InvalidInput(
             f"Secret {site.name}-ca does not hold the CA that Magnum signs its kubeconfigs with. "
             "Restore one of the two from a backup."

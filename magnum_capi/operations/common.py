@@ -1,6 +1,5 @@
 """The one way in which a request runs: read, decide, commit, and then follow up with a planner."""
 
-import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +11,7 @@ from magnum_capi.engine import controllers, loop, observe, probes
 from magnum_capi.engine.loop import Planner
 from magnum_capi.engine.observe import Observer
 from magnum_capi.plan import commits
-from magnum_capi.plan.actions import DiscardAuthorities
+from magnum_capi.plan.actions import DeleteCertificates
 from magnum_capi.plan.commits import Commit, Facts
 from magnum_capi.plan.view import View
 from magnum_capi.spec import fields
@@ -72,5 +71,5 @@ def facts(context: Any, view: View) -> Facts:
 
 def discard_authorities(context: Any, view: View, magnum_cluster: Any) -> None:
     """Those that Magnum has made for this request, and has put into its object."""
-    made = {column: magnum_cluster[column] for column in fields.CERTIFICATE_REFS.values()}
-    loop.commit(context, view, DiscardAuthorities(dataclasses.replace(view.row, **made)))
+    made = (magnum_cluster[column] for column in fields.CERTIFICATE_REFS.values())
+    loop.commit(context, view, DeleteCertificates(tuple(filter(None, made))))

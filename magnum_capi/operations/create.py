@@ -2,14 +2,14 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
 from magnum.common import exception
 
 from magnum_capi import rows
-from magnum_capi.cloud import certificates, credentials, logins
+from magnum_capi.cloud import authorities, credentials, logins
 from magnum_capi.cloud.catalog import CloudCatalog
 from magnum_capi.engine import loop, observe
 from magnum_capi.errors import Conflict, DriverError
@@ -19,14 +19,16 @@ from magnum_capi.plan.actions import DestroyRow, Grounds
 from magnum_capi.plan.commits import create as decide
 from magnum_capi.plan.view import View
 from magnum_capi.spec import fields
+from magnum_capi.spec.catalog import KeyPair
 from magnum_capi.spec.cluster import Resolved
+from magnum_capi.spec.model import ClientCA
 
 
 def create(context: Any, magnum_cluster: Any) -> None:
     with undone_if_overtaken(context, magnum_cluster.uuid):
         # The certificates' references are not saved yet, and would be lost in a crash.
         magnum_cluster.save()
-        _make(context, magnum_cluster)
+        _make(context, magnum_cluster.uuid)
     if (view := observe.rows_or_purged(magnum_cluster.uuid)).deleting:
         common.discard_authorities(context, view, magnum_cluster)
 
@@ -46,11 +48,9 @@ def undone_if_overtaken(context: Any, uuid: str, group_uuid: str | None = None) 
         loop.commit(context, view, *map(DestroyRow, view.groups))
 
 
-def _make(context: Any, magnum_cluster: Any) -> None:
-    uuid = magnum_cluster.uuid
+def _make(context: Any, uuid: str) -> None:
     try:
-        view, found = loop.attempt(uuid, partial(_resolve, context), observe.rows_alone)
-        view = _commit(context, magnum_cluster, view, found)
+        view = _commit(context, *loop.attempt(uuid, partial(_resolve, context), observe.rows_alone))
     except DriverError as error:
         with loop.left_to_polls(uuid):
             common.commit(context, uuid, partial(decide.failure, error), observe.rows_alone)
@@ -59,22 +59,23 @@ def _make(context: Any, magnum_cluster: Any) -> None:
         loop.converge(context, observe.of(uuid, view.objects), reconcile.of_creation)
 
 
-def _resolve(context: Any, view: View) -> tuple[View, Resolved]:
+def _resolve(context: Any, view: View) -> tuple[View, Resolved, dict[str, KeyPair]]:
     catalog = CloudCatalog(logins.of(context))  # There is no record or Secret to name a region.
     facts = dataclasses.replace(common.facts(context, view), catalog=lambda: catalog)
-    found = decide.resolved(view, facts)
+    own = authorities.of_cluster(facts.authority_key_bits, view.now)
+    client_ca = ClientCA(authorities.client_ca(own["ca"], view.row.issuer, view.now))
+    found = decide.resolved(view, facts, client_ca)
     starts = (action for _, row in found.groups for action in decide.start_of(view, row))
     located = dataclasses.replace(view, location=found.cluster.location)
-    return loop.commit(context, located, *starts), found
+    return loop.commit(context, located, *starts), found, own
 
 
-def _commit(context: Any, magnum_cluster: Any, view: View, found: Resolved) -> View:
+def _commit(context: Any, view: View, found: Resolved, own: Mapping[str, KeyPair]) -> View:
     """It makes a credential, so it is never tried again, and takes back all if it fails."""
     try:
-        authorities = certificates.authorities(context, magnum_cluster)
-        end = certificates.first_end(each.certificate.encode() for each in authorities.values())
+        end = authorities.first_end(each.certificate.encode() for each in own.values())
         held = credentials.create(context, view.names.cloud_prefix)
-        for action in decide.commit(view, found, held, authorities, end):
+        for action in decide.commit(view, found, held, own, end):
             view = loop.commit(context, view, action)  # One by one, to know how far it came.
         row = rows.cluster(view.row.uuid)
         if not row or row.status == fields.CREATE_FAILED:

@@ -1,15 +1,12 @@
 """Takes back a cluster of this driver that a restored database lacks."""
 
-import base64
-import contextlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from magnum_capi import kinds
-from magnum_capi.cloud import certificates
-from magnum_capi.engine import loop, observe, preview, probes
-from magnum_capi.engine.runtime import management
+from magnum_capi.cloud import authorities
+from magnum_capi.engine import loop, observe, preview, probes, signer
+from magnum_capi.errors import InvalidInput, Misconfigured
 from magnum_capi.objects.changes import Change
 from magnum_capi.operations import operator
 from magnum_capi.plan.actions import CreateClusterRows, Plan, Step
@@ -19,6 +16,7 @@ from magnum_capi.plan.view import View
 from magnum_capi.spec import fields
 from magnum_capi.spec.catalog import KeyPair
 from magnum_capi.spec.fields import ClusterRow, GroupRow
+from magnum_capi.spec.record import Record
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +35,7 @@ def recover(
         evidence = Evidence(
             operator.copies(view), probes.releases(view.names), frozenset(templates)
         )
-        planned = decide.commit(view, evidence, dict(_authorities(view)))
+        planned = decide.commit(view, evidence, _signers)
         shown = preview.of(view, view, Plan((Step(None, planned),)))
         if write:
             loop.commit(context, view, *planned)
@@ -47,11 +45,11 @@ def recover(
     return loop.attempt(uuid, work, lambda _: observe.unlisted(uuid, substitute))
 
 
-def _authorities(view: View) -> Iterator[tuple[str, KeyPair]]:
-    """Those whose Secrets are sound."""
-    own = view.names
-    for purpose in fields.AUTHORITY_REFS:
-        secret = management().get(kinds.SECRET, own.namespace, f"{own.cluster}-{purpose}") or {}
-        with contextlib.suppress(KeyError, TypeError, ValueError):
-            pems = (base64.b64decode(secret["data"][key]) for key in ("tls.crt", "tls.key"))
-            yield purpose, certificates.key_pair(*pems)
+def _signers(stored: Record) -> dict[str, KeyPair]:
+    own, client_ca = stored.cluster.names, stored.cluster.client_ca
+    try:
+        if client_ca:
+            return {"ca": authorities.signer(signer.authority(own), client_ca.certificate)}
+        return {purpose: signer.authority(own, purpose) for purpose in fields.AUTHORITY_REFS}
+    except Misconfigured as error:
+        raise InvalidInput(error.operator_text) from None

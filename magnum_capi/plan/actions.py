@@ -173,11 +173,11 @@ class CreateRow:
 
 @dataclass(frozen=True, slots=True)
 class CreateClusterRows:
-    """Puts the CAs into Magnum's certificate store, and then makes all the rows at once."""
+    """Fills Magnum's certificate store, and then makes all the rows at once."""
 
     row: ClusterRow
     groups: tuple[GroupRow, ...]
-    authorities: Mapping[str, KeyPair]
+    authorities: Mapping[str, KeyPair]  # those that Magnum is to sign with
 
 
 @dataclass(frozen=True, slots=True)
@@ -252,10 +252,16 @@ class DeleteAuthorities:
 
 
 @dataclass(frozen=True, slots=True)
-class DiscardAuthorities:
-    """A request takes back the CAs that Magnum has made for it."""
+class DeleteCertificates:
+    """Entries of Magnum's store that the row does not name, or that a request takes back."""
 
-    row: ClusterRow  # with their references
+    references: tuple[str, ...]
+    last_try: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ReplaceSigner:
+    """Puts the client CA's key into Magnum's store, and has the row name that entry."""
 
 
 Write = Create | Replace | Patch | Label | Delete
@@ -269,7 +275,8 @@ CloudCall = (
     | SweepSecurityGroups
     | SweepLeftovers
     | DeleteAuthorities
-    | DiscardAuthorities
+    | DeleteCertificates
+    | ReplaceSigner
 )
 RowChange = SaveRow | CreateRow | CreateClusterRows | DestroyRow
 OfAdoption = CopyCredential | Amend | CopyTemplate
@@ -299,6 +306,7 @@ class Need(enum.Enum):
 
     CREDENTIAL = "whether the Secret's credential works"
     UNRECORDED = "what earlier formats of the record did not hold"
+    SIGNER = "whether Magnum signs with the record's client CA"
     SERVICES = "which Services give up their floating IPs"
     CREDENTIAL_USERS = "whether an adopted cluster's add-ons have taken up the new credential"
     QUOTA = "what is left of the project's quota"

@@ -174,10 +174,12 @@ def _rolled(
     whole = view.scalable(group)
     assert whole
     awaited = Awaited(whole.desired, int(view.now), rollout=True)
-    if group.is_control_plane and replaced:
+    client_ca = view.record.cluster.client_ca
+    revokes = client_ca and client_ca.asked_at > found.stamp(annotations.ASKED_AT)
+    if group.is_control_plane and (replaced or revokes):
         # After an upgrade that is taken back, the machines that it never reached are up to date.
         old = view.objects.members(found)
-        taken_back = (earlier := found.state.awaited) and earlier.rollout
+        taken_back = (earlier := found.state.awaited) and earlier.rollout and not revokes
         names = () if taken_back else tuple(machine.name for machine in old)
         awaited = dataclasses.replace(awaited, replaces=names)
     obj = _new(view, group, part, found.desired)

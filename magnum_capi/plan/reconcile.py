@@ -21,6 +21,7 @@ from magnum_capi.plan import (
     operation,
     outbox,
     row_status,
+    signer,
     spares,
     teardown,
     writes,
@@ -115,6 +116,7 @@ def of_creation(view: View) -> Plan:
         draft.add(group.machines(view, each))
         if found := view.scalable(each):
             draft.add(healing.steps(view, each, found, draft.clock))
+    draft.add(signer.steps(view))
     if view.record.made:
         # Magnum's database now knows of it too, should the management cluster lose it.
         draft.add([Step(None, writes.save(view.row, coe_version=view.record.cluster.version))])
@@ -162,6 +164,7 @@ def _converge(draft: Draft) -> None:
         draft.add(group.update_node_group_status(view, each, clock), group_subject(each.name))
     draft.add(drains.steps(view, clock))
     draft.add(certificates.steps(view))
+    draft.add(signer.steps(view))
     draft.add(group.old_templates(view))
     draft.add(group_teardown.steps(view))
     # The next phase may bring other releases, so these are not written in the same round.

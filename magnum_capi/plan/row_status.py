@@ -19,6 +19,7 @@ from magnum_capi.plan import (
     placements,
     pool,
     replacements,
+    signer,
     writes,
 )
 from magnum_capi.plan.actions import RECORD, Action, Confirm, Ref, SaveRecord, SaveRow, Step
@@ -191,6 +192,8 @@ def _progress(
         pending = error.tenant_text if error else operation.waits_for(view)
     else:
         pending = None
+    if group.is_control_plane and state.state is State.SETTLED and (awaited or row.in_progress):
+        pending = pending or signer.pending(view)
     if not pending:
         return state
     if state.state is State.SETTLED:

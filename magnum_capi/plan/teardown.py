@@ -11,7 +11,7 @@ from magnum_capi import kinds
 from magnum_capi.errors import Code
 from magnum_capi.manifests import autoscaler as autoscaler_manifests
 from magnum_capi.objects.observed import Machine, Observed
-from magnum_capi.plan import actions, credential, group_teardown, row_status, writes
+from magnum_capi.plan import actions, credential, group_teardown, row_status, signer, writes
 from magnum_capi.plan.actions import RECORD, Action, Confirm, Grounds, Need, Ref, SaveRecord, Step
 from magnum_capi.plan.view import View
 from magnum_capi.spec import fields
@@ -187,9 +187,18 @@ def revoke_all(view: View, because: Grounds) -> actions.RevokeAll:
 
 
 def _delete_authorities(view: View) -> actions.DeleteAuthorities:
+    return actions.DeleteAuthorities(Grounds.ASKED, _store_is_overdue(view))
+
+
+def _delete_unused_certificates(view: View) -> tuple[Action, ...]:
+    """Only the record knows of them."""
+    unused, last_try = signer.unused(view), bool(view.orphan) or _store_is_overdue(view)
+    return (actions.DeleteCertificates(unused, last_try),) if unused else ()
+
+
+def _store_is_overdue(view: View) -> bool:
     """The row is saved whenever the delete moves, so its age is that of the first failure."""
-    overdue = view.now > view.changed_at(view.row) + CERTIFICATE_STORE_PATIENCE
-    return actions.DeleteAuthorities(Grounds.ASKED, last_try=overdue)
+    return view.now > view.changed_at(view.row) + CERTIFICATE_STORE_PATIENCE
 
 
 def _failed(view: View, reason: str, code: Code) -> Stage:
@@ -232,6 +241,7 @@ def _next(view: View, because: Grounds) -> Stage:
         Step(
             None,
             (
+                *_delete_unused_certificates(view),
                 *(sweeps if secret else ()),
                 *writes.delete([secret], because),
                 # Only now can no rotation add an owner.

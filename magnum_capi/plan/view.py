@@ -74,6 +74,7 @@ class Probes:
 
     # The ID that the Secret held, and whether Keystone took it.
     credential: tuple[str, bool] | None = None
+    signer: tuple[str, bool] | None = None  # See ``plan/signer.py``.
     unrecorded: Unrecorded | None = None
     resource_set_target: bool | None = None
     # A description of each that the last sweep left.

@@ -185,6 +185,7 @@ def resolve(
         storage=classes,
         autoscaler_flags=autoscaler.flags(given),
         site_labels=foundation.site_labels,
+        client_ca=foundation.client_ca if isinstance(foundation, ClusterSpec) else None,
         maintenance=Maintenance(
             given.get(labels.MAINTENANCE_WINDOW) or (),
             given.get(labels.MAINTENANCE_EXCLUSIONS) or (),

@@ -140,6 +140,11 @@ class ClusterRow(StatusRow):
         return (self.stack_id or "").partition(":")[0] not in ("", stack_id(self.uuid))
 
     @property
+    def issuer(self) -> str:
+        """The name that Magnum puts into what it signs."""
+        return self.name or self.uuid
+
+    @property
     def certificates(self) -> set[str]:
         return {ref for column in CERTIFICATE_REFS.values() if (ref := getattr(self, column))}
 

@@ -65,6 +65,15 @@ class ApiServerSpec:
 
 
 @dataclass(frozen=True, slots=True)
+class ClientCA:
+    """What Magnum signs kubeconfigs with. Its key follows from this and the cluster CA's key."""
+
+    certificate: str
+    asked_at: int = 0  # of the rotation that brought it
+    retrofitted: bool = False  # Magnum has signed with the cluster's own CAs before.
+
+
+@dataclass(frozen=True, slots=True)
 class Baseline:
     """What a node gets beyond the tenant's wishes. Recorded, so only an upgrade adds to it."""
 
@@ -210,6 +219,7 @@ class ClusterSpec(ClusterIdentity):
     own_fields: tuple[str, ...] = ()
     metadata_block: str = ""  # JSON: the DaemonSet that a refresh has delivered
     maintenance: Maintenance = Maintenance()
+    client_ca: ClientCA | None = None  # None: Magnum holds the cluster's own CAs
 
     def noting(self, *texts: str, code: About = About.SETTINGS) -> "ClusterSpec":
         added = (Notice(text, code) for text in texts)

@@ -143,6 +143,9 @@ class Record:
     released_addresses: tuple[str, ...] | None = None
     region: str | None = None
     authorities_end: int = 0  # when the first of the cluster's CAs ends. 0: they cannot be read.
+    # Entries in Magnum's store, and which was last found to sign. See ``plan/signer.py``.
+    certificates: tuple[str, ...] = ()
+    signer: str = ""
     bundle_at: int = 0  # when a refresh last changed the CA bundle
     trials: tuple[Trial, ...] = ()
     # The groups that have had spare nodes, by name. A resource set never removes what it applied.

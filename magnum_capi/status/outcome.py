@@ -21,6 +21,10 @@ _MEND_BY_HAND = (
     "No upgrade can replace this node. Move to a new cluster, or mend the node as the driver's "
     "troubleshooting page shows."
 )
+_NOT_REVOKED = (
+    "Kubeconfigs and certificates from before the cluster's first ca rotate cannot be revoked, "
+    "since its own CAs signed them. If one has leaked, move to a new cluster."
+)
 _STALLED = (
     "The last upgrade or edit has stalled, and is not finished. Mend the cause, or upgrade to a "
     "corrected template or back to the old one."
@@ -100,6 +104,7 @@ def notices(record: Record, rows: Mapping[str, GroupRow]) -> list[str]:
     )
     exposed = _by_text(_unawaited_volumes(record))
     return [
+        *([_NOT_REVOKED] if (ca := record.cluster.client_ca) and ca.retrofitted else []),
         *exposed,
         *_of_adoption(record),
         *(each.text for each in record.cluster.notices),

@@ -124,7 +124,6 @@ def test_the_client_prints_the_cause_and_the_cure_of_each_refusal(cluster):
         f"{upgrade} {cilium}": "Use one with calico, as the cluster has. Label max_pods cannot be",
         f"{upgrade} k8s-1.34 --max-batch-size 99999999999": "cannot be 99999999999. Use 1 to 5000",
         f"cluster resize {cluster.uuid} 11 --nodegroup default-master": "Use an odd number up to 9",
-        f"ca rotate {cluster.uuid}": "The old one is kept. Create a new cluster",
     }
     with Shell(tenant) as shell:
         for line, expected in refusals.items():

@@ -4,15 +4,11 @@ import json
 import uuid
 
 import pytest
-import yaml
 
 from magnum_capi import kinds
-from magnum_capi.sandbox import binaries, loopback
-from magnum_capi.sandbox.controllers import pki
 from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.sandbox.kube_client import path_of
 from magnum_capi.sandbox.loopback import HttpError
-from magnum_capi.sandbox.processes import Processes
 from magnum_capi.spec import annotations, names
 from tests.support.logs import MagnumLog
 from tests.support.magnum import select
@@ -27,7 +23,6 @@ from tests.support.steps import (
     marks,
     release,
     replicas,
-    secret,
     turn,
     wait_for_count,
     wait_for_health_reason,
@@ -220,54 +215,6 @@ def test_new_node_labels_and_taints_roll_that_group_alone(settled, coe):
     cluster.delete_nodegroup(name)
     cluster.wait_until_gone(name)
     cluster.wait_for("UPDATE_COMPLETE")
-
-
-def test_the_users_kubeconfig_opens_a_real_api_server_even_after_ca_rotate(
-    settled, coe, sandbox, tmp_path
-):
-    cluster, tenant = settled, settled.user
-    with pytest.raises(HttpError, match="cannot rotate a CA"):
-        tenant.magnum.request("PATCH", f"/certificates/{cluster.uuid}")
-    assert "The old one is kept" in cluster.wait_for("UPDATE_COMPLETE")["status_reason"]
-    coe(f"cluster config main --dir {tmp_path}")
-    config = tmp_path / "config"
-    [entry] = yaml.safe_load(config.read_text())["clusters"]
-    assert entry["cluster"]["server"] == cluster.show()["api_address"]
-
-    ca = pki.Pair(
-        *(secret(cluster, f"{cluster.names.cluster}-ca", f"tls.{k}") for k in ("crt", "key"))
-    )
-    serving = pki.server(ca)
-    files = {"ca.crt": ca.certificate, "tls.crt": serving.certificate, "tls.key": serving.key}
-    for name, content in files.items():
-        (tmp_path / name).write_bytes(content)
-    port = loopback.free_port()
-    flags = {
-        **sandbox.management.etcd_flags,
-        "etcd_prefix": f"/{cluster.uuid}",
-        "bind_address": loopback.HOST,
-        "advertise_address": loopback.HOST,
-        "secure_port": port,
-        "endpoint_reconciler_type": "none",
-        "service_cluster_ip_range": "127.97.0.0/24",
-        "authorization_mode": "RBAC",
-        "client_ca_file": tmp_path / "ca.crt",
-        "tls_cert_file": tmp_path / "tls.crt",
-        "tls_private_key_file": tmp_path / "tls.key",
-        "service_account_issuer": "test",
-        "service_account_key_file": tmp_path / "tls.key",
-        "service_account_signing_key_file": tmp_path / "tls.key",
-    }
-    arguments = [f"--{name.replace('_', '-')}={value}" for name, value in flags.items()]
-    # The cluster's own address is taken by its simulated API.
-    kubectl = ("kubectl", f"--kubeconfig={config}", f"--server=https://{loopback.HOST}:{port}")
-    processes = Processes(tmp_path)
-    try:
-        processes.start("workload", [binaries.find("kube-apiserver"), *arguments])
-        eventually(lambda: sandbox.run(*kubectl, "get", "secrets", "-A").returncode == 0)
-        assert "system:masters" in sandbox.run(*kubectl, "auth", "whoami").stdout
-    finally:
-        processes.stop("workload", grace_period=0)
 
 
 def test_all_that_the_cluster_made_goes_and_nothing_else(settled, coe, keystone, cloud, sandbox):

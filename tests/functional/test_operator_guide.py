@@ -19,7 +19,7 @@ from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.sandbox.management import ManagementCluster
 from magnum_capi.spec.names import SYSTEM_NAMESPACE
 from tests.support import guide
-from tests.support.steps import bounds, created, turn, wait_for_health_reason
+from tests.support.steps import bounds, client_ca, created, turn, wait_for_health_reason
 from tests.support.waiting import eventually
 
 
@@ -124,7 +124,7 @@ def take_back(page, terminal, cluster, path):
             user["user"]["client-certificate-data"],
         )
         ca, client = (x509.load_pem_x509_certificate(base64.b64decode(each)) for each in pems)
-        client.verify_directly_issued_by(ca)
+        client.verify_directly_issued_by(client_ca(cluster))
         return place["cluster"]["server"], ca
 
     def machines():

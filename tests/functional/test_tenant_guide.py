@@ -20,6 +20,7 @@ from magnum_capi.spec import annotations, names
 from tests.support.guide import Terminal
 from tests.support.steps import (
     bounds,
+    client_ca,
     machine_names,
     marks,
     release,
@@ -191,9 +192,8 @@ def run_what_the_guide_leaves_out(terminal, cluster, admin):
     authority = x509.load_pem_x509_certificate(coe("ca show shop").encode())
     (terminal.folder / "request.pem").write_bytes(signing_request())
     signed = x509.load_pem_x509_certificate(coe("ca sign shop request.pem").encode())
-    signed.verify_directly_issued_by(authority)
-    assert "cannot rotate a CA" in coe("ca rotate shop", fails=True)
-    cluster.wait_for("UPDATE_COMPLETE")
+    signed.verify_directly_issued_by(client_ca(cluster))
+    assert authority.subject.rfc4514_string() == "CN=kubernetes"
     coe("cluster update shop --node-count 1")
     wait_for_count(cluster, 1)
     cluster.wait_for("UPDATE_COMPLETE")

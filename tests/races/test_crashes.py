@@ -61,7 +61,7 @@ def failed(cluster):
 def outline(cluster):
     rows = [cluster.row, *cluster.groups.values()]
     things = sorted(each.split()[0] for each in cluster.remains())
-    return things, [(row["status"], row.get("user_id"), row.get("ca_cert_ref")) for row in rows]
+    return things, [(row["status"], row.get("user_id"), not row.get("ca_cert_ref")) for row in rows]
 
 
 OPERATIONS = {
@@ -74,6 +74,7 @@ OPERATIONS = {
     "resize the control plane": (CREATED, lambda cluster: cluster.resize(3, MASTER)),
     "upgrade": (CREATED, lambda cluster: cluster.upgrade(VERSIONS[1])),
     "rotate the credential": (CREATED, lambda cluster: cluster.rotate_credential()),
+    "rotate the CA": (CREATED, lambda cluster: cluster.rotate_ca()),
     "delete": (CREATED, lambda cluster: cluster.delete()),
     "delete with a dead credential": (CREATED, delete_with_a_dead_credential),
     "create a group": (CREATED, lambda c: c.create_group("a", 1, 0, 3, **SERVER_GROUP)),
@@ -101,6 +102,7 @@ UNCOMMITTED = {
     "change the cluster's labels": 1,
     "delete a group": 1,
     "rotate the credential": 2,
+    "rotate the CA": 8,
     "delete with a dead credential": 6,
 }
 

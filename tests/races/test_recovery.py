@@ -1,14 +1,11 @@
 """A cluster that is newer than a restored database gets its rows again."""
 
-import base64
 import contextlib
 import itertools
 import json
 
 import pytest
-from cryptography import x509
 from magnum.common import cert_manager
-from magnum.common.x509 import operations
 from magnum.conductor.handlers.common import cert_manager as magnums_certificates
 
 from magnum_capi import conf, kinds
@@ -20,7 +17,7 @@ from magnum_capi.plan.view import Orphan
 from magnum_capi.sandbox.controllers.objects import name
 from magnum_capi.spec import annotations, names
 from magnum_capi.spec.fields import CERTIFICATE_REFS
-from tests.support.rig import peers
+from tests.support.rig import peers, trust
 from tests.support.rig.cluster import (
     COLLEAGUE,
     MASTER,
@@ -103,16 +100,12 @@ def lose_record(cluster):
 
 
 def assert_signs_for_its_nodes(cluster):
-    """What ``openstack coe cluster config`` asks of Magnum, as another member of the project."""
     member, (shown, _) = user_context(COLLEAGUE, PROJECT), cluster.read()
-    request = operations.generate_csr_and_key("admin")["csr"]
-    for purpose, kind in (("ca", None), ("etcd", "etcd"), ("proxy", "front-proxy")):
-        secret = find(cluster, kinds.SECRET, f"{cluster.names.cluster}-{purpose}")
-        trusted = x509.load_pem_x509_certificate(base64.b64decode(secret["data"]["tls.crt"]))
-        given = magnums_certificates.get_cluster_ca_certificate(shown, member, kind)
-        assert x509.load_pem_x509_certificate(given.get_certificate().encode()) == trusted
-        signed = magnums_certificates.sign_node_certificate(shown, request, kind, member)
-        x509.load_pem_x509_certificate(signed).verify_directly_issued_by(trusted)
+    assert trust.gets_in(cluster, trust.sign(cluster))
+    assert trust.shown_authority(cluster) == trust.authority(cluster)
+    for purpose, kind in (("etcd", "etcd"), ("proxy", "front-proxy")):
+        trusted = trust.is_signed_by(trust.sign(cluster, kind), trust.authority(cluster, purpose))
+        assert trusted == (not trust.client_cas(cluster))
     assert magnums_certificates.get_cluster_magnum_cert(shown, member).get_decrypted_private_key()
 
 
@@ -400,7 +393,7 @@ def lose_its_control_plane(cluster):
 
 
 def lose_a_ca(cluster):
-    remove(cluster, kinds.SECRET, f"{cluster.names.cluster}-etcd")
+    remove(cluster, kinds.SECRET, f"{cluster.names.cluster}-ca")
 
 
 def spoil_a_key(cluster):
@@ -442,7 +435,7 @@ REFUSALS = {
     delete_namespace: "Its delete has begun. Finish that",
     lose_its_cluster: "no Cluster object. Restore its namespace",
     lose_its_control_plane: "no control plane. Restore its namespace",
-    lose_a_ca: "-etcd is missing or damaged, and Magnum needs the CA in it. Restore it",
+    lose_a_ca: "-ca is missing or damaged. The operator must restore it",
     spoil_a_key: "-ca is missing or damaged",
     lose_its_record_and_workers: "node group default-worker, which Magnum needs. Restore",
     lose_every_copy: "holds no copy of it. Restore the ConfigMap",

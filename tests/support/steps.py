@@ -2,7 +2,10 @@
 
 import base64
 
+from cryptography import x509
+
 from magnum_capi import kinds
+from magnum_capi.sandbox.controllers.workload import client_cas
 from magnum_capi.spec import annotations, names
 from tests.support.magnum import DEFAULT_WORKER
 from tests.support.waiting import eventually
@@ -94,3 +97,8 @@ def assert_nothing_left(cluster, keystone, *owners):
     eventually(lambda: not cluster.kube.get(kinds.NAMESPACE, None, cluster.namespace))
     for owner in owners or [cluster.user]:
         assert [c["name"] for c in keystone.credentials(owner) if cluster.uuid in c["name"]] == []
+
+
+def client_ca(cluster):
+    [plane] = cluster.objects(kinds.CONTROL_PLANE)
+    return x509.load_pem_x509_certificate(client_cas([plane["spec"]["kubeadmConfigSpec"]]))

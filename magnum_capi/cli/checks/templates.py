@@ -49,7 +49,8 @@ def _try(
     planned = resolve_create(
         row, template, flavored, catalog, settings, conf.magnum_label_defaults()
     )
-    renderer = Renderer(planned.cluster, settings.template_dir)
+    cluster = dataclasses.replace(planned.cluster, client_ca=example.CLIENT_CA)
+    renderer = Renderer(cluster, settings.template_dir)
     for group, _ in planned.groups:
         user_data.check(renderer, group, conf.authority_key_bits())
     bounds.check_magnum_can_read(template.labels)

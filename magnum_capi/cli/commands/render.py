@@ -63,13 +63,12 @@ def preview(
     template = dataclasses.replace(example.TEMPLATE, network_driver=network_driver)
     plan = resolve_create(row, template, group_rows, catalog, settings, defaults)
     bounds.check_magnum_can_read(given)
-    renderer = Renderer(plan.cluster, settings.template_dir)
+    spec = dataclasses.replace(plan.cluster, client_ca=example.CLIENT_CA)
+    renderer = Renderer(spec, settings.template_dir)
     groups = tuple(group_manifests.hashed(renderer, group) for group, _ in plan.groups)
     held = Credential("0" * 32, row.user_id, MASK, "https://keystone.example.org/v3")
     releases = addons.rendered(renderer, held.id)
-    record = Record(
-        plan.cluster, groups, CredentialRef(held.id, held.user_id), row.columns, releases
-    )
+    record = Record(spec, groups, CredentialRef(held.id, held.user_id), row.columns, releases)
     authorities = dict.fromkeys(("ca", "etcd", "proxy"), KeyPair(MASK, MASK))
     secrets = [credential.secret(renderer, held), *cluster.authorities(renderer, authorities)]
     masked = [{**secret, "data": dict.fromkeys(secret["data"], MASK)} for secret in secrets]

@@ -57,7 +57,9 @@ def of_undo(view: View, site: Site) -> Iterator[str]:
         yield agreement.RECORD_IS_BEHIND
     if record.deleted_groups or not all(group.origin for group in record.groups):
         yield f"A node group has been added or deleted. {stays}"
-    if any(group.asked_at for group in record.groups):
+    if record.cluster.client_ca:
+        yield f"Its CA has been rotated. {stays}"
+    elif any(group.asked_at for group in record.groups):
         yield f"It has been upgraded, or a node group's labels have changed. {stays}"
     if (view.secret and view.secret.asked_at) or record.credential.id != record.adoption.credential:
         yield f"Its credential has been rotated. {stays}"

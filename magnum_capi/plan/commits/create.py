@@ -18,6 +18,7 @@ from magnum_capi.spec import cluster_api, quota
 from magnum_capi.spec.catalog import Credential, KeyPair
 from magnum_capi.spec.cluster import Resolved, resolve_create
 from magnum_capi.spec.fields import GroupRow
+from magnum_capi.spec.model import ClientCA
 from magnum_capi.spec.record import CredentialRef, Record
 
 FEDERATED = (
@@ -26,7 +27,7 @@ FEDERATED = (
 )
 
 
-def resolved(view: View, facts: Facts) -> Resolved:
+def resolved(view: View, facts: Facts, client_ca: ClientCA) -> Resolved:
     found = resolve_create(
         view.row,
         facts.template(view.row.cluster_template_id),
@@ -38,11 +39,12 @@ def resolved(view: View, facts: Facts) -> Resolved:
     cluster_api.check(facts.control_plane_release(), found.cluster.version)
     needed = quota.of_cluster(found.cluster, ((g, row.node_count) for g, row in found.groups))
     quota.check(needed, facts.catalog(), (group for group, _ in found.groups))
-    renderer = Renderer(found.cluster, view.settings.template_dir)
+    cluster = dataclasses.replace(found.cluster, client_ca=client_ca)
+    renderer = Renderer(cluster, view.settings.template_dir)
     groups = tuple((group_manifests.hashed(renderer, group), row) for group, row in found.groups)
     for group, _ in groups:
         user_data.check(renderer, group, facts.authority_key_bits)
-    return dataclasses.replace(found, groups=groups)
+    return dataclasses.replace(found, cluster=cluster, groups=groups)
 
 
 def start_of(view: View, row: GroupRow, **more: str) -> Commit:

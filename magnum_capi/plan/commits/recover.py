@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from magnum_capi import kinds
 from magnum_capi.errors import InvalidInput
@@ -24,12 +24,14 @@ _DELETE = "magnum-capi orphans --delete"
 _RESTORE = f"Restore its namespace from a backup, or remove it with {_DELETE}."
 
 
-def commit(view: View, evidence: repair.Evidence, authorities: Mapping[str, KeyPair]) -> Commit:
+def commit(
+    view: View, evidence: repair.Evidence, signers: Callable[[Record], Mapping[str, KeyPair]]
+) -> Commit:
     """The rows come last and all at once, so until then it is an orphan that can be taken again.
 
     The view's row is a stand-in. Its template serves if Magnum has lost the cluster's own.
     """
-    _check_objects(view, authorities)
+    _check_objects(view)
     record = _record(view, evidence)
     whole = dataclasses.replace(view, stored=record)
     whole = dataclasses.replace(whole, row=_cluster_row(whole))
@@ -41,11 +43,11 @@ def commit(view: View, evidence: repair.Evidence, authorities: Mapping[str, KeyP
         # An operator's delete of the orphan begins with one of these two.
         Confirm(RECORD),
         Confirm(Ref(kinds.CLUSTER, view.names.cluster)),
-        CreateClusterRows(whole.row, tuple(_group_rows(whole, running)), authorities),
+        CreateClusterRows(whole.row, tuple(_group_rows(whole, running)), signers(record)),
     )
 
 
-def _check_objects(view: View, authorities: Mapping[str, KeyPair]) -> None:
+def _check_objects(view: View) -> None:
     if view.has_record and view.record.adoption and view.record.adoption.move:
         raise InvalidInput(
             "It was passing between this driver and another, and only its own rows can finish "
@@ -57,11 +59,6 @@ def _check_objects(view: View, authorities: Mapping[str, KeyPair]) -> None:
         raise InvalidInput(f"Its delete has begun. Finish that with {_DELETE}.")
     if not view.cluster:
         raise InvalidInput(f"It has no Cluster object. {_RESTORE}")
-    for purpose in (each for each in fields.AUTHORITY_REFS if each not in authorities):
-        raise InvalidInput(
-            f"Secret {view.names.cluster}-{purpose} is missing or damaged, and Magnum needs the CA "
-            "in it. Restore it from a backup of the management cluster."
-        )
 
 
 def _record(view: View, evidence: repair.Evidence) -> Record:

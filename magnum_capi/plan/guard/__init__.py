@@ -27,7 +27,7 @@ def objection(view: View, action: Action) -> Objection | None:
             return None
         case actions.SaveRow():
             return stores.save_row(view, action)
-        case actions.RevokeUnused() | actions.DiscardAuthorities():
+        case actions.RevokeUnused() | actions.DeleteCertificates() if view.committing:
             return cloud.call(view, action)
     return (
         unless(not view.foreign, Objection.FOREIGN)

@@ -1,6 +1,6 @@
 """Which credentials, certificates and resources in the cloud may go."""
 
-from magnum_capi.plan import actions, credential
+from magnum_capi.plan import actions, credential, signer
 from magnum_capi.plan.actions import Grounds
 from magnum_capi.plan.guard.deletes import cluster_ends
 from magnum_capi.plan.guard.objections import Objection, unknown, unless
@@ -19,9 +19,11 @@ def call(view: View, action: actions.CloudCall) -> Objection | None:
         case actions.RevokeUnused():
             unused = action.credential.id not in _stored_credentials(view)
             return unless(view.committing and unused, Objection.NOT_ITS_OWN)
-        case actions.DiscardAuthorities():
-            unused = view.deleting or not action.row.certificates & view.row.certificates
-            return unless(view.committing and unused, Objection.NOT_ITS_OWN)
+        case actions.DeleteCertificates():
+            return unless(_are_unused(view, set(action.references)), Objection.NOT_ITS_OWN)
+        case actions.ReplaceSigner():
+            outdated = signer.may_change(view) and signer.is_right(view) is False
+            return unless(outdated, Objection.SIGNER)
         case actions.SweepServerGroups(because=Grounds.OVERTAKEN):
             overtaken = view.committing and view.deletion_begun(action.group)
             return unless(overtaken, Objection.NOT_ITS_OWN)
@@ -57,6 +59,12 @@ def _orphan_ends(view: View) -> Objection | None:
     """While the Cluster lives, Cluster API would make its servers again."""
     ends = view.orphan and not (view.cluster and not view.cluster.deleting)
     return unless(ends, Objection.CLUSTER_DELETE)
+
+
+def _are_unused(view: View, references: set[str]) -> bool:
+    if view.committing:
+        return view.deleting or not references & view.row.certificates
+    return references <= set(signer.unused(view))
 
 
 def _is_replaced(view: View, old: CredentialRef) -> bool:

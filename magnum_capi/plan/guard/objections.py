@@ -58,6 +58,7 @@ class Objection(enum.Enum):
 
     CREDENTIAL_SWAP = "replace the cloud credential"
     REVOCATION = "revoke this credential"
+    SIGNER = "change the key that Magnum signs with"
     EVIDENCE = "record a request"
     NEW_CLUSTER = "add this cluster to Magnum"
     NEW_ROW = "add a node group to Magnum"

@@ -7,7 +7,7 @@ import dataclasses
 from collections.abc import Callable
 
 from magnum_capi.objects.observed import Machine, Scalable
-from magnum_capi.plan import credential, migration, operation
+from magnum_capi.plan import credential, migration, operation, signer
 from magnum_capi.plan.actions import CreateClusterRows, SaveRow
 from magnum_capi.plan.guard.objections import Objection, unless
 from magnum_capi.plan.view import View
@@ -110,6 +110,15 @@ def _addresses_are_known(view: View, new: Record) -> bool:
     return bool(view.probes.services and new.released_addresses == view.probes.services.releasing)
 
 
+def _certificates_are_known(view: View, new: Record) -> bool:
+    """Whatever is listed there is deleted once the row does not name it."""
+    return set(new.certificates) <= {*view.record.certificates, *view.row.certificates}
+
+
+def _signer_is_known(view: View, new: Record) -> bool:
+    return not new.signer or (new.signer == signer.identity(view) and bool(signer.is_right(view)))
+
+
 def _is_no_evidence(view: View, new: Record) -> bool:
     return True
 
@@ -126,6 +135,8 @@ _FIELDS: dict[str, Callable[[View, Record], bool]] = {
     "last_operation": _phase_is_over,
     "row_updates": _outbox_is_known,
     "released_addresses": _addresses_are_known,
+    "certificates": _certificates_are_known,
+    "signer": _signer_is_known,
     "credential_owners": _is_no_evidence,
     "had_spares": _is_no_evidence,
     "management_cluster": _is_no_evidence,

@@ -1,10 +1,21 @@
 """When a cluster's own API answers, and how."""
 
+import base64
+from collections.abc import Iterable
+
 from magnum_capi import kinds
 from magnum_capi.kinds import Object
-from magnum_capi.sandbox.controllers import knobs, pki
+from magnum_capi.sandbox.controllers import fleet, knobs, pki
 from magnum_capi.sandbox.controllers.knobs import Knob
-from magnum_capi.sandbox.controllers.objects import CONTROL_PLANE, deleting, dig, labels, name, uid
+from magnum_capi.sandbox.controllers.objects import (
+    CONTROL_PLANE,
+    annotations,
+    deleting,
+    dig,
+    labels,
+    name,
+    uid,
+)
 from magnum_capi.sandbox.controllers.scope import Scope
 from magnum_capi.sandbox.controllers.workload_api import WorkloadApi
 from magnum_capi.sandbox.loopback import HOST
@@ -17,7 +28,7 @@ def reconcile(scope: Scope, cluster: Object) -> None:
     api = of(scope, cluster)
     api.listen(endpoint["port"])
     if answers(scope, cluster):
-        api.certify(authority(scope, cluster))
+        api.certify(authority(scope, cluster), _client_cas(scope, cluster))
         api.fault = knobs.read(scope, Knob.WORKLOAD_API, cluster)
         services = (knobs.read(scope, Knob.SERVICES, cluster) or "").split(",")
         found = [each.partition("/") for each in services if each]
@@ -39,12 +50,36 @@ def close_orphans(scope: Scope) -> None:
 
 def answers(scope: Scope, cluster: Object) -> bool:
     """Whether the controllers on the management cluster reach it."""
-    running = any(
-        CONTROL_PLANE in labels(machine) and dig(machine, "status", "nodeRef")
-        for machine in scope.members(cluster, kinds.MACHINE)
-        if not deleting(machine)
-    )
+    running = bool(api_servers(scope, cluster))
     return running and knobs.read(scope, Knob.WORKLOAD_API, cluster) != "down"
+
+
+def api_servers(scope: Scope, cluster: Object) -> list[Object]:
+    machines = (each for each in scope.members(cluster, kinds.MACHINE) if not deleting(each))
+    return [each for each in machines if CONTROL_PLANE in labels(each) and fleet.has_node(each)]
+
+
+def client_cas(configs: Iterable[Object]) -> bytes:
+    """The files that a command of these nodes joins into their API server's client-ca-file."""
+    found = set()
+    for config in configs:
+        arguments = dig(config, "clusterConfiguration", "apiServer", "extraArgs", default=())
+        target = next((a["value"] for a in arguments if a["name"] == "client-ca-file"), None)
+        commands = (each.partition(f"> {target}") for each in config.get("preKubeadmCommands", ()))
+        paths = {word for sources, joins, _ in commands if joins for word in sources.split()}
+        files = (each for each in config.get("files", ()) if each["path"] in paths)
+        found |= {base64.b64decode(each["content"]) for each in files}
+    return b"".join(sorted(found))
+
+
+def _client_cas(scope: Scope, cluster: Object) -> bytes:
+    """A simulated machine has only a hash of its settings."""
+    known: dict[str, Object] = scope.remember(_client_cas, dict)
+    for plane in scope.all(kinds.CONTROL_PLANE):
+        made_from = fleet.template_of_control_plane(plane)["spec"]["bootstrap"]["configRef"]["name"]
+        known[made_from] = plane["spec"].get("kubeadmConfigSpec", {})
+    hashes = (annotations(m).get(fleet.BOOTSTRAPPED_FROM, "") for m in api_servers(scope, cluster))
+    return client_cas(known.get(each, {}) for each in hashes)
 
 
 def authority(scope: Scope, cluster: Object) -> pki.Pair:

@@ -1,4 +1,4 @@
-"""A workload cluster's API: read-only, on loopback, for holders of a certificate from its CA."""
+"""A workload cluster's API: read-only, on loopback, for holders of a certificate from its CAs."""
 
 import contextlib
 import json
@@ -25,7 +25,7 @@ class WorkloadApi:
         self.objects: dict[str, Callable[[], Object]] = {}
         """By path. Each is made when it is read, so that a timestamp costs nothing until then."""
         self.fault: str | None = "down"
-        self._authority: pki.Pair | None = None
+        self._authorities: tuple[pki.Pair, bytes] | None = None
         self._tls: ssl.SSLContext | None = None
         self._listener: socket.socket | None = None
 
@@ -35,17 +35,17 @@ class WorkloadApi:
             threading.Thread(target=self._accept, args=(self._listener,), daemon=True).start()
         return int(self._listener.getsockname()[1])
 
-    def certify(self, authority: pki.Pair) -> None:
-        if authority == self._authority:
+    def certify(self, authority: pki.Pair, client_cas: bytes = b"") -> None:
+        if (authority, client_cas) == self._authorities:
             return
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         tls.verify_mode = ssl.CERT_REQUIRED
-        tls.load_verify_locations(cadata=authority.certificate.decode())
+        tls.load_verify_locations(cadata=(client_cas + authority.certificate).decode())
         with tempfile.NamedTemporaryFile() as pem:
             pem.write(b"".join(pki.server(authority)))
             pem.flush()
             tls.load_cert_chain(pem.name)
-        self._authority, self._tls = authority, tls
+        self._authorities, self._tls = (authority, client_cas), tls
 
     def close(self) -> None:
         self.fault = "down"

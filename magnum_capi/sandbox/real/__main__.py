@@ -65,6 +65,7 @@ def _cast(site: Site, settings: Settings) -> Cast:
             (kinds.HELM_REPOSITORY, flux.reconcile_source),
             (kinds.HELM_RELEASE, partial(flux.reconcile, helm=partial(helm.run, site))),
             (kinds.CLUSTER, kubelet.reconcile),
+            (kinds.CLUSTER, workload_cluster.follow_control_plane),
             (kinds.DEPLOYMENT, autoscaler_pod.reconcile),
         ),
         sweepers=(

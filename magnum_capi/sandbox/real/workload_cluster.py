@@ -35,6 +35,7 @@ class WorkloadCluster:
         url, serving = f"https://{host}:{port}", pki.server(authority, host)
         for file, content in {
             "ca.crt": authority.certificate,
+            "client-cas.crt": authority.certificate,
             "server.crt": serving.certificate,
             "server.key": serving.key,
             "service-account.key": pki.authority().key,
@@ -55,7 +56,7 @@ class WorkloadCluster:
             service_cluster_ip_range="127.97.0.0/24",
             tls_cert_file=folder / "server.crt",
             tls_private_key_file=folder / "server.key",
-            client_ca_file=folder / "ca.crt",
+            client_ca_file=folder / "client-cas.crt",
             token_auth_file=folder / "tokens.csv",
             authorization_mode="RBAC",
             allow_privileged="true",
@@ -73,6 +74,12 @@ class WorkloadCluster:
             self._run("kube-controller-manager", secure_port=0, controllers=CONTROLLERS, **common)
             self._ready = True
         return self._ready
+
+    def trust(self, client_cas: bytes) -> None:
+        """The API server reads the file again once it changes."""
+        file = self._folder / "client-cas.crt"
+        if (wanted := client_cas + (self._folder / "ca.crt").read_bytes()) != file.read_bytes():
+            file.write_bytes(wanted)
 
     def stop(self) -> None:
         self._site.processes.stop(*(f"{self._name}-{each}" for each in PROGRAMS), grace_period=0)
@@ -94,6 +101,14 @@ def boot(site: Site, scope: Scope, cluster: Object) -> KubeClient | None:
 def client_of(scope: Scope, cluster: Object) -> KubeClient | None:
     running = _running(scope).get(uid(cluster))
     return running.client if running and running.ready() else None
+
+
+def follow_control_plane(scope: Scope, cluster: Object) -> None:
+    """One API server stands for those of all the nodes, so it trusts what any of them would."""
+    if running := _running(scope).get(uid(cluster)):
+        nodes = workload.api_servers(scope, cluster)
+        configs = (scope.get(kinds.BOOTSTRAP_CONFIG, name(each)) for each in nodes)
+        running.trust(workload.client_cas(each["spec"] for each in configs if each))
 
 
 def stop_orphans(scope: Scope) -> None:

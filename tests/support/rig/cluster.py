@@ -154,6 +154,10 @@ class Cluster:
         cluster, _ = self.read()
         return cluster and self._send("credential_rotate", {}, cluster, user=user)
 
+    def rotate_ca(self, user=OWNER):
+        cluster, _ = self.read()
+        return cluster and self._send("rotate_ca_certificate", {}, cluster, user=user, handler="ca")
+
     def delete(self, user=OWNER, project=PROJECT):
         return self.row and self._send("cluster_delete", {}, self.uuid, user=user, project=project)
 
@@ -243,8 +247,8 @@ class Cluster:
         except (exception.ClusterNotFound, exception.NodeGroupNotFound):
             return None, None
 
-    def _send(self, method, facts, *arguments, user=OWNER, project=PROJECT):
-        module = f"magnum.conductor.handlers.{method.partition('_')[0]}_conductor"
+    def _send(self, method, facts, *arguments, user=OWNER, project=PROJECT, handler=""):
+        module = f"magnum.conductor.handlers.{handler or method.partition('_')[0]}_conductor"
         handle = getattr(importlib.import_module(module).Handler(), method)
         context = conductor.user_context(user, project)
         return self.rig.task(self, method, facts, lambda: handle(context, *arguments))

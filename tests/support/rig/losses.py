@@ -105,6 +105,8 @@ class Losses:
         if _nodes(before) != _nodes(after):
             asked = [each for each in edits if "node_labels" in each.task.facts["changes"]]
             asked += self._sent("cluster_upgrade")
+            if after["kind"] == kinds.CONTROL_PLANE.name:
+                asked += self._sent("rotate_ca_certificate")
             asked += [
                 e
                 for e in self._sent("nodegroup_update")

@@ -103,6 +103,7 @@ class Moves:
             (self._create_or_delete_group, 3),
             (lambda: self.cluster.upgrade(*map(self._dice.choice, (VERSIONS[1:], (1, 1, 2)))), 1),
             (lambda: self.cluster.rotate_credential(self._dice.choice([OWNER, COLLEAGUE])), 1),
+            (self.cluster.rotate_ca, 1.5),
             (self.cluster.delete, 2 * self.doomed),
         )
         if task := make():

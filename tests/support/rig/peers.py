@@ -16,7 +16,6 @@ from magnum.drivers.common.driver import Driver
 
 from magnum_capi import kinds
 from magnum_capi.cli.example import identifier
-from magnum_capi.cloud import certificates
 from magnum_capi.sandbox.controllers import fleet, pki
 from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.sandbox.controllers.objects import (
@@ -205,8 +204,11 @@ def _fresh_keys(row):
     cluster = magnum_objects.Cluster.get_by_uuid(context, row["uuid"])
     cert_manager.generate_certificates_to_cluster(cluster, context)
     cluster.save()
-    pairs = certificates.authorities(context, cluster)
-    files = {key: {"tls.crt": p.certificate, "tls.key": p.private_key} for key, p in pairs.items()}
+    files = {}
+    for purpose, kind in (("ca", None), ("etcd", "etcd"), ("proxy", "front-proxy")):
+        made = cert_manager.get_cluster_ca_certificate(cluster, context, kind)
+        key = made.get_decrypted_private_key().decode()
+        files[purpose] = {"tls.crt": made.get_certificate(), "tls.key": key}
     authority = pki.Pair(*(text.encode() for text in files["ca"].values()))
     kubeconfig = pki.kubeconfig(row["stack_id"], row["api_address"], authority)
     return {**files, "kubeconfig": {"value": kubeconfig.decode()}}

@@ -23,6 +23,7 @@ from tests.support.rig.disruption import Disruption
 from tests.support.rig.losses import RESIZES, SCALABLE, Losses
 from tests.support.rig.scenes import RELABELLED, WINDOW_MINIMUM
 from tests.support.rig.story import Story, state_of
+from tests.support.rig.trust import Trust, entries
 
 POLLS = ("status", "health", "watch")
 
@@ -33,14 +34,13 @@ class Referee:
         self.stories = {}
         self.faults = []
         self.limits_met = set()
-        self._has_certificates = False
         self.tampered = set()  # fixed groups that somebody else has scaled
         self.restored, self._restores = set(), []  # the stores that have gone back, and when
         self.damaged = False  # A test has broken something that only an operator can mend.
         self.paused_at = math.inf
         self.met_refusal = False  # The cloud has been made to refuse servers.
         self.losses, self.capacity = Losses(self), Capacity(self)
-        self.disruption = Disruption(self)
+        self.disruption, self.trust = Disruption(self), Trust(self)
         self._deleted = {}  # when the driver deleted the cluster (None) or a group
         self._others = self._foreign()
 
@@ -72,6 +72,7 @@ class Referee:
 
     def began(self, task):
         self.stories[task] = Story(task, len(self.rig.log))
+        self.trust.began(self.stories[task])
         self._note_rows()
 
     def ended(self, task):
@@ -91,7 +92,7 @@ class Referee:
         story = self.stories[task]
         if (self.cluster.row or {}).get("coe_version"):
             self.losses.have_run |= {kinds.CLUSTER.name, kinds.CONTROL_PLANE.name}
-        self._has_certificates |= bool((self.cluster.row or {}).get("ca_cert_ref"))
+        self.trust.committed(task, statement)
         if "nodegroup" in statement and self.paused_at < math.inf:
             statuses = {each["uuid"]: each["status"] for each in self.cluster.groups.values()}
             story.refused |= statuses.get(story.group) == "UPDATE_FAILED"
@@ -256,6 +257,7 @@ class Referee:
                 self.expect(group["node_count"] == count, f"{group['name']} is not at {count}")
                 self.capacity.check_at_rest(group, _is_autoscaled(group))
         self._check_autoscaler()
+        self.trust.check_access()
 
     def _check_autoscaler(self):
         wanted = any(_scaling(each)[1] for each in self.cluster.objects(kinds.MACHINE_DEPLOYMENT))
@@ -270,12 +272,8 @@ class Referee:
             self.expect(
                 self.excused(Limit.OVERTAKEN_CRASH, overtaken), f"A delete leaves {remains}"
             )
-        others = self.rig.bystander.row
-        kept = {value for key, value in others.items() if key.endswith("_cert_ref")}
-        left = {pair["uuid"] for pair in self.rig.database.select("x509keypair")} - kept
-        if left and not self.excused(Limit.OVERTAKEN_CRASH, overtaken):
-            unsaved = self.excused(Limit.UNSAVED_CERTIFICATES, died and not self._has_certificates)
-            self.expect(unsaved, f"A delete leaves {len(left)} certificates")
+        if not self.excused(Limit.OVERTAKEN_CRASH, overtaken and entries(self.cluster)):
+            self.trust.check_store()
 
     def _check_alive(self, row, groups):
         self.expect(row["status"].endswith("_COMPLETE"), f"The cluster stays {row['status']}")
@@ -303,6 +301,9 @@ class Referee:
                 self._check_edits(group)
         self._check_autoscaler()
         self.disruption.check_at_rest()
+        self.trust.check_store()
+        self.trust.check_access()
+        self.trust.check_revoked()
         [secret] = [s for s in self.cluster.objects(kinds.SECRET) if name(s) == names.CLOUD_SECRET]
         held, _, owner = annotations(secret)[CREDENTIAL].partition("/")
         self.expect(row["user_id"] == owner, "The cluster's user is not its credential's")

@@ -20,7 +20,7 @@ from magnum_capi.spec import labels, names, record
 from magnum_capi.spec.addons.refresh import Overrides
 from magnum_capi.spec.annotations import ASKED_AT
 from magnum_capi.spec.catalog import Credential, KeyPair
-from magnum_capi.spec.model import Limits
+from magnum_capi.spec.model import ClientCA, Limits
 from magnum_capi.spec.record import Kind, Phase, RowUpdate, Trial
 from tests.support import planning
 from tests.support.views import AUTOSCALED, FACTS, FIXED, MASTER, NOW, WORKER, at, settled, told
@@ -54,7 +54,9 @@ def marked(name):
 
 def creating(view, given):
     pairs = {"ca": KeyPair("certificate", "key")}
-    return create.commit(view, create.resolved(view, given), HELD, pairs, 0)
+    return create.commit(
+        view, create.resolved(view, given, ClientCA("certificate")), HELD, pairs, 0
+    )
 
 
 def edit(name, **changes):

@@ -5,13 +5,14 @@ import dataclasses
 import pytest
 
 from magnum_capi import kinds
+from magnum_capi.cli import example
 from magnum_capi.manifests import addons, cluster
 from magnum_capi.manifests import group as manifests
 from magnum_capi.manifests.render import annotated
 from magnum_capi.objects.observed import MachineSet, ResourceSetPart
 from magnum_capi.objects.site import Peer, Site
 from magnum_capi.objects.state import EMPTY, UNREADABLE, Awaited, Removal, Split
-from magnum_capi.plan import actions, edits, guard
+from magnum_capi.plan import actions, edits, guard, signer
 from magnum_capi.plan.actions import Create, Delete, Grounds, Label, Ref, Replace, SaveRow
 from magnum_capi.plan.guard import Objection as No
 from magnum_capi.plan.view import Orphan, Resize, Services, Unrecorded
@@ -166,6 +167,10 @@ OUTBOX = (RowUpdate(BASE.uuid(FIXED), '{"max_node_count": 1}'),)
 ENDPOINT = RECORD.cluster.endpoint
 BALANCED = with_cluster(endpoint=dataclasses.replace(ENDPOINT, load_balancer=True))
 CERTIFIED = BASE.cluster_row(ca_cert_ref="in use")
+LISTED = CERTIFIED.record(certificates=("in use",))
+SIGNING = with_cluster(client_ca=example.CLIENT_CA).cluster_row(ca_cert_ref="in use")
+SIGNER = signer.identity(SIGNING.view)
+RIGHT_SIGNER, WRONG_SIGNER = (SIGNING.probed(signer=(SIGNER, each)) for each in (True, False))
 NO_NODES = BASE.without(group=FIXED)
 
 # The action, the views in which it may be applied, and by objection those in which it may not.
@@ -647,9 +652,37 @@ CASES = {
         {No.UNKNOWN: [BASE], No.PAUSED: [ASKING.cluster(paused=True)]},
     ),
     "take new CAs back": (
-        actions.DiscardAuthorities(CERTIFIED.view.row),
+        actions.DeleteCertificates(("in use",)),
         [ASKING, CERTIFIED.cluster_row(status="DELETE_IN_PROGRESS").but(committing=True)],
         {No.NOT_ITS_OWN: [BASE, CERTIFIED.but(committing=True)]},
+    ),
+    "delete an earlier signer": (
+        actions.DeleteCertificates(("in use",)),
+        [LISTED.cluster_row(ca_cert_ref="newer")],
+        {No.NOT_ITS_OWN: [LISTED], No.PAUSED: [LISTED.cluster(paused=True)]},
+    ),
+    "replace the signer": (
+        actions.ReplaceSigner(),
+        [WRONG_SIGNER],
+        {
+            No.SIGNER: [
+                BASE,
+                SIGNING,
+                RIGHT_SIGNER,
+                WRONG_SIGNER.cluster_row(ca_cert_ref="unread"),
+                WRONG_SIGNER.cluster_row(status="DELETE_IN_PROGRESS"),
+            ]
+        },
+    ),
+    "note the signer": (
+        actions.SaveRecord(dataclasses.replace(SIGNING.view.record, signer=SIGNER)),
+        [RIGHT_SIGNER],
+        {No.EVIDENCE: [SIGNING, WRONG_SIGNER]},
+    ),
+    "list an entry of the store": (
+        actions.SaveRecord(LISTED.view.record),
+        [CERTIFIED],
+        {No.EVIDENCE: [BASE]},
     ),
     "label the Secret for a move": (Label(SECRET, {names.MOVE_LABEL: ""}), [BASE], {}),
     "give it to another cluster": (
