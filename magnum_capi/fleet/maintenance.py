@@ -10,7 +10,7 @@ from magnum_capi.engine import loop, runtime
 from magnum_capi.errors import DriverError, InvalidInput
 from magnum_capi.fleet import inventory
 from magnum_capi.fleet.jobs import RolloutJob
-from magnum_capi.fleet.waves import Member, Stage, Waiting, check_window
+from magnum_capi.fleet.waves import Member, Stage, Waiting, check_awake, check_window
 from magnum_capi.operations import common
 from magnum_capi.plan.actions import SaveRecord
 from magnum_capi.plan.commits.refresh import Lag
@@ -63,8 +63,10 @@ class MaintainJob(RolloutJob):
     def changes(self, view: View) -> tuple[tuple[Lag, ...], tuple[str, ...]]:
         if not (new := self._successors.get(view.row.cluster_template_id)):
             return (), ()
+        # These first, so that a run asks the cloud nothing for one that waits.
+        check_awake(view)
         if not self._ignore_windows:
-            check_window(view)  # First, so that a run asks the cloud nothing for one that waits.
+            check_window(view)
         catalog, running = common.facts(None, view).catalog(), view.record.cluster.version
         version, _ = upgrade.version_and_image(
             view.record, rows.template(new.uuid), catalog, view.settings

@@ -17,7 +17,7 @@ from magnum_capi.fleet.trial import Standing, State
 from magnum_capi.kinds import Object
 from magnum_capi.objects.history import moment
 from magnum_capi.operations import common
-from magnum_capi.plan import commits, health, reconcile
+from magnum_capi.plan import commits, health, hibernation, reconcile
 from magnum_capi.plan.actions import SaveRecord
 from magnum_capi.plan.commits.refresh import Lag
 from magnum_capi.plan.view import View
@@ -225,6 +225,7 @@ class Run:
             why = trial.why_unhealthy(view)
         if why:
             raise Unfit(why)
+        check_awake(view)
         if not self.pace.ignore_windows:
             check_window(view)
 
@@ -323,6 +324,12 @@ class Waiting(Unfit):
 def check_window(view: View) -> None:
     if (opens := schedule.opening(view.record.cluster.maintenance, view.now)[0]) > view.now:
         raise Waiting(f"It waits for its maintenance window, which opens at {moment(opens)}.")
+
+
+def check_awake(view: View) -> None:
+    """With no workers it would pass any trial, and fail when it wakes."""
+    if end := hibernation.until(view):
+        raise Waiting(f"It waits for the cluster, which hibernates {end}.")
 
 
 def _is_on_trial(view: View) -> bool:

@@ -30,7 +30,7 @@ def objects(record: Record, rows: Mapping[str, GroupRow], settings: Settings) ->
         if group.care.auto_healing:
             most = group_manifests.most_unhealthy(rows[group.uuid].node_count)
             found.append(group_manifests.health_check(renderer, group, most))
-    return [*found, *spares.objects(renderer, record), *releases(record, settings)]
+    return [*found, *spares.objects(renderer, record, {}), *releases(record, settings)]
 
 
 def releases(record: Record, settings: Settings) -> list[Object]:

@@ -1,6 +1,7 @@
 """Spare nodes: placeholder pods that any real pod preempts, delivered by a resource set."""
 
 import json
+from collections.abc import Mapping
 
 from magnum_capi.addons.declaration import mirrored
 from magnum_capi.kinds import Object
@@ -13,28 +14,31 @@ COMPONENT = "spares"
 IMAGE = "registry.k8s.io/pause:3.10"
 
 
-def objects(renderer: Renderer, record: Record) -> list[Object]:
-    """None until a group asks for spares. One that has none any more keeps an empty Deployment."""
-    groups = {group.name: group for group in record.workers if group.scaling.spares}
+def objects(renderer: Renderer, record: Record, scheduled: Mapping[str, int]) -> list[Object]:
+    """None until a group asks for spares. One that has none any more keeps an empty Deployment.
+
+    ``scheduled`` has those that the groups' schedules ask for now, by name.
+    """
+    groups = {group.name: group for group in record.workers if group.scaling.has_spares}
     wanted = sorted({*groups, *record.had_spares})
     if not wanted:
         return []
     documents = [
         renderer.mapping("spare-priority-class", "apiVersion", "kind", name=names.SPARES),
-        *(_deployment(renderer, name, groups.get(name)) for name in wanted),
+        *(_deployment(renderer, name, groups.get(name), scheduled.get(name, 0)) for name in wanted),
     ]
     data = {f"{COMPONENT}.json": json.dumps(without_unset(documents))}
     return renderer.delivered(names.SPARES, COMPONENT, data)
 
 
-def _deployment(renderer: Renderer, name: str, group: GroupSpec | None) -> object:
+def _deployment(renderer: Renderer, name: str, group: GroupSpec | None, least: int) -> object:
     limits = group and bounds.autoscaled(group)
     key = names.ADOPTED_GROUP_LABEL if group and group.origin else names.NODE_GROUP_LABEL
     return renderer.mapping(
         "spare-deployment",
         *("apiVersion", "kind", "spec"),
         name=f"spare-{names.slug(name)}-{names.digest(name, 5)}",
-        replicas=min(group.scaling.spares, limits.high) if group and limits else 0,
+        replicas=min(max(least, group.scaling.spares), limits.high) if group and limits else 0,
         image=mirrored(IMAGE, renderer.cluster.host.image_registry),
         priority_class=names.SPARES,
         node_selector={key: names.label_value(name)},

@@ -17,6 +17,8 @@ class Why(enum.StrEnum):
     BOUNDS = "bounds"
     SCHEDULE = "schedule"
     REFUSED = "refused"
+    SLEEP = "sleep"
+    WAKING = "waking"
 
 
 _WORDS = {
@@ -26,6 +28,8 @@ _WORDS = {
     Why.BOUNDS: "to fit the bounds",
     Why.SCHEDULE: "for the scheduled minimum",
     Why.REFUSED: "since the cloud refused servers",
+    Why.SLEEP: "to hibernate",
+    Why.WAKING: "on waking",
 }
 
 

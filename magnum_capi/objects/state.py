@@ -67,6 +67,8 @@ class State(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     history: tuple[CountChange, ...] = ()  # the oldest first
     split: Split | None = None
     removal: Removal | None = None
+    asleep: Mapping[str, Number] | None = None  # the sizes that it wakes with, by placement
+    turned_at: Number = 0  # when it last went to sleep, or woke
     # Of one placement:
     split_applied: int = 0  # the stamp of the last split that it has carried out
     waiting: bool = False  # It has new templates, and waits for its turn.

@@ -1,4 +1,4 @@
-"""Commands for the ``openstack`` client, which cannot change a cluster's or a group's labels.
+"""Commands for the ``openstack`` client, which can neither change labels nor hibernate a cluster.
 
 Tenants install this package alone, from client/, so it imports nothing of the driver.
 """
@@ -112,6 +112,26 @@ class SetClusterLabels(_Set, _OfCluster):
 
 class UnsetClusterLabels(_Unset, _OfCluster):
     """Give labels of a running cluster their defaults again"""
+
+
+class _Turn(_Edit):
+    asleep: str
+
+    def take_action(self, parsed_args: argparse.Namespace) -> None:
+        sent = {"cluster--hibernate": self.asleep}
+        self._send(parsed_args, "default-master", sent, f"cluster {parsed_args.cluster}")
+
+
+class Hibernate(_Turn):
+    """Delete a cluster's workers, with their local data, until it wakes"""
+
+    asleep = "true"
+
+
+class Wake(_Turn):
+    """Give a cluster that hibernates its workers again"""
+
+    asleep = "false"
 
 
 def _outcome(magnum: Any, reference: str, before: Any) -> str:

@@ -14,7 +14,7 @@ from magnum_capi.objects import history
 from magnum_capi.objects.history import CountChange, Why
 from magnum_capi.objects.observed import Scalable
 from magnum_capi.objects.state import Awaited
-from magnum_capi.plan import placements, removals, writes
+from magnum_capi.plan import hibernation, placements, removals, writes
 from magnum_capi.plan.actions import (
     Action,
     Confirm,
@@ -71,7 +71,8 @@ def steps(view: View, group: GroupSpec, clock: Clock) -> Iterator[Step | Fault]:
         f"Magnum has a count of {row.node_count}, and no request for that has reached the group. "
         f"It keeps its {counted(scalable.desired, 'node')}."
     )
-    clock.expire_at(view.size(group).until)
+    size = view.size(group)
+    clock.expire_at(min(size.until, size.sleep_changes))
     for hold in scalable.state.holds.values():
         clock.passed(hold.until)
     match state(view, group, clock):
@@ -88,7 +89,8 @@ def steps(view: View, group: GroupSpec, clock: Clock) -> Iterator[Step | Fault]:
             yield Step(subject, (Confirm(Ref.to(scalable)), *failed, *agree(view, group, None)))
         case State.DISPUTED:
             kept = _layout(view, group, None)
-            yield Step(subject, placements.write(view, group, scalable, kept, *_stamp(view, group)))
+            edits = (*_stamp(view, group), *filter(None, [hibernation.turn(view, group, scalable)]))
+            yield Step(subject, placements.write(view, group, scalable, kept, *edits))
             cure = "Resize it, or ask the operator to run magnum-capi repair."
             yield Fault(subject, Code.DISAGREEMENT, f"{disagreement} {cure}")
 
@@ -99,6 +101,10 @@ def check_resize(view: View, group: GroupSpec, node_count: int) -> None:
         raise InvalidInput(
             f"The count of node group {group.name} is managed by {owner}. Scale it there, or ask "
             f"the operator to remove the annotation {annotations.MANAGED_BY}."
+        )
+    if size.asleep:
+        raise InvalidInput(
+            f"Node group {group.name} hibernates. Run openstack coe cluster wake first."
         )
     if node_count and (found := view.scalable(group)) and bounds.is_parked(group, found.desired):
         raise InvalidInput(f"node_count {node_count} is above max_node_count 0. Raise the maximum.")
@@ -153,25 +159,26 @@ def agree(
     new one as agreed, and a crash or a race in between is never taken for a resize.
     """
     scalable, stored = _scalable(view, group), view.group_row(group.uuid).node_count
-    layout, follows = withdrawal or _layout(view, group, requested), follows_live(view, group)
-    target = layout.total
+    layout, size = withdrawal or _layout(view, group, requested), view.size(group)
+    follows, target = follows_live(view, group) or size.asleep, layout.total
+    turn = hibernation.turn(view, group, scalable)
     wanted: dict[str, Any] = {"history": _history(view, group, layout, requested is not None)}
-    if awaited:
+    if awaited or (turn and target != scalable.desired):
         earlier = scalable.state.awaited or Awaited(target, 0)
         wanted["awaited"] = dataclasses.replace(
             earlier, count=target, since=int(view.now), stalled=False
         )
     in_doubt = wanted["agreed"] = scalable.state.agreed | ({stored, target} if follows else set())
     removal = removals.commitment(view, group, scalable)
-    changes = (SetState(wanted), *_stamp(view, group), *removal)
+    changes = (SetState(wanted), *_stamp(view, group), *removal, *filter(None, [turn]))
     actions = placements.write(view, group, scalable, layout, *changes)
-    if removal or (target < scalable.desired and not withdrawal):
+    if removal or (target < scalable.desired and not (withdrawal or size.asleep)):
         actions = (*removals.before_shrink(view, group, scalable, layout.sizes), *actions)
     if stored != target or len(in_doubt) > 1:
         # A poll that has read an older list must not save a count that is no longer on it.
         actions = actions or (Confirm(Ref.to(scalable)),)
         actions += (SaveRow(group.uuid, {"node_count": target}),)
-    final = frozenset([target] if view.size(group).shared else ())
+    final = frozenset([target] if size.shared or size.asleep else ())
     if final != in_doubt:
         actions += writes.patch(scalable, SetState({"agreed": final}))
     return actions
@@ -184,7 +191,8 @@ def _stamp(view: View, group: GroupSpec) -> list[Edit]:
 
 
 def _layout(view: View, group: GroupSpec, requested: int | None) -> Layout:
-    now = placements.layout(view, group, _scalable(view, group))
+    whole = _scalable(view, group)
+    now = hibernation.layout(view, group, whole) or placements.layout(view, group, whole)
     if requested is None:
         return placements.resized(view, group, now, view.size(group).fit(now.total))
     # A resize tries every placement again.
@@ -203,6 +211,7 @@ def _history(
         changes.append(CountChange(now, known, live, Why.AUTOSCALER if scaled else Why.OUTSIDE))
     if layout.refused or layout.total != live:
         why = Why.SCHEDULE if group.limits.low < layout.total == size.minimum else Why.BOUNDS
+        why = Why.SLEEP if size.asleep else why if scalable.state.asleep is None else Why.WAKING
         why = Why.REFUSED if layout.refused else Why.RESIZE if resized else why
         changes.append(CountChange(now, live, layout.total, why))
     return tuple(changes[-history.KEPT :])

@@ -115,6 +115,16 @@ class FinishSplit(_Edit):
 
 
 @dataclass(frozen=True)
+class SetSleep(_Edit):
+    sizes: Mapping[str, int] | None  # to wake with. None: it wakes.
+    at: int
+
+    @property
+    def state(self) -> Mapping[str, Any]:
+        return {"asleep": self.sizes, "turned_at": self.at}
+
+
+@dataclass(frozen=True)
 class MarkForDeletion(_Edit):
     """Has Cluster API remove this Machine first when its owner shrinks."""
 
@@ -212,6 +222,7 @@ OfScalable = (
     | SetBoundsStamp
     | CommitSplit
     | FinishSplit
+    | SetSleep
     | CommitRemoval
     | StartRollout
     | SetDrainTimeout

@@ -13,7 +13,7 @@ from magnum_capi.objects import holds, servers
 from magnum_capi.objects.cloud_errors import CloudError
 from magnum_capi.objects.observed import Machine, Scalable
 from magnum_capi.objects.state import Hold
-from magnum_capi.plan import count, placements, removals
+from magnum_capi.plan import count, hibernation, placements, removals
 from magnum_capi.plan.actions import Need, Step
 from magnum_capi.plan.placements import Layout
 from magnum_capi.plan.view import View
@@ -65,6 +65,7 @@ def applies(view: View, group: GroupSpec, scalable: Scalable, clock: Clock) -> b
         group.scaling.failover
         and manifests.kind(group) == kinds.MACHINE_DEPLOYMENT
         and not (size.owner or size.is_new or scalable.desired < size.minimum)
+        and not hibernation.layout(view, group, scalable)
         and count.state(view, group, clock) is count.State.FOLLOWS
     )
 

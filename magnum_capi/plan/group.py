@@ -129,8 +129,12 @@ def _made(view: View, group: GroupSpec) -> tuple[Action, ...]:
     sizes = {**grown.sizes, **found, group.placement.name: 0}
     sizes[group.placement.name] = max(0, total - sum(sizes.values()))
     shares = placements.share_of_bounds(view, group, Layout(sizes, {}))
-    agreed = frozenset([stored] if size.shared else ())
-    own = {annotations.STATE: str(EMPTY.but(agreed=agreed, awaited=Awaited(total, int(view.now))))}
+    agreed = frozenset([stored] if size.shared or size.asleep else ())
+    state = EMPTY.but(agreed=agreed, awaited=Awaited(total, int(view.now)))
+    if size.asleep:
+        later = placements.resized(view, group, Layout(dict.fromkeys(sizes, 0), {}), stored)
+        state = state.but(asleep=later.sizes)
+    own = {annotations.STATE: str(state)}
     if group.limits.asked_at:
         own[annotations.BOUNDS_ASKED_AT] = str(group.limits.asked_at)
     actions: list[Action] = []

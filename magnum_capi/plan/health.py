@@ -9,7 +9,7 @@ from magnum_capi.errors import Code
 from magnum_capi.manifests import autoscaler as autoscaler_manifests
 from magnum_capi.objects.history import moment
 from magnum_capi.objects.observed import Release
-from magnum_capi.plan import autoscaler, credential, guard, operation, writes
+from magnum_capi.plan import autoscaler, credential, guard, hibernation, operation, writes
 from magnum_capi.plan.actions import Step
 from magnum_capi.plan.view import View
 from magnum_capi.spec import fields, schedule
@@ -35,6 +35,8 @@ from magnum_capi.status.health import AddonPods
 
 # Seconds between reads of the add-ons' pods, and the same while something depends on the answer.
 POD_INTERVAL, URGENT_POD_INTERVAL = 600, 30
+# These run on the control plane too.
+_CORE = frozenset(name for name, declaration in BUILT_IN.items() if declaration.awaited)
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,15 +72,17 @@ def wants_reading(view: View) -> bool:
     if not (is_running(view) and view.settings.read_autoscaler_status):
         return False
     installed = autoscaler.release(view)
-    return bool(installed and installed.ready and autoscaler.autoscaled_groups(view))
+    awake = (g for g in autoscaler.autoscaled_groups(view) if not hibernation.sleeps(view, g))
+    return bool(installed and installed.ready and any(awake))
 
 
 def core_releases(view: View) -> list[str]:
     """Those whose pods should be running now. An operation may be moving them."""
     if view.row.in_progress or not (is_running(view) and view.settings.read_autoscaler_status):
         return []
-    core = {name for name, declaration in BUILT_IN.items() if declaration.awaited}
-    return [each.name for each in view.addons if each.ready and each.name in core]
+    if hibernation.sleepers(view):
+        return []
+    return [each.name for each in view.addons if each.ready and each.name in _CORE]
 
 
 def pod_interval(view: View) -> float:
@@ -114,6 +118,7 @@ def assess(
             faults = (credential.dead(held), *faults)
         health.check_certificates(findings, view.record, view.objects, clock)
         _note_maintenance(view, findings, clock)
+        hibernation.note(view, findings, clock)
         # The client prints both reasons, one below the other.
         if not outcome.shows_notices(view.row):
             for notice in outcome.notices(view.record, view.groups):
@@ -136,11 +141,13 @@ def _note_maintenance(view: View, findings: Findings, clock: Clock) -> None:
 
 def _check_addons(view: View, findings: Findings, pods: AddonPods, clock: Clock) -> None:
     optional = {addon.name for addon in view.record.cluster.addons if not addon.awaited}
+    no_room = hibernation.lacks_workers(view, health.RELEASE_GRACE, clock)
     for release in view.addons:
         # Until Flux has seen a change, the release's own time is that of the one before.
         stamps = (release.asked_at, view.record.credential.asked_at, view.record.bundle_at)
         subject = addon_subject(release.name, optional=release.name in optional)
-        health.check_release(findings, subject, release, clock, max(stamps) / 1000)
+        excused = no_room and release.name not in _CORE
+        health.check_release(findings, subject, release, clock, max(stamps) / 1000, excused=excused)
         if release.ready and (stopped := pods.stopped.get(release.name)):
             findings.fault(subject, f"{stopped} has no ready pod")
     if pods.error:

@@ -80,6 +80,8 @@ def share_of_bounds(view: View, group: GroupSpec, wanted: Layout) -> dict[str, B
     in_force = view.size(group)
     if not (in_force.autoscaled and in_force.bounds):
         return {}
+    if in_force.asleep:
+        return {name: Bounds(*[wanted.replicas(name)] * 2) for name in wanted.sizes}
     found = slots(view, group, wanted)
     shares = zip(found, division.bounds(list(found.values()), in_force.bounds), strict=True)
     return {name: Bounds(own.low, own.high + wanted.outgoing.get(name, 0)) for name, own in shares}

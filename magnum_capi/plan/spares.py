@@ -11,7 +11,8 @@ from magnum_capi.status.findings import METADATA_BLOCK, SPARES
 
 
 def steps(view: View) -> Iterator[Step]:
-    for obj in manifests.objects(view.renderer, view.record):
+    scheduled = {g.name: view.size(g).spares for g in view.record.workers if g.scaling.windows}
+    for obj in manifests.objects(view.renderer, view.record, scheduled):
         yield Step(SPARES, writes.keep(view, obj))
     for obj in metadata_block.objects(view.renderer):
         yield Step(METADATA_BLOCK, writes.keep(view, obj))

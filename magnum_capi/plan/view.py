@@ -270,7 +270,13 @@ class View:
         return spread.of(self.objects, group, parts)
 
     def size(self, group: GroupSpec) -> Size:
-        return size.in_force(group, self.scalable(group), self.now)
+        return size.in_force(group, self.scalable(group), self.now, busy=self.needs_workers)
+
+    @property
+    def needs_workers(self) -> bool:
+        """A create or an operation that ended with no workers would have proven nothing."""
+        running = self.record.operation if self.has_record else None
+        return self.row.status == fields.CREATE_IN_PROGRESS or bool(running and not running.stalled)
 
     def changed_at(self, row: StatusRow) -> float:
         """A row's own times are by the clock of whichever conductor has saved it."""

@@ -30,9 +30,11 @@ from magnum_capi.spec.model import (
     CareSpec,
     ClusterSpec,
     GroupSpec,
+    Hibernation,
     NodeFlavor,
     NodeImage,
     NodeSpec,
+    Override,
     Placement,
     PoolSpec,
     ScalingSpec,
@@ -141,6 +143,11 @@ class GroupResolver:
             columns=columns,
             own_labels=tuple(reading.canonical(own_labels).items()),
             origin=before.origin if before else None,
+            hibernation=Hibernation(
+                given.get(labels.HIBERNATION_SCHEDULE) or (),
+                row.is_control_plane or given[labels.HIBERNATION_EXEMPT],
+                before.hibernation.override if before else Override(),
+            ),
         )
         if row.is_control_plane:
             return group

@@ -5,6 +5,7 @@ These fields are a stored format: any change to them needs a new ``record.FORMAT
 
 import enum
 from dataclasses import dataclass, replace
+from datetime import date
 
 from magnum_capi.spec.names import ACCELERATOR_LABEL, Location, digest
 
@@ -150,13 +151,15 @@ class Addon:
 
 @dataclass(frozen=True, slots=True)
 class Window:
-    """A weekly time in which a group's minimum is higher, or maintenance may start."""
+    """A time of a schedule. See ``spec/schedule.py``."""
 
     days: tuple[int, ...]  # on which it starts; Monday is 0
     start: int  # minutes after midnight
     end: int  # past 1440 if it ends on the next day
     time_zone: str
     minimum: int
+    spares: int = 0
+    dates: tuple[date, date] | None = None  # the first and the last on which it starts
 
 
 @dataclass(frozen=True, slots=True)
@@ -164,8 +167,26 @@ class Maintenance:
     """When the operator's commands may start on the cluster. With no window, that is always."""
 
     windows: tuple[Window, ...] = ()
-    exclusions: Pairs = ()  # the first and the last day of each
+    exclusions: tuple[Window, ...] = ()
     patches: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Override:
+    """The last ``hibernate`` or ``wake``. While it lasts, the schedule has no say."""
+
+    asleep: bool = False
+    until: int | None = 0  # None: until the next
+    asked_at: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Hibernation:
+    """Each group has the cluster's, so that the group's own stamp orders its changes."""
+
+    windows: tuple[Window, ...] = ()
+    exempt: bool = False
+    override: Override = Override()
 
 
 @dataclass(frozen=True, slots=True)
@@ -302,6 +323,10 @@ class ScalingSpec:
     windows: tuple[Window, ...] = ()
     spares: int = 0
 
+    @property
+    def has_spares(self) -> bool:
+        return bool(self.spares or any(each.spares for each in self.windows))
+
 
 @dataclass(frozen=True, slots=True)
 class CareSpec:
@@ -400,6 +425,7 @@ class GroupSpec:
     zones: tuple[str, ...] = ()  # of the label availability_zones
     own_labels: Pairs = ()  # See ``spec/inheritance.py``.
     origin: Origin | None = None
+    hibernation: Hibernation = Hibernation()
 
     @property
     def placement(self) -> Placement:

@@ -200,7 +200,7 @@ class Record:
         return self._with_groups(group for group in self.groups if group.uuid != uuid)
 
     def _with_groups(self, groups: Iterable[GroupSpec]) -> "Record":
-        had = (*self.had_spares, *(group.name for group in self.groups if group.scaling.spares))
+        had = (*self.had_spares, *(group.name for group in self.groups if group.scaling.has_spares))
         kept = tuple(dict.fromkeys(had))[-DELETED_GROUPS_KEPT:]
         return dataclasses.replace(self, groups=tuple(groups), had_spares=kept)
 

@@ -1,5 +1,6 @@
 """What health says of a group's placements, holds, schedule, spares and last change."""
 
+import math
 from dataclasses import dataclass
 
 from magnum_capi.errors import Code
@@ -44,13 +45,8 @@ def check(findings: Findings, group: GroupSpec, scalable: Scalable, clock: Clock
     _check_holds(findings, group, scalable, clock)
     in_force = size.in_force(group, scalable, clock.now)
     clock.expire_at(in_force.until)
-    if in_force.minimum > group.limits.low:
-        findings.note(subject, f"The schedule keeps its minimum at {in_force.minimum} now")
-    elif in_force.autoscaled and group.scaling.windows:
-        when = history.moment(in_force.until)
-        findings.note(subject, f"The schedule leaves its minimum as it is, at least until {when}")
-    if in_force.autoscaled and group.scaling.spares:
-        findings.note(subject, f"It keeps {counted(group.scaling.spares, 'spare node')}")
+    if scalable.state.asleep is None:
+        _note_schedule(findings, group, in_force)
     off = {annotations.OPTIONS_PREFIX + key: value for key, value in NO_SCALE_DOWN.items()}
     if frozen := [part.name for part in scalable.parts if off.items() <= part.annotations.items()]:
         titles = ", ".join(each.title for each in group.placements if each.name in frozen)
@@ -85,6 +81,17 @@ def expectations(
         for part in scalable.parts
         if part.annotations.get(annotations.MAX_SIZE) != "0"
     }
+
+
+def _note_schedule(findings: Findings, group: GroupSpec, in_force: size.Size) -> None:
+    subject = group_subject(group.name)
+    if in_force.minimum > group.limits.low:
+        findings.note(subject, f"The schedule keeps its minimum at {in_force.minimum} now")
+    elif in_force.until < math.inf:
+        when = history.moment(in_force.until)
+        findings.note(subject, f"The schedule leaves its minimum as it is, at least until {when}")
+    if in_force.spares:
+        findings.note(subject, f"It keeps {counted(in_force.spares, 'spare node')}")
 
 
 def _check_holds(findings: Findings, group: GroupSpec, scalable: Scalable, clock: Clock) -> None:

@@ -38,6 +38,7 @@ NAMESPACE = Subject("namespace", Code.NAMESPACE)
 SPARES = Subject("spares", Code.SPARES)
 METADATA_BLOCK = Subject("metadata-block", Code.METADATA_BLOCK)
 MAINTENANCE = Subject("maintenance", Code.REQUEST)
+HIBERNATION = Subject("hibernation", Code.REQUEST)
 NOTICES = Subject("notices", Code.REQUEST)
 
 

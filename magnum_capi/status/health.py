@@ -120,6 +120,8 @@ def check_release(
     release: Release | None,
     clock: Clock,
     changed_at: float = 0,
+    *,
+    excused: bool = False,
 ) -> None:
     if not release:
         findings.note(subject, "Being installed")
@@ -128,7 +130,7 @@ def check_release(
     else:
         starts = (release.since, changed_at)
         late = release.failed or all(clock.elapsed(RELEASE_GRACE, each) for each in starts)
-        findings.note(subject, not_ready(release), fault=late)
+        findings.note(subject, not_ready(release), fault=late and not excused)
 
 
 def not_ready(release: Release) -> str:
@@ -153,6 +155,8 @@ def _check_pool(
 def _sizing(group: GroupSpec, scalable: Scalable, now: float) -> str | None:
     if owner := size.in_force(group, scalable, now).owner:
         return f"Its count is managed by {owner}"
+    if scalable.state.asleep is not None:
+        return None
     limits = bounds.of(group)
     if bounds.is_parked(group, scalable.desired):
         return "Pinned at 0"

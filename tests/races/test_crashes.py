@@ -8,7 +8,7 @@ from magnum_capi.sandbox.controllers.objects import name
 from tests.support.rig.cluster import COLLEAGUE, MASTER, OWNER, VERSIONS, WORKER
 from tests.support.rig.looks import credentials, done
 from tests.support.rig.referee import POLLS
-from tests.support.rig.scenes import AUTOSCALED, CREATED, GROUPS, NOTHING, SERVER_GROUP
+from tests.support.rig.scenes import ASLEEP, AUTOSCALED, CREATED, GROUPS, NOTHING, SERVER_GROUP
 from tests.support.rig.world import LONG_RUN
 
 
@@ -82,6 +82,8 @@ OPERATIONS = {
     "edit node labels": (CREATED, edit_node_labels),
     "edit labels": (CREATED, switch_autoscaling_off),
     "change the cluster's labels": (CREATED, lambda c: c.relabel(autoscaler_scan_interval="30s")),
+    "hibernate": (GROUPS, lambda cluster: cluster.hibernate()),
+    "wake": (ASLEEP, lambda cluster: cluster.wake()),
     "delete a group": (GROUPS, lambda cluster: cluster.delete_group("a")),
     "copy the count back": (CREATED, autoscale),
 }
@@ -100,6 +102,8 @@ UNCOMMITTED = {
     "edit node labels": 1,
     "edit labels": 1,
     "change the cluster's labels": 1,
+    "hibernate": 1,
+    "wake": 1,
     "delete a group": 1,
     "rotate the credential": 2,
     "rotate the CA": 8,

@@ -32,6 +32,7 @@ APART = {
     "nodegroup_images",
     "machine_pool",
     "addons",
+    "hibernation_schedule",
     "block_metadata_service",
     "autoscaler_failover_enabled",
     "autoscaler_scale_down_enabled",

@@ -93,7 +93,7 @@ def given_to(consumer):
         "API server": kubeadm["apiServer"],
         "kubelets": [each["joinConfiguration"] for each in (plane, worker)],
         "controller manager": kubeadm["controllerManager"],
-        "spare pods": spares.objects(Renderer(planned.record.cluster), planned.record),
+        "spare pods": spares.objects(Renderer(planned.record.cluster), planned.record, {}),
         "CAPO": base64.b64decode(secret[credential.CA_KEY]).decode(),
         "autoscaler": named(planned.objects("HelmRelease"))["cluster-autoscaler"],
     }[consumer]

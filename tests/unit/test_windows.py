@@ -1,6 +1,7 @@
-"""Scheduled minimums: what people type, midnight, and the two changes of clocks."""
+"""Schedules: what people type, midnight, and the two changes of clocks."""
 
-from datetime import datetime
+import math
+from datetime import date, datetime
 
 import pytest
 from hypothesis import given
@@ -10,15 +11,15 @@ from magnumclient.common.utils import format_labels
 from magnum_capi.conf import Settings
 from magnum_capi.errors import InvalidInput
 from magnum_capi.objects import size
-from magnum_capi.spec import bounds, labels, schedule
+from magnum_capi.spec import bounds, hibernation, labels, schedule
 from magnum_capi.spec.labels import reading
-from magnum_capi.spec.model import Window
+from magnum_capi.spec.model import Hibernation, Maintenance, Window
 from tests.support.planning import plan
 
 OFFICE = "mon-fri 08:00-18:00 Europe/Berlin min 5"
 BOTH = (
     Window((0, 1, 2, 3, 4), 480, 1080, "Europe/Berlin", 5),
-    Window((5, 6), 0, 1440, "UTC", 2),
+    Window((5, 6), 0, 1440, "Europe/Berlin", 2),
 )
 
 
@@ -33,9 +34,10 @@ def at(text):
 @pytest.mark.parametrize(
     "text",
     [
-        f"{OFFICE} sat-sun 00:00-24:00 UTC min 2",
+        f"{OFFICE} sat-sun 00:00-24:00 Europe/Berlin min 2",
+        "mon-fri 08:00-18:00 min 5 sat-sun 00:00-24:00 Europe/Berlin min 2",
         f"{OFFICE}; sat,sun 0-24 min 2",
-        f"'{OFFICE}  and  Saturday+Sunday 0:00 - 24:00 utc MIN 2 '",
+        f"'{OFFICE}  and  Saturday+Sunday 0:00 - 24:00 MIN 2 '",
         "Weekdays 8\u201318 europe/berlin min=5 | weekends 00:00-24:00 minimum 2",
         "Mo Tue Wed Thurs Friday 08:00-18:00 Europe/Berlin min 5\nsat-sun 0-24 min 2",
     ],
@@ -92,7 +94,7 @@ def test_a_bad_one_is_refused_with_its_cause(text, words):
         (OFFICE, "2027-01-15 06:59Z", 0, "2027-01-15 07:00Z"),
         (OFFICE, "2027-01-15 07:00Z", 5, "2027-01-15 17:00Z"),
         (OFFICE, "2027-01-15 17:00Z", 0, "2027-01-18 07:00Z"),
-        (f"{OFFICE} 12-13 min 9", "2027-01-15 12:30Z", 9, "2027-01-15 13:00Z"),
+        (f"{OFFICE} 12-13 UTC min 9", "2027-01-15 12:30Z", 9, "2027-01-15 13:00Z"),
         # A window belongs to the day on which it starts.
         ("sun 22:00-06:00 min 3", "2027-01-18 05:59Z", 3, "2027-01-18 06:00Z"),
         ("sun 22:00-06:00 min 3", "2027-01-17 05:59Z", 0, "2027-01-17 22:00Z"),
@@ -108,14 +110,15 @@ def test_a_bad_one_is_refused_with_its_cause(text, words):
     ],
 )
 def test_the_minimum_and_its_next_change(text, moment, minimum, change):
-    assert schedule.minimum(read(text), at(moment)) == (minimum, at(change))
+    windows, found = schedule.open_at(read(text), at(moment))
+    assert (max([0, *(each.minimum for each in windows)]), found) == (minimum, at(change))
 
 
 @given(st.integers(int(at("2027-01-01 00:00Z")), int(at("2028-01-01 00:00Z"))), st.floats(0, 0.999))
 def test_nothing_changes_before_the_announced_change(now, share):
     windows = read(f"{OFFICE} sat 23:00-02:30 America/New_York min 7")
-    minimum, change = schedule.minimum(windows, now)
-    assert schedule.minimum(windows, now + share * (change - now)) == (minimum, change)
+    opened, change = schedule.open_at(windows, now)
+    assert schedule.open_at(windows, now + share * (change - now)) == (opened, change)
 
 
 @pytest.mark.parametrize(("scheduled", "low"), [(1, 2), (3, 3), (9, 4)])
@@ -142,3 +145,110 @@ def test_a_window_only_raises_the_minimum_and_only_to_the_maximum(scheduled, low
 def test_an_afternoon_may_be_written_as_on_a_clocks_face(times, hours):
     [window] = schedule.Schedule().parse(f"{times} min 3")
     assert (window.start / 60, window.end / 60) == hours
+
+
+NIGHTS = "mon-fri 20:00-07:00 sat-sun 00:00-24:00 2027-12-20/2028-01-06 Europe/Berlin"
+HOLIDAYS = Window(
+    (*range(7),), 0, 1440, "Europe/Berlin", 0, 0, (date(2027, 12, 20), date(2028, 1, 6))
+)
+
+
+def parsed(label, text):
+    return reading.read({label.name: text}, Settings()).get(label)
+
+
+@pytest.mark.parametrize(
+    "dates", ["2027-12-20/2028-01-06", "2027-12-20 - 2028-01-06", "2027-12-20 to 2028-01-06"]
+)
+@pytest.mark.parametrize(
+    ("label", "form"),
+    [
+        (labels.HIBERNATION_SCHEDULE, "{} mon-fri 20-07 europe/berlin"),
+        (labels.HIBERNATION_SCHEDULE, "mon-fri 20-07 Europe/Berlin+{}"),
+        (labels.HIBERNATION_SCHEDULE, "mon-fri 20-07, {}; 2028-04-01 Europe/Berlin"),
+        (labels.MAINTENANCE_WINDOW, "sat 2-6 {} Europe/Berlin"),
+        (labels.MAINTENANCE_EXCLUSIONS, "2027-01-01 {} Europe/Berlin"),
+        (labels.SCHEDULE, "{} min 0 sat 2-6 Europe/Berlin spares 1"),
+    ],
+)
+def test_every_schedule_takes_dates(label, form, dates):
+    assert HOLIDAYS in parsed(label, form.format(dates))
+
+
+@pytest.mark.parametrize(
+    ("label", "text", "words"),
+    [
+        (labels.HIBERNATION_SCHEDULE, "weekends", "Use one or more windows such as"),
+        (labels.HIBERNATION_SCHEDULE, "20.12.2027", "Use one or more windows such as"),
+        (labels.HIBERNATION_SCHEDULE, "0 20 * * 1-5", "Use one or more windows such as"),
+        (labels.HIBERNATION_SCHEDULE, "mon 20-07 min 1", "Use one or more windows such as"),
+        (labels.HIBERNATION_SCHEDULE, "2027-02-30", "2027-02-30 is no date"),
+        (labels.HIBERNATION_SCHEDULE, "2027-12-20/2027-01-06", "ends before it begins"),
+        (labels.HIBERNATION_SCHEDULE, "2027-12-20/9999-12-31", "not in this century"),
+        (labels.HIBERNATION_SCHEDULE, "12:00-12:30", "shorter than an hour"),
+        (labels.HIBERNATION_SCHEDULE, "20-07 Europe/Berln", "europe/berln is no IANA"),
+        (labels.MAINTENANCE_WINDOW, "2027-12-20", "no weekly window"),
+        (labels.MAINTENANCE_EXCLUSIONS, "mon 0-24", "would return every week"),
+        (labels.MAINTENANCE_EXCLUSIONS, "2027-01-01/2027-04-01", "more than 90 days"),
+        (labels.SCHEDULE, "2027-12-20", "Use one or more windows such as"),
+        (labels.SCHEDULE, "8-18 spares 101", "more than 100 spares"),
+    ],
+)
+def test_what_a_schedule_cannot_take(label, text, words):
+    with pytest.raises(InvalidInput, match=words):
+        parsed(label, text)
+
+
+@pytest.mark.parametrize(
+    ("moment", "low", "spares", "until"),
+    [
+        ("2027-01-15 12:00Z", 1, 1, "2027-06-01 08:00Z"),
+        ("2027-06-02 12:00Z", 3, 2, "2027-06-02 18:00Z"),
+        ("2027-06-02 19:00Z", 1, 1, "2027-06-03 08:00Z"),
+    ],
+)
+def test_the_minimum_and_the_spares_follow_dates(moment, low, spares, until):
+    own = {"max_node_count": "4", "auto_scaling_enabled": "true", "spare_nodes": "1"}
+    own["autoscaler_schedule"] = "2027-06-01/2027-06-03 8-18 spares 2 min 3"
+    found = size.in_force(plan(own, 1).record.workers[0], None, at(moment))
+    assert (found.minimum, found.spares, found.until) == (low, spares, at(until))
+
+
+def test_an_exclusion_with_no_time_zone_has_the_windows():
+    windows = parsed(labels.MAINTENANCE_WINDOW, "0-24 Asia/Tokyo")
+    spec = Maintenance(windows, parsed(labels.MAINTENANCE_EXCLUSIONS, "2027-05-01/2027-06-30"))
+    assert schedule.opening(spec, at("2027-04-30 15:00Z"))[0] == at("2027-06-30 15:00Z")
+
+
+@pytest.mark.parametrize(
+    ("text", "asked", "moment", "turns"),
+    [
+        # 2027-01-15 is a Friday. Windows that touch are one sleep.
+        (NIGHTS, None, "2027-01-15 12:00Z", ["2027-01-15 19:00Z", "2027-01-17 23:00Z"]),
+        (NIGHTS, None, "2027-12-17 12:00Z", ["2027-12-17 19:00Z", "2028-01-07 06:00Z"]),
+        # A request holds until the schedule next asks for the opposite.
+        (NIGHTS, True, "2027-01-14 15:00Z", ["2027-01-15 06:00Z", "2027-01-15 19:00Z"]),
+        (NIGHTS, True, "2027-01-14 22:00Z", ["2027-01-15 06:00Z"]),
+        (NIGHTS, False, "2027-01-14 22:00Z", ["2027-01-15 19:00Z"]),
+        (NIGHTS, False, "2027-01-14 12:00Z", ["2027-01-14 19:00Z"]),
+        (NIGHTS, False, "2027-12-28 09:00Z", ["2027-12-28 19:00Z", "2028-01-07 06:00Z"]),
+        ("2027-06-01/2027-08-31", True, "2027-01-14 22:00Z", ["2027-09-01 00:00Z", None]),
+        ("2027-06-01/2027-08-31", False, "2027-07-14 22:00Z", [None]),
+        ("0-24", None, "2027-01-14 22:00Z", [None]),
+        ("none", True, "2027-01-14 22:00Z", [None]),
+    ],
+)
+def test_when_a_cluster_sleeps_and_wakes(text, asked, moment, turns):
+    now, spec = at(moment), Hibernation(parsed(labels.HIBERNATION_SCHEDULE, text))
+    if asked is not None:
+        spec = Hibernation(spec.windows, override=hibernation.override(spec, asked, now))
+        assert hibernation.at(spec, now)[0] == asked
+    for turn in turns:
+        asleep = hibernation.at(spec, now)[0]
+        now = (hibernation.waking if asleep else hibernation.bedtime)(spec, now)
+        assert now == (at(turn) if turn else math.inf)
+        if turn:
+            assert [hibernation.at(spec, now + shift)[0] for shift in (-1, 0)] == [
+                asleep,
+                not asleep,
+            ]

@@ -9,7 +9,7 @@ from magnum_capi.objects import decode
 from magnum_capi.objects.observed import Cluster, Machine, Scalable
 from magnum_capi.objects.raw import conditions_of, dig
 from magnum_capi.objects.site import Site, annotations_of, key_of, labels_of, name_of
-from magnum_capi.plan import agreement
+from magnum_capi.plan import agreement, hibernation
 from magnum_capi.plan.view import View
 from magnum_capi.spec import annotations, bounds, fields, versions
 from magnum_capi.spec.fields import GroupRow
@@ -60,7 +60,9 @@ def of_undo(view: View, site: Site) -> Iterator[str]:
     if record.cluster.client_ca:
         yield f"Its CA has been rotated. {stays}"
     elif any(group.asked_at for group in record.groups):
-        yield f"It has been upgraded, or a node group's labels have changed. {stays}"
+        yield f"It has been upgraded or put to sleep, or a group's labels have changed. {stays}"
+    elif hibernation.sleepers(view):
+        yield "It hibernates. Wait until its schedule wakes it."
     if (view.secret and view.secret.asked_at) or record.credential.id != record.adoption.credential:
         yield f"Its credential has been rotated. {stays}"
 

@@ -14,7 +14,7 @@ from magnum_capi.plan import commits, row_status, writes
 from magnum_capi.plan.actions import Create, SaveRecord
 from magnum_capi.plan.commits import Commit, Facts
 from magnum_capi.plan.view import View
-from magnum_capi.spec import cluster_api, quota
+from magnum_capi.spec import cluster_api, hibernation, quota
 from magnum_capi.spec.catalog import Credential, KeyPair
 from magnum_capi.spec.cluster import Resolved, resolve_create
 from magnum_capi.spec.fields import GroupRow
@@ -57,7 +57,12 @@ def commit(
     view: View, found: Resolved, held: Credential, authorities: Mapping[str, KeyPair], end: int
 ) -> Commit:
     """``end`` is when the first of the authorities ends."""
-    cluster, groups = found.cluster, tuple(group for group, _ in found.groups)
+    # Whoever creates a cluster within its sleeping hours wants it now.
+    cluster, awake = (
+        found.cluster,
+        hibernation.override(found.groups[0][0].hibernation, False, view.now),
+    )
+    groups = tuple(hibernation.overridden(group, awake) for group, _ in found.groups)
     renderer = Renderer(cluster, view.settings.template_dir)
     record = Record(
         cluster.noting(FEDERATED) if held.federated else cluster,

@@ -24,6 +24,7 @@ from magnum_capi.plan.view import View
 from magnum_capi.spec import (
     bounds,
     fields,
+    hibernation,
     in_force,
     inheritance,
     labels,
@@ -164,6 +165,7 @@ def _new(view: View, row: GroupRow, resolver: GroupResolver) -> tuple[GroupSpec,
     elif (own := resolver.catalog.image(row.image_id or "", "image_id")).id != image.id:
         image = resolver.own_image(own)
     group, row = resolver.new(row, image)
+    group = hibernation.overridden(group, control_plane.hibernation.override)
     count.check_address_ranges(view, group, row.node_count)
     return group, row
 

@@ -119,7 +119,7 @@ def _check_kind(before: GroupSpec, after: GroupSpec) -> None:
 
 def _check_empty(view: View, group: GroupSpec) -> None:
     pool = view.scalable(group)
-    if view.group_row(group.uuid).node_count or (pool and pool.desired):
+    if view.group_row(group.uuid).node_count or (pool and (pool.desired or pool.state.asleep)):
         raise InvalidInput(
             f"This would replace the nodes of node group {group.name}, which a MachinePool cannot "
             "do. First resize the group to 0, or delete it."

@@ -15,7 +15,7 @@ from magnum_capi.manifests import group as group_manifests
 from magnum_capi.manifests.render import Renderer
 from magnum_capi.plan import agreement, allow_list, commits, operation, outbox
 from magnum_capi.plan.actions import SaveRecord
-from magnum_capi.plan.commits import Commit, Facts, node_templates, upgrade
+from magnum_capi.plan.commits import Commit, Facts, hibernate, node_templates, upgrade
 from magnum_capi.plan.group import living
 from magnum_capi.plan.view import View
 from magnum_capi.spec import fields, in_force, inheritance, labels, placements, relabel
@@ -49,6 +49,8 @@ def commit(uuid: str, request: Mapping[str, str], view: View, facts: Facts) -> C
         raise InvalidInput(
             f"Labels named {PREFIX}* go to the control plane's group, default-master."
         )
+    if hibernate.KEY in request:
+        return hibernate.commit(view.group_row(uuid), request, view)
     upgrade.check_stores_agree(view)
     unset = reading.canonical(dict.fromkeys(request.get(UNSET, "").split(), ""))
     texts = reading.canonical({k: v for k, v in request.items() if k not in (UNSET, CONSENT)})

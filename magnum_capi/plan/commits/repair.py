@@ -13,6 +13,7 @@ from magnum_capi.objects import size
 from magnum_capi.objects.observed import Machine, Scalable
 from magnum_capi.plan import agreement, commits, count, credential, guard, migration, writes
 from magnum_capi.plan.actions import Action, CreateRow, DestroyRow, SaveRecord
+from magnum_capi.plan.commits import hibernate
 from magnum_capi.plan.view import View
 from magnum_capi.spec import fields
 from magnum_capi.spec.fields import GroupRow
@@ -65,6 +66,8 @@ def record_of(view: View, evidence: Evidence) -> Record:
             record = record.with_group(_holding(group, scalable, view.now))
         elif not known.group_is_deleted(group.uuid) and _is_gone(view, group.uuid):
             record = record.without_group(group.uuid)
+    # A request to wake may have reached only some of the groups.
+    record = hibernate.spread(record, hibernate.newest(record), view.now)
     columns = json.loads(record.columns)
     if columns["cluster_template_id"] not in evidence.templates:
         # Magnum cannot show a cluster whose template it has lost.

@@ -40,6 +40,7 @@ class Objection(enum.Enum):
 
     ANNOTATION = "change these annotations"
     SHRINK = "remove nodes"
+    SLEEP = "put this group to sleep, or to wake it"
     BOUNDS = "give the autoscaler these bounds"
     STAMP = "change the stamp of a request"
     MARK = "change which node goes first"

@@ -6,7 +6,17 @@ from magnum_capi import kinds
 from magnum_capi.objects import removal
 from magnum_capi.objects.observed import Infrastructure, Machine, Scalable
 from magnum_capi.objects.state import Split
-from magnum_capi.plan import allow_list, batches, drains, edits, placements, removals, replacements
+from magnum_capi.plan import (
+    agreement,
+    allow_list,
+    batches,
+    drains,
+    edits,
+    hibernation,
+    placements,
+    removals,
+    replacements,
+)
 from magnum_capi.plan.actions import Patch
 from magnum_capi.plan.edits import Edit
 from magnum_capi.plan.guard.objections import Objection, unknown, unless
@@ -88,7 +98,11 @@ def _of_scalable(
             )
             return unless(follows, Objection.SHRINK)
         case edits.CommitSplit():
-            return unless(_may_split(view, group, whole, edit.split), Objection.SHRINK)
+            noted = action.state.get("asleep", whole.state.asleep) is not None
+            sleeps = noted and view.size(group).asleep and not edit.split.outgoing
+            return unless(sleeps or _may_split(view, group, whole, edit.split), Objection.SHRINK)
+        case edits.SetSleep():
+            return _of_turn(view, group, whole, edit)
         case edits.SetBounds():
             shares = placements.share_of_bounds(view, group, layout)
             return unless(edit.bounds == shares.get(found.name), Objection.BOUNDS)
@@ -108,6 +122,16 @@ def _of_scalable(
             asked_for = edit.seconds == group.care.timeout_of_every_drain
             return unless(asked_for, Objection.FORCED_DRAIN)
     return unknown(edit)
+
+
+def _of_turn(
+    view: View, group: GroupSpec, whole: Scalable, edit: edits.SetSleep
+) -> Objection | None:
+    """A group wakes only with its request's stamp, or a restored record would undo the waking."""
+    if edit.sizes is not None and not agreement.record_is_current(view):
+        return Objection.RECORD_IS_BEHIND
+    stamped = edit.sizes is not None or whole.stamp(annotations.ASKED_AT) == group.asked_at
+    return unless(stamped and edit == hibernation.turn(view, group, whole), Objection.SLEEP)
 
 
 def _may_split(view: View, group: GroupSpec, whole: Scalable, split: Split) -> bool:

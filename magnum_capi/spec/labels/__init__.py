@@ -22,7 +22,7 @@ from magnum_capi.spec.labels.values import (
     Switch,
     Text,
 )
-from magnum_capi.spec.schedule import Dates, Schedule, Windows
+from magnum_capi.spec.schedule import Exclusions, Openings, Schedule, Windows
 
 TABLE = Table()
 section, add = TABLE.section, TABLE.add
@@ -79,9 +79,11 @@ ZONES = add("availability_zones", OrNone(ListOf(ZONE)), None,
 FALLBACKS = add("fallback_flavors", OrNone(ListOf(REFERENCE)), None,
     "Flavors to use, in this order, while the cloud refuses the earlier ones.")
 SCHEDULE = add("autoscaler_schedule", OrNone(Schedule()), None,
-    "Weekly windows in which the group's minimum is higher.")
+    "Windows in which the group has a higher minimum, or more spare nodes.")
 SPARES = add("spare_nodes", Count(0, 100), "0",
     "Keep room for this many nodes' worth of pods.")
+HIBERNATION_EXEMPT = add("hibernation_exempt", SWITCH, "false",
+    "Keep the group's nodes while the cluster hibernates.")
 
 section("Autoscaler tuning", Scope.CLUSTER, Change.IN_PLACE)
 PROFILE = add("autoscaler_profile", Choice("balanced", "optimize-utilization"), "balanced",
@@ -147,12 +149,16 @@ DETACH_TIMEOUT = add("node_volume_detach_timeout", Duration(1, DAY), "5m",
     "How long its volumes then get to detach.")
 
 section("Maintenance", Scope.CLUSTER, Change.IN_PLACE)
-MAINTENANCE_WINDOW = add("maintenance_window", OrNone(Windows()), None,
-    "The operator's upgrades and add-on updates start only in these weekly windows.")
-MAINTENANCE_EXCLUSIONS = add("maintenance_exclusions", OrNone(ListOf(Dates())), None,
+MAINTENANCE_WINDOW = add("maintenance_window", OrNone(Openings()), None,
+    "The operator's upgrades and add-on updates start only in these windows.")
+MAINTENANCE_EXCLUSIONS = add("maintenance_exclusions", OrNone(Exclusions()), None,
     "None starts on these days, which are in the first window's time zone, or else in UTC.")
 AUTO_UPGRADE = add("auto_upgrade", Choice("patch", "none"), "none",
     "With patch, the cluster gets the operator's newer images of its Kubernetes minor.")
+
+section("Hibernation", Scope.CLUSTER, Change.IN_PLACE)
+HIBERNATION_SCHEDULE = add("hibernation_schedule", OrNone(Windows()), None,
+    "Windows in which the cluster has no workers. Their local data is lost each time.")
 
 section("Networks", Scope.CREATION, Change.NEVER)
 NODE_CIDR = add("fixed_subnet_cidr", Cidr(8, 29), "10.0.0.0/24",

@@ -25,7 +25,7 @@ from magnum_capi.spec.annotations import (
 from tests.support.rig.cluster import column
 from tests.support.rig.losses import RESIZES
 from tests.support.rig.scenes import SCHEDULE, WINDOW_MINIMUM
-from tests.support.rig.story import state_of
+from tests.support.rig.story import is_asleep, state_of
 
 LONGEST_HOLD = 1800
 
@@ -65,7 +65,7 @@ class Capacity:
             outgoing = _outgoing(before, [*parts, before])
             shift += sum(outgoing.values()) - sum(split.outgoing.values())
             shrinks = any(to + outgoing.get(p, 0) < was for p, (was, to) in split.moves.items())
-            if outgoing and not split.outgoing:
+            if outgoing and not (split.outgoing or is_asleep(after)):
                 self._judge_release(story, group, outgoing)
             self._expect(split.refused or shift < 0 or not shrinks, "Nodes move unasked")
             if split.refused and new < old:
@@ -123,7 +123,8 @@ class Capacity:
     def may_be_narrow(self, obj):
         """Whether equal bounds can be right."""
         several = len(self._cluster.parts(_group(obj))) > 1 or name(obj).count("-") > 2
-        return several or state_of(obj).holds or _group(obj) in self.scheduled
+        held = state_of(obj).holds or self._referee.sleep.is_asked_for
+        return several or held or _group(obj) in self.scheduled
 
     def check_at_rest(self, row, scaled):
         """The shares add up to the bounds in force."""
@@ -135,6 +136,7 @@ class Capacity:
         low, high = row["min_node_count"], row["max_node_count"]
         if column(row, "labels").get("autoscaler_schedule") == SCHEDULE and _is_open(time.time()):
             low = max(low, min(WINDOW_MINIMUM, high))
+        low, high = (0, 0) if is_asleep(parts[0]) else (low, high)
         sums = tuple(sum(int(each or -99) for each in shares) for shares in found)
         self._expect(sums == (low, high), f"{row['name']} has bounds {found}, not {low}..{high}")
         for part, own_low, own_high in zip(parts, *found, strict=True):

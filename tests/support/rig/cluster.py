@@ -211,6 +211,12 @@ class Cluster:
         facts = {"group": group.uuid, "changes": {}, "of_cluster": texts}
         return self._send("nodegroup_update", facts, cluster, group)
 
+    def hibernate(self):
+        return self.relabel(hibernate="true")
+
+    def wake(self):
+        return self.relabel(hibernate="false")
+
     def delete_group(self, name):
         cluster, group = self.read(name)
         if not group or group.is_default:

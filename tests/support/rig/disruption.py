@@ -25,6 +25,7 @@ class Disruption:
         self.troubled = False  # A node has been made to die, or a budget to block.
         self.budget_blocks = self.budget_has_blocked = False
         self.ever_dead = set()
+        self.put_to_sleep = set()  # the Machines that a group has had while it was asleep
         self._gone = []  # the Machines whose deletion has begun in this pass of the controllers
         # By group: who has changed its count since it last stood still. None: not the driver.
         self._scalers = defaultdict(list)
@@ -133,7 +134,7 @@ class Disruption:
         return placed == wanted and not any(map(deleting, members)) and self._sets_agree(group)
 
     def _was_forced(self, machine):
-        return self._ends(_group(machine)) or name(machine) in self.ever_dead
+        return self._ends(_group(machine)) or name(machine) in self.ever_dead | self.put_to_sleep
 
     def _ends(self, group):
         requests = self._referee.requests

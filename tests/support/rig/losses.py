@@ -23,6 +23,7 @@ class Losses:
         self._referee = referee
         self._changes = Counter()  # by object: how often its nodes or its values were replaced
         self._since = {}  # by object: when the task began that last set its bounds, or made it
+        self.turns = {}  # by group: its last sleep or waking. See ``sleep.py``.
         self.have_run = {kind for kind in _ONCE if referee.cluster.objects(kinds.BY_NAME[kind])}
         self._credentials = list(referee.rig.cloud.credentials)  # the oldest first
         self._makers = {}
@@ -31,10 +32,10 @@ class Losses:
         self.asked_elsewhere = set()
 
     def lineage(self):
-        return self._changes.copy(), dict(self._since)
+        return self._changes.copy(), dict(self._since), dict(self.turns)
 
     def restore(self, lineage):
-        self._changes, self._since = lineage[0].copy(), dict(lineage[1])
+        self._changes, self._since, self.turns = (each.copy() for each in lineage)
 
     def changed(self, story, change, counts):
         before, after, obj = change.before, change.after, change.obj

@@ -26,6 +26,7 @@ from tests.support.rig.scenes import (
     AUTOSCALED,
     CREATED,
     GROUPS,
+    NAPS,
     NOTHING,
     RELABELLED,
     SCHEDULE,
@@ -37,6 +38,7 @@ from tests.support.rig.scenes import (
 YEAR = 365 * 86400
 AT_ONCE = 3
 SCENES = 9
+SLEEPERS = 0.3  # the share of the histories in which the cluster is often put to sleep and woken
 STEPS = (0, 1, 2, 3, 3, 4, 4, 5, 5, 6, 7, 9, 13, math.inf, math.inf, math.inf)
 SKEWS = (0, 0, 20, 120, 360, 900, YEAR)
 DAMAGE = ({MIN_SIZE: None}, {MIN_SIZE: None, MAX_SIZE: None}, {MAX_SIZE: "many"})
@@ -54,6 +56,7 @@ class Moves:
         # Without a restore, the referee can also hold the driver to every request.
         self._restores = dice.random() < 0.5
         self._troubles = dice.random() < 0.4
+        self._sleeps = dice.random() < SLEEPERS
         if scene == NOTHING:
             self.cluster.create(2, **AUTOSCALED).advance(dice.randrange(120))
 
@@ -100,6 +103,7 @@ class Moves:
             (self._edit_labels, 3),
             (self._edit_capacity, 3 * self._spread),
             (self._relabel, 1),
+            (self._sleep_or_wake, 14 * self._sleeps),
             (self._create_or_delete_group, 3),
             (lambda: self.cluster.upgrade(*map(self._dice.choice, (VERSIONS[1:], (1, 1, 2)))), 1),
             (lambda: self.cluster.rotate_credential(self._dice.choice([OWNER, COLLEAGUE])), 1),
@@ -115,12 +119,22 @@ class Moves:
         consent = {"yes": "true"} if label == "max_pods" else {}
         return self.cluster.relabel(**{label: self._dice.choice(RELABELLED[label])}, **consent)
 
+    def _sleep_or_wake(self):
+        exempt = self._dice.choice(["true", "false"])
+        return self._one_of(
+            (self.cluster.hibernate, 4),
+            (self.cluster.wake, 4),
+            (lambda: self.cluster.relabel(hibernation_schedule=NAPS), 1),
+            (lambda: self.cluster.label(self._group(), hibernation_exempt=exempt), 1),
+        )()
+
     def happen(self):
         self._one_of(
             (self.poll, 5),
             (self.take_turns, 5),
             (self.autoscale, 4),
             (self._let_time_pass, 3),
+            (lambda: self.rig.wait(3600), 2 * self._sleeps),
             (self._crash, 2),
             (self._drift, 1),
             (self._set_a_clock, 2),

@@ -22,7 +22,8 @@ from tests.support.rig.cluster import column, is_neighbours
 from tests.support.rig.disruption import Disruption
 from tests.support.rig.losses import RESIZES, SCALABLE, Losses
 from tests.support.rig.scenes import RELABELLED, WINDOW_MINIMUM
-from tests.support.rig.story import Story, state_of
+from tests.support.rig.sleep import Sleep
+from tests.support.rig.story import Story, is_asleep, state_of
 from tests.support.rig.trust import Trust, entries
 
 POLLS = ("status", "health", "watch")
@@ -41,6 +42,7 @@ class Referee:
         self.met_refusal = False  # The cloud has been made to refuse servers.
         self.losses, self.capacity = Losses(self), Capacity(self)
         self.disruption, self.trust = Disruption(self), Trust(self)
+        self.sleep = Sleep(self)
         self._deleted = {}  # when the driver deleted the cluster (None) or a group
         self._others = self._foreign()
 
@@ -134,6 +136,8 @@ class Referee:
             counts = self.capacity.counts(change, self.stories.get(task))
             if counts[0] != counts[1] or counts[2]:
                 self.disruption.scaled(group, self.stories.get(task))
+        if after and obj["kind"] in SCALABLE and group:
+            counts = self.sleep.changed(self.stories.get(task), before, after, counts)
         if task:
             home = obj["metadata"].get("namespace", name(obj))
             self.expect(home == task.cluster.names.namespace, f"{task} touches {home}")
@@ -340,8 +344,9 @@ class Referee:
         )
         scaled = _is_autoscaled(group)
         self.capacity.check_at_rest(group, scaled)
+        self.sleep.check_at_rest(group)
         agreed = state_of(live).agreed
-        wanted_agreed = {count} if scaled else set()
+        wanted_agreed = {count} if scaled or is_asleep(live) else set()
         self.expect(agreed == wanted_agreed or disputed, f"{title} has agreed {agreed}")
         machines = self.cluster.objects(kinds.MACHINE, title)
         self.expect(len(machines) == count, f"{title} has {len(machines)} of {count} machines")
@@ -360,10 +365,9 @@ class Referee:
             refused = story.task.error or (story.task.crashed and story.refused)
             if story.reached or refused or story.clamps(story.group, wanted) - {wanted}:
                 continue
-            if (
-                story.task.crashed
-                and wanted < WINDOW_MINIMUM
-                and story.group in self.capacity.scheduled
+            if story.task.crashed and (
+                (wanted < WINDOW_MINIMUM and story.group in self.capacity.scheduled)
+                or self.sleep.last_asleep.get(story.group, -1) >= story.began
             ):
                 continue  # It would have been refused.
             if any(each.reached for each in rivals) or (later and (rivals or story.task.crashed)):

@@ -2,8 +2,13 @@
 
 AUTOSCALED = {"auto_scaling_enabled": "true", "min_node_count": "1", "max_node_count": "5"}
 SERVER_GROUP = {"server_group_policies": "soft-affinity"}
+NAPS = " ".join(f"{hour}-{hour + 1}" for hour in range(1, 24, 2))  # each odd hour
 # Labels that histories change on the running cluster.
-RELABELLED = {"autoscaler_scan_interval": ("20s", "30s"), "max_pods": ("50", "60")}
+RELABELLED = {
+    "autoscaler_scan_interval": ("20s", "30s"),
+    "max_pods": ("50", "60"),
+    "hibernation_schedule": (NAPS, NAPS, "none"),
+}
 ZONES = ("az1", "az2", "az3")
 # The rig's clock starts at 08:00 UTC. In each hour, the window is open from :10 to :40.
 WINDOW_MINIMUM = 3
@@ -26,6 +31,11 @@ def with_groups(rig):
     """Group ``a`` is at 1, in 0..4, with a server group. Group ``b`` is fixed at 1."""
     rig.cluster.create_group("a", 1, 0, 4, **SERVER_GROUP).finish()
     rig.cluster.create_group("b", 1).finish()
+    rig.settle()
+
+
+def asleep(rig):
+    rig.cluster.hibernate().finish()
     rig.settle()
 
 
@@ -55,3 +65,4 @@ def in_three_zones(rig):
 IN_THREE_ZONES = (with_zones, in_three_zones)
 ZONED, SPREAD = (with_zones,), (with_zones, spread)
 NOTHING, BARE, CREATED, GROUPS = (), (bare,), (created,), (created, with_groups)
+ASLEEP = (*GROUPS, asleep)

@@ -13,6 +13,10 @@ def state_of(obj):
     return state.decode(annotations(obj))
 
 
+def is_asleep(obj):
+    return bool(obj) and state_of(obj).asleep is not None
+
+
 @dataclass(eq=False)
 class Story:
     """What the referee knows of one task."""

@@ -19,7 +19,7 @@ from magnum_capi.plan.view import Orphan, Resize, Services, Unrecorded
 from magnum_capi.spec import annotations, names, record
 from magnum_capi.spec.annotations import ASKED_AT, BOUNDS_ASKED_AT
 from magnum_capi.spec.bounds import Bounds
-from magnum_capi.spec.model import Limits, PoolSpec
+from magnum_capi.spec.model import Hibernation, Limits, Override, PoolSpec
 from magnum_capi.spec.record import Adoption, CredentialRef, Move, Phase, RowUpdate
 from tests.support.views import FIXED, MASTER, NOW, WORKER, settled
 
@@ -34,6 +34,8 @@ ORPHAN = DELETING.cluster(deleting=True).but(orphan=Orphan(OWN.uuid, "name", "pr
 SWEPT = ORPHAN.probed(credential=("id", False), leftovers=())
 GROUP_GOES = BASE.row(FIXED, status="DELETE_IN_PROGRESS")
 IN_CLOUD = (kinds.CLUSTER, kinds.OPENSTACK_CLUSTER, kinds.CONTROL_PLANE, kinds.MACHINE_DEPLOYMENT)
+BEDTIME = BASE.group(FIXED, hibernation=Hibernation(override=Override(True, None)))
+SLEEPING = BASE.state(FIXED, asleep={})
 NEVER_MADE = BASE.record(made=False).cluster_row(coe_version=None, api_address=None)
 
 
@@ -950,6 +952,30 @@ CASES |= {
                 ).but(committing=True),
             ]
         },
+    ),
+    "put a group to sleep": (
+        patch(
+            FIXED,
+            edits.SetSleep({ref(FIXED).name: 2}, int(NOW)),
+            edits.CommitSplit(Split(1, {ref(FIXED).name: (2, 0)})),
+            edits.FinishSplit(1),
+            edits.SetCount(0),
+        ),
+        [BEDTIME],
+        {
+            No.SLEEP: [BASE, BEDTIME.scalable(FIXED, desired=3)],
+            No.RECORD_IS_BEHIND: [BEDTIME.scalable(MASTER, {ASKED_AT: "9"})],
+        },
+    ),
+    "shrink a group for its sleep": (
+        shrink(FIXED),
+        [BEDTIME.state(FIXED, asleep={})],
+        {No.SHRINK: [BEDTIME, SLEEPING]},
+    ),
+    "wake a group": (
+        patch(FIXED, edits.SetSleep(None, int(NOW))),
+        [SLEEPING],
+        {No.SLEEP: [BASE, SLEEPING.group(FIXED, asked_at=9)]},
     ),
     "copy a template": (actions.CopyTemplate("template", {}), [ADOPTING], NO_MOVE),
     "copy the credential": (

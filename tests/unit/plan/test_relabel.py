@@ -35,6 +35,8 @@ VALUES = EVERY_LABEL | {
     "maintenance_window": "sat 2-6",
     "maintenance_exclusions": "2027-12-24",
     "auto_upgrade": "patch",
+    "hibernation_schedule": "20-07",
+    "hibernation_exempt": "true",
 }
 # These mean something only beside another.
 BESIDE = {
@@ -91,6 +93,7 @@ def test_a_changed_cluster_is_like_one_that_was_created_with_the_label(label):
     fresh = planning.plan(AUTOSCALED | texts, 2, catalog=NO_OVN.catalog())
     fresh = fresh.with_group(FIXED, node_count=2, labels={"auto_scaling_enabled": "false"})
     assert after.cluster.maintenance == fresh.record.cluster.maintenance
+    assert [g.hibernation for g in after.groups] == [g.hibernation for g in fresh.record.groups]
     wanted, found = (content(each, fresh.rows) for each in (fresh.record, after))
     if label is labels.ZONES:  # The first placement keeps its nodes, in no zone.
         assert after.workers[0].zones == fresh.record.workers[0].zones
