@@ -1,4 +1,4 @@
-"""The flavors and the pods of the benchmark. They were fixed before any run, and stay as they are."""
+"""The flavors and the pods of the benchmark. They were fixed before any run."""
 
 from typing import NamedTuple
 

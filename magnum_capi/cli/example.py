@@ -30,6 +30,10 @@ class ExampleCatalog:
     def flavor(self, reference: str, source: str) -> Flavor:
         return Flavor(identifier(reference), reference, vcpus=2, ram_mib=4096, disk_gib=40)
 
+    def flavors(self, pattern: str) -> tuple[Flavor, ...]:
+        name = pattern.replace("*", "example")
+        return (Flavor(identifier(name), name, vcpus=4, ram_mib=8192, disk_gib=40),)
+
     def network(self, reference: str, source: str) -> Network:
         return Network(identifier(reference), reference, external=source == "external_network_id")
 

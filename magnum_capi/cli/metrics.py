@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
-from magnum_capi.fleet.survey import ClusterState
+from magnum_capi.fleet.survey import ClusterState, GroupState
 from magnum_capi.text import printable
 
 # Name, help, labels and value. A value of None is unknown, and gives no sample.
 _Sample = tuple[str, str, dict[str, str], float | None]
+# Samples of these that have the same labels add up.
+_SUMS = ("cores", "memory_bytes", "nodegroup_servers")
 
 
 def text(states: Sequence[ClusterState], management_up: bool) -> str:
@@ -18,6 +20,7 @@ def text(states: Sequence[ClusterState], management_up: bool) -> str:
         ("clusters", "Clusters of this driver.", {}, len(states)),
         ("status_timestamp_seconds", "When these gauges were written.", {}, int(time.time())),
         *(sample for state in states for sample in (*_of_cluster(state), *_of_groups(state))),
+        *(sample for state in states for sample in _of_usage(state)),
     ]
     registry, gauges = CollectorRegistry(), dict[str, Gauge]()
     for name, description, labels, value in samples:
@@ -26,12 +29,16 @@ def text(states: Sequence[ClusterState], management_up: bool) -> str:
         if name not in gauges:
             gauges[name] = Gauge(f"magnum_capi_{name}", description, labels, registry=registry)
         gauge = gauges[name].labels(*map(printable, labels.values())) if labels else gauges[name]
-        gauge.set(value)
+        (gauge.inc if name in _SUMS else gauge.set)(value)
     return generate_latest(registry).decode()
 
 
 def _identity(state: ClusterState) -> dict[str, str]:
     return {"cluster_uuid": state.uuid, "cluster": state.name, "project_id": state.project_id}
+
+
+def _group_identity(state: ClusterState, group: GroupState) -> dict[str, str]:
+    return _identity(state) | {"nodegroup_uuid": group.uuid, "nodegroup": group.name}
 
 
 def _of_cluster(state: ClusterState) -> Iterator[_Sample]:
@@ -67,7 +74,7 @@ def _of_cluster(state: ClusterState) -> Iterator[_Sample]:
 
 def _of_groups(state: ClusterState) -> Iterator[_Sample]:
     for group in state.groups:
-        own = _identity(state) | {"nodegroup_uuid": group.uuid, "nodegroup": group.name}
+        own = _group_identity(state, group)
         info = {"status": group.status, "role": group.role}
         yield "nodegroup_info", "Magnum's status and role.", own | info, 1
         if group.image_id:
@@ -86,3 +93,14 @@ def _of_groups(state: ClusterState) -> Iterator[_Sample]:
             ("ready_nodes", "Nodes that are ready.", group.ready),
         ):
             yield f"nodegroup_{name}", description, own, value
+
+
+def _of_usage(state: ClusterState) -> Iterator[_Sample]:
+    for group in state.groups:
+        for each in group.usage:
+            where = {"zone": each.zone or "", "flavor": each.flavor}
+            own = _group_identity(state, group) | where
+            yield "nodegroup_servers", "Its servers of one flavor in one zone.", own, each.servers
+            own = {"project_id": state.project_id} | where
+            yield "cores", "Cores of the servers of a project's clusters.", own, each.cores
+            yield "memory_bytes", "Their memory.", own, each.memory_mib * 2**20

@@ -1,6 +1,7 @@
 """Finds cloud resources by name or ID."""
 
 import contextlib
+import fnmatch
 import functools
 import math
 import reprlib
@@ -64,11 +65,19 @@ class CloudCatalog:
         )
 
     def flavor(self, reference: str, source: str) -> Flavor:
+        return _flavor(_one(self._flavors(), "flavor", reference, source))
+
+    def flavors(self, pattern: str) -> tuple[Flavor, ...]:
+        return tuple(
+            _flavor(each)
+            for each in self._flavors()
+            if fnmatch.fnmatchcase(each["name"].lower(), pattern.lower())
+            if not each.get("OS-FLV-DISABLED:disabled")
+        )
+
+    def _flavors(self) -> list[Record]:
         # With no filter, even an admin gets only the public flavors and the project's own.
-        flavors = self._list(NOVA, "/flavors/detail", "flavors")
-        found = _one(flavors, "flavor", reference, source)
-        sizes = found["vcpus"], found["ram"], found["disk"]
-        return Flavor(found["id"], found["name"], *sizes, found.get("extra_specs", {}))
+        return self._list(NOVA, "/flavors/detail", "flavors")
 
     def network(self, reference: str, source: str) -> Network:
         return _network(_one(self._neutron("networks", reference), "network", reference, source))
@@ -287,6 +296,11 @@ def _one(records: Sequence[Record], kind: str, reference: str, source: str) -> R
     near = nearest(reference, (record.get("name") or "" for record in records))
     hint = f" Did you mean {_quoted(near)}?" if near else " Name one that exists."
     raise InvalidInput(f"{source}: no {kind} has the name or ID {_quoted(reference)}.{hint}")
+
+
+def _flavor(record: Record) -> Flavor:
+    sizes = record["vcpus"], record["ram"], record["disk"]
+    return Flavor(record["id"], record["name"], *sizes, record.get("extra_specs", {}))
 
 
 def _network(record: Record) -> Network:

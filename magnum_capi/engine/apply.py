@@ -186,8 +186,9 @@ def _delete(view: View, ref: Ref, because: actions.Grounds) -> View:
             view = _with(view, ref, _get(view, ref))
     if not (found := _found(view, ref)):
         return view
-    # A Machine is deleted for a state that it may have left since.
-    version = found.resource_version if because is actions.Grounds.REFUSED else None
+    # A refused Machine and an empty placement are deleted for a state that they may have left.
+    spent = because is actions.Grounds.SUPERSEDED and ref.kind == kinds.MACHINE_DEPLOYMENT
+    version = found.resource_version if spent or because is actions.Grounds.REFUSED else None
     management().delete(ref.kind, view.namespace_of(ref), ref.name, found.uid, version)
     LOG.info(
         "Cluster %s: Deleted %s %s, since %s", view.row.uuid, found.kind, ref.name, because.value

@@ -23,7 +23,7 @@ from magnum_capi.spec import annotations, in_force
 from magnum_capi.spec.addons.refresh import Overrides
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.names import home
-from magnum_capi.status import capacity, health, progress
+from magnum_capi.status import capacity, health, progress, usage
 from magnum_capi.status.capacity import Held
 from magnum_capi.status.findings import (
     AUTOSCALER,
@@ -34,6 +34,7 @@ from magnum_capi.status.findings import (
     reported,
 )
 from magnum_capi.status.reasons import decoded
+from magnum_capi.status.usage import Usage
 
 # The driver notes this down in the course of any scaling.
 _BOOKKEEPING = {f"metadata.annotations[{key}]" for key in (annotations.STATE, *SEPARATE)}
@@ -59,6 +60,7 @@ class GroupState:
     image: str | None = None  # as the template or the tenant named it
     image_id: str | None = None
     placements: dict[str, int] = field(default_factory=dict)  # if it has several
+    usage: list[Usage] = field(default_factory=list)
     holds: list[Held] = field(default_factory=list)
     history: tuple[CountChange, ...] = ()  # the oldest first
 
@@ -237,6 +239,7 @@ def _add_group(state: GroupState, row: GroupRow, view: View) -> None:
         state.desired, state.ready = scalable.desired, scalable.ready or 0
         state.version = progress.running_version(view.objects, scalable)
         state.placements, state.history = capacity.placed(group, scalable), scalable.state.history
+        state.usage = usage.of(view.objects, group, scalable)
         state.holds = capacity.held(group, scalable, view.now)
         machines = view.objects.members(scalable)
         state.blocked = scalable.blocked or progress.machine_obstacle(machines) or None

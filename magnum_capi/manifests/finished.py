@@ -43,7 +43,7 @@ def releases(record: Record, settings: Settings) -> list[Object]:
 
 
 def _of_group(renderer: Renderer, group: GroupSpec, node_count: int) -> Iterator[Object]:
-    empty = [Slot(each.zone, 0, each.rank, each.retired) for each in group.placements]
+    empty = [Slot.of(group, each) for each in group.placements]
     sizes, limits = division.resized(empty, node_count), bounds.autoscaled(group)
     slots = [dataclasses.replace(slot, size=size) for slot, size in zip(empty, sizes, strict=True)]
     for index, part in enumerate(group.parts):

@@ -54,6 +54,8 @@ def _resources(cluster: ClusterSpec, group: GroupSpec) -> dict[str, str]:
         return max(size * 55 // 100, min(size - free, size * 85 // 100))
 
     parts = [part for part in group.parts if not part.placement.retired]
+    if group.scaling.flavors:  # The autoscaler finds a flavor for one that is too large for some.
+        parts = [part for part in parts if not part.placement.rank]
     millicpus, memory = map(min, zip(*(reserved.for_pods(cluster, p) for p in parts), strict=True))
     found = {"cpu": f"{most(millicpus, 750)}m", "memory": f"{most(memory, 1536)}Mi"}
     gpus = min(part.scaling.gpus for part in parts)

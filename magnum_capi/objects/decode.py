@@ -343,6 +343,7 @@ def _machine(base: Base, obj: Object) -> observed.Observed:
         dead_since=time_of(kubelet.get("lastTransitionTime")) if dead else 0,
         draining=dig(conditions, "Deleting", "reason") == "DrainingNode"
         and annotations.SKIP_DRAIN not in noted,
+        zone=intern(spec.get("failureDomain", "")) or None,
         certificates_end=time_of(status.get("certificatesExpiryDate")),
     )
 

@@ -212,6 +212,7 @@ class Machine(Observed):
     dead_since: float = 0  # since when its node has been unready or silent; else 0
     draining: bool = False  # Its deletion waits for its pods.
     certificates_end: float = 0  # of a control plane's machine
+    zone: str | None = None
     error_kind: CloudError = CloudError.OTHER  # of ``cloud_error``
 
     @property

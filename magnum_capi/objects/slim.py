@@ -43,7 +43,7 @@ _SHAPES = {
     kinds.MACHINE_DEPLOYMENT: _COUNTED,
     kinds.MACHINE_SET: _COUNTED,
     kinds.MACHINE: _keys(
-        spec=_keys("version", "providerID", infrastructureRef=_NAME),
+        spec=_keys("version", "providerID", "failureDomain", infrastructureRef=_NAME),
         status=_keys(
             *("addresses", "certificatesExpiryDate"),
             nodeRef=_NAME,

@@ -71,6 +71,7 @@ class State(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     turned_at: Number = 0  # when it last went to sleep, or woke
     # Of one placement:
     split_applied: int = 0  # the stamp of the last split that it has carried out
+    lowered: Number = 0  # when it last gave up room to another flavor
     waiting: bool = False  # It has new templates, and waits for its turn.
     # How often in a row its refused servers were asked for again, and when last.
     retries: tuple[Number, Number] | None = None

@@ -73,7 +73,8 @@ def _shapes(view: View) -> str:
     group that no request has changed is left out, or each new one would restart the pod.
     """
     found = {}
-    for part in (part for group in autoscaled_groups(view) for part in group.parts):
+    parts = (part for group in autoscaled_groups(view) for part in group.parts)
+    for part in (each for each in parts if not each.placement.retired):
         if (live := view.scalable(part)) and live.stamp(annotations.ASKED_AT):
             noted = live.annotations
             capacity = {k: v for k, v in noted.items() if k.startswith(annotations.CAPACITY_PREFIX)}

@@ -73,6 +73,7 @@ def steps(view: View, group: GroupSpec, clock: Clock) -> Iterator[Step | Fault]:
     )
     size = view.size(group)
     clock.expire_at(min(size.until, size.sleep_changes))
+    clock.passed(placements.handed_over_at(scalable, view.now))
     for hold in scalable.state.holds.values():
         clock.passed(hold.until)
     match state(view, group, clock):

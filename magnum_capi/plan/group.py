@@ -23,6 +23,7 @@ from magnum_capi.plan import (
     pool,
     removals,
     replacements,
+    retirement,
     servers,
     writes,
 )
@@ -71,6 +72,7 @@ def update_node_group_status(
         yield from removals.steps(view, group, scalable, clock)
         yield from batches.steps(view, group, scalable, clock)
         yield from drains.timeouts(view, group)
+        yield from retirement.steps(view, group)
         yield from healing.steps(view, group, scalable, clock)
 
 
@@ -86,7 +88,12 @@ def machines(view: View, group: GroupSpec) -> Iterator[Step]:
         if found and not found.deleting:
             yield Step(subject, (*_templates(view, part), *_updated(view, group, part, found)))
         elif not (found or part.placement.retired):
-            yield Step(subject, (*_templates(view, part), Create(_new(view, group, part, 0))))
+            obj = _new(view, group, part, 0)
+            if (split := whole.state.split) and part.placement.name in split.moves:
+                # That was for an earlier object of this name, which has been retired since.
+                own = EMPTY.but(split_applied=split.stamp)
+                obj = annotated(obj, {annotations.STATE: str(own)})
+            yield Step(subject, (*_templates(view, part), Create(obj)))
 
 
 def old_templates(view: View) -> Iterator[Step]:

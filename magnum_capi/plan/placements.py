@@ -28,6 +28,9 @@ from magnum_capi.spec.model import GroupSpec
 from magnum_capi.status import progress
 from magnum_capi.status.findings import group_subject
 
+# Seconds within which the autoscaler has seen a lower maximum, and ended a loop that began before.
+HANDOVER = 3
+
 
 @dataclass(frozen=True, slots=True)
 class Layout:
@@ -55,7 +58,7 @@ def layout(view: View, group: GroupSpec, whole: Scalable) -> Layout:
 def slots(view: View, group: GroupSpec, now: Layout) -> dict[str, Slot]:
     held = {name for name, hold in now.holds.items() if view.now < hold.until}
     return {
-        each.name: Slot(each.zone, now.sizes[each.name], each.rank, each.retired, each.name in held)
+        each.name: Slot.of(group, each, now.sizes[each.name], each.name in held)
         for each in group.placements
         if each.name in now.sizes
     }
@@ -84,7 +87,34 @@ def share_of_bounds(view: View, group: GroupSpec, wanted: Layout) -> dict[str, B
         return {name: Bounds(*[wanted.replicas(name)] * 2) for name in wanted.sizes}
     found = slots(view, group, wanted)
     shares = zip(found, division.bounds(list(found.values()), in_force.bounds), strict=True)
-    return {name: Bounds(own.low, own.high + wanted.outgoing.get(name, 0)) for name, own in shares}
+    due = {name: Bounds(own.low, own.high + wanted.outgoing.get(name, 0)) for name, own in shares}
+    whole = view.scalable(group)
+    return _paced(view, whole, wanted, due) if whole and group.scaling.flavors else due
+
+
+def _paced(
+    view: View, whole: Scalable, wanted: Layout, due: dict[str, Bounds]
+) -> dict[str, Bounds]:
+    """No maximum rises until the room for that has been taken from the others for a while.
+
+    Flavors' shares move after each scale-up, just as the autoscaler's next loop runs. That loop
+    has read the old maxima, and writes a count without checking them again. If it took a share
+    that has gone to another flavor meanwhile, the loop after it would pass the group's maximum.
+    """
+    highs = {part.name: part.stamp(annotations.MAX_SIZE) for part in whole.parts}
+    taking = any(highs.get(name, 0) > own.high for name, own in due.items())
+    if not taking and handed_over_at(whole, view.now) <= view.now:
+        return due
+    return {
+        name: Bounds(own.low, min(own.high, max(highs.get(name, 0), wanted.replicas(name))))
+        for name, own in due.items()
+    }
+
+
+def handed_over_at(whole: Scalable, now: float) -> float:
+    """A time that lies ahead is a wrong clock's."""
+    times = (part.state.lowered for part in whole.parts)
+    return max((each + HANDOVER for each in times if each < now + HANDOVER), default=0)
 
 
 def write(
@@ -142,6 +172,8 @@ def _due(view: View, group: GroupSpec, whole: Scalable) -> Iterator[tuple[Scalab
             rolling = _is_mixed(view, whole, part)
             wanted |= hints(view.record.cluster, specs[part.name], rolling=rolling)
         changes: list[Edit] = [SetBounds(shares.get(part.name)), SetHints(wanted)]
+        if shares and group.scaling.flavors and gain(part) < 0:
+            changes.append(SetState({"lowered": int(view.now)}))
         changes += [FinishSplit(whole.pending[part.name])] if part.name in whole.pending else []
         if due := list(writes.differing(part, *changes, SetCount(now.replicas(part.name)))):
             yield part, due

@@ -32,7 +32,8 @@ def steps(view: View, group: GroupSpec, whole: Scalable, clock: Clock) -> Iterat
     slots = placements.slots(view, group, now)
     own = slots[part.name] = dataclasses.replace(slots[part.name], held=True)
     names = list(slots)
-    opened = [names[index] for index in division.opened(list(slots.values()))]
+    able = [dataclasses.replace(s, held=s.held or not s.covers(own)) for s in slots.values()]
+    opened = [names[index] for index in division.opened(able)]
     near = [name for name in opened if slots[name].zone == own.zone]
     if opened and not near and _zone_is_wanted(group, own.zone):
         if view.probes.volume_holders is None:
@@ -76,6 +77,8 @@ def advice(view: View, group: GroupSpec, whole: Scalable) -> str | None:
     if part.name in (view.probes.volume_holders or ()):
         text += " The old ones stay, since their pods may have volumes in that zone."
     cure = f"Give the group label {labels.FALLBACKS.name}"
+    if group.scaling.flavors:
+        cure = f"Give the group a larger flavor in label {labels.FLAVORS.name}"
     return f"{text} {cure}, or label {labels.ZONES.name} without that zone"
 
 

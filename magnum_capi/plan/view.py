@@ -253,6 +253,7 @@ class View:
         """A template stays while machines may come of it."""
         alive = (group for group in self.record.groups if not self.group_is_deleted(group.uuid))
         parts = (part for group in alive for part in group.parts)
+        parts = (part for part in parts if not part.placement.retired or self.scalable(part))
         used = {name for part in parts for name in group_manifests.template_names(part).values()}
         for each in self.objects:
             if isinstance(each, Scalable) or (isinstance(each, MachineSet) and each.populated):

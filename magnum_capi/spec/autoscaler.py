@@ -28,6 +28,9 @@ NEVER_SHRINKS = ("scale-down-enabled", "false")
 STARTUP_OPTION = "maxnodestartuptime"
 FIRST_MINOR_WITH_STARTUP_OPTION = 35
 
+# With the first, a pod that finds no node starts a loop. That loop would pass over a pod younger
+# than two seconds, and sleep for a whole interval. From 1.33, the second keeps it from that.
+_AT_ONCE = {"frequent-loops-enabled": "true", "bypassed-scheduler-names": "default-scheduler"}
 _PROFILES = {
     "balanced": {},
     "optimize-utilization": {
@@ -86,13 +89,16 @@ def tag(minor: int, settings: Settings) -> str:
 
 def flags(given: Labels) -> Pairs:
     """The cluster-wide flags that the tenant's labels stand for. Every minor knows them all."""
-    found = dict(_PROFILES[given[labels.PROFILE]])
+    found = _AT_ONCE | _PROFILES[given[labels.PROFILE]]
     found["expander"] = ",".join(given[labels.EXPANDER])
     for delay in _DELAYS:
         if (seconds := given.get(delay)) is not None:
             found[_flag(delay.name)] = duration(seconds)
     if total := given.get(labels.MAX_TOTAL):
         found[_flag(labels.MAX_TOTAL.name)] = str(total)
+    for cap in (labels.MAX_CORES, labels.MAX_MEMORY):
+        if most := given.get(cap):
+            found[_flag(cap.name).removeprefix("max-")] = f"0:{most}"
     if given.get(labels.SCALE_DOWN) is False:
         found.update([NEVER_SHRINKS])
     if not given.get(labels.BALANCE):
@@ -134,6 +140,7 @@ def scaling(given: Labels, flavor: NodeFlavor) -> ScalingSpec:
         priority=given.get(labels.PRIORITY),
         options=tuple(sorted(options.items())),
         failover=given[labels.FAILOVER],
+        flavors=given.get(labels.FLAVORS) or (),
         windows=given.get(labels.SCHEDULE) or (),
         spares=given[labels.SPARES],
     )

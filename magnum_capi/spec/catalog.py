@@ -126,6 +126,9 @@ class Catalog(Services, Protocol):
 
     def flavor(self, reference: str, source: str) -> Flavor: ...
 
+    def flavors(self, pattern: str) -> tuple[Flavor, ...]:
+        """Those whose names match the shell pattern, in any case."""
+
     def network(self, reference: str, source: str) -> Network: ...
 
     def subnet(self, reference: str, source: str) -> Subnet: ...

@@ -9,6 +9,7 @@ from magnum_capi.errors import InvalidInput
 from magnum_capi.spec import (
     autoscaler,
     bounds,
+    flavors,
     gpu,
     in_force,
     inheritance,
@@ -68,7 +69,7 @@ class GroupResolver:
             lambda: node.flavor_of(row, self.catalog),
             lambda: node.check(row, self._given(row, own), self.catalog),
             lambda: placements.zones(self._given(row, own), self.catalog),
-            lambda: placements.fallbacks(self._given(row, own), self.catalog),
+            lambda: flavors.named(self._given(row, own), self.catalog),
             lambda: bounds.check_limits(row, self.settings),
         )
         if group.pool and not group.pool.template:

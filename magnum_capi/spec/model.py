@@ -287,6 +287,10 @@ class NodeFlavor:
     other_devices: tuple[str, ...] = ()  # PCI aliases and resource classes that may be GPUs
     gpu_resource: str = NVIDIA_GPU
 
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.cpus, self.memory_mib, self.gpus
+
 
 @dataclass(frozen=True, slots=True)
 class NodeSpec:
@@ -320,6 +324,7 @@ class ScalingSpec:
     options: Pairs = ()
     only_zone: str | None = None  # where nodes land that ask for no zone, if Nova has just one
     failover: bool = True
+    flavors: tuple[str, ...] = ()  # of the label autoscaler_flavors, with patterns as written
     windows: tuple[Window, ...] = ()
     spares: int = 0
 
@@ -362,7 +367,7 @@ class Placement:
     zone: str | None
     flavor: NodeFlavor
     machine_prefix: str | None = None  # None: Cluster API names its machines after the object
-    rank: int = 0  # 0 has the group's flavor, 1 its first fallback, and so on
+    rank: int = 0  # 0 has the group's flavor, 1 the first of its others, and so on
     # The group's labels no longer name it. It keeps its nodes, gets no more, and shrinks first.
     retired: bool = False
     # The group's own fields hold these for its first placement.

@@ -76,6 +76,10 @@ def check(row: GroupRow, given: Labels, catalog: Catalog, used_zones: Collection
 
 
 def check_fit(image: Image | None, flavor: NodeFlavor, given: Labels) -> None:
+    refuse(misfits(image, flavor, given))
+
+
+def misfits(image: Image | None, flavor: NodeFlavor, given: Labels) -> list[str]:
     boot_size, faults = given[labels.BOOT_SIZE], []
     if not flavor.disk_gib and not boot_size:
         faults.append(f"Flavor {flavor.name!r} has no disk. Set label boot_volume_size.")
@@ -90,7 +94,7 @@ def check_fit(image: Image | None, flavor: NodeFlavor, given: Labels) -> None:
             f"Image {image.name!r} needs {image.min_ram_mib} MiB of memory, and flavor "
             f"{flavor.name!r} has {flavor.memory_mib}. Use a larger flavor."
         )
-    refuse(faults)
+    return faults
 
 
 def resolve(

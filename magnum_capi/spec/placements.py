@@ -1,11 +1,11 @@
 """A group's placements: one for each of its zones and flavors, and those that it had before."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 
 from magnum_capi.errors import InvalidInput
-from magnum_capi.spec import bounds, gpu, labels, names, node
+from magnum_capi.spec import bounds, flavors, labels, names, node
 from magnum_capi.spec.catalog import Catalog
 from magnum_capi.spec.causes import check_all
 from magnum_capi.spec.labels.reading import Labels, one_of
@@ -24,35 +24,21 @@ def zones(given: Labels, catalog: Catalog, used: Sequence[str] = ()) -> tuple[st
     return tuple(dict.fromkeys(check_all(*find)))
 
 
-def fallbacks(given: Labels, catalog: Catalog) -> tuple[NodeFlavor, ...]:
-    named = given.get(labels.FALLBACKS) or ()
-    find = [partial(catalog.flavor, each, labels.FALLBACKS.name) for each in named]
-    return tuple(dict.fromkeys(map(gpu.described, check_all(*find))))
-
-
 def placed(
     group: GroupSpec, before: GroupSpec | None, given: Labels, catalog: Catalog
 ) -> GroupSpec:
     """``group`` comes with one placement, in the zone of the label availability_zone."""
     listed, own = zones(given, catalog, before.zones if before else ()), group.node.flavor
-    others = [each for each in fallbacks(given, catalog) if each.id != own.id]
-    image = node.living(group.node.image, catalog) if others else None
-    check_all(*(partial(node.check_fit, image, each, given) for each in others))
+    others = flavors.others(group, before, given, catalog)
     wanted = [
         dataclasses.replace(group.placement, zone=zone, flavor=flavor, rank=rank)
         for rank, flavor in enumerate((own, *others))
         for zone in listed or (group.node.zone,)
     ]
-    _check(group, listed, len(wanted))
+    _check(group, listed, wanted)
     # Only a group that never had a list of zones moves as a whole, which replaces its nodes.
     stays = before and (listed or before.zones or len(before.placements) > 1)
-    found = _merged(before.placements if before and stays else wanted[:1], wanted, own)
-    if len(found) > MAX_WITH_RETIRED:
-        raise InvalidInput(
-            f"Node group {group.name} has had {MAX_WITH_RETIRED} pairs of zone and flavor, which "
-            "is the limit. Use pairs that it had before, or create another group."
-        )
-    first, *rest = found
+    first, *rest = _merged(before.placements if before and stays else wanted[:1], wanted, own)
 
     def follows(each: Placement) -> bool:
         return node.volumes_follow(group.node, filter(None, [each.zone]), catalog)
@@ -63,6 +49,19 @@ def placed(
         placements=(first, *(dataclasses.replace(p, volumes_follow_zone=follows(p)) for p in rest)),
         zones=listed,
     )
+
+
+def pruned(group: GroupSpec, present: Collection[str]) -> GroupSpec:
+    """A group that has too many forgets the oldest retired ones whose objects are gone."""
+    gone = [each for each in group.placements[1:] if each.retired and each.name not in present]
+    excess = max(0, len(group.placements) - MAX_WITH_RETIRED)
+    if excess > len(gone):
+        raise InvalidInput(
+            f"Node group {group.name} would have more than {MAX_WITH_RETIRED} pairs of zone and "
+            "flavor, with the retired ones that still have nodes. First remove those nodes."
+        )
+    kept = (each for each in group.placements if each not in gone[:excess])
+    return dataclasses.replace(group, placements=tuple(kept))
 
 
 def check_maximum(group: GroupSpec) -> None:
@@ -79,18 +78,20 @@ def check_cluster(groups: Iterable[GroupSpec]) -> None:
     if (total := sum(count for count in counts if count > 1)) > MAX_IN_CLUSTER:
         raise InvalidInput(
             f"The cluster's groups would spread over {total} pairs of zone and flavor, and the "
-            f"limit is {MAX_IN_CLUSTER}. Name fewer zones or fallback flavors."
+            f"limit is {MAX_IN_CLUSTER}. Name fewer zones or flavors."
         )
 
 
-def _check(group: GroupSpec, listed: Sequence[str], count: int) -> None:
-    both = f"{labels.ZONES.name} and {labels.FALLBACKS.name}"
+def _check(group: GroupSpec, listed: Sequence[str], wanted: Sequence[Placement]) -> None:
+    others, count = labels.FLAVORS if group.scaling.flavors else labels.FALLBACKS, len(wanted)
+    both = f"{labels.ZONES.name} and {others.name}"
     if group.pool and (listed or count > 1):
         raise InvalidInput(f"A MachinePool has one zone and one flavor. Drop the labels {both}.")
     if count > MAX_IN_GROUP:
+        found = list(dict.fromkeys(each.flavor.name for each in wanted))
         raise InvalidInput(
             f"Labels {both} make {count} pairs of zone and flavor, and a group can have "
-            f"{MAX_IN_GROUP}. Name fewer."
+            f"{MAX_IN_GROUP}. Name fewer zones, or fewer of {', '.join(found[:20])}."
         )
     if len(listed) > 1 and group.node.server_group_policy == "affinity":
         raise InvalidInput(

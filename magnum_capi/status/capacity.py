@@ -40,7 +40,9 @@ def held(group: GroupSpec, scalable: Scalable, now: float) -> list[Held]:
 
 def check(findings: Findings, group: GroupSpec, scalable: Scalable, clock: Clock) -> None:
     subject = group_subject(group.name)
-    if sizes := placed(group, scalable):
+    if group.scaling.flavors:
+        _note_mix(findings, group, scalable)
+    elif sizes := placed(group, scalable):
         findings.note(subject, ", ".join(f"{nodes} in {title}" for title, nodes in sizes.items()))
     _check_holds(findings, group, scalable, clock)
     in_force = size.in_force(group, scalable, clock.now)
@@ -64,6 +66,22 @@ def placed(group: GroupSpec, scalable: Scalable) -> dict[str, int]:
         for each in group.placements
         if each.name in sizes and (sizes[each.name] or not (each.rank or each.retired))
     }
+
+
+def _note_mix(findings: Findings, group: GroupSpec, scalable: Scalable) -> None:
+    found = [(each, size) for each in group.placements if (size := scalable.sizes.get(each.name))]
+    mix = ", ".join(
+        f"{size} {each.flavor.name}{f' in {each.zone}' if each.zone else ''}"
+        + (" (retired)" if each.retired else "")
+        for each, size in found
+    )
+    cores = sum(size * each.flavor.cpus for each, size in found)
+    memory = sum(size * each.flavor.memory_mib for each, size in found) / 1024
+    subject = group_subject(group.name)
+    if found:
+        findings.note(subject, f"It has {mix}: {counted(cores, 'core')} and {memory:.0f} GiB")
+    offered = dict.fromkeys(each.flavor.name for each in group.placements if not each.retired)
+    findings.note(subject, f"Its flavors are {', '.join(offered)}")
 
 
 def expectations(

@@ -156,7 +156,12 @@ def _idle_labels(group: GroupSpec) -> Iterator[tuple[str, str]]:
             yield name, "has no effect while the group is not autoscaled."
     if scaled and any(window.minimum > scaled.high for window in scaling.windows):
         yield labels.SCHEDULE.name, f"raises the minimum only to the maximum, {scaled.high}."
-    if not scaling.failover and any(each.rank and not each.retired for each in group.placements):
+    has_others = any(each.rank and not each.retired for each in group.placements)
+    if scaling.flavors and not has_others:
+        yield labels.FLAVORS.name, "names no flavor that suits the group, other than its own."
+    elif scaling.flavors and not scaled:
+        yield labels.FLAVORS.name, "serves only for failover while the group is not autoscaled."
+    elif has_others and not (scaling.failover or scaling.flavors):
         yield labels.FALLBACKS.name, f"has no effect without {labels.FAILOVER.name}."
 
 

@@ -1,5 +1,7 @@
 """Shares add up, and the autoscaler can work with each. One bad pair would stop all its groups."""
 
+import dataclasses
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -90,3 +92,39 @@ def test_zones_stay_even_and_their_maximums_stand_still(zones, counts, above):
         assert max(new) - min(new) <= 1
         slots = [Slot(slot.zone, size) for slot, size in zip(slots, new, strict=True)]
         assert division.bounds(slots, group) == empty
+
+
+SHAPES = (4, 8), (2, 4), (16, 64)
+
+
+def picked(slots):
+    return [dataclasses.replace(slot, shape=SHAPES[slot.rank]) for slot in slots]
+
+
+def room(slots, high):
+    shares = division.bounds(slots, Bounds(0, total(slots) + high))
+    return [share.high - slot.size for slot, share in zip(slots, shares, strict=True)]
+
+
+@given(groups().map(picked), st.integers(1, 30))
+def test_flavors_share_the_room_and_the_largest_gets_the_last_slot(slots, free):
+    offers = list(zip(slots, room(slots, free), strict=True))
+    usable = [(slot, offer) for slot, offer in offers if not (slot.held or slot.retired)]
+    assert all(offer == 0 for slot, offer in offers if slot.held or slot.retired)
+    assert sum(offer for _, offer in usable) == (free if usable else 0)
+    largest = max((slot.shape for slot, _ in usable), default=None)
+    assert not usable or any(offer for slot, offer in usable if slot.shape == largest)
+    for slot, offer in usable:
+        smaller = (o for s, o in usable if s.zone == slot.zone and s.shape < slot.shape)
+        assert all(offer - 1 <= each <= offer for each in smaller)
+
+
+def test_a_flavor_that_no_other_covers_comes_before_one_with_more_cores():
+    slots = [Slot("az1", 0, n, shape=each) for n, each in enumerate([(8, 16), (4, 64), (16, 32)])]
+    assert [room(slots, free) for free in (1, 2, 4)] == [[0, 0, 1], [0, 1, 1], [1, 1, 2]]
+
+
+def test_the_minimum_holds_small_nodes_a_shrink_keeps_large_ones_and_growth_has_the_groups_own():
+    slots = picked([Slot("az1", 2, rank) for rank in range(3)])
+    assert [share.low for share in division.bounds(slots, Bounds(3, 9))] == [1, 2, 0]
+    assert (division.resized(slots, 3), division.resized(slots, 8)) == ([1, 0, 2], [4, 2, 2])

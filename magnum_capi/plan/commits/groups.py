@@ -88,7 +88,7 @@ def edit(uuid: str, changes: Mapping[str, Any], view: View, facts: Facts) -> Com
     if changes.keys() & BOUNDS:
         asked_at = record.stamp(view.now, group.limits.asked_at)
         group = dataclasses.replace(group, limits=bounds.limits_of(new, asked_at))
-    placements.check_maximum(group)
+    group = node_templates.within_limits(view, group)
     stored = outbox.with_changes(stored.with_group(group), old, new)
     return (*commits.server_groups([group] if resolves else ()), SaveRecord(stored))
 

@@ -9,7 +9,7 @@ from magnum_capi.manifests import user_data
 from magnum_capi.manifests.render import Renderer
 from magnum_capi.plan.commits import Facts
 from magnum_capi.plan.view import View
-from magnum_capi.spec import endpoint, labels, quota, record
+from magnum_capi.spec import endpoint, labels, placements, quota, record
 from magnum_capi.spec.catalog import Catalog
 from magnum_capi.spec.model import ClusterSpec, GroupSpec, Placement
 from magnum_capi.status import progress
@@ -86,6 +86,11 @@ def _kept(view: View, before: GroupSpec, after: GroupSpec) -> tuple[Placement, .
         else manifests.hashed_placement(view.renderer, part)
         for part in after.parts
     )
+
+
+def within_limits(view: View, group: GroupSpec) -> GroupSpec:
+    placements.check_maximum(group)
+    return placements.pruned(group, {each.name for each in view.objects if each.group})
 
 
 def stamped(before: GroupSpec, after: GroupSpec, now: float) -> GroupSpec:

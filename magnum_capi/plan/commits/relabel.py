@@ -70,7 +70,7 @@ def commit(uuid: str, request: Mapping[str, str], view: View, facts: Facts) -> C
         if group != before or group.is_control_plane:
             if node_templates.replaces_nodes(before, group) and CONSENT not in request:
                 raise InvalidInput(f"This would replace the nodes of {group.name}. Add --yes.")
-            placements.check_maximum(group)
+            group = node_templates.within_limits(view, group)
             changed.append(group := node_templates.stamped(before, group, view.now))
         shown = _shown(view, cluster, group, row, begun=group in changed)
         stored = stored.with_group(in_force.noted(group, shown, shown) if row.is_default else group)

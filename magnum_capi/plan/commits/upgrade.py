@@ -75,7 +75,7 @@ def _recorded(
             view, facts, resolved.cluster, dataclasses.replace(group, care=care)
         )
         group = node_templates.stamped(commits.recorded_group(view, group.uuid), group, view.now)
-        placements.check_maximum(group)
+        group = node_templates.within_limits(view, group)
         changed.append(group)
         begun = dataclasses.replace(row, **fields.UPDATE_BEGUN)
         stored = outbox.with_changes(stored.with_group(group), view.group_row(row.uuid), begun)

@@ -5,7 +5,7 @@ from magnum_capi.manifests import autoscaler as autoscaler_manifests
 from magnum_capi.manifests import autoscaler_pod
 from magnum_capi.objects import removal
 from magnum_capi.objects.observed import Machine, Observed, Release, ResourceSetPart, Scalable
-from magnum_capi.plan import actions, autoscaler
+from magnum_capi.plan import actions, autoscaler, retirement
 from magnum_capi.plan.actions import RECORD, Delete, Grounds, Ref
 from magnum_capi.plan.guard import adoption
 from magnum_capi.plan.guard.objections import Objection, unknown, unless
@@ -75,8 +75,10 @@ def _superseded(view: View, ref: Ref, found: Observed) -> Objection | None:
         return unless(_autoscaler_needs_no(view, found), Objection.AUTOSCALER_DELETE)
     if ref.kind in (kinds.MACHINE_TEMPLATE, kinds.BOOTSTRAP_TEMPLATE):
         return unless(found.name not in view.templates_in_use, Objection.IN_USE)
+    group = view.record.group(found.group or "")
+    if ref.kind == kinds.MACHINE_DEPLOYMENT:
+        return unless(group and found in retirement.spent(view, group), Objection.IN_USE)
     if ref.kind == kinds.HEALTH_CHECK:
-        group = view.record.group(found.group or "")
         return unless(group and not group.care.auto_healing, Objection.IN_USE)
     empty = isinstance(found, Scalable) and not (found.desired or found.replicas)
     return unless(ref.kind == kinds.MACHINE_POOL and empty, Objection.IN_USE)

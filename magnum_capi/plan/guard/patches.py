@@ -25,7 +25,7 @@ from magnum_capi.spec import annotations, endpoint, record
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.status.clock import Clock
 
-_STATE = {"agreed", "awaited", "history", "holds", "retries"}
+_STATE = {"agreed", "awaited", "history", "holds", "lowered", "retries"}
 
 
 def patch(view: View, action: Patch) -> Objection | None:

@@ -43,6 +43,8 @@ def _flavor(name: str, vcpus: int, ram: int, disk: int, specs: Record | None = N
 FLAVORS = [
     _flavor("m1.medium", 2, 4096, 40),
     _flavor("m1.large", 4, 8192, 80),
+    _flavor("m1.2xlarge", 16, 32768, 160),
+    _flavor("r1.large", 4, 32768, 80),
     _flavor("g1.gpu", 8, 32768, 100, {"pci_passthrough:alias": "a100:1"}),
     _flavor("m1.tiny", 1, 512, 1),
     _flavor("m1.diskless", 2, 4096, 0),

@@ -76,6 +76,8 @@ FAILOVER = add("autoscaler_failover_enabled", SWITCH, "true",
 section("Capacity", Scope.WORKERS, Change.IN_PLACE)
 ZONES = add("availability_zones", OrNone(ListOf(ZONE)), None,
     "Spread the group over these zones. It takes the place of availability_zone.")
+FLAVORS = add("autoscaler_flavors", OrNone(ListOf(Text("a name, an ID or a pattern"))), None,
+    "More flavors for the group. The autoscaler picks the least wasteful for the pods that wait.")
 FALLBACKS = add("fallback_flavors", OrNone(ListOf(REFERENCE)), None,
     "Flavors to use, in this order, while the cloud refuses the earlier ones.")
 SCHEDULE = add("autoscaler_schedule", OrNone(Schedule()), None,
@@ -105,6 +107,11 @@ BALANCE = add("autoscaler_balance_similar_node_groups", SWITCH, None,
     "Keep groups with like nodes at like sizes, as across zones.")
 MAX_TOTAL = add("autoscaler_max_nodes_total", Count(1, 5000), None,
     "No scale-up past this many nodes, the control plane included.")
+MAX_CORES = add("autoscaler_max_cores_total", Count(1, 320000), None,
+    "No scale-up past this many cores, the control plane included.")
+MAX_MEMORY = add("autoscaler_max_memory_total", Gigabytes(1, 6400000), None,
+    "The same for memory, as nodes report it. Until a flavor has had a node, only the part that "
+    "pods can use counts.")
 
 section("Version and images", Scope.CLUSTER, Change.NEVER)
 KUBE_TAG = add("kube_tag", KubeVersion(), None,
@@ -264,7 +271,7 @@ SECURING: dict[Label[Any], object] = {
         API_ALLOWED, API_CIPHERS, KUBELET_CIPHERS, ADMISSION, AUDIT_AGE, AUDIT_BACKUPS, AUDIT_SIZE,
         OIDC_ISSUER, OIDC_CLIENT, OIDC_USER_CLAIM, OIDC_USER_PREFIX, OIDC_GROUPS_CLAIM,
         OIDC_GROUPS_PREFIX, TABLE.by_name["keystone_auth_enabled"], IMAGE_REGISTRY, SHARE_CLIENTS,
-        MAX_TOTAL,
+        MAX_TOTAL, MAX_CORES, MAX_MEMORY,
     )),
 }
 # fmt: on

@@ -126,6 +126,15 @@ class Capacity:
         held = state_of(obj).holds or self._referee.sleep.is_asked_for
         return several or held or _group(obj) in self.scheduled
 
+    def is_spent(self, obj):
+        """An empty placement but the first. One that is wanted would come back, and never settle."""
+        if obj["kind"] != kinds.MACHINE_DEPLOYMENT.name or name(obj).count("-") <= 2:
+            return False
+        owners = [
+            labels(each).get(DEPLOYMENT_NAME) for each in self._cluster.objects(kinds.MACHINE)
+        ]
+        return not _replicas(obj) and name(obj) not in owners
+
     def check_at_rest(self, row, scaled):
         """The shares add up to the bounds in force."""
         parts = self._cluster.parts(row["uuid"])

@@ -3,6 +3,7 @@
 The driver's own code for them runs. tests/functional/test_cloud_*.py runs it against Keystone.
 """
 
+import fnmatch
 import uuid
 from dataclasses import dataclass, field
 from types import SimpleNamespace
@@ -17,7 +18,7 @@ from magnum_capi.cloud.catalog import CloudCatalog
 from magnum_capi.cloud.client import Client, ExpectedStatus
 from magnum_capi.kube import workload_api
 from magnum_capi.sandbox.controllers import nova
-from magnum_capi.spec.catalog import Catalog, Image
+from magnum_capi.spec.catalog import Catalog, Flavor, Image
 from tests.support.rig import tasks
 from tests.support.rig.cluster import VERSIONS
 
@@ -25,6 +26,9 @@ _ENDPOINT = {"interface": "public", "region_id": "RegionOne", "url": "https://cl
 _SERVICES = ServiceCatalogV3(
     [{"type": service, "endpoints": [_ENDPOINT]} for service in ("identity", "compute")]
 )
+
+# Cores and GiB. Any other flavor has 2 and 4.
+SHAPES = {"c1.large": (4, 8), "c1.huge": (16, 32), "r1.large": (4, 64)}
 
 
 @dataclass
@@ -108,8 +112,12 @@ class _Catalog(ExampleCatalog):
         return Image(identifier(reference), reference, reference.partition(" ")[0])
 
     def flavor(self, reference, source):
-        by_id = {identifier(name): name for name in ("m1.medium", "m1.large", "m1.xlarge")}
-        return super().flavor(by_id.get(reference, reference), source)
+        by_id = {identifier(name): name for name in ("m1.medium", "m1.large", "m1.xlarge", *SHAPES)}
+        cores, memory = SHAPES.get(name := by_id.get(reference, reference), (2, 4))
+        return Flavor(identifier(name), name, cores, 1024 * memory, 40)
+
+    def flavors(self, pattern):
+        return tuple(self.flavor(name, "") for name in fnmatch.filter(SHAPES, pattern))
 
 
 def install(patch, rig):

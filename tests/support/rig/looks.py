@@ -39,7 +39,7 @@ def deployments(cluster, group=WORKER):
     stored = cluster.rig.kube.get(kinds.CONFIG_MAP, cluster.names.namespace, RECORD)
     spec = record.loads(stored["data"][record.KEY]).group(cluster.groups[group]["uuid"])
     found = {name(each): each for each in cluster.parts(spec.uuid)}
-    return [found[each.name] for each in spec.placements]
+    return [found[p.name] for p in spec.placements if p.name in found or not p.retired]
 
 
 def placed(cluster, group=WORKER):

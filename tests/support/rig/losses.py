@@ -122,6 +122,8 @@ class Losses:
         if obj["kind"] == kinds.MACHINE.name:
             named = (each.task.facts["remove"] for each in self._sent("cluster_resize"))
             return not dig(obj, "status", "nodeRef") or any(name(obj) in each for each in named)
+        if self._referee.capacity.is_spent(obj):
+            return True
         if obj["kind"] in (*SCALABLE, kinds.CLUSTER.name, kinds.OPENSTACK_CLUSTER.name):
             return bool(group and self._sent("nodegroup_delete", group=group))
         if obj["kind"] == kinds.HELM_RELEASE.name and component == "autoscaler":

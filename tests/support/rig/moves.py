@@ -27,6 +27,7 @@ from tests.support.rig.scenes import (
     CREATED,
     GROUPS,
     NAPS,
+    MIXED,
     NOTHING,
     RELABELLED,
     SCHEDULE,
@@ -47,11 +48,15 @@ DAMAGE = ({MIN_SIZE: None}, {MIN_SIZE: None, MAX_SIZE: None}, {MAX_SIZE: "many"}
 class Moves:
     def __init__(self, rig, dice):
         self.rig, self._dice = rig, dice
-        scene = dice.choice([CREATED, CREATED, GROUPS, GROUPS, NOTHING, SPREAD, SPREAD, SPREAD])
+        scene = dice.choice(
+            [CREATED, CREATED, GROUPS, GROUPS, NOTHING, SPREAD, SPREAD, MIXED, MIXED]
+        )
         self.cluster = rig.start(*scene)
         # Races need company, so most moves go to one group.
-        self._focus = dice.choice([WORKER, "a", "b"]) if scene in (GROUPS, SPREAD) else WORKER
-        self._spread = scene == SPREAD
+        self._focus = (
+            dice.choice([WORKER, "a", "b"]) if scene in (GROUPS, SPREAD, MIXED) else WORKER
+        )
+        self._spread = scene in (SPREAD, MIXED)
         self.doomed = scene == NOTHING or dice.random() < 0.25
         # Without a restore, the referee can also hold the driver to every request.
         self._restores = dice.random() < 0.5
@@ -191,7 +196,9 @@ class Moves:
     def _refuse(self):
         """The cloud runs out of a zone, of a flavor or of everything, or has room again."""
         if self.rig.kube.get(kinds.NAMESPACE, None, self.cluster.names.namespace):
-            subject = self._dice.choice([*ZONES, identifier("m1.medium"), WORKER, "a", "b"])
+            subject = self._dice.choice(
+                [*ZONES, *map(identifier, ("m1.medium", "c1.huge")), WORKER, "a", "b"]
+            )
             text = self._dice.choice(["Quota exceeded", "No room", "No room", None])
             self.rig.note(f"for {subject}, the cloud says: {text}")
             refuse(self.cluster, text, subject)
@@ -308,12 +315,15 @@ class Moves:
         choices = {
             "availability_zones": ["az1 az2", "az2 az3", "az3 az1 az2", "az1"],
             "fallback_flavors": ["none", "m1.large", "m1.xlarge m1.large"],
+            "autoscaler_flavors": ["none", "c1.*", "r1.large c1.huge"],
             "autoscaler_schedule": [SCHEDULE, SCHEDULE, "none"],
         }
         label = self._dice.choice(list(choices))
         if label == "autoscaler_schedule" and group in self.cluster.groups:
             self.rig.referee.capacity.scheduled.add(self.cluster.groups[group]["uuid"])
-        return self.cluster.label(group, **{label: self._dice.choice(choices[label])})
+        rivals = [each for each in choices if each.endswith("_flavors")]
+        off = dict.fromkeys(rivals if label in rivals else (), "none")
+        return self.cluster.label(group, **off | {label: self._dice.choice(choices[label])})
 
     def _create_or_delete_group(self):
         group = self._dice.choice("ab")

@@ -156,7 +156,8 @@ class Referee:
 
     def _judge(self, story, group, before, after, counts):
         if not after or (deleting(after) and not deleting(before)):
-            self._deleted.setdefault(group, len(self.rig.log))
+            if not self.capacity.is_spent(before):
+                self._deleted.setdefault(group, len(self.rig.log))
             return
         if not before:
             # A task that checked just before the delete may still make it, and then takes it back.

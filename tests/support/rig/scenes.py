@@ -56,6 +56,12 @@ def spread(rig):
     rig.settle()
 
 
+def mixed(rig):
+    """After ``spread``: the autoscaler picks the default worker's flavor from three."""
+    rig.cluster.label(fallback_flavors="none", autoscaler_flavors="c1.*").finish()
+    rig.settle()
+
+
 def in_three_zones(rig):
     """The default worker is fixed at 3, one in each zone."""
     rig.cluster.create(3, availability_zones=" ".join(ZONES)).finish()
@@ -64,5 +70,6 @@ def in_three_zones(rig):
 
 IN_THREE_ZONES = (with_zones, in_three_zones)
 ZONED, SPREAD = (with_zones,), (with_zones, spread)
+MIXED = (*SPREAD, mixed)
 NOTHING, BARE, CREATED, GROUPS = (), (bare,), (created,), (created, with_groups)
 ASLEEP = (*GROUPS, asleep)

@@ -21,6 +21,7 @@ OIDC = {"oidc_issuer_url": "https://id.example.org", "oidc_client_id": "k8s"}
 VALUES = EVERY_LABEL | {
     "autoscaler_failover_enabled": "false",
     "availability_zones": "az1 DC2",
+    "autoscaler_flavors": "c1.*",
     "fallback_flavors": "m1.large",
     "autoscaler_schedule": "mon 8-18 min 2",
     "spare_nodes": "1",
