@@ -37,6 +37,7 @@ class Walkthrough:
             "Change the bounds through Magnum": self._change_bounds,
             "Add a group in two zones, and let one zone run out of hosts (simulated)": self._spread,
             "Pods need 4 nodes, and the driver fails over to the other zone": self._fail_over,
+            "A pod needs 10 cores (simulated), and gets a flavor that has them": self._pick_flavor,
             "Delete the cluster": self._delete,
         }
         for number, (title, step) in enumerate(steps.items(), 1):
@@ -101,6 +102,19 @@ class Walkthrough:
         self._kubectl(f"annotate namespace {self._namespace} {Knob.DEMAND.narrowed(SPREAD)}=4")
         self._wait("4 nodes in nova", lambda: "4 of 4 nodes ready" in reason())
         self._show_zones()
+        _say(textwrap.fill(f"Health says: {reason()}", 96))
+
+    def _pick_flavor(self) -> None:
+        def reason() -> str:
+            return str(self._cluster()["health_status_reason"].get(f"nodegroup/{GROUP}"))
+
+        self._command(
+            f"openstack coe nodegroup label set {CLUSTER} {GROUP} 'autoscaler_flavors=m1.*'"
+        )
+        first = Location.usual(self._cluster()["uuid"]).group(self._group()["uuid"])
+        pod = f"{Knob.POD_CORES.key}=10 {Knob.DEMAND.key}=5"
+        self._kubectl(f"annotate machinedeployment {first} --overwrite {pod}")
+        self._wait("a large node", lambda: "4 m1.medium, 1 m1.2xlarge" in reason())
         _say(textwrap.fill(f"Health says: {reason()}", 96))
 
     def _show_zones(self) -> None:

@@ -40,6 +40,7 @@ def test_the_demo_shows_each_step_with_its_result(tmp_path, env, crds_dir):
         "in az1: replicas 0, min-size 0, max-size 0",
         "in nova: replicas 4, min-size 0, max-size 4",
         "The cloud refused new servers in az1: No valid host was found.",
+        "It has 4 m1.medium, 1 m1.2xlarge: 24 cores and 48 GiB.",
         "$ openstack coe cluster delete",
         "No cluster, namespace or application credential is left.",
     ):

@@ -135,6 +135,8 @@ def test_capacity(terminal, tenant):
         assert '"autoscaler_priority": "10"' in page.through("curl")
         page.through("fallback_flavors")
         assert len(deployments()) == 6
+        page.through("autoscaler_flavors")
+        eventually(lambda: len(deployments()) == 12)
         page.through("spare_nodes")
         eventually(lambda: cluster.kube.get(kinds.RESOURCE_SET, cluster.namespace, names.SPARES))
         bad = "openstack coe nodegroup label set store default-worker availability_zones=az9"

@@ -29,6 +29,7 @@ class Spy(dict):
 
 # Falsy, so that each reader goes on to its alternatives.
 LEAVES = {
+    "failureDomain": "",
     **dict.fromkeys(("name", "version", "providerID", "failureMessage", "host", "port"), ""),
     **dict.fromkeys(("creationTimestamp", "deletionTimestamp", "certificatesExpiryDate"), ""),
     **dict.fromkeys(("labels", "annotations", "addresses", "containers", "ready"), None),

@@ -156,16 +156,27 @@ def _wanted(scope: Scope, groups: list[Group]) -> dict[str, int]:
             group
         )
     for own in alike.values():
-        demands = (knobs.read(scope, Knob.DEMAND, group.owner) or "" for group in own)
-        present = sum(group.target for group in own)
-        lack = next((int(each) for each in demands if each.isdecimal()), present) - present
+        present, cores = sum(group.target for group in own), _number(scope, Knob.POD_CORES, own, 0)
+        lack = _number(scope, Knob.DEMAND, own, present) - present
+        waste = {name(g.owner): _cores(g) - cores if cores else 0 for g in own}
         for _ in range(min(lack, sum(group.maximum for group in own))):
-            if room := [name(g.owner) for g in own if sizes[name(g.owner)] < g.maximum]:
-                sizes[min(room, key=sizes.__getitem__)] += 1
+            room = [name(g.owner) for g in own if sizes[name(g.owner)] < g.maximum]
+            if fits := [each for each in room if waste[each] >= 0]:
+                sizes[min(sorted(fits, key=sizes.__getitem__), key=waste.__getitem__)] += 1
         for _ in range(-lack):
             if surplus := [name(g.owner) for g in own if sizes[name(g.owner)] > g.minimum]:
                 sizes[max(surplus, key=sizes.__getitem__)] -= 1
     return sizes
+
+
+def _number(scope: Scope, knob: Knob, groups: list[Group], default: int) -> int:
+    texts = (knobs.read(scope, knob, group.owner) or "" for group in groups)
+    return next((int(each) for each in texts if each.isdecimal()), default)
+
+
+def _cores(group: Group) -> float:
+    text = annotations(group.owner).get(f"{CAPACITY}cpu", "0")
+    return float(text.replace("m", "e-3"))
 
 
 def _resize(

@@ -32,6 +32,9 @@ class Knob(StrEnum):
     """The number of nodes that a group's pods want. Without it, the group's nodes are all busy.
     Of a group with several MachineDeployments, they take a node in any."""
 
+    POD_CORES = "pod-cores"
+    """The whole cores that each waiting pod asks for. It takes the smallest node that has them."""
+
     SERVER_ERROR = "server-error"
     """The text with which Nova refuses to create a server, as for a quota. CAPO asks only once, so
     a refused machine stays without a server until it is replaced."""

@@ -127,7 +127,7 @@ class Capacity:
         return several or held or _group(obj) in self.scheduled
 
     def is_spent(self, obj):
-        """An empty placement but the first. One that is wanted would come back, and never settle."""
+        """Any empty placement but the first. A wanted one would come back, and never settle."""
         if obj["kind"] != kinds.MACHINE_DEPLOYMENT.name or name(obj).count("-") <= 2:
             return False
         owners = [
