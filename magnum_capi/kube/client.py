@@ -11,11 +11,12 @@ from magnum_capi.kube.clock import ProcessClock
 from magnum_capi.kube.cutoff import Cutoff
 from magnum_capi.kube.failures import Call, Missing, NotServed
 from magnum_capi.kube.transport import JSON, Decoder, Transport
+from magnum_capi.spec import names
 
 # The process keeps the memory that its largest pages took.
 PAGE_SIZE = 250
 
-_WRITE = {"fieldManager": "magnum-capi", "fieldValidation": "Strict"}
+_WRITE = {"fieldManager": names.FIELD_MANAGER, "fieldValidation": "Strict"}
 _DRY_RUN = {"dryRun": "All"}
 _METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 _METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"

@@ -122,8 +122,8 @@ def undo(context: Any, uuid: str) -> None:
         check_undo(view)
         return adoption.halt(view)
 
-    _commit(context, uuid, halt)
-    _commit(context, uuid, adoption.give_back)
+    for decide in (halt, adoption.restore, adoption.give_back):
+        _commit(context, uuid, decide)
 
 
 def _commit(context: Any, uuid: str, decide: Callable[[View, Site], Commit]) -> None:

@@ -5,6 +5,7 @@ import json
 import re
 from dataclasses import dataclass
 
+FIELD_MANAGER = "magnum-capi"
 SYSTEM_NAMESPACE = "magnum-capi-system"
 NAMESPACE_PREFIX = "magnum-"
 

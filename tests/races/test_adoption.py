@@ -67,13 +67,6 @@ def theirs(rig):
     return found, row["cluster_template_id"], row["stack_id"]
 
 
-def without_renewal(state):
-    for (kind, _), (*_, content) in state[0].items():
-        if kind == kinds.CONTROL_PLANE.name:
-            content["spec"] = {**content["spec"], "rollout": None}
-    return state
-
-
 def secrets_with(rig, text):
     return {
         name(each)
@@ -90,7 +83,7 @@ def credential(rig):
 
 def test_it_comes_goes_back_and_comes_again_with_its_nodes(rig, scene):
     cluster = rig.start(*scene)
-    nodes, before = peers.nodes(rig), without_renewal(theirs(rig))
+    nodes, before = peers.nodes(rig), theirs(rig)
     done(cluster.adopt())
     run_for(rig, 600, 60)
     assert_healthy(cluster)
@@ -105,7 +98,7 @@ def test_it_comes_goes_back_and_comes_again_with_its_nodes(rig, scene):
     assert not rig.poll("health")
 
     done(cluster.give_back())
-    assert without_renewal(theirs(rig)) == before
+    assert theirs(rig) == before
     assert not rig.kube.get(kinds.NAMESPACE, None, cluster.names.home)
     done(cluster.adopt())
     assert_healthy(cluster)
@@ -126,6 +119,15 @@ def test_it_goes_back_with_the_counts_and_bounds_that_it_has_by_then(rig, scene)
     assert annotations(peers.deployment(rig))[keys.MAX_SIZE] == "6"
     counts = {title: row["node_count"] for title, row in cluster.groups.items()}
     assert counts == {MASTER: 3, WORKER: 5, FIXED: 3}
+
+
+def test_it_goes_back_with_no_field_that_this_driver_manages(rig, scene):
+    """Helm 4 would refuse to change such a field. This API server keeps no list of its own."""
+    cluster = rig.start(*scene, adopted)
+    helm, ours = {"manager": "helm"}, {"manager": "magnum-capi"}
+    rig.kube.patch(peers.deployment(rig), {"metadata": {"managedFields": [helm, ours]}})
+    done(cluster.give_back())
+    assert peers.deployment(rig)["metadata"]["managedFields"] == [helm]
 
 
 def test_it_lives_a_whole_life(rig, scene):
@@ -250,7 +252,7 @@ def test_a_delete_replaces_a_dead_credential(rig, scene):
 def test_a_crash_after_any_write_loses_nothing(rig, scene, first, then):
     """Whichever way the operator goes on."""
     cluster = rig.start(*scene)
-    nodes, before = peers.nodes(rig), without_renewal(theirs(rig))
+    nodes, before = peers.nodes(rig), theirs(rig)
     for writes in itertools.count(1, 1 if LONG_RUN else 4):
         rig.start(*scene, *([adopted] if first == "give_back" else []))
         rig.crash_after = writes
@@ -269,7 +271,7 @@ def test_a_crash_after_any_write_loses_nothing(rig, scene, first, then):
         if then == "adopt":
             assert_healthy(cluster)
         else:
-            assert without_renewal(theirs(rig)) == before
+            assert theirs(rig) == before
     assert writes > 20
 
 

@@ -104,21 +104,27 @@ def halt(view: View) -> Commit:
     return () if record == view.record else (SaveRow(view.row.uuid, {}), SaveRecord(record))
 
 
+def restore(view: View, site: Site) -> Commit:
+    assert view.record.adoption
+    added = (each for each in view.objects if each.component not in (None, names.CREDENTIAL_COPY))
+    amended = patches.backwards(site, view.record, json.loads(view.record.adoption.patches))
+    return () if view.row.foreign else (*writes.delete(added, Grounds.GIVEN_BACK), *amended)
+
+
 def give_back(view: View, site: Site) -> Commit:
+    """The site must have been read after ``restore``."""
     adoption = view.record.adoption
     assert adoption
     home = Delete(Ref(kinds.NAMESPACE, view.names.home), Grounds.GIVEN_BACK)
     if view.row.foreign:
         return (home,)
-    added = (each for each in view.objects if each.component not in (None, names.CREDENTIAL_COPY))
     counts = (
         writes.save(view.group_row(group.uuid), node_count=found["spec"]["replicas"])
         for group in view.record.groups
         if (found := patches.scalable(site, group))
     )
     return (
-        *writes.delete(added, Grounds.GIVEN_BACK),
-        *patches.backwards(site, view.record, json.loads(adoption.patches)),
+        *patches.disowned(site, view.record),
         *(action for each in counts for action in each),
         # Nothing used the old template any more, so its owner may have deleted it.
         CopyTemplate(view.row.cluster_template_id, json.loads(adoption.template_columns)),

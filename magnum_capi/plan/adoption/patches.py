@@ -34,6 +34,9 @@ def inverses(site: Site, record: Record) -> dict[str, Object]:
     for obj in site.scalables:
         hints = {k: v for k, v in annotations_of(obj).items() if k.startswith(_WRITTEN)}
         found[key_of(obj)] = merged(found[key_of(obj)], _metadata(annotations=hints))
+    if not dig(site.control_plane, "spec", "rollout", "before"):
+        # A poll adds the renewal of certificates, which would go on replacing its nodes.
+        found[key_of(site.control_plane)]["spec"]["rollout"] = {"before": None}
     for obj in site.all(kinds.HEALTH_CHECK):
         found.get(key_of(obj), {})["spec"] = obj["spec"]
     return found
@@ -56,6 +59,22 @@ def backwards(site: Site, record: Record, saved: Mapping[str, Object]) -> tuple[
 
     touched = (obj for obj, _ in reversed(list(_wanted(site, record, ""))))
     return _amendments((obj, restored(obj)) for obj in touched if key_of(obj) in saved)
+
+
+def disowned(site: Site, record: Record) -> tuple[Amend, ...]:
+    """Helm 4 refuses to change a field that this driver was the last to write."""
+
+    def without_ours(metadata: Object) -> Object:
+        entries = metadata.get("managedFields", [])
+        others = [each for each in entries if each["manager"] != names.FIELD_MANAGER]
+        changes = {"managedFields": others, "resourceVersion": metadata["resourceVersion"]}
+        return _metadata(**changes) if others != entries else {}
+
+    return tuple(
+        Amend(Ref(kinds.BY_NAME[obj["kind"]], name_of(obj)), patch)
+        for obj, _ in _wanted(site, record, "")
+        if (patch := without_ours(obj["metadata"]))
+    )
 
 
 def scalable(site: Site, group: GroupSpec) -> Object | None:

@@ -184,7 +184,8 @@ def _network(site: Site, facts: Facts) -> NetworkSpec:
         pod_cidr=inside["pods"]["cidrBlocks"][0],
         service_cidr=inside["services"]["cidrBlocks"][0],
         dns_domain=inside.get("serviceDomain", "cluster.local"),
-        external_network_id=dig(status, "externalNetwork", "id"),
+        external_network_id=dig(status, "externalNetwork", "id")
+        or dig(spec, "externalNetwork", "id"),
         node_cidr=subnets[0]["cidr"],
     )
 

@@ -11,12 +11,14 @@ from magnum_capi.spec import names
 from magnum_capi.spec.record import Move
 
 # Besides any object's metadata. None of these replaces or removes a node.
-_HARMLESS: dict[kinds.Kind, tuple[str, ...]] = {
-    kinds.CLUSTER: ("spec", "topology"),
-    kinds.CONTROL_PLANE: ("spec", "machineTemplate", "metadata"),
-    kinds.MACHINE_DEPLOYMENT: ("spec", "template", "metadata"),
-    kinds.HEALTH_CHECK: ("spec",),
-    kinds.DEPLOYMENT: ("spec", "replicas"),
+_HARMLESS: dict[kinds.Kind, Object] = {
+    kinds.CLUSTER: {"spec": {"topology": ...}},
+    kinds.CONTROL_PLANE: {
+        "spec": {"machineTemplate": {"metadata": ...}, "rollout": {"before": None}}
+    },
+    kinds.MACHINE_DEPLOYMENT: {"spec": {"template": {"metadata": ...}}},
+    kinds.HEALTH_CHECK: {"spec": ...},
+    kinds.DEPLOYMENT: {"spec": {"replicas": ...}},
 }
 
 
@@ -29,8 +31,7 @@ def change(view: View, action: actions.OfAdoption) -> Objection | None:
             return unless(moving, Objection.HANDOVER)
         case actions.Amend(ref=ref):
             owned = view.site and view.site.find(ref.kind, ref.name)
-            rest = {key: value for key, value in action.patch.items() if key != "metadata"}
-            harmless = not rest or _is_only(rest, _HARMLESS.get(ref.kind, ("",)))
+            harmless = _is_within(action.patch, {"metadata": ..., **_HARMLESS.get(ref.kind, {})})
             return unless(owned, Objection.NOT_OWNED) or unless(
                 moving and harmless, Objection.HANDOVER
             )
@@ -45,9 +46,8 @@ def delete(view: View, ref: Ref, found: Observed | None) -> Objection | None:
     return unless(adoption and adoption.move is Move.BACK and ours, Objection.HANDOVER)
 
 
-def _is_only(patch: Object, path: tuple[str, ...]) -> bool:
-    if not path:
-        return True
-    return (
-        isinstance(patch, dict) and list(patch) == [path[0]] and _is_only(patch[path[0]], path[1:])
-    )
+def _is_within(patch: object, allowed: object) -> bool:
+    """An ellipsis allows any value."""
+    if isinstance(patch, dict) and isinstance(allowed, dict):
+        return all(key in allowed and _is_within(patch[key], allowed[key]) for key in patch)
+    return allowed is ... or patch == allowed

@@ -938,6 +938,7 @@ CASES |= {
             (kinds.MACHINE_DEPLOYMENT, {"replicas": 0}),
             (kinds.MACHINE_DEPLOYMENT, {"template": {"metadata": {}, "spec": {"version": "v1"}}}),
             (kinds.CONTROL_PLANE, {"machineTemplate": None}),
+            (kinds.CONTROL_PLANE, {"rollout": {"before": {"certificatesExpiryDays": 400}}}),
             (kinds.OPENSTACK_CLUSTER, {"managedSecurityGroups": None}),
         ]
     },
