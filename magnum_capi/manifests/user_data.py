@@ -25,7 +25,8 @@ _AUTHORITIES = 3
 
 def check(renderer: Renderer, group: GroupSpec, key_bits: int) -> None:
     """``key_bits`` is the length of the keys of the cluster's certificate authorities."""
-    if group.pool or group.origin:
+    grown = group.is_control_plane and renderer.cluster.client_ca
+    if group.pool or (group.origin and not grown):
         return  # A pool's provider need not be Nova, and Nova has taken an adopted group's.
     if group.is_control_plane:
         config = manifests.scalable(renderer, group, 1)["spec"].get("kubeadmConfigSpec", {})

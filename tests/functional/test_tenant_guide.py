@@ -113,6 +113,8 @@ def test_a_clusters_life_runs_every_subcommand(terminal, tenant, admin, keystone
         assert cluster.show()["coe_version"].startswith("v1.35.")
         assert "ubuntu-k8s-1.35" in page.through("nodegroup show")
         [old] = keystone.credentials(tenant)
+        page.through("ca rotate")
+        cluster.wait_for("UPDATE_COMPLETE")
         page.through("credential rotate")
         eventually(lambda: old not in keystone.credentials(tenant), cluster.describe)
         cluster.wait_for("UPDATE_COMPLETE")

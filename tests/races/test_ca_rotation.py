@@ -27,7 +27,7 @@ from tests.support.rig.looks import (
     run_until_row,
 )
 from tests.support.rig.releases import copy_templates, opened
-from tests.support.rig.scenes import BARE, CREATED, NOTHING
+from tests.support.rig.scenes import ASLEEP, BARE, CREATED, NOTHING
 from tests.support.rig.trust import gets_in, sign
 from tests.support.rig.world import LONG_RUN
 
@@ -171,6 +171,13 @@ def test_an_upgrade_and_a_rotation_keep_each_other(rig):
     assert trust.client_cas(cluster) == trusted
 
 
+def test_a_sleeping_cluster_sleeps_on(rig):
+    cluster = rig.start(*ASLEEP)
+    old = sign(cluster)
+    rotated(rig)
+    assert (gets_in(cluster, old), nodes(cluster)) == (False, nodes(cluster, MASTER))
+
+
 def test_a_delete_at_any_of_its_steps_leaves_no_entry(rig):
     def sign_with_the_new_key(cluster):
         cluster.rotate_ca().finish()
@@ -209,6 +216,17 @@ def test_so_can_an_adopted_one_which_then_stays(rig, peer):
     assert_gets_a_client_ca_and_is_told_the_rest(cluster)
     assert gets_in(cluster, first)
     assert "Its CA has been rotated" in refusal(cluster.give_back())
+
+
+def test_an_adopted_one_whose_user_data_has_no_room_is_refused(rig):
+    cluster = rig.start(*peers.HELM)
+    [plane] = cluster.objects(kinds.CONTROL_PLANE)
+    files = [{"path": "/etc/large", "content": "x" * 34500}]
+    rig.kube.patch(plane, {"spec": {"kubeadmConfigSpec": {"files": files}}})
+    rig.step_controllers()
+    done(cluster.adopt())
+    assert "of user data" in refusal(cluster.rotate_ca())
+    assert trust.is_signed_by(sign(cluster), trust.authority(cluster))
 
 
 def test_without_a_load_balancer_it_is_refused_and_nothing_changes(rig):

@@ -4,7 +4,7 @@ import pytest
 
 from magnum_capi.sandbox.controllers.knobs import Knob
 from tests.support.magnum import DEFAULT_WORKER
-from tests.support.real_cluster import PATIENCE
+from tests.support.real_cluster import PATIENCE, Workload
 from tests.support.steps import machine_names, machines, turn
 from tests.support.waiting import eventually
 
@@ -51,3 +51,19 @@ def test_the_control_plane_grows_to_three(cluster, workload):
     cluster.wait_for("UPDATE_COMPLETE", timeout=PATIENCE)
     assert len(workload.items("nodes", "--selector=node-role.kubernetes.io/control-plane")) == 3
     assert machine_names(cluster, DEFAULT_WORKER) == workers
+
+
+def test_ca_rotate_revokes_a_kubeconfig_once_the_control_plane_is_new(cluster, workload, tmp_path):
+    def is_refused():
+        kubectl = ("kubectl", f"--kubeconfig={tmp_path / 'config'}", "get", "--raw=/api", "-v=6")
+        return "401 Unauthorized" in cluster.user.sandbox.run(*kubectl).stderr
+
+    before, old = machine_names(cluster), machine_names(cluster, "default-master")
+    assert not is_refused()
+    cluster.user.openstack("coe", "ca", "rotate", cluster.uuid)
+    cluster.wait_for("UPDATE_COMPLETE", timeout=PATIENCE)
+    assert machine_names(cluster) & before == before - old
+    eventually(is_refused, timeout=PATIENCE)
+    (tmp_path / "new").mkdir()
+    assert len(Workload(cluster, tmp_path / "new").items("nodes")) == len(before)
+    cluster.wait_for_health("HEALTHY", PATIENCE)

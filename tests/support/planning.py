@@ -56,6 +56,11 @@ class Planned:
             self, record=self.record.with_group(group), rows={**self.rows, row.uuid: row}
         )
 
+    def with_client_ca(self):
+        """As a create gives it, which alone makes keys."""
+        cluster = dataclasses.replace(self.record.cluster, client_ca=example.CLIENT_CA)
+        return dataclasses.replace(self, record=dataclasses.replace(self.record, cluster=cluster))
+
     def objects(self, kind=None):
         found = finished.objects(self.record, self.rows, self.settings)
         return [obj for obj in found if kind in (None, obj["kind"])]

@@ -41,6 +41,7 @@ def rendered(everything):
         template = EVERY_TEMPLATE_FIELD | {"network_driver": "cilium"}
         planned = plan(labels, template=template, **EVERY_CLUSTER_FIELD)
         planned = planned.with_group(node_labels={"team": "data"}, node_taints=TAINTS)
+    planned = planned.with_client_ca()
     cluster, plane = planned.last("Cluster"), planned.last("KubeadmControlPlane")["spec"]
     cluster["spec"]["controlPlaneEndpoint"] = {"host": "192.0.2.1", "port": 6443}
     specs = plane["kubeadmConfigSpec"], planned.last("KubeadmConfigTemplate")["spec"]["template"]
