@@ -153,6 +153,12 @@ spec:
       expression: >-
         request.resource.resource in ['configmaps', 'clusterresourcesets']
         && variables.name.matches(variables.own + '-autoscaler$')
+    # The key of a deleted cluster's snapshots. It can be neither changed nor removed.
+    - name: keepsKey
+      expression: >-
+        request.resource.resource == 'secrets' && request.operation == 'CREATE'
+        && variables.home == 'magnum-capi-system' && variables.name.matches(variables.own + '-etcd$')
+        && object.type == 'Opaque'
     - name: isItsLease
       expression: request.resource.resource == 'leases' && variables.name == 'magnum-capi-fleet'
     # In another driver's namespace, only an object with the label of one of its own clusters.
@@ -165,7 +171,7 @@ spec:
   validations:
     - expression: >-
         variables.home.matches(variables.own + '$') || variables.deliversAutoscaler
-        || variables.isItsLease || variables.isAdopted
+        || variables.isItsLease || variables.keepsKey || variables.isAdopted
         || authorizer.group('magnum.openstack.org').resource('adoptions').check('create').allowed()
       reason: Forbidden
       message: magnum-capi writes only in the namespaces of its clusters.

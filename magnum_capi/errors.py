@@ -26,6 +26,8 @@ class Code(enum.StrEnum):
     NAMESPACE = "namespace"
     SPARES = "spares"
     METADATA_BLOCK = "metadata-block"
+    BACKUP = "backup"
+    KEYS = "keys"
 
 
 class DriverError(Exception):

@@ -91,6 +91,9 @@ class ExampleCatalog:
     def has_load_balancers(self) -> bool:
         return True
 
+    def has_object_store(self) -> bool:
+        return True
+
     def has_volumes(self) -> bool:
         return True
 

@@ -23,6 +23,7 @@ COMMANDS = {
     "adopt": "take over another driver's running clusters, or take an orphan back",
     "orphans": "list or delete what is left of clusters that Magnum does not know",
     "repair": "bring a cluster's rows and record back in line with what runs",
+    "restore": "take a cluster's etcd back to a snapshot",
     "forget": "let Magnum's delete finish for a cluster that cannot be cleaned up",
     "manifests": "print what the driver needs on the management cluster",
     "kubeconfig": "write the driver's kubeconfig for the management cluster",

@@ -12,7 +12,16 @@ from oslo_utils.uuidutils import is_uuid_like
 
 from magnum_capi.cloud import logins, quota
 from magnum_capi.cloud.client import Client, Query, Record
-from magnum_capi.cloud.endpoints import CINDER, GLANCE, MANILA, NEUTRON, NOVA, OCTAVIA, Service
+from magnum_capi.cloud.endpoints import (
+    CINDER,
+    GLANCE,
+    MANILA,
+    NEUTRON,
+    NOVA,
+    OCTAVIA,
+    SWIFT,
+    Service,
+)
 from magnum_capi.errors import InvalidInput, Misconfigured
 from magnum_capi.spec.catalog import Flavor, Image, Network, Quota, ShareType, Subnet, VolumeTypes
 from magnum_capi.spec.causes import nearest
@@ -197,6 +206,9 @@ class CloudCatalog:
 
     def has_load_balancers(self) -> bool:
         return self._client.offers(OCTAVIA)
+
+    def has_object_store(self) -> bool:
+        return self._client.offers(SWIFT)
 
     def has_volumes(self) -> bool:
         return self._client.offers(CINDER)

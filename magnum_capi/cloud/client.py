@@ -5,6 +5,7 @@ classes, the same look-ups take five times the CPU.
 """
 
 import functools
+import itertools
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
@@ -76,19 +77,39 @@ class Client:
         idempotent: bool = True,
     ) -> Record:
         """The answer's JSON. A status in ``expect`` raises ``ExpectedStatus``."""
-        if (root := self._root(service)) is None:
-            raise Misconfigured(f"The cloud's catalog has no endpoint for {service.name}.")
+        url = self._url(service, path)
 
         def attempt() -> Record:
-            response = self._send(service, method, root + path, query, body)
-            if response.status_code >= 400:
-                raise self._failure(service, response, expect)
+            response = self._checked(service, self._send(service, method, url, query, body), expect)
             document = {} if method == "DELETE" else _json(response)
             if not isinstance(document, dict):
                 raise Transient(f"{service.name} answered with something other than JSON.")
             return document
 
         return retried(attempt) if idempotent else attempt()
+
+    def text(
+        self,
+        service: Service,
+        method: str,
+        path: str,
+        query: Query | None = None,
+        body: Record | None = None,
+    ) -> str | None:
+        """At most a mebibyte of an answer that tenants control. None: not found."""
+        url = self._url(service, path)
+
+        def attempt() -> str:
+            with self._send(service, method, url, query, body, stream=True) as response:
+                start = self._checked(service, response, {404}).iter_content(1024)
+                try:
+                    return b"".join(itertools.islice(start, 1024)).decode("latin-1")
+                except requests.RequestException as error:
+                    raise Transient(f"{service.name} broke off its answer.", str(error)) from None
+
+        with suppress(ExpectedStatus):
+            return retried(attempt)
+        return None
 
     def list(
         self,
@@ -142,8 +163,26 @@ class Client:
             self._roots[service] = endpoints.find(catalog, service, self.login.region)
         return self._roots[service]
 
+    def _url(self, service: Service, path: str) -> str:
+        if (root := self._root(service)) is None:
+            raise Misconfigured(f"The cloud's catalog has no endpoint for {service.name}.")
+        return root + path
+
+    def _checked(
+        self, service: Service, response: requests.Response, expect: Collection[int]
+    ) -> requests.Response:
+        if response.status_code >= 400:
+            raise self._failure(service, response, expect)
+        return response
+
     def _send(
-        self, service: Service, method: str, url: str, query: Query | None, body: Record | None
+        self,
+        service: Service,
+        method: str,
+        url: str,
+        query: Query | None,
+        body: Record | None,
+        stream: bool = False,
     ) -> requests.Response:
         self._log_in()
         with self._translated(service):
@@ -158,6 +197,7 @@ class Client:
                 microversion_service_type=service.type,
                 timeout=service.timeout or CONF.magnum_capi.cloud_timeout,
                 raise_exc=False,
+                stream=stream,
                 log=False,  # keystoneauth would log a new credential's secret
             )
         LOG.debug("%s %s: %s", method, response.url, response.status_code)

@@ -39,6 +39,7 @@ CINDER = Service("Cinder", "block-storage", "v3")
 OCTAVIA = Service("Octavia", "load-balancer", "v2")
 # Its microversions start at 2.0, which lists all that the driver reads.
 MANILA = Service("Manila", "shared-file-system", "v2")
+SWIFT = Service("Swift", "object-store", "v1")
 # Upgrades came with 1.8. The API answers once a conductor has, for which it waits a minute.
 MAGNUM = Service("Magnum", "container-infra", "v1", microversion="1.8", timeout=180)
 
@@ -58,8 +59,8 @@ def find(
 
 
 def _options(service: Service) -> Any:
-    # Magnum has none for Manila.
-    return CONF[f"{(CINDER if service is MANILA else service).name.lower()}_client"]
+    # Magnum has none for these two.
+    return CONF[f"{(CINDER if service in (MANILA, SWIFT) else service).name.lower()}_client"]
 
 
 def public_keystone(catalog: ServiceCatalog, region: str | None) -> str:

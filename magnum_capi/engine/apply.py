@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import secrets
 from collections.abc import Iterable
 from typing import Any, assert_never
 
@@ -14,6 +15,7 @@ from magnum_capi.errors import Conflict, DriverError, Misconfigured, Unavailable
 from magnum_capi.kinds import Object
 from magnum_capi.manifests import cluster as cluster_manifests
 from magnum_capi.manifests import credential as credential_manifests
+from magnum_capi.manifests import etcd
 from magnum_capi.objects import changes, decode
 from magnum_capi.objects.observed import Machine, Observed
 from magnum_capi.plan import actions, guard
@@ -58,6 +60,8 @@ def _apply(context: Any, view: View, action: Action) -> View:
         return _change_row(view, action)
     if isinstance(action, actions.OfAdoption):
         return _of_adoption(view, action)
+    if isinstance(action, actions.OfKeys):
+        return _of_keys(context, view, action)
     match action:
         case actions.Create():
             return _create(context, view, action.obj, action.unless_present)
@@ -85,6 +89,21 @@ def _apply(context: Any, view: View, action: Action) -> View:
         case actions.SwapCredential():
             return _put(view, action.secret)
     assert_never(action)
+
+
+def _of_keys(context: Any, view: View, action: actions.OfKeys) -> View:
+    if isinstance(action, actions.MakeKey):
+        made = etcd.key_secret(view.bare_renderer, action.name, secrets.token_bytes(32))
+        return _create(context, view, made, True)
+    if live := _get(view, Ref(kinds.SECRET, names.BACKUP_KEY)):
+        copy = etcd.kept_key(view.bare_renderer, live)
+        if not management().get(kinds.SECRET, names.SYSTEM_NAMESPACE, view.names.backups):
+            management().create(copy)
+        LOG.info(
+            "Cluster %s: The key of its snapshots is kept as Secret %s/%s",
+            *(view.row.uuid, names.SYSTEM_NAMESPACE, view.names.backups),
+        )
+    return view
 
 
 def _of_adoption(view: View, action: actions.OfAdoption) -> View:

@@ -32,6 +32,8 @@ def apply(context: Any, view: View, call: actions.CloudCall) -> View:
         case actions.ReplaceSigner():
             with certificates.stored(row, signer.entries(view)) as columns:
                 return dataclasses.replace(view, row=rows.save(row, **columns))
+        case actions.OrderRestore():
+            probes.container(view.names).place(call.order, probes.backup_key(view.names))
         case actions.RevokeAll():
             _revoke_all(context, view, call)
         case actions.SweepServerGroups():

@@ -12,6 +12,7 @@ from magnum_capi.kube.workload import Workload
 from magnum_capi.objects.observed import Snapshot
 from magnum_capi.plan import health
 from magnum_capi.plan.actions import Plan
+from magnum_capi.plan.backups import Listing
 from magnum_capi.plan.view import Trigger
 
 
@@ -59,6 +60,7 @@ class Memory:
     memo: Memo | None = None
     joined: tuple[Snapshot, Snapshot, Snapshot] | None = None  # an adopted one's two, and both
     credential: CredentialTest | None = None
+    backups: tuple[float, Listing] | None = None  # with the time of the next look
     servers: dict[str, ServerCause] = field(default_factory=dict)  # by UID
     workload: Workload | None = None
     polls: dict[Trigger, list[float]] = field(default_factory=dict)  # when each running one began

@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Any
 
 from magnum_capi import conf, rows
-from magnum_capi.engine import credential_watch, loop, observe, runtime
+from magnum_capi.engine import backup_watch, credential_watch, loop, observe, runtime
 from magnum_capi.engine.memory import Memo, Result
 from magnum_capi.errors import Conflict
 from magnum_capi.objects.observed import Snapshot
@@ -144,5 +144,7 @@ def _verdict(
         interval = health.pod_interval(view)
         pods, wait = workload.addon_pods(view.objects, view.settings, releases, interval)
     dead, due = credential_watch.check(view) if health.is_running(view) else (False, math.inf)
-    verdict = health.assess(view, faults, reading, pods, credential_is_dead=dead)
+    listing, look_at = backup_watch.check(view)
+    verdict = health.assess(view, faults, reading, pods, credential_is_dead=dead, listing=listing)
+    due = min(due, look_at)
     return dataclasses.replace(verdict, recheck_at=min(verdict.recheck_at, due, view.now + wait))

@@ -280,6 +280,7 @@ def _shared_settings(cluster: ClusterSpec, group: GroupSpec) -> dict[str, Any]:
         "insecure_registry": host.insecure_registry,
         "image_registry": host.image_registry,
         "api_server": of_api if group.is_control_plane else None,
+        "etcd": dataclasses.asdict(cluster.etcd) if group.is_control_plane else None,
     }
 
 

@@ -11,13 +11,14 @@ from magnum_capi.cloud import authorities, credentials, load_balancers, servers
 from magnum_capi.cloud.catalog import CloudCatalog
 from magnum_capi.cloud.leftovers import Leftovers
 from magnum_capi.cloud.logins import ClusterLogin
+from magnum_capi.cloud.object_store import Container
 from magnum_capi.conf import misconfigured
 from magnum_capi.engine import signer
 from magnum_capi.engine.runtime import current, management
-from magnum_capi.errors import Conflict, CredentialRejected, DriverError, Unavailable
+from magnum_capi.errors import Conflict, CredentialRejected, DriverError, InvalidInput, Unavailable
 from magnum_capi.kinds import Object
 from magnum_capi.manifests import addons as addon_manifests
-from magnum_capi.manifests import autoscaler
+from magnum_capi.manifests import autoscaler, etcd
 from magnum_capi.manifests import credential as credential_manifests
 from magnum_capi.objects.raw import dig
 from magnum_capi.plan import credential as credential_plan
@@ -69,6 +70,20 @@ def credential(cluster: Location) -> Credential:
             f"The cluster's cloud credential is missing. {credential_plan.CURE}"
         )
     return credential_manifests.from_secret(secret)
+
+
+def container(cluster: Location) -> Container:
+    return Container(credential(cluster), cluster.backups)
+
+
+def backup_key(cluster: Location) -> bytes:
+    secret = management().get(kinds.SECRET, cluster.namespace, names.BACKUP_KEY)
+    if not (data := dig(secret, "data", etcd.KEY)):
+        raise InvalidInput(
+            f"Secret {names.BACKUP_KEY} is gone from namespace {cluster.namespace}. Copy the key "
+            "from a control plane node first."
+        )
+    return base64.b64decode(data)
 
 
 def test_credential(cluster: Location) -> tuple[str, bool]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
+from magnum_capi.manifests import etcd
 from magnum_capi.manifests.render import Renderer
 from magnum_capi.spec import api_server, reserved, versions
 from magnum_capi.spec.model import Baseline, GroupSpec, HostSpec, NodeSpec, Volume
@@ -77,8 +78,11 @@ def node_setup(renderer: Renderer, group: GroupSpec) -> Any:
         files.append(File(api_server.AUDIT_POLICY, json.dumps(renderer.data("audit-policy"))))
     if group.is_control_plane and renderer.cluster.api_server.keystone:
         files += _keystone_files(renderer)
+    if group.is_control_plane and renderer.cluster.etcd.backup_interval:
+        files += [unit(renderer, "etcd-backup.service"), unit(renderer, etcd.TIMER)]
+        commands.append(f"systemctl enable --now {etcd.TIMER}")
     node_labels = ",".join(f"{key}={value}" for key, value in node.labels)
-    return renderer.mapping(
+    setup = renderer.mapping(
         "node-setup",
         "registration",
         group=group,
@@ -89,6 +93,9 @@ def node_setup(renderer: Renderer, group: GroupSpec) -> Any:
         # Apart from those, since an operator's own template may have this flag already.
         reserved=reserved.for_system(node.flavor) if baseline.reserve else None,
     )
+    # Not through the template, which takes only plain files, and may be the operator's own.
+    more = etcd.files(renderer) if group.is_control_plane else []
+    return setup | {"files": [*(setup.get("files") or ()), *more]} if more else setup
 
 
 def after_kubeadm(host: HostSpec) -> list[str]:

@@ -17,6 +17,7 @@ LIMIT = 65535 // 4 * 3
 # What the provider adds: kubeadm's command, the cluster's addresses, a token and a placeholder.
 _FRAME = 1500
 _AROUND_A_FILE = 100
+_FROM_A_SECRET = 260
 _INDENT = 6
 # The service accounts' key pair is the provider's own, with 2,048 bits.
 _SERVICE_ACCOUNT_KEYS = 2600
@@ -52,6 +53,7 @@ def size(config: Object, key_bits: int = 0) -> int:
     found = _FRAME + _indented(yaml.safe_dump(json.loads(json.dumps(rest)), allow_unicode=True))
     for file in config.get("files", ()):
         found += _AROUND_A_FILE + len(file["path"]) + _indented(file.get("content", ""))
+        found += _FROM_A_SECRET if "contentFrom" in file else 0
     if key_bits:
         # A certificate and its key in PEM, with the longest name that Magnum puts there.
         found += _AUTHORITIES * (1100 + math.ceil(1.22 * key_bits)) + _SERVICE_ACCOUNT_KEYS

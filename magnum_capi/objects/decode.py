@@ -170,7 +170,8 @@ def _config_map(base: Base, obj: Object) -> observed.Observed:
 def _secret(base: Base, obj: Object) -> observed.Observed | None:
     name, component = base[1], base[-1]
     holds_credential = name == names.CLOUD_SECRET or component == names.CREDENTIAL_COPY
-    if not (holds_credential or name.endswith("-kubeconfig")):
+    is_key = name in (names.ENCRYPTION_KEY, names.BACKUP_KEY)
+    if not (holds_credential or is_key or name.endswith("-kubeconfig")):
         return None
     credential = dig(obj, "metadata", "annotations", annotations.CREDENTIAL)
     moves = names.MOVE_LABEL in (obj["metadata"].get("labels") or ())

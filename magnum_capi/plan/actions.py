@@ -15,6 +15,7 @@ from magnum_capi.spec import names
 from magnum_capi.spec.catalog import Credential, KeyPair
 from magnum_capi.spec.fields import ClusterRow, GroupRow
 from magnum_capi.spec.record import CredentialRef, Record
+from magnum_capi.spec.snapshots import Order
 from magnum_capi.status.findings import Fault, Subject
 
 
@@ -26,6 +27,7 @@ class Grounds(enum.Enum):
     REFUSED = "the cloud refused its server"
     ABANDONED = "its create failed before anything ran"
     GIVEN_BACK = "the operator gives the cluster back to its first driver"
+    RESTORED = "a restore of etcd has left it out"
     OVERTAKEN = "a delete has overtaken the request that made it"
 
 
@@ -138,6 +140,18 @@ class SaveRecord:
 @dataclass(frozen=True, slots=True)
 class SwapCredential:
     secret: Object = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class MakeKey:
+    """A Secret with a new random key, unless it exists."""
+
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class KeepKey:
+    """Copies the snapshots' key to where the cluster's delete does not reach."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -264,6 +278,11 @@ class ReplaceSigner:
     """Puts the client CA's key into Magnum's store, and has the row name that entry."""
 
 
+@dataclass(frozen=True, slots=True)
+class OrderRestore:
+    order: Order
+
+
 Write = Create | Replace | Patch | Label | Delete
 CloudCall = (
     MakeServerGroup
@@ -277,9 +296,11 @@ CloudCall = (
     | DeleteAuthorities
     | DeleteCertificates
     | ReplaceSigner
+    | OrderRestore
 )
 RowChange = SaveRow | CreateRow | CreateClusterRows | DestroyRow
 OfAdoption = CopyCredential | Amend | CopyTemplate
+OfKeys = MakeKey | KeepKey
 Action = (
     Write
     | Confirm
@@ -289,6 +310,7 @@ Action = (
     | RowChange
     | CloudCall
     | OfAdoption
+    | OfKeys
 )
 
 

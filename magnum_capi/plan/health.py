@@ -9,7 +9,7 @@ from magnum_capi.errors import Code
 from magnum_capi.manifests import autoscaler as autoscaler_manifests
 from magnum_capi.objects.history import moment
 from magnum_capi.objects.observed import Release
-from magnum_capi.plan import autoscaler, credential, guard, hibernation, operation, writes
+from magnum_capi.plan import autoscaler, backups, credential, guard, hibernation, operation, writes
 from magnum_capi.plan.actions import Step
 from magnum_capi.plan.view import View
 from magnum_capi.spec import fields, schedule
@@ -98,6 +98,7 @@ def assess(
     pods: AddonPods | None = None,
     *,
     credential_is_dead: bool = False,
+    listing: backups.Listing | None = None,
 ) -> Verdict:
     if why := why_unknown(view):
         return Verdict(unknown(why))
@@ -119,6 +120,8 @@ def assess(
         health.check_certificates(findings, view.record, view.objects, clock)
         _note_maintenance(view, findings, clock)
         hibernation.note(view, findings, clock)
+        if listing:
+            backups.check(view, findings, listing, clock)
         # The client prints both reasons, one below the other.
         if not outcome.shows_notices(view.row):
             for notice in outcome.notices(view.record, view.groups):

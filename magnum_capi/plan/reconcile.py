@@ -8,6 +8,7 @@ from magnum_capi.plan import (
     addons,
     agreement,
     autoscaler,
+    backups,
     certificates,
     cluster,
     credential,
@@ -159,6 +160,7 @@ def _converge(draft: Draft) -> None:
         return
     draft.add(move.steps(view), NAMESPACE)
     draft.add(agreement.faults(view))
+    draft.add(backups.missing_keys(view))
     draft.add(credential.take_up(view))
     for each in group.living(view):
         draft.add(group.update_node_group_status(view, each, clock), group_subject(each.name))

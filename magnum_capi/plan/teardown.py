@@ -11,7 +11,15 @@ from magnum_capi import kinds
 from magnum_capi.errors import Code
 from magnum_capi.manifests import autoscaler as autoscaler_manifests
 from magnum_capi.objects.observed import Machine, Observed
-from magnum_capi.plan import actions, credential, group_teardown, row_status, signer, writes
+from magnum_capi.plan import (
+    actions,
+    backups,
+    credential,
+    group_teardown,
+    row_status,
+    signer,
+    writes,
+)
 from magnum_capi.plan.actions import RECORD, Action, Confirm, Grounds, Need, Ref, SaveRecord, Step
 from magnum_capi.plan.view import View
 from magnum_capi.spec import fields
@@ -140,6 +148,8 @@ def of_delete(view: View, clock: Clock) -> Stage:
         return stage
     if view.has_run and not (view.has_record and view.record.released_addresses is not None):
         waiting += f" {ADDRESSES_STAY}"
+    if backups.has_key(view):
+        waiting += f" {backups.what_stays(view)}"
     saved, limit = writes.save(view.row, status_reason=waiting), view.settings.progress_timeout
     # The row is saved whenever the delete moves, so its age is that of the last progress.
     if not saved and row_status.is_overdue(view, view.changed_at(view.row), limit, clock):
@@ -236,6 +246,8 @@ def _next(view: View, because: Grounds) -> Stage:
     if view.neighbours:
         first = view.neighbours[0]
         return Stage(waiting=f"{SHARED_NAMESPACE} One is {first.kind} {first.name}.")
+    if keep := backups.keep_key(view, because):
+        return Stage(Step(None, keep))
     sweeps = (actions.SweepSecurityGroups(because), actions.SweepServerGroups(None, because))
     return Stage(
         Step(

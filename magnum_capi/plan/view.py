@@ -33,6 +33,7 @@ from magnum_capi.spec.fields import ClusterRow, GroupRow, StatusRow, Teardown
 from magnum_capi.spec.model import ClusterIdentity, GroupSpec
 from magnum_capi.spec.names import Location
 from magnum_capi.spec.record import Record
+from magnum_capi.spec.snapshots import Order
 from magnum_capi.status.clock import epoch
 from magnum_capi.status.findings import Subject
 
@@ -84,6 +85,7 @@ class Probes:
     quota: Quota | None = None
     credential_users: str | None = None  # what may still use the old one. Empty: nothing.
     volume_holders: frozenset[str] | None = None  # placements, by name
+    restore: Order | None = None  # as the object store has it, for an operator's restore
     # When the causes that the view gives for missing servers are to be looked up again.
     expire_at: float = math.inf
 

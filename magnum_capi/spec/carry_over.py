@@ -70,6 +70,9 @@ class Services:
         self.zones, self.share_network = cloud.zones, cloud.share_network
         self.notices: list[str] = []
 
+    def has_object_store(self) -> bool:
+        return self._cloud.has_object_store()
+
     def has_load_balancers(self) -> bool:
         used = self._before.service_load_balancers.enabled
         return self._offers("Octavia", self._cloud.has_load_balancers(), used)

@@ -114,6 +114,8 @@ class Services(Protocol):
 
     def has_volumes(self) -> bool: ...
 
+    def has_object_store(self) -> bool: ...
+
 
 class Catalog(Services, Protocol):
     """Finds cloud resources by name or ID, as a member of the cluster's project sees them.

@@ -11,6 +11,7 @@ from magnum_capi.spec import (
     api_server,
     autoscaler,
     endpoint,
+    etcd,
     host,
     in_force,
     inheritance,
@@ -31,6 +32,7 @@ from magnum_capi.spec.labels.reading import Labels
 from magnum_capi.spec.model import (
     ClusterSpec,
     EndpointSpec,
+    EtcdSpec,
     GroupSpec,
     HostSpec,
     Maintenance,
@@ -68,6 +70,7 @@ class Foundation:
     endpoint: EndpointSpec
     host: HostSpec  # only its SSH user and keys
     site_labels: Pairs
+    etcd: EtcdSpec = EtcdSpec()  # only whether it encrypts
 
 
 def resolve_create(
@@ -107,6 +110,7 @@ def resolve_create(
             endpoint=endpoint.resolve(row, given, catalog, settings),
             host=HostSpec(settings.ssh_user, keys()),
             site_labels=site,
+            etcd=EtcdSpec(given[labels.SECRETS_ENCRYPTION]),
         )
         cluster = resolve(row, template, given, version(), foundation, catalog, settings)
         displaced = inheritance.notices(template.labels, row.labels, held)
@@ -192,6 +196,7 @@ def resolve(
             given[labels.AUTO_UPGRADE] == "patch",
         ),
     ).noting(*notices)
+    cluster = etcd.resolve(cluster, foundation.etcd, given, catalog)
     if foundation.location.adopted:
         return cluster  # Any add-on of ours would be a second copy.
     return optional_addons.resolve(cluster, given, catalog, settings, before)

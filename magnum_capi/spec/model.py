@@ -190,6 +190,15 @@ class Hibernation:
 
 
 @dataclass(frozen=True, slots=True)
+class EtcdSpec:
+    """How etcd's data is protected. Times are in seconds."""
+
+    encrypts_secrets: bool = False  # Set at creation for good.
+    backup_interval: int = 0  # 0: no snapshots
+    backup_keep: int = 14 * 86400
+
+
+@dataclass(frozen=True, slots=True)
 class ClusterIdentity:
     """What is known of a cluster even without its record."""
 
@@ -241,6 +250,7 @@ class ClusterSpec(ClusterIdentity):
     metadata_block: str = ""  # JSON: the DaemonSet that a refresh has delivered
     maintenance: Maintenance = Maintenance()
     client_ca: ClientCA | None = None  # None: Magnum holds the cluster's own CAs
+    etcd: EtcdSpec = EtcdSpec()
 
     def noting(self, *texts: str, code: About = About.SETTINGS) -> "ClusterSpec":
         added = (Notice(text, code) for text in texts)

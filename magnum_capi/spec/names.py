@@ -25,6 +25,8 @@ ADOPTED_LABEL = "magnum.openstack.org/adopted-clusters"
 
 RECORD = "magnum-capi-record"
 CLOUD_SECRET = "cloud-credential"
+ENCRYPTION_KEY = "secrets-encryption-key"
+BACKUP_KEY = "etcd-backup-key"
 CLOUD_NAME = "openstack"
 AUTOSCALER = "cluster-autoscaler"
 AUTOSCALER_STATUS = "cluster-autoscaler-status"
@@ -119,6 +121,11 @@ class Location:
     def resource_set(self) -> str:
         """It lies in a namespace that all clusters share, as does its payload."""
         return f"{self.namespace}-autoscaler"
+
+    @property
+    def backups(self) -> str:
+        """The container of its snapshots, and the Secret that keeps their key after a delete."""
+        return f"{self.home}-etcd"
 
     def group(self, group_uuid: str) -> str:
         return f"{self.cluster}-{digest(group_uuid, 10)}"

@@ -70,6 +70,12 @@ def dead_node(rig, tmp_path):
     rig.wait(900)
 
 
+def no_snapshots(rig, tmp_path):
+    rig.cloud.store.nodes_work = False
+    done(rig.cluster.relabel(etcd_backup_interval="1h", yes="true"))
+    rig.wait(7200)
+
+
 def behind(rig, tmp_path):
     (file := tmp_path / "addons.yaml").write_text("calico: {version: v3.31.99}")
     rig.configure(addons_file=file)
@@ -89,6 +95,7 @@ CASES = {
     "an optional add-on": (failing("metrics-server"), ["TenantTrouble tenant addon"]),
     "credential": (revoked, ["TenantTrouble tenant credential"]),
     "restore": (restored, ["ClusterFault operator disagreement"]),
+    "old snapshots": (no_snapshots, ["ClusterFault operator backup"]),
     "pause": (lambda rig, tmp_path: rig.pause(), ["ClusterLeftPaused operator"]),
     "maximum": (
         lambda rig, tmp_path: rig.scale(rig.cluster.deployment(), 5),

@@ -20,7 +20,7 @@ FORKS.set_forkserver_preload(
             f"magnum_capi.cli.commands.{name}"
             for name in (
                 *("check", "status", "diff", "orphans", "kubeconfig"),
-                *("repair", "forget", "refresh", "rollout"),
+                *("repair", "forget", "refresh", "restore", "rollout"),
             )
         ),
         "magnum_capi.cli.main",

@@ -1,6 +1,5 @@
 """Plans a cluster in the example cloud and renders it, with no server."""
 
-import base64
 import dataclasses
 from dataclasses import dataclass
 
@@ -17,6 +16,7 @@ from magnum_capi.spec.fields import ClusterRow, GroupRow, TemplateRow
 from magnum_capi.spec.group import GroupResolver
 from magnum_capi.spec.record import CredentialRef, Record
 from magnum_capi.spec.upgrade import resolve_upgrade
+from tests.support.user_data import text_of
 
 CATALOG = example.ExampleCatalog(
     zone_names=("nova", "az1", "DC2"),
@@ -130,7 +130,5 @@ def leaves(data, path=""):
 
 
 def node_files(bootstrap):
-    return {
-        file["path"]: base64.b64decode(file["content"]).decode()
-        for file in bootstrap.get("files", ())
-    }
+    """Without those that come from a Secret."""
+    return {file["path"]: text_of(file) for file in bootstrap.get("files", ()) if "content" in file}

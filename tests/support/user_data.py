@@ -1,19 +1,22 @@
 """User data, taken apart."""
 
 import base64
+import gzip
 
 import yaml
 
 
 def files(user_data):
     """The text of each file that cloud-init would write, by its path."""
-    return {
-        file["path"]: base64.b64decode(file["content"]).decode()
-        if file.get("encoding") == "base64"
-        else file["content"]
-        for file in yaml.safe_load(user_data)["write_files"]
-        if file["path"]
-    }
+    written = yaml.safe_load(user_data)["write_files"]
+    return {file["path"]: text_of(file) for file in written if file["path"]}
+
+
+def text_of(file):
+    if "encoding" not in file:
+        return file["content"]
+    data = base64.b64decode(file["content"])
+    return (gzip.decompress(data) if "gzip" in file["encoding"] else data).decode()
 
 
 def kubeadm_config(user_data):

@@ -147,7 +147,10 @@ def settled(zones=None):
     objects = [
         *(cluster.namespace(renderer), cluster.stored_record(renderer, record), secret),
         *(cluster.cluster(renderer), cluster.infrastructure(renderer), *map(stamped, kept)),
-        {**secret, "metadata": {"name": own.kubeconfig, "namespace": own.namespace}},
+        *(
+            {**secret, "metadata": {"name": title, "namespace": own.namespace}}
+            for title in (own.kubeconfig, names.ENCRYPTION_KEY)
+        ),
     ]
     rows = {}
     for group in record.groups:

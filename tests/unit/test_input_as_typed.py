@@ -194,7 +194,7 @@ def test_label_text_is_refused_or_changes_one_value_and_brings_no_template_code(
         planned = plan(fixed | {label: f"a{text}z"})
         bootstrap = planned.last("KubeadmControlPlane")["spec"]["kubeadmConfigSpec"]
         api_server = bootstrap["clusterConfiguration"]["apiServer"]
-        assert [set(argument) for argument in api_server["extraArgs"]] == [{"name", "value"}] * 5
+        assert [set(argument) for argument in api_server["extraArgs"]] == [{"name", "value"}] * 6
         assert not any(code in leaf for leaf in leaves(api_server) for code in ("{{", "{%", "{#"))
 
 

@@ -31,6 +31,7 @@ APART = {
     "csi_cinder_default_volume_type",
     "nodegroup_images",
     "machine_pool",
+    "etcd_backup_keep",
     "addons",
     "hibernation_schedule",
     "block_metadata_service",
@@ -43,6 +44,7 @@ APART = {
 @functools.cache
 def objects(everything):
     off = ("auto_healing_enabled", "cinder_csi_enabled", "metrics_server_enabled")
+    off += ("secrets_encryption_enabled",)
     given = EVERY_LABEL if everything else dict.fromkeys(off, "0")
     catalog = dataclasses.replace(CATALOG, kube_version="v1.35.1")
     return plan(given, catalog=catalog, **EVERY_CLUSTER_FIELD).objects()
@@ -189,7 +191,7 @@ def test_every_node_has_the_identity_that_the_cloud_controller_expects():
         assert shows(joining, "provider-id.value=openstack:///'{{ instance_id }}'")
     components = control_plane["clusterConfiguration"]
     assert shows(components["controllerManager"], "cloud-provider.value=external")
-    assert "apiServer" not in components
+    assert "cloud-provider" not in str(components["apiServer"])
     assert "region" not in planned.last("OpenStackCluster")["spec"]["identityRef"]
     assert not any(
         "floatingIP" in leaf for leaf in leaves(planned.objects("OpenStackMachineTemplate"))

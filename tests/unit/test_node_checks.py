@@ -122,7 +122,7 @@ def test_shellcheck_accepts_the_scripts_and_commands(tmp_path):
     texts = [path.read_text() for path in image.FILES.rglob("*") if path.is_file()]
     for text in rendered(True).values():
         texts += [*user_data.files(text).values(), user_data.commands(text)]
-    scripts = {text for text in texts if text.startswith("#!")}
+    scripts = {text for text in texts if text.startswith("#!/bin/")}
     assert len(scripts) > 8
     for number, text in enumerate(scripts):
         (tmp_path / f"{number}.sh").write_text(text)

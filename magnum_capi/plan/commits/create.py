@@ -10,7 +10,7 @@ from magnum_capi.manifests import credential as credential_manifests
 from magnum_capi.manifests import group as group_manifests
 from magnum_capi.manifests import user_data
 from magnum_capi.manifests.render import Renderer
-from magnum_capi.plan import commits, row_status, writes
+from magnum_capi.plan import backups, commits, row_status, writes
 from magnum_capi.plan.actions import Create, SaveRecord
 from magnum_capi.plan.commits import Commit, Facts
 from magnum_capi.plan.view import View
@@ -82,6 +82,7 @@ def commit(
     return (
         # Nobody else makes these, so one that exists comes from the first try of a retry.
         *(Create(obj, unless_present=True) for obj in foundation),
+        *backups.new_keys(view, cluster),
         # After the Secret, through which a clean-up finds its way back to them.
         *commits.server_groups(groups, held),
         SaveRecord(record),

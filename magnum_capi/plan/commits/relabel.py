@@ -13,7 +13,7 @@ from magnum_capi.errors import InvalidInput
 from magnum_capi.manifests import addons as addon_manifests
 from magnum_capi.manifests import group as group_manifests
 from magnum_capi.manifests.render import Renderer
-from magnum_capi.plan import agreement, allow_list, commits, operation, outbox
+from magnum_capi.plan import agreement, allow_list, backups, commits, operation, outbox
 from magnum_capi.plan.actions import SaveRecord
 from magnum_capi.plan.commits import Commit, Facts, hibernate, node_templates, upgrade
 from magnum_capi.plan.group import living
@@ -77,8 +77,9 @@ def commit(uuid: str, request: Mapping[str, str], view: View, facts: Facts) -> C
         stored = outbox.with_changes(stored, row, shown)
     placements.check_cluster(stored.workers)
     node_templates.check_quota(view, changed, facts.catalog())
+    keys = backups.new_keys(view, stored.cluster)
     # The list comes first, so that no record promises one that the API does not have.
-    return (*commits.server_groups(changed), *access, SaveRecord(stored))
+    return (*commits.server_groups(changed), *keys, *access, SaveRecord(stored))
 
 
 def switched(view: View, old: GroupRow, new: GroupRow, facts: Facts) -> Record:

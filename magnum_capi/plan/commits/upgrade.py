@@ -8,7 +8,7 @@ from magnum_capi.errors import InvalidInput
 from magnum_capi.manifests import addons as addon_manifests
 from magnum_capi.manifests.render import Renderer
 from magnum_capi.objects.observed import Machine
-from magnum_capi.plan import agreement, commits, operation, outbox
+from magnum_capi.plan import agreement, backups, commits, operation, outbox
 from magnum_capi.plan.actions import SaveRecord
 from magnum_capi.plan.commits import Commit, Facts, node_templates
 from magnum_capi.plan.view import View
@@ -50,7 +50,8 @@ def commit(
         resolved = resolve_group_upgrade(before, view.row, named, image_id, catalog, view.settings)
     stored, changed = _recorded(view, facts, stored, resolved, batch_size)
     node_templates.check_quota(view, changed, catalog)
-    return (*commits.server_groups(changed), SaveRecord(stored))
+    keys = backups.new_keys(view, stored.cluster)
+    return (*commits.server_groups(changed), *keys, SaveRecord(stored))
 
 
 def check_stores_agree(view: View) -> None:

@@ -14,6 +14,7 @@ from magnum_capi.plan.actions import Action
 from magnum_capi.plan.guard import adoption, cloud, deletes, objects, patches, stores
 from magnum_capi.plan.guard.objections import FOREIGN, PAUSED, Objection, unknown, unless
 from magnum_capi.plan.view import View
+from magnum_capi.spec import etcd
 
 __all__ = ["FOREIGN", "PAUSED", "Objection", "objection"]
 
@@ -44,6 +45,7 @@ def _of_change(
     | actions.SaveRecord
     | actions.SwapCredential
     | actions.OfAdoption
+    | actions.OfKeys
     | actions.CreateRow
     | actions.CreateClusterRows
     | actions.DestroyRow,
@@ -60,6 +62,11 @@ def _of_change(
     if isinstance(action, actions.OfAdoption):
         return adoption.change(view, action)
     match action:
+        case actions.MakeKey():
+            used = view.has_record and action.name in etcd.keys(view.record.cluster.etcd)
+            return unless(view.committing and not used, Objection.SECOND_KEY)
+        case actions.KeepKey():
+            return unless(view.deleting, Objection.CLUSTER_DELETE)
         case actions.RemoveFinalizers():
             return cloud.remove_finalizers(view)
         case actions.SaveRecord():

@@ -13,6 +13,8 @@ def call(view: View, action: actions.CloudCall) -> Objection | None:
     match action:
         case actions.MakeServerGroup():
             return unless(view.committing, Objection.UNKNOWN)
+        case actions.OrderRestore():
+            return unless(view.committing and not view.deleting, Objection.RESTORE)
         case actions.Revoke():
             replaced = all(_is_replaced(view, each) for each in action.credentials)
             return unless(replaced, Objection.REVOCATION)

@@ -5,7 +5,7 @@ from magnum_capi.manifests import autoscaler as autoscaler_manifests
 from magnum_capi.manifests import autoscaler_pod
 from magnum_capi.objects import removal
 from magnum_capi.objects.observed import Machine, Observed, Release, ResourceSetPart, Scalable
-from magnum_capi.plan import actions, autoscaler, retirement
+from magnum_capi.plan import actions, autoscaler, backups, retirement
 from magnum_capi.plan.actions import RECORD, Delete, Grounds, Ref
 from magnum_capi.plan.guard import adoption
 from magnum_capi.plan.guard.objections import Objection, unknown, unless
@@ -20,7 +20,7 @@ def delete(view: View, action: Delete) -> Objection | None:
     ref, because = action.ref, action.because
     found = view.objects.find(ref.kind, ref.name)
     if cluster_ends(view, because):
-        return _with_cluster(view, ref)
+        return _with_cluster(view, ref) or _keeps_key(view, ref, because)
     match because:
         case Grounds.ASKED:
             return _asked(view, ref, found)
@@ -31,6 +31,9 @@ def delete(view: View, action: Delete) -> Objection | None:
             return unless(refused, Objection.MACHINE_DELETE)
         case Grounds.SUPERSEDED:
             return _superseded(view, ref, found) if found else Objection.UNKNOWN
+        case Grounds.RESTORED:
+            left_out = found and found in backups.left_out(view)
+            return unless(view.committing and left_out, Objection.MACHINE_DELETE)
         case Grounds.GIVEN_BACK:
             return adoption.delete(view, ref, found)
         case Grounds.OVERTAKEN:
@@ -53,6 +56,11 @@ def _with_cluster(view: View, ref: Ref) -> Objection | None:
     return unless(not (last and view.in_cloud), Objection.STILL_IN_CLOUD) or unless(
         not (is_namespace and view.neighbours), Objection.SHARED_NAMESPACE
     )
+
+
+def _keeps_key(view: View, ref: Ref, because: Grounds) -> Objection | None:
+    takes_it = ref.kind == kinds.NAMESPACE or ref == Ref(kinds.SECRET, names.BACKUP_KEY)
+    return unless(not (takes_it and backups.keep_key(view, because)), Objection.KEY_LOSS)
 
 
 def _asked(view: View, ref: Ref, found: Observed | None) -> Objection | None:

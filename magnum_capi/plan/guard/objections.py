@@ -57,6 +57,9 @@ class Objection(enum.Enum):
     IN_USE = "delete an object that is in use"
     NOT_ITS_OWN = "take back what another request has made"
 
+    SECOND_KEY = "make a key anew that data is encrypted with"
+    KEY_LOSS = "delete the only key of the cluster's snapshots"
+    RESTORE = "restore etcd"
     CREDENTIAL_SWAP = "replace the cloud credential"
     REVOCATION = "revoke this credential"
     SIGNER = "change the key that Magnum signs with"

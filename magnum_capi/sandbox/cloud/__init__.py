@@ -1,4 +1,4 @@
-"""A simulated cloud: as much of Nova, Glance, Neutron, Cinder and Octavia as the driver meets."""
+"""A simulated cloud: as much of Nova, Glance, Neutron, Cinder, Octavia and Swift as is met here."""
 
 # What to register in Keystone's catalog: service type to path.
 ENDPOINTS = {
@@ -7,4 +7,5 @@ ENDPOINTS = {
     "network": "/network",
     "block-storage": "/volume/v3",
     "load-balancer": "/load-balancer",
+    "object-store": "/object-store/v1/AUTH_$(project_id)s",
 }

@@ -8,7 +8,7 @@ from flask import Flask, g, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
-from magnum_capi.sandbox.cloud import cinder, glance
+from magnum_capi.sandbox.cloud import cinder, glance, swift
 from magnum_capi.sandbox.cloud.api import ApiError, Record
 from magnum_capi.sandbox.cloud.faults import Faults
 from magnum_capi.sandbox.cloud.neutron import Neutron
@@ -53,7 +53,7 @@ def make_app(keystone_url: str) -> Flask:
 
     app = Flask(__name__, static_folder=None)
     app.url_map.strict_slashes = False
-    for service in nova, glance, neutron, cinder, octavia, quotas:
+    for service in nova, glance, neutron, cinder, octavia, swift, quotas:
         app.register_blueprint(service.blueprint())
     for name, view in app.view_functions.items():
         if not name.endswith(("._versions", "._version")):

@@ -26,6 +26,7 @@ from magnum_capi.sandbox.controllers.objects import (
 )
 from magnum_capi.sandbox.controllers.scope import Scope
 from magnum_capi.sandbox.errors import SandboxError
+from magnum_capi.sandbox.folder import Settings
 from magnum_capi.sandbox.guests.guest import Guest, Server
 from magnum_capi.sandbox.guests.stand_ins import POLL_SECONDS, Member, StandIns
 from magnum_capi.sandbox.guests.subnet import FLOATING_IP, Subnet
@@ -124,6 +125,8 @@ def _open(sandbox: Path, scope: Scope, cluster: Object) -> Running:
     subnet, folder = Subnet(subnets[0]["cidr"]), sandbox / "controllers" / uid(cluster)
     running = Running(subnet, StandIns(f"https://{FLOATING_IP}:{port}", authority, folder, subnet))
     subnet.balance(port, running.api_server)
+    settings = Settings.read(sandbox)
+    subnet.serve(settings.keystone_port, settings.cloud_port)
     return running
 
 

@@ -40,6 +40,10 @@ class Subnet(PrivateNetwork):
             self.forward((ROUTER, port), member, from_inside=True),
         ]
 
+    def serve(self, *ports: int) -> None:
+        """Shows the sandbox's own servers with these ports on the router."""
+        self._doors += [self.let_out(port, inside=ROUTER) for port in ports]
+
     def close(self) -> None:
         for door in self._doors:
             with contextlib.suppress(OSError):

@@ -57,9 +57,10 @@ class PrivateNetwork:
         door = self._inner_socket() if from_inside else socket.socket()
         return _open_door(address, door, self._inner_socket, target)
 
-    def let_out(self, port: int, host: str = HOST) -> socket.socket:
-        """``host`` is a loopback address, and the same on both sides."""
-        return _open_door((host, port), self._inner_socket(), socket.socket, lambda: (host, port))
+    def let_out(self, port: int, host: str = HOST, inside: str | None = None) -> socket.socket:
+        """``host`` is a loopback address, and the same on both sides unless ``inside`` is given."""
+        door = self._inner_socket()
+        return _open_door((inside or host, port), door, socket.socket, lambda: (host, port))
 
     def _inner_socket(self) -> socket.socket:
         descriptors: list[int] = []

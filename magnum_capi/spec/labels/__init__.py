@@ -15,6 +15,7 @@ from magnum_capi.spec.labels.values import (
     DurationOrNever,
     Fraction,
     Gigabytes,
+    Interval,
     KubeVersion,
     ListOf,
     LowerCase,
@@ -224,6 +225,15 @@ section("Node security", Scope.CLUSTER, Change.NODES)
 BLOCK_METADATA = add("block_metadata_service", SWITCH, "true",
     "Keep pods from the metadata service, which shows the control plane's pods the CA keys.")
 
+section("Secrets and snapshots", Scope.CREATION, Change.NEVER)
+SECRETS_ENCRYPTION = add("secrets_encryption_enabled", SWITCH, "true", "Encrypt Secrets in etcd.")
+
+section("Secrets and snapshots", Scope.CLUSTER, Change.NODES)
+BACKUP_INTERVAL = add("etcd_backup_interval", Interval(10 * MINUTE, 7 * DAY), "never",
+    "Put an encrypted snapshot of etcd into the project's object store this often, such as 6h.")
+BACKUP_KEEP = add("etcd_backup_keep", Duration(HOUR, 366 * DAY), "14d",
+    "A snapshot that is older than this is removed, once a new one is stored.")
+
 section("Service load balancers", Scope.CLUSTER, Change.ADDONS)
 OCTAVIA_PROVIDER = add("octavia_provider", PROVIDER, None,
     "Unset, Services get amphora if the cloud has it, and the API gets the cloud's default.")
@@ -267,11 +277,12 @@ ADDONS = add("addons", ListOf(Text("a release's name", "[A-Za-z0-9-]+")), None,
 # Each has the one value that does so, or None if any value does.
 SECURING: dict[Label[Any], object] = {
     API_FLOATING_IP: False, BLOCK_METADATA: True, AUDIT_LOG: True, CSI_RECLAIM: "Retain",
+    SECRETS_ENCRYPTION: True,
     **dict.fromkeys((
         API_ALLOWED, API_CIPHERS, KUBELET_CIPHERS, ADMISSION, AUDIT_AGE, AUDIT_BACKUPS, AUDIT_SIZE,
         OIDC_ISSUER, OIDC_CLIENT, OIDC_USER_CLAIM, OIDC_USER_PREFIX, OIDC_GROUPS_CLAIM,
         OIDC_GROUPS_PREFIX, TABLE.by_name["keystone_auth_enabled"], IMAGE_REGISTRY, SHARE_CLIENTS,
-        MAX_TOTAL, MAX_CORES, MAX_MEMORY,
+        MAX_TOTAL, MAX_CORES, MAX_MEMORY, BACKUP_INTERVAL, BACKUP_KEEP,
     )),
 }
 # fmt: on

@@ -125,6 +125,8 @@ class Duration(Ranged[int]):
 class DurationOrNever(Duration):
     """Seconds, and 0 for never, as Cluster API has it."""
 
+    words: tuple[str, ...] = ("never", "0", "0s")
+
     def __post_init__(self) -> None:
         super().__post_init__()
         # An operator who has lowered the maximum does not allow never.
@@ -132,17 +134,24 @@ class DurationOrNever(Duration):
         self.allowed += ", or never" if self._is_unlimited else ""
 
     def parse(self, text: str) -> int:
-        never = self._is_unlimited and text.lower() in ("never", "0", "0s")
+        never = self._is_unlimited and text.lower() in self.words
         return 0 if never else super().parse(text)
+
+
+class Interval(DurationOrNever):
+    """Seconds between two runs of something that can be turned off."""
+
+    words = (*DurationOrNever.words, "none", "off", "false")
 
 
 def seconds(text: str) -> int:
     if text == "0":
         return 0
-    part = r"([0-9]{1,7}(?:\.[0-9]+)?) ?(h(?:ours?|rs?)?|m(?:inutes?|ins?)?|s(?:econds?|ecs?)?) ?"
+    part = r"([0-9]{1,7}(?:\.[0-9]+)?) ?"
+    part += r"(d(?:ays?)?|h(?:ours?|rs?)?|m(?:inutes?|ins?)?|s(?:econds?|ecs?)?) ?"
     if not re.fullmatch(f"(?:{part})+", text.lower()):
         raise ValueError
-    units = {"h": 3600, "m": 60, "s": 1}
+    units = {"d": 86400, "h": 3600, "m": 60, "s": 1}
     return round(sum(float(n) * units[unit[0]] for n, unit in re.findall(part, text.lower())))
 
 

@@ -19,7 +19,7 @@ from magnum_capi.cloud.client import Client, ExpectedStatus
 from magnum_capi.kube import workload_api
 from magnum_capi.sandbox.controllers import nova
 from magnum_capi.spec.catalog import Catalog, Flavor, Image
-from tests.support.rig import tasks
+from tests.support.rig import snapshots, tasks
 from tests.support.rig.cluster import VERSIONS
 
 _ENDPOINT = {"interface": "public", "region_id": "RegionOne", "url": "https://cloud.invalid/v3"}
@@ -37,6 +37,7 @@ class Cloud:
     server_groups: dict = field(default_factory=dict)
     faults: dict = field(default_factory=dict)  # of servers in ERROR
     with_volume: set = field(default_factory=set)  # the servers' IDs
+    store: snapshots.Store = field(default_factory=snapshots.Store)
     federated: bool = False
     zones: tuple = ("nova",)
     quota: dict = field(default_factory=dict)  # what is left
@@ -148,6 +149,7 @@ def install(patch, rig):
     patch.setattr(Client, "has", lambda client, service: True)
     patch.setattr(Client, "token", token)
     patch.setattr(Client, "request", request)
+    snapshots.install(patch, rig)
     # Magnum 22 gives each cluster a trustee, which this driver does not use.
     if trusts := getattr(cluster_conductor, "trust_manager", None):
         patch.setattr(KeystoneClientV3, "trustee_domain_id", "trustees")

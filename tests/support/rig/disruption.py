@@ -119,6 +119,8 @@ class Disruption:
             self._expect(not dead, f"{name(machine)} goes, and the dead {dead} stays")
 
     def _is_named(self, machine):
+        if name(machine) in self._referee.rig.cloud.store.left_out:
+            return True
         resizes = self._referee.requests("cluster_resize")
         return any(name(machine) in s.task.facts["remove"] for s in resizes if not s.task.error)
 

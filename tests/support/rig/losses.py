@@ -120,7 +120,8 @@ class Losses:
         if self._sent("cluster_delete"):
             return True
         if obj["kind"] == kinds.MACHINE.name:
-            named = (each.task.facts["remove"] for each in self._sent("cluster_resize"))
+            named = [each.task.facts["remove"] for each in self._sent("cluster_resize")]
+            named.append(self._referee.rig.cloud.store.left_out)
             return not dig(obj, "status", "nodeRef") or any(name(obj) in each for each in named)
         if self._referee.capacity.is_spent(obj):
             return True

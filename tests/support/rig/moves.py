@@ -24,6 +24,7 @@ from tests.support.rig.looks import (
 )
 from tests.support.rig.scenes import (
     AUTOSCALED,
+    BACKED_UP,
     CREATED,
     GROUPS,
     MIXED,
@@ -35,6 +36,7 @@ from tests.support.rig.scenes import (
     SPREAD,
     ZONES,
 )
+from tests.support.rig.snapshots import key, restoring
 
 YEAR = 365 * 86400
 AT_ONCE = 3
@@ -49,7 +51,7 @@ class Moves:
     def __init__(self, rig, dice):
         self.rig, self._dice = rig, dice
         scene = dice.choice(
-            [CREATED, CREATED, GROUPS, GROUPS, NOTHING, SPREAD, SPREAD, MIXED, MIXED]
+            [CREATED, BACKED_UP, GROUPS, GROUPS, NOTHING, SPREAD, SPREAD, MIXED, MIXED]
         )
         self.cluster = rig.start(*scene)
         # Races need company, so most moves go to one group.
@@ -108,6 +110,7 @@ class Moves:
             (self._edit_labels, 3),
             (self._edit_capacity, 3 * self._spread),
             (self._relabel, 1),
+            (lambda: restoring(self.cluster), 2 * bool(key(self.cluster))),
             (self._sleep_or_wake, 14 * self._sleeps),
             (self._create_or_delete_group, 3),
             (lambda: self.cluster.upgrade(*map(self._dice.choice, (VERSIONS[1:], (1, 1, 2)))), 1),
@@ -121,7 +124,7 @@ class Moves:
 
     def _relabel(self):
         label = self._dice.choice([*RELABELLED])
-        consent = {"yes": "true"} if label == "max_pods" else {}
+        consent = {"yes": "true"} if label in ("max_pods", "etcd_backup_interval") else {}
         return self.cluster.relabel(**{label: self._dice.choice(RELABELLED[label])}, **consent)
 
     def _sleep_or_wake(self):

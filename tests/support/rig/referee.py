@@ -16,6 +16,7 @@ from magnum_capi.sandbox.controllers.objects import annotations, deleting, label
 from magnum_capi.spec import names
 from magnum_capi.spec.annotations import CREDENTIAL, MAX_SIZE, MIN_SIZE
 from tests.limits import Limit
+from tests.support.rig import snapshots
 from tests.support.rig.backups import Store
 from tests.support.rig.capacity import Capacity
 from tests.support.rig.cluster import column, is_neighbours
@@ -140,7 +141,9 @@ class Referee:
             counts = self.sleep.changed(self.stories.get(task), before, after, counts)
         if task:
             home = obj["metadata"].get("namespace", name(obj))
-            self.expect(home == task.cluster.names.namespace, f"{task} touches {home}")
+            own = home == task.cluster.names.namespace or name(obj) == task.cluster.names.backups
+            self.expect(own, f"{task} touches {home}")
+            snapshots.check_change(self, before, after)
             self.expect(self.stories[task].began <= self.paused_at, f"{task} ignores the pause")
             self.losses.changed(self.stories[task], change, counts)
             # After a restore, only losses are faults: a count may grow, and a group come back.

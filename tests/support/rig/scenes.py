@@ -8,6 +8,7 @@ RELABELLED = {
     "autoscaler_scan_interval": ("20s", "30s"),
     "max_pods": ("50", "60"),
     "hibernation_schedule": (NAPS, NAPS, "none"),
+    "etcd_backup_interval": ("1h", "1h", "never"),
 }
 ZONES = ("az1", "az2", "az3")
 # The rig's clock starts at 08:00 UTC. In each hour, the window is open from :10 to :40.
@@ -18,6 +19,11 @@ SCHEDULE = " ".join(f"{hour}:10-{hour}:40 min {WINDOW_MINIMUM}" for hour in rang
 def created(rig):
     """The default worker is at 2, in 1..5."""
     rig.cluster.create(2, **AUTOSCALED).finish()
+    rig.settle()
+
+
+def with_snapshots(rig):
+    rig.cluster.relabel(etcd_backup_interval="1h", yes="true").finish()
     rig.settle()
 
 
@@ -73,3 +79,4 @@ ZONED, SPREAD = (with_zones,), (with_zones, spread)
 MIXED = (*SPREAD, mixed)
 NOTHING, BARE, CREATED, GROUPS = (), (bare,), (created,), (created, with_groups)
 ASLEEP = (*GROUPS, asleep)
+BACKED_UP = (created, with_snapshots)

@@ -117,6 +117,7 @@ TABLE = {
             "Create Namespace",
             "Create cloud-credential",
             "Create Secret",
+            "MakeKey",
             "MakeServerGroup",
             "SaveRecord",
         ],

@@ -21,6 +21,7 @@ from magnum_capi.spec.annotations import ASKED_AT, BOUNDS_ASKED_AT
 from magnum_capi.spec.bounds import Bounds
 from magnum_capi.spec.model import Hibernation, Limits, Override, PoolSpec
 from magnum_capi.spec.record import Adoption, CredentialRef, Move, Phase, RowUpdate
+from magnum_capi.spec.snapshots import Order, State
 from tests.support.views import FIXED, MASTER, NOW, WORKER, settled
 
 BASE = settled()
@@ -175,8 +176,51 @@ SIGNER = signer.identity(SIGNING.view)
 RIGHT_SIGNER, WRONG_SIGNER = (SIGNING.probed(signer=(SIGNER, each)) for each in (True, False))
 NO_NODES = BASE.without(group=FIXED)
 
+
 # The action, the views in which it may be applied, and by objection those in which it may not.
+def restored(state=State.DONE, node=None):
+    doomed = (machine(FIXED).name, machine(MASTER).name)
+    return ASKING.probed(restore=Order(1, "", node or machine(MASTER).name, (), doomed, 0, state))
+
+
+KEYED = with_object(
+    DELETING.without(*IN_CLOUD), like(kinds.SECRET, names.ENCRYPTION_KEY, name=names.BACKUP_KEY)
+)
+
 CASES = {
+    "make a key": (actions.MakeKey(names.BACKUP_KEY), [ASKING], {No.SECOND_KEY: [BASE]}),
+    "make a key in use": (actions.MakeKey(names.ENCRYPTION_KEY), [], {No.SECOND_KEY: [ASKING]}),
+    "keep the snapshots' key": (actions.KeepKey(), [DELETING], {No.CLUSTER_DELETE: [ASKING]}),
+    "delete the namespace with that key": (
+        Delete(Ref(kinds.NAMESPACE, OWN.home), Grounds.ASKED),
+        [KEYED.but(tried=(actions.KeepKey(),))],
+        {No.KEY_LOSS: [KEYED]},
+    ),
+    "order a restore": (
+        actions.OrderRestore(restored().view.probes.restore),
+        [ASKING],
+        {No.RESTORE: [BASE, DELETING.but(committing=True)]},
+    ),
+    "delete a node that a restore leaves out": (
+        Delete(machine(FIXED), Grounds.RESTORED),
+        [restored()],
+        {
+            No.MACHINE_DELETE: [
+                ASKING,
+                restored(State.BEGUN),
+                restored(node="gone"),
+                restored().but(committing=False),
+            ]
+        },
+    ),
+    **{
+        f"delete {target.name} after a restore": (
+            Delete(target, Grounds.RESTORED),
+            [],
+            {No.MACHINE_DELETE: [restored()]},
+        )
+        for target in (machine(MASTER), machine(FIXED, 1))
+    },
     # What the guard does not know
     "an unknown action": (object(), [], {No.UNKNOWN: [BASE, ASKING]}),
     "an unknown edit": (patch(FIXED, object()), [], {No.UNKNOWN: [BASE]}),

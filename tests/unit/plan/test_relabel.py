@@ -33,6 +33,7 @@ VALUES = EVERY_LABEL | {
     "metrics_server_enabled": "false",
     "csi_cinder_default_volume_type": "ssd",
     "addons": "none",
+    "etcd_backup_keep": "7d",
     "maintenance_window": "sat 2-6",
     "maintenance_exclusions": "2027-12-24",
     "auto_upgrade": "patch",
@@ -44,6 +45,7 @@ BESIDE = {
     "oidc_*": OIDC,
     "audit_log_max*": {"audit_log_enabled": "true"},
     "boot_volume_*": {"boot_volume_size": "60"},
+    "etcd_backup_*": {"etcd_backup_interval": "1h"},
     "etcd_volume_*": {"etcd_volume_size": "10"},
     "manila_csi_*": {"manila_csi_enabled": "true"},
 }
