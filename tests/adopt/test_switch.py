@@ -72,7 +72,7 @@ def before(shop, neighbour, workload):
 
 @pytest.fixture(scope="module")
 def page(terminal, before):
-    with terminal.reading("operators/switching") as opened:
+    with terminal.reading("operators/switching", until="New clusters from old templates") as opened:
         yield opened
         opened.left.clear()  # A failed test may have left some.
 
@@ -231,7 +231,7 @@ def test_a_delete_leaves_nothing_and_the_neighbour_is_unchanged(before, shop, ne
 def test_a_plain_cluster_is_resized_by_each_driver_in_turn(terminal, neighbour):
     """Neither peer resizes the workers of a cluster that has autoscaling."""
     had = nodes(neighbour)
-    with terminal.reading("operators/switching") as page:
+    with terminal.reading("operators/switching", until="New clusters from old templates") as page:
         terminal.replacements[" shop"] = " neighbour"
         page.through("adopt shop --yes")
         neighbour.resize(2)

@@ -96,10 +96,8 @@ def look_at(terminal):
         assert "kube-apiserver" in page.through("magnum-capi images")
     with terminal.reading("operators/customizing", until="Hand a group to another scaler") as page:
         assert "kind: Cluster" in page.through("magnum-capi render")
-    with terminal.reading("operators/other-drivers") as page:
-        assert page.through("magnum-capi render").strip() in guide.text_of(
-            "operators/other-drivers"
-        )
+    with terminal.reading("operators/switching", start="New clusters from old templates") as page:
+        assert page.through("magnum-capi render").strip() in guide.text_of("operators/switching")
 
 
 def hand_over(terminal, cluster):
