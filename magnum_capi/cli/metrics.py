@@ -64,6 +64,7 @@ def _of_cluster(state: ClusterState) -> Iterator[_Sample]:
     for name in state.behind or ():
         yield "addon_behind", "A refresh would change this.", own | {"addon": name}, 1
     yield "cluster_paused", "Whether it is paused, as for a move.", own, state.paused
+    yield "cluster_asleep", "Whether it hibernates.", own, state.asleep
     for command in state.trials:
         text = "A refresh or rollout has begun, and has not seen it healthy since."
         yield "cluster_on_trial", text, own | {"command": command}, 1

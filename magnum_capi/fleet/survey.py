@@ -15,7 +15,7 @@ from magnum_capi.objects.history import CountChange
 from magnum_capi.objects.observed import Release
 from magnum_capi.objects.state import SEPARATE
 from magnum_capi.operations import operator
-from magnum_capi.plan import autoscaler, guard, reconcile
+from magnum_capi.plan import autoscaler, guard, reconcile, hibernation
 from magnum_capi.plan.actions import Plan
 from magnum_capi.plan.commits import refresh
 from magnum_capi.plan.view import MISSING_RECORD, View
@@ -90,6 +90,7 @@ class ClusterState:
     behind_error: str | None = None  # why that is not known
     trials: list[str] = field(default_factory=list)  # the commands that have yet to see it healthy
     paused: bool | None = None
+    asleep: bool | None = None
     faults: list[str] = field(default_factory=list)
     troubles: list[Trouble] = field(default_factory=list)
     drift: list[str] | None = None
@@ -211,7 +212,7 @@ def _add_live(state: ClusterState, view: View) -> None:
     drifted = [str(change) for change in planned.objects if not _is_bookkeeping(change)]
     state.drift = [*drifted, *(f"refused: {text}" for text in planned.refused)]
     state.disagreements = list(planned.disagreements)
-    state.paused = view.paused
+    state.paused, state.asleep = view.paused, bool(hibernation.sleepers(view))
     state.trials = [each.command for each in view.record.trials]
     state.addon_versions = refresh.chart_versions(view.record.releases)
     faults = trial.faults(view)

@@ -35,6 +35,7 @@ class Walkthrough:
             "Magnum learns the new count": self._show_count,
             "Someone removes a bound, and the driver puts it back": self._repair,
             "Change the bounds through Magnum": self._change_bounds,
+            "Put the cluster to sleep while its pods still wait, and wake it": self._sleep,
             "Add a group in two zones, and let one zone run out of hosts (simulated)": self._spread,
             "Pods need 4 nodes, and the driver fails over to the other zone": self._fail_over,
             "A pod needs 10 cores (simulated), and gets a flavor that has them": self._pick_flavor,
@@ -83,6 +84,18 @@ class Walkthrough:
         self._expect_deployment(4, "2", "9")
         self._wait("UPDATE_COMPLETE", lambda: self._cluster()["status"] == "UPDATE_COMPLETE")
         self._show_group()
+
+    def _sleep(self) -> None:
+        def reasons() -> dict[str, str]:
+            return dict(self._cluster()["health_status_reason"])
+
+        self._command(f"openstack coe cluster hibernate {CLUSTER} --wait")
+        self._expect_deployment(0, "0", "0")
+        self._wait("health to know", lambda: "0 of 0" in reasons()[f"nodegroup/{GROUP}"])
+        said = f"{reasons()['hibernation']} {reasons()[f'nodegroup/{GROUP}']}"
+        _say(textwrap.fill(f"It is {self._cluster()['health_status']}: {said}", 96))
+        self._command(f"openstack coe cluster wake {CLUSTER} --wait")
+        self._expect_deployment(4, "2", "9")
 
     def _spread(self) -> None:
         self._command(

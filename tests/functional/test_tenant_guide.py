@@ -152,6 +152,10 @@ def test_capacity(terminal, tenant):
         shown = terminal.run(f"magnum-capi status {cluster.uuid}")
         assert "history:" in shown and "3 in az1, 2 in nova, 2 in DC2" in shown
         assert before < machine_names(cluster)
+        assert page.through("hibernate").endswith("UPDATE_COMPLETE\n")
+        assert (cluster.show()["node_count"], len(machine_names(cluster))) == (0, 1)
+        assert page.through("wake").endswith("UPDATE_COMPLETE\n")
+        assert (cluster.show()["node_count"], len(machine_names(cluster))) == (7, 8)
 
 
 @pytest.mark.skipif("node_taints" not in NodeGroup.fields, reason="the page is for Magnum 23")

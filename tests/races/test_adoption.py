@@ -23,6 +23,7 @@ from tests.support.rig.looks import (
     done,
     health,
     kill,
+    nodes,
     refusal,
     releases,
     run_for,
@@ -489,3 +490,17 @@ def test_a_steady_poll_is_served_from_the_cache(rig, scene, monkeypatch):
     monkeypatch.setattr(rig.api, "serve", lambda *call: sent.append(call))
     assert not rig.poll("health")
     assert (sent, dig(cluster.row, "health_status")) == ([], "HEALTHY")
+
+
+def test_an_adopted_cluster_sleeps_and_wakes(rig, scene):
+    def sizes():
+        rows = cluster.groups
+        return {each: (rows[each]["node_count"], len(nodes(cluster, each))) for each in rows}
+
+    cluster = rig.start(*scene, adopted)
+    before, rig.referee.damaged = sizes(), True  # Its referee lets no worker go.
+    done(cluster.hibernate())
+    assert sizes() == dict.fromkeys(before, (0, 0)) | {MASTER: before[MASTER]}
+    assert_healthy(cluster)
+    done(cluster.wake())
+    assert sizes() == before

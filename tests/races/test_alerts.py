@@ -81,6 +81,12 @@ def behind(rig, tmp_path):
     rig.configure(addons_file=file)
 
 
+def asleep(rig, tmp_path):
+    rig.scale(rig.cluster.deployment(), 5)
+    done(rig.cluster.hibernate())
+    failing("metrics-server")(rig, tmp_path)
+
+
 QUOTA = "Quota exceeded for cores: Requested 2, but already used 20 of 20 cores"
 # What happens, and the alerts with their owners and causes.
 CASES = {
@@ -101,6 +107,7 @@ CASES = {
         lambda rig, tmp_path: rig.scale(rig.cluster.deployment(), 5),
         ["GroupAtMaximum tenant"],
     ),
+    "asleep at its maximum, with an add-on that lacks workers": (asleep, []),
     "behind": (behind, ["FleetBehind operator"]),
 }
 
@@ -167,6 +174,8 @@ def test_each_trouble_reaches_whoever_can_mend_it(rig, gauges, firing, tmp_path,
     run_for(rig, 20, 10)
     samples = gauges()
     assert troubles(samples) == [e.partition(" ")[2] for e in expected[:1] if len(e.split()) == 3]
+    sleeping = [each.value for each in samples if each.name == "magnum_capi_cluster_asleep"]
+    assert sleeping == [cause is asleep]
     firing(samples, expected, hours=73 if case == "behind" else 2)
 
 

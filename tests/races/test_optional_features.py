@@ -104,6 +104,16 @@ def run_until_undelivered(cluster):
     run_until(cluster.rig, lambda: not carriers(cluster) and not deployment(cluster))
 
 
+def test_a_pool_sleeps_and_no_upgrade_loses_its_count(cluster):
+    create(cluster, machine_pool="true")
+    cluster.hibernate().finish()
+    run_until_pool(cluster, 0)
+    run_until_row(cluster, "UPDATE_COMPLETE")
+    assert "First resize the group to 0" in refusal(cluster.upgrade(VERSIONS[1]))
+    cluster.wake().finish()
+    run_until_pool(cluster, 1)
+
+
 def test_a_pool_scales_and_is_upgraded_while_empty(rig, cluster):
     create(cluster, **AUTOSCALED | POOL | {"max_node_count": "2"})
     before = pool_objects(cluster)

@@ -1,15 +1,11 @@
 """A cluster sleeps and wakes under Cluster API, the autoscaler and the scheduler themselves."""
 
-import pytest
-
 from magnum_capi import kinds
 from magnum_capi.sandbox.controllers.objects import dig
 from tests.support.magnum import DEFAULT_WORKER
 from tests.support.real_cluster import PATIENCE
 from tests.support.steps import machines, wait_for_health_reason
 from tests.support.waiting import eventually
-
-pytestmark = pytest.mark.simulated_cloud
 
 
 def replicas(cluster):

@@ -12,7 +12,7 @@ from magnum_capi.spec import fields, hibernation, labels, record
 from magnum_capi.spec.fields import GroupRow
 from magnum_capi.spec.labels.reading import shown
 from magnum_capi.spec.labels.values import unquote
-from magnum_capi.spec.model import Override
+from magnum_capi.spec.model import Hibernation, Override
 from magnum_capi.spec.record import Record
 
 # It comes as a label of the cluster does, and is never stored as one.
@@ -43,9 +43,10 @@ def newest(stored: Record) -> Override:
 
 
 def spread(stored: Record, wish: Override, now: float) -> Record:
-    """The record in which every group has the wish."""
+    """The record in which every group has the wish, and the cluster's schedule."""
+    windows = stored.control_plane.hibernation.windows
     for group in (stored.control_plane, *stored.workers):
-        if group.hibernation.override != wish:
-            changed = hibernation.overridden(group, wish)
+        if (own := Hibernation(windows, group.hibernation.exempt, wish)) != group.hibernation:
+            changed = dataclasses.replace(group, hibernation=own)
             stored = stored.with_group(node_templates.stamped(group, changed, now))
     return stored

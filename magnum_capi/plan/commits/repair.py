@@ -66,7 +66,7 @@ def record_of(view: View, evidence: Evidence) -> Record:
             record = record.with_group(_holding(group, scalable, view.now))
         elif not known.group_is_deleted(group.uuid) and _is_gone(view, group.uuid):
             record = record.without_group(group.uuid)
-    # A request to wake may have reached only some of the groups.
+    # A request to wake, or another schedule, may have reached only some of the groups.
     record = hibernate.spread(record, hibernate.newest(record), view.now)
     columns = json.loads(record.columns)
     if columns["cluster_template_id"] not in evidence.templates:

@@ -152,7 +152,8 @@ STARTUP_TIMEOUT = add("node_startup_timeout", Duration(MINUTE, DAY), "30m",
     "How long a new server may take to join.")
 DRAIN_TIMEOUT = add("node_drain_timeout", DurationOrNever(1, DAY), None,
     "How long a node is drained before it is deleted anyway. Unset, a Ready node waits for its "
-    "pods' disruption budgets, and a dead node or a deleted group gets 15 minutes.")
+    "pods' disruption budgets, and a dead node or a deleted group gets 15 minutes. "
+    "Hibernation waits 2 minutes.")
 DETACH_TIMEOUT = add("node_volume_detach_timeout", Duration(1, DAY), "5m",
     "How long its volumes then get to detach.")
 
