@@ -15,7 +15,7 @@ from magnum_capi.objects.history import CountChange
 from magnum_capi.objects.observed import Release
 from magnum_capi.objects.state import SEPARATE
 from magnum_capi.operations import operator
-from magnum_capi.plan import autoscaler, guard, reconcile, hibernation
+from magnum_capi.plan import autoscaler, guard, hibernation, reconcile
 from magnum_capi.plan.actions import Plan
 from magnum_capi.plan.commits import refresh
 from magnum_capi.plan.view import MISSING_RECORD, View

@@ -7,6 +7,7 @@ that waking needs, and a crash leaves nothing half done.
 
 import dataclasses
 import math
+from collections.abc import Mapping
 
 from magnum_capi.objects.history import moment
 from magnum_capi.objects.observed import Scalable
@@ -37,12 +38,28 @@ def layout(view: View, group: GroupSpec, whole: Scalable) -> Layout | None:
         return Layout(dict.fromkeys(whole.sizes, 0), {})
     if noted is None or size.owner:
         return None
-    # Pods need their volumes' zones again, and the flavors that they fit.
-    wanted = {each.name: noted.get(each.name, 0) for each in group.placements if not each.retired}
+    wanted = _placed(group, noted, autoscaled=size.autoscaled)
     sizes = {name: max(nodes, wanted.get(name, 0)) for name, nodes in whole.sizes.items()}
     now = dataclasses.replace(placements.layout(view, group, whole), sizes=sizes)
     total = max(whole.desired, count_on_waking(view, group, whole))
     return placements.resized(view, group, now, total)
+
+
+def _placed(group: GroupSpec, noted: Mapping[str, int], *, autoscaled: bool) -> Mapping[str, int]:
+    """Pods need their volumes' zones again, and the flavors that they fit.
+
+    Where a failover has put a node is not kept, or one full morning would move it for good.
+    """
+    living = [each for each in group.placements if not each.retired]
+    if autoscaled and group.scaling.flavors:
+        return {each.name: noted.get(each.name, 0) for each in living}
+    by_zone = {
+        first.name: sum(noted.get(each.name, 0) for each in living if each.zone == first.zone)
+        for first in living
+        if not first.rank
+    }
+    is_even = max(by_zone.values(), default=0) - min(by_zone.values(), default=0) <= 1
+    return by_zone if autoscaled or is_even else {}
 
 
 def count_on_waking(view: View, group: GroupSpec, whole: Scalable) -> int:

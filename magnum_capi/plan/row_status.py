@@ -15,6 +15,7 @@ from magnum_capi.plan import (
     autoscaler,
     count,
     group_teardown,
+    hibernation,
     operation,
     placements,
     pool,
@@ -141,7 +142,10 @@ def _of_group(
         return _Outcome(failed if row.in_progress else {})
     unsettled = (count.State.HANDED_OVER, count.State.DISPUTED)
     if not scalable.deleting and count.state(view, group, clock) in unsettled:
-        return _Outcome({})
+        # Sleep and waking leave the row complete. If one has saved its count since the object was
+        # read, the cluster would be announced as complete while its nodes have yet to come or go.
+        turns = hibernation.turn(view, group, scalable)
+        return _Outcome({}, (Confirm(Ref.to(scalable)),) if turns else ())
     members = view.objects.members(scalable)
     columns: dict[str, Any] = {
         "node_addresses": sorted(each.address for each in members if each.address),

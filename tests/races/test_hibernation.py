@@ -1,5 +1,6 @@
 """A cluster sleeps and wakes, beside each of its other features."""
 
+import itertools
 import json
 import time
 
@@ -20,6 +21,8 @@ from tests.support.rig.looks import (
     deployments,
     done,
     health,
+    make_room,
+    marks,
     nodes,
     placed,
     refusal,
@@ -148,6 +151,21 @@ def test_placements_wake_as_they_were_and_a_full_zone_fails_over(rig):
     assert [size for _, size, _ in placed(cluster, "b")] == [0, 2]
     done(cluster.hibernate())
     assert "refused" not in json.dumps(health(cluster))
+    make_room(cluster)
+    done(cluster.wake())
+    assert [size for _, size, _ in placed(cluster, "b")] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("label", "sizes"), [("fallback_flavors", [4, 0]), ("autoscaler_flavors", [2, 2])]
+)
+def test_it_wakes_with_the_flavors_that_were_picked_and_leaves_a_fallback(rig, label, sizes):
+    cluster = rig.start(*CREATED)
+    done(cluster.label(**{label: "m1.large"}))
+    rig.scale(deployments(cluster)[1], 2)
+    done(cluster.hibernate())
+    done(cluster.wake())
+    assert [size for _, size, _ in placed(cluster)] == sizes
 
 
 def test_what_a_tenant_may_do_meanwhile(rig):
@@ -169,6 +187,25 @@ def test_what_a_tenant_may_do_meanwhile(rig):
     done(cluster.wake())
     assert counts(cluster) == {WORKER: 2, "b": 1, "c": 2, "d": 1}
     assert {each["spec"]["version"] for each in cluster.objects(kinds.MACHINE)} == {VERSIONS[1]}
+
+
+def test_no_poll_announces_its_end_while_the_nodes_still_run(rig):
+    def stamped(cluster):
+        request = cluster.hibernate()
+        while marks(cluster)[annotations.ASKED_AT] == "0":
+            request.advance(1)
+        return request
+
+    for steps in itertools.count(1):
+        request = stamped(cluster := rig.start(*CREATED))
+        rig.conductors[0].catch_up()
+        poll = cluster.poll("status").advance(steps)
+        has_written = replicas(cluster) == 0
+        request.finish()
+        poll.finish()
+        assert cluster.row["status"] == "UPDATE_IN_PROGRESS", steps
+        if has_written:
+            break
 
 
 def test_it_can_be_deleted_asleep(rig):
@@ -247,6 +284,20 @@ def test_no_restore_puts_a_waking_cluster_back_to_zero(rig, stores):
             assert not cluster.repair().finish().error
         rig.settle()
         assert counts(cluster) in ([AWAKE] if any(woken.values()) else [AWAKE, EMPTY])
+
+
+def test_a_repair_takes_a_waking_to_the_groups_that_it_had_not_reached(rig):
+    cluster = rig.start(*GROUPS)
+    done(cluster.relabel(hibernation_schedule=NAPS))
+    wait_until(rig, 9)
+    rig.settle()
+    moment, request = rig.backups.take(), cluster.relabel(unset="hibernation_schedule")
+    while not replicas(cluster):
+        request.advance(1)
+    request.crash()
+    rig.backups.restore(moment, Store.RECORD)
+    done(cluster.repair())
+    assert counts(cluster) == AWAKE
 
 
 def test_a_lost_record_is_rebuilt_asleep(rig):
