@@ -118,6 +118,10 @@ def test_a_clusters_life_runs_every_subcommand(terminal, tenant, admin, keystone
         page.through("credential rotate")
         eventually(lambda: old not in keystone.credentials(tenant), cluster.describe)
         cluster.wait_for("UPDATE_COMPLETE")
+        for verb, count in (("hibernate", 0), ("wake", 3)):
+            assert page.through(verb).endswith("UPDATE_COMPLETE\n")
+            workers = machine_names(cluster, "default-worker")
+            assert (cluster.show()["node_count"], len(workers)) == (count, count)
     assert cluster.show() is None
 
     ran = {name for name in SUBCOMMANDS for line in terminal.history if line.startswith(name)}
@@ -152,10 +156,6 @@ def test_capacity(terminal, tenant):
         shown = terminal.run(f"magnum-capi status {cluster.uuid}")
         assert "history:" in shown and "3 in az1, 2 in nova, 2 in DC2" in shown
         assert before < machine_names(cluster)
-        assert page.through("hibernate").endswith("UPDATE_COMPLETE\n")
-        assert (cluster.show()["node_count"], len(machine_names(cluster))) == (0, 1)
-        assert page.through("wake").endswith("UPDATE_COMPLETE\n")
-        assert (cluster.show()["node_count"], len(machine_names(cluster))) == (7, 8)
 
 
 @pytest.mark.skipif("node_taints" not in NodeGroup.fields, reason="the page is for Magnum 23")
