@@ -81,8 +81,10 @@ def signer(row: ClusterRow) -> KeyPair | None:
         if _is_not_found(error):
             return None
         raise _store_failure("read", error) from error
-    key = authorities.encoded(key, old=safe_encode(passphrase) if passphrase else None)
-    return KeyPair(safe_decode(certificate, "ascii"), key)
+    with contextlib.suppress(TypeError, ValueError):  # A part of it is gone, or damaged.
+        key = authorities.encoded(key, old=safe_encode(passphrase) if passphrase else None)
+        return KeyPair(safe_decode(certificate, "ascii"), key)
+    return None
 
 
 def _store(row: ClusterRow, pair: KeyPair) -> str:

@@ -128,9 +128,12 @@ def test_a_restore_of_all_stores_takes_it_back_and_another_one_mends_that(rig):
     assert (gets_in(cluster, sign(cluster)), gets_in(cluster, old)) == (True, False)
 
 
-def test_a_store_that_has_lost_the_entry_gets_one_with_the_next_rotation(rig):
+@pytest.mark.parametrize(
+    "loss", ["DELETE FROM x509keypair", "UPDATE x509keypair SET private_key=''"]
+)
+def test_a_store_that_has_lost_the_key_gets_one_with_the_next_rotation(rig, loss):
     cluster = rig.start(*BARE)
-    rig.database.execute("DELETE FROM x509keypair WHERE uuid = ?", cluster.row["ca_cert_ref"])
+    rig.database.execute(f"{loss} WHERE uuid = ?", cluster.row["ca_cert_ref"])
     rotated(rig)
     assert_only_the_api_server_trusts_magnum(cluster)
 
