@@ -57,7 +57,9 @@ def plan(view: View) -> Plan:
     """For a cluster that is being deleted, this only keeps that status: see ``plan_delete``."""
     draft = Draft(view)
     if view.foreign:
-        draft.add([Step(None, row_status.failure(view, guard.FOREIGN, Code.DISAGREEMENT))])
+        # Any other pass may have been due since before the cluster was given back.
+        if view.trigger is Trigger.STATUS:
+            draft.add([Step(None, row_status.failure(view, guard.FOREIGN, Code.DISAGREEMENT))])
     elif view.deleting:
         overwritten = view.row.operation != "DELETE"
         draft.add([Step(None, row_status.still_deleting(view))] if overwritten else [])

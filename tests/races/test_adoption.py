@@ -131,6 +131,14 @@ def test_it_goes_back_with_no_field_that_this_driver_manages(rig, scene):
     assert peers.deployment(rig)["metadata"]["managedFields"] == [helm]
 
 
+def test_a_late_pass_leaves_the_other_drivers_request_alone(rig, scene):
+    cluster = rig.start(*scene, adopted)
+    assert not cluster.give_back().finish().error
+    rig.database.execute("UPDATE nodegroup SET status = 'UPDATE_IN_PROGRESS' WHERE name = ?", FIXED)
+    assert not cluster.poll("watch").finish().error
+    assert cluster.groups[FIXED]["status"] == "UPDATE_IN_PROGRESS"
+
+
 def test_it_lives_a_whole_life(rig, scene):
     cluster = rig.start(*scene, adopted)
     rig.scale(peers.deployment(rig), 3)
