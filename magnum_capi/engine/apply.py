@@ -16,6 +16,7 @@ from magnum_capi.kinds import Object
 from magnum_capi.manifests import cluster as cluster_manifests
 from magnum_capi.manifests import credential as credential_manifests
 from magnum_capi.manifests import etcd
+from magnum_capi.manifests.render import BareRenderer
 from magnum_capi.objects import changes, decode
 from magnum_capi.objects.observed import Machine, Observed
 from magnum_capi.plan import actions, guard
@@ -93,7 +94,8 @@ def _apply(context: Any, view: View, action: Action) -> View:
 
 def _of_keys(context: Any, view: View, action: actions.OfKeys) -> View:
     if isinstance(action, actions.MakeKey):
-        made = etcd.key_secret(view.bare_renderer, action.name, secrets.token_bytes(32))
+        renderer = BareRenderer(action.cluster, view.settings.template_dir)
+        made = etcd.key_secret(renderer, action.name, secrets.token_bytes(32))
         return _create(context, view, made, True)
     if live := _get(view, Ref(kinds.SECRET, names.BACKUP_KEY)):
         copy = etcd.kept_key(view.bare_renderer, live)

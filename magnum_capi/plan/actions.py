@@ -14,6 +14,7 @@ from magnum_capi.plan.edits import Annotations, Edit
 from magnum_capi.spec import names
 from magnum_capi.spec.catalog import Credential, KeyPair
 from magnum_capi.spec.fields import ClusterRow, GroupRow
+from magnum_capi.spec.model import ClusterIdentity
 from magnum_capi.spec.record import CredentialRef, Record
 from magnum_capi.spec.snapshots import Order
 from magnum_capi.status.findings import Fault, Subject
@@ -147,6 +148,7 @@ class MakeKey:
     """A Secret with a new random key, unless it exists."""
 
     name: str
+    cluster: ClusterIdentity  # At a create, no record names it yet.
 
 
 @dataclass(frozen=True, slots=True)

@@ -28,7 +28,7 @@ class Listing:
 def new_keys(view: View, cluster: ClusterSpec) -> tuple[MakeKey, ...]:
     """For a commit. They come before the record, since any pass may start a node after that."""
     had = etcd.keys(view.record.cluster.etcd) if view.has_record else ()
-    return tuple(MakeKey(name) for name in etcd.keys(cluster.etcd) if name not in had)
+    return tuple(MakeKey(name, cluster) for name in etcd.keys(cluster.etcd) if name not in had)
 
 
 def missing_keys(view: View) -> Iterator[Fault]:

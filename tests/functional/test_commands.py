@@ -254,7 +254,7 @@ def test_tenants_text_is_escaped(operator, cluster):
     assert operator.run("status", "--format=json").json[0]["name"] == HOSTILE
 
     found = samples(operator.run("status", "--format=prometheus").out)
-    assert {each.labels["cluster"] for each in found if each.labels} == {ESCAPED}
+    assert {each.labels["cluster"] for each in found if "cluster" in each.labels} == {ESCAPED}
     of_group = {s.name: s.value for s in found if s.labels.get("nodegroup") == ESCAPED}
     assert of_group["magnum_capi_nodegroup_node_count"] == 3
     assert of_group["magnum_capi_nodegroup_desired_nodes"] == 1

@@ -64,8 +64,8 @@ def test_it_formats_nothing_if_the_disk_is_missing(tmp_path):
     assert "no disk has the serial" in done.stderr
 
 
-def with_volumes(**fields):
-    return plan({"etcd_volume_size": "10"}, docker_volume_size=5, **fields)
+def with_volumes(labels=(), **fields):
+    return plan({"etcd_volume_size": "10", **dict(labels)}, docker_volume_size=5, **fields)
 
 
 def control_plane(planned):
@@ -128,7 +128,9 @@ def test_a_cluster_whose_nodes_do_not_wait_is_told_a_cure_that_it_can_follow(bal
 def test_a_control_plane_that_cannot_be_replaced_renders_as_it_did():
     """Any difference would have its cluster's upgrades refused."""
     planned = with_volumes(
-        settings=Settings(always_load_balance_api=False), master_lb_enabled=False
+        {"secrets_encryption_enabled": "false"},  # as in every cluster of 0.2
+        settings=Settings(always_load_balance_api=False),
+        master_lb_enabled=False,
     )
     upgraded = carry_over.control_plane(as_released(planned).record.cluster, planned.record.cluster)
     bootstrap = control_plane(with_cluster(planned, upgraded))

@@ -10,6 +10,8 @@ import subprocess
 import jinja2
 import pytest
 
+from magnum_capi.manifests import etcd
+from magnum_capi.manifests.render import BareRenderer
 from magnum_capi.sandbox import binaries
 from magnum_capi.sandbox.controllers import pki
 from magnum_capi.sandbox.guests import image
@@ -27,6 +29,9 @@ TAINTS = ({"key": "batch", "value": "yes", "effect": "NoSchedule"},)
 @functools.cache
 def secret(name, key):
     """Of the size that Magnum's have: RSA keys, and certificates of under 1,300 bytes."""
+    if key == etcd.KEY:
+        made = etcd.key_secret(BareRenderer(plan().record.cluster), name, bytes(32))
+        return base64.b64decode(made["data"][key])
     if key == "tls.key":
         return service_account_keys().key
     return pki.authority().certificate.ljust(1299, b"#") + b"\n"

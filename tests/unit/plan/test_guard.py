@@ -188,8 +188,16 @@ KEYED = with_object(
 )
 
 CASES = {
-    "make a key": (actions.MakeKey(names.BACKUP_KEY), [ASKING], {No.SECOND_KEY: [BASE]}),
-    "make a key in use": (actions.MakeKey(names.ENCRYPTION_KEY), [], {No.SECOND_KEY: [ASKING]}),
+    "make a key": (
+        actions.MakeKey(names.BACKUP_KEY, BASE.view.record.cluster),
+        [ASKING],
+        {No.SECOND_KEY: [BASE]},
+    ),
+    "make a key in use": (
+        actions.MakeKey(names.ENCRYPTION_KEY, BASE.view.record.cluster),
+        [],
+        {No.SECOND_KEY: [ASKING]},
+    ),
     "keep the snapshots' key": (actions.KeepKey(), [DELETING], {No.CLUSTER_DELETE: [ASKING]}),
     "delete the namespace with that key": (
         Delete(Ref(kinds.NAMESPACE, OWN.home), Grounds.ASKED),

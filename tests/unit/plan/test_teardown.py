@@ -2,7 +2,7 @@ import pytest
 
 from magnum_capi import kinds
 from magnum_capi.plan import reconcile
-from magnum_capi.plan.view import Services
+from magnum_capi.plan.view import Services, Trigger
 from magnum_capi.spec import names
 from tests.support.views import settled, told
 
@@ -20,6 +20,7 @@ BEGUN = at_stage(BASE, ":deleting").record(deleting=True).without(name=names.AUT
 WAITING = BEGUN.cluster(deleting=True)
 EMPTIED = BEGUN.without(*IN_CLOUD, kinds.MACHINE)
 RELEASED = EMPTIED.without(kinds.HELM_RELEASE).without(name=OWN.kubeconfig)
+THEIRS = ASKED.cluster_row(stack_id="theirs")
 NOTHING = BASE.without().but(stored=None)
 FAILS = ["Confirm Namespace", "Confirm Cluster", "SaveRow cluster status=DELETE_FAILED"]
 CASES = {
@@ -75,7 +76,8 @@ CASES = {
         ASKED.object(kinds.NAMESPACE, OWN.namespace, deleting=True).without(kinds.SECRET),
         FAILS,
     ),
-    "another driver's": (ASKED.cluster_row(stack_id="theirs"), FAILS[-1:]),
+    "another driver's": (THEIRS.but(trigger=Trigger.STATUS), FAILS[-1:]),
+    "given back since the pass was due": (THEIRS.but(trigger=Trigger.WATCH), []),
     "forgotten": (at_stage(BASE, ":forgotten"), ["DeleteAuthorities"]),
 }
 ENDING = ("the namespace has gone", "it was never made", "forgotten")
