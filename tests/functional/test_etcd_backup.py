@@ -17,7 +17,7 @@ from magnum_capi.spec import snapshots
 from magnum_capi.spec.names import SYSTEM_NAMESPACE
 from magnum_capi.spec.snapshots import Order, State
 from tests.support.etcd_node import Node, cloud_config
-from tests.support.forked_command import magnum_capi
+from tests.support.guide import Terminal
 from tests.support.object_store import Container
 from tests.support.waiting import eventually
 
@@ -138,18 +138,24 @@ def test_the_old_data_comes_back_if_the_api_does_not(node, store, order):
     assert (value(node), node.read("units").count("stop")) == ("closed", 2)
 
 
-def test_the_command_restores_a_snapshot_once(cluster, node, store):
-    command = ("restore", cluster.uuid, f"--config-file={cluster.user.sandbox.magnum_conf}")
-    planned = magnum_capi(*command)
-    assert store.snapshots()[-1][:16] in planned.out and "--yes" in planned.out
-    assert outcome(node, store).state is State.FAILED
+def test_the_command_restores_a_snapshot_once(cluster, node, store, tmp_path):
+    with (
+        Terminal(cluster.user, tmp_path) as terminal,
+        terminal.reading(
+            "operators/backup", start="Restore a cluster's etcd", until="Repair a cluster"
+        ) as page,
+        ThreadPoolExecutor() as pool,
+    ):
+        terminal.replacements[" one"] = f" {cluster.uuid}"
+        planned = page.through("restore")
+        assert store.snapshots()[-1][:16] in planned and "--yes" in planned
+        assert outcome(node, store).state is State.FAILED
 
-    with ThreadPoolExecutor() as pool:
-        running = pool.submit(magnum_capi, *command, "--yes")
+        running = pool.submit(page.through, "--yes")
         eventually(lambda: outcome(node, store).state is State.ORDERED)
         placed = store.get("restore")
         assert node.tick() == ""
-    assert running.result().out.endswith("Restored.\n"), running.result()
+    assert running.result().endswith("Restored.\n"), running.result()
     assert value(node) == "open"
     credential, settings = map(json.loads, node.read("applied").splitlines())
     assert (credential, settings["data"]) == (cloud_config(cluster), {"version": "new"})

@@ -106,7 +106,7 @@ def arrives(cluster, terminal, target, before):
 def test_a_moved_cluster_scales_upgrades_and_is_deleted(terminal, target, tenant, keystone):
     cluster, source = scaled_cluster(tenant), tenant.sandbox.management.client()
     before = state(cluster)
-    with terminal.reading("operators/backup", until="Repair a cluster") as page:
+    with terminal.reading("operators/backup", until="Restore a cluster's etcd") as page:
         page.through("--to-directory")
         cluster.wait_for_health("HEALTHY")
         page.through("kubectl delete namespace")

@@ -118,6 +118,8 @@ def test_a_clusters_life_runs_every_subcommand(terminal, tenant, admin, keystone
         page.through("credential rotate")
         eventually(lambda: old not in keystone.credentials(tenant), cluster.describe)
         cluster.wait_for("UPDATE_COMPLETE")
+        assert page.through("etcd_backup_interval").endswith("UPDATE_COMPLETE\n")
+        wait_for_health_reason(cluster, "backup", "No snapshot")
         for verb, count in (("hibernate", 0), ("wake", 3)):
             assert page.through(verb).endswith("UPDATE_COMPLETE\n")
             workers = machine_names(cluster, "default-worker")

@@ -226,10 +226,10 @@ section("Node security", Scope.CLUSTER, Change.NODES)
 BLOCK_METADATA = add("block_metadata_service", SWITCH, "true",
     "Keep pods from the metadata service, which shows the control plane's pods the CA keys.")
 
-section("Secrets and snapshots", Scope.CREATION, Change.NEVER)
+section("Secrets", Scope.CREATION, Change.NEVER)
 SECRETS_ENCRYPTION = add("secrets_encryption_enabled", SWITCH, "true", "Encrypt Secrets in etcd.")
 
-section("Secrets and snapshots", Scope.CLUSTER, Change.NODES)
+section("Snapshots", Scope.CLUSTER, Change.NODES)
 BACKUP_INTERVAL = add("etcd_backup_interval", Interval(10 * MINUTE, 7 * DAY), "never",
     "Put an encrypted snapshot of etcd into the project's object store this often, such as 6h.")
 BACKUP_KEEP = add("etcd_backup_keep", Duration(HOUR, 366 * DAY), "14d",
