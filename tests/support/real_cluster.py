@@ -1,10 +1,13 @@
 """A tenant's view of a real workload cluster, through the kubeconfig that Magnum gives out."""
 
+import base64
 import json
 
 import pytest
+import yaml
 
 from magnum_capi.errors import InvalidInput
+from magnum_capi.sandbox.kube_client import KubeClient
 from magnum_capi.sandbox.real.upstream import Upstream
 from tests.support.magnum import DEFAULT_WORKER
 from tests.support.waiting import eventually
@@ -43,6 +46,17 @@ class Workload:
         done = self._cluster.user.sandbox.run("kubectl", kubeconfig, *args)
         assert done.returncode == 0, done.stderr
         return done.stdout
+
+    def client(self):
+        """For a caller that asks too often to start kubectl each time."""
+        self.kubectl("create", "serviceaccount", "client")
+        role = ("--clusterrole=cluster-admin", "--serviceaccount=default:client")
+        self.kubectl("create", "clusterrolebinding", "client", *role)
+        [entry] = yaml.safe_load((self._directory / "config").read_text())["clusters"]
+        authority = self._directory / "ca.crt"
+        authority.write_bytes(base64.b64decode(entry["cluster"]["certificate-authority-data"]))
+        token = self.kubectl("create", "token", "client", "--duration=24h").strip()
+        return KubeClient(entry["cluster"]["server"], authority, token)
 
     def items(self, *args):
         return json.loads(self.kubectl("get", *args, "--output=json"))["items"]

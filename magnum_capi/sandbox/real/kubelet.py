@@ -1,5 +1,7 @@
 """What kubeadm, the kubelets and the cloud controller would do in a workload cluster."""
 
+import re
+
 import yaml
 
 from magnum_capi import kinds
@@ -85,13 +87,20 @@ def join(
     }
     if alias := flavor["extra_specs"].get("pci_passthrough:alias"):
         capacity["nvidia.com/gpu"] = alias.partition(":")[2]
+    millicpus, memory = map(
+        int, re.findall(r"\d+", flags.get("kube-reserved", "cpu=0m,memory=0Mi"))
+    )
+    left = {
+        "cpu": f"{1000 * flavor['vcpus'] - millicpus}m",
+        "memory": f"{flavor['ram'] - memory}Mi",
+    }
     spec = {
         "providerID": machine["providerID"],
         "taints": registration.get("taints", default_taints),
     }
     status = {
         "capacity": capacity,
-        "allocatable": capacity,
+        "allocatable": capacity | left,
         "nodeInfo": {"kubeletVersion": machine["version"], "architecture": "amd64"},
     }
     _ensure(client, NODE, {"name": title, "labels": node_labels}, spec=spec, status=status)
