@@ -77,6 +77,9 @@ def steps(view: View, group: GroupSpec, clock: Clock) -> Iterator[Step | Fault]:
     for hold in scalable.state.holds.values():
         clock.passed(hold.until)
     match state(view, group, clock):
+        case State.HANDED_OVER if size.autoscaled and not scalable.state.agreed:
+            live = SetState({"agreed": frozenset([scalable.desired])})
+            yield Step(subject, writes.patch(scalable, live))
         case State.FOLLOWS:
             yield Step(subject, agree(view, group, None))
         case State.GROWS:
@@ -143,7 +146,11 @@ def is_agreed(view: View, group: GroupSpec) -> bool:
     found, stored = view.scalable(group), view.group_row(group.uuid).node_count
     if not found or stored == found.desired:
         return bool(found)
-    return stored in found.state.agreed if found.state.agreed else view.size(group).shared
+    if found.state.agreed:
+        return stored in found.state.agreed
+    # Until it has bounds, no autoscaler can have taken the nodes that a resize still asks for.
+    size, unbounded = view.size(group), annotations.MAX_SIZE not in found.annotations
+    return size.shared and not (size.autoscaled and unbounded and stored > found.desired)
 
 
 def agree(

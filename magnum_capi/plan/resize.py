@@ -53,9 +53,10 @@ def is_committed(view: View, resize: Resize) -> bool:
     if not (whole := group and view.scalable(group)):
         return False
     staying = {each.name for each in view.objects.members(whole) if not each.deleting}
-    return (
-        whole.desired == resize.count and resize.machines & staying <= removal.last(whole).machines
-    )
+    noted = removal.last(whole).machines
+    # Named nodes go even if the autoscaler has changed the count since.
+    reached = whole.desired == resize.count or bool(resize.machines & noted)
+    return reached and resize.machines & staying <= noted
 
 
 def plan(view: View) -> Plan:

@@ -203,7 +203,8 @@ def test_a_poll_leaves_a_shrink_to_the_request_that_names_the_nodes(rig):
         assert name(left) not in task.facts["remove"]
 
 
-def test_a_resize_that_a_pause_overtakes_fails_only_if_it_removes_nothing(rig):
+@pytest.mark.parametrize("scaled", [False, True])
+def test_a_resize_that_a_pause_overtakes_fails_only_if_it_removes_nothing(rig, scaled):
     def remove_the_oldest(cluster):
         return cluster.resize(1, remove=[name(cluster.objects(kinds.MACHINE, WORKER)[0])])
 
@@ -211,9 +212,25 @@ def test_a_resize_that_a_pause_overtakes_fails_only_if_it_removes_nothing(rig):
         rig.pause()
         # Its refusal writes the row, so the resize loses a race and starts again.
         rig.cluster.update_group(max_node_count=4).finish()
+        autoscale(rig, 2 if scaled else replicas(rig))
         task.finish()
         rig.settle()
-        assert replicas(rig) == (2 if task.error else 1)
+        left = map(name, rig.cluster.objects(kinds.MACHINE, WORKER))
+        assert (task.facts["remove"][0] in left) == bool(task.error)
+        assert scaled or replicas(rig) == (2 if task.error else 1)
+
+
+def test_a_fixed_groups_resize_that_died_outlasts_its_switch_to_autoscaling(rig):
+    cluster = rig.start(*CREATED)
+    cluster.label(WORKER, auto_scaling_enabled="false").finish()
+    rig.settle()
+    resize = cluster.resize(4)
+    while cluster.groups[WORKER]["node_count"] != 4:
+        resize.advance(1)
+    resize.crash()
+    cluster.label(WORKER, auto_scaling_enabled="true").finish()
+    rig.settle()
+    assert replicas(rig) == 4
 
 
 def test_of_two_resizes_of_a_fixed_group_one_wins_for_good(rig):
