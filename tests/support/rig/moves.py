@@ -142,7 +142,7 @@ class Moves:
             (self.take_turns, 5),
             (self.autoscale, 4),
             (self._let_time_pass, 3),
-            (lambda: self.rig.wait(3600), 2 * self._sleeps),
+            (self._let_an_hour_pass, 2 * self._sleeps),
             (self._crash, 2),
             (self._drift, 1),
             (self._set_a_clock, 2),
@@ -338,6 +338,11 @@ class Moves:
     def _let_time_pass(self):
         self.rig.step_controllers(self._dice.choice([1, 3, 12]))
         self.rig.wait(self._dice.choice([0, 1, 10, 10, 40, 400]))
+
+    def _let_an_hour_pass(self):
+        """Controllers that rested for so long would rightly time an operation out."""
+        self.rig.step_controllers(12)
+        self.rig.wait(3600)
 
     def _set_a_clock(self):
         skew = self._dice.choice([-1, 1]) * self._dice.choice(SKEWS)
