@@ -207,8 +207,9 @@ class Settings:
     )
     autoscaler_api_qps: int = _option(
         cfg.IntOpt,
-        20,
-        "Requests a second that one autoscaler may send. A scan takes about 12 per node group.",
+        200,
+        "Requests a second that one autoscaler may send. A lower limit makes its scans slower, "
+        "and pods wait for them.",
         min=1,
     )
     read_autoscaler_status: bool = _option(

@@ -4,6 +4,7 @@ Give it the folder of a running ``magnum-capi sandbox up --controllers DIR``.
 """
 
 import argparse
+import itertools
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -17,6 +18,8 @@ from magnum_capi.sandbox.stack import Sandbox
 from tests.support.projects import new_tenant
 
 PICKED, BY_HAND, LOOPS = "autoscaler_flavors", "a group for each flavor", "loops"
+# Seconds between the clusters' starts. At one moment, they would wait for each other's CPU.
+STAGGER = 6
 
 
 def main():
@@ -32,8 +35,8 @@ def main():
     ):
         make = partial(Subject, tenant, Path(folder))
         made = {PICKED: pool.submit(make, FLAVORS[:1], **{PICKED: " ".join(FLAVORS[1:])})}
-        made[BY_HAND] = pool.submit(make, FLAVORS)
         made |= {flavor: pool.submit(make, [flavor]) for flavor in FLAVORS}
+        made[BY_HAND] = pool.submit(make, FLAVORS)
         subjects = {title: each.result() for title, each in made.items()}
         for title in (each for each in args.only if each != LOOPS):
             _compare(pool, subjects, title, args.pace)
@@ -46,7 +49,10 @@ def _compare(pool, subjects, title, pace):
     for subject in subjects.values():
         for pods in trace:
             subject.prepare(pods.name, pods.millicpus, pods.memory_mib)
-    found = pool.map(lambda subject: replay.replayed(subject, trace, pace), subjects.values())
+    delays = itertools.count(0, STAGGER)
+    found = pool.map(
+        lambda one, delay: replay.replayed(one, trace, pace, delay), subjects.values(), delays
+    )
     costs = dict(zip(subjects, found, strict=True))
     able = [flavor for flavor in FLAVORS if _runs_every_pod(flavor, trace)]
     print(f"\n{title:26} core-hours  pending pod-seconds")

@@ -12,9 +12,9 @@ class Cost(NamedTuple):
     pending_pod_seconds: float
 
 
-def replayed(subject, trace, pace):
+def replayed(subject, trace, pace, delay):
     """Each of the trace's seconds lasts ``pace`` seconds. The cluster is looked at once in each."""
-    began, samples = time.monotonic(), []
+    began, samples = time.monotonic() + delay, []
     for second in range(SECONDS + 1):
         time.sleep(max(0, began + second * pace - time.monotonic()))
         for pods in trace:

@@ -37,7 +37,8 @@ class Subject:
                 flavor, node_count=0, min_node_count=0, max_node_count=MAX_NODES, flavor_id=flavor
             )
             cluster.wait_for("CREATE_COMPLETE", flavor, PATIENCE)
-        self.workload = Workload(cluster, folder / cluster.uuid)
+        (folder := folder / cluster.uuid).mkdir()
+        self.workload = Workload(cluster, folder)
         self._api, self._deployments = self.workload.client(), {}
         self._cores = {
             each["metadata"]["name"]: _CORES[_flavor(each)]

@@ -31,6 +31,7 @@ FIRST_MINOR_WITH_STARTUP_OPTION = 35
 # With the first, a pod that finds no node starts a loop. That loop would pass over a pod younger
 # than two seconds, and sleep for a whole interval. From 1.33, the second keeps it from that.
 _AT_ONCE = {"frequent-loops-enabled": "true", "bypassed-scheduler-names": "default-scheduler"}
+_RECHECK, _RECHECK_SECONDS = "unremovable-node-recheck-timeout", 300
 _PROFILES = {
     "balanced": {},
     "optimize-utilization": {
@@ -38,6 +39,7 @@ _PROFILES = {
         "scale-down-gpu-utilization-threshold": "0.7",
         "scale-down-unneeded-time": "2m",
         "scale-down-delay-after-add": "2m",
+        _RECHECK: "2m",
     },
 }
 _DELAYS = (
@@ -94,6 +96,9 @@ def flags(given: Labels) -> Pairs:
     for delay in _DELAYS:
         if (seconds := given.get(delay)) is not None:
             found[_flag(delay.name)] = duration(seconds)
+    # Or a node that was once needed would stay for five minutes, whatever the tenant has set.
+    if (unneeded := given.get(labels.UNNEEDED_TIME) or _RECHECK_SECONDS) < _RECHECK_SECONDS:
+        found[_RECHECK] = duration(unneeded)
     if total := given.get(labels.MAX_TOTAL):
         found[_flag(labels.MAX_TOTAL.name)] = str(total)
     for cap in (labels.MAX_CORES, labels.MAX_MEMORY):
