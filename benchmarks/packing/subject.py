@@ -5,6 +5,7 @@ import re
 from benchmarks.packing.traces import MAX_NODES
 from magnum_capi import kinds
 from magnum_capi.sandbox.cloud import nova
+from magnum_capi.sandbox.controllers.objects import DEPLOYMENT_NAME
 from magnum_capi.sandbox.kube_client import path_of
 from magnum_capi.sandbox.real.kubelet import POD
 from magnum_capi.spec import annotations
@@ -21,7 +22,6 @@ LABELS = {
 }
 _CORES = {each["name"]: each["vcpus"] for each in nova.FLAVORS}
 _ONLY_METADATA = {"Accept": "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"}
-_OWNER = "cluster.x-k8s.io/deployment-name"
 
 
 class Subject:
@@ -69,8 +69,8 @@ class Subject:
     def cores(self):
         """A worker counts from when its Machine is made until that is gone."""
         path = path_of(kinds.MACHINE, self.cluster.namespace)
-        machines = _listed(self.cluster.kube, path, {"labelSelector": _OWNER})
-        return sum(self._cores[each["metadata"]["labels"][_OWNER]] for each in machines)
+        machines = _listed(self.cluster.kube, path, {"labelSelector": DEPLOYMENT_NAME})
+        return sum(self._cores[each["metadata"]["labels"][DEPLOYMENT_NAME]] for each in machines)
 
     def empty(self):
         self.workload.stop_all()

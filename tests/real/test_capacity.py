@@ -9,13 +9,12 @@ import pytest
 from magnum_capi.sandbox import accounts
 from tests.support.inventory import listed
 from tests.support.projects import new_tenant
-from tests.support.real_cluster import PATIENCE, QUICK
+from tests.support.real_cluster import PATIENCE, QUICK, WORKERS
 from tests.support.steps import wait_for_health_reason
 from tests.support.waiting import eventually
 
 ZONE = "topology.kubernetes.io/zone"
 ZONES = ("az1", "DC2", "nova")
-WORKERS = "--selector=magnum.openstack.org/nodegroup=default-worker"
 LABELS = {
     **QUICK,
     "min_node_count": "0",

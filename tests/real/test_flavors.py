@@ -6,12 +6,11 @@ import pytest
 
 from magnum_capi import kinds
 from tests.support.projects import new_tenant
-from tests.support.real_cluster import PATIENCE, QUICK
+from tests.support.real_cluster import PATIENCE, QUICK, WORKERS
 from tests.support.steps import wait_for_health_reason
 from tests.support.waiting import eventually
 
 MOST = 5
-WORKERS = "--selector=magnum.openstack.org/nodegroup=default-worker"
 LABELS = {
     **QUICK,
     "min_node_count": "0",

@@ -18,6 +18,7 @@ QUICK = {
     "autoscaler_scale_down_unneeded_time": "10s",
     "autoscaler_scale_down_delay_after_add": "10s",
 }
+WORKERS = "--selector=magnum.openstack.org/nodegroup=default-worker"
 # More than half of an m1.medium, so that each pod needs a node.
 MOST_OF_A_NODE = {"cpu": "1500m"}
 

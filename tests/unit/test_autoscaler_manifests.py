@@ -159,3 +159,17 @@ def test_scale_down_is_turned_off_without_the_deprecated_flag(minor):
         "scale-down-delay-after-add": "876000h",
         "max-bulk-soft-taint-count": "0",
     }
+
+
+@pytest.mark.parametrize(
+    ("labels", "recheck"),
+    [
+        ({}, None),
+        ({"autoscaler_profile": "optimize-utilization"}, "2m"),
+        ({"autoscaler_scale_down_unneeded_time": "30s"}, "30s"),
+        ({"autoscaler_scale_down_unneeded_time": "20m"}, None),
+    ],
+)
+def test_a_node_that_was_needed_is_looked_at_again_within_the_unneeded_time(labels, recheck):
+    flags = dict(plan({"auto_scaling_enabled": "true", **labels}).record.cluster.autoscaler_flags)
+    assert flags.get("unremovable-node-recheck-timeout") == recheck
