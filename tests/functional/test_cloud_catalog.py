@@ -65,7 +65,8 @@ def test_what_the_cloud_offers(catalog, cloud):
     assert catalog.has_load_balancers()
     volume_type = cloud.request("block-storage", "GET", "/types")["volume_types"][-1]
     assert catalog.volume_type(volume_type["id"], "t") == volume_type["name"]
-    flavor = cloud.request("load-balancer", "GET", "/v2/lbaas/flavors")["flavors"][0]
+    flavors = cloud.request("load-balancer", "GET", "/v2/lbaas/flavors")["flavors"]
+    flavor = next(each for each in flavors if each["enabled"])
     assert catalog.load_balancer_flavor(flavor["id"], "f") == flavor["name"]
 
 
