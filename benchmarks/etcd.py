@@ -1,13 +1,13 @@
 """Stores objects straight in a sandbox's etcd. Its API server would take many minutes a fleet."""
 
 import base64
+import collections
+import itertools
 import json
 
 from magnum_capi import kinds
 from magnum_capi.kinds import Kind
 from magnum_capi.sandbox import loopback
-
-OPERATIONS_AT_ONCE = 100
 
 
 class Etcd:
@@ -21,9 +21,12 @@ class Etcd:
 
     def put(self, objects):
         """Returns the resource version of the last."""
-        puts = [{"requestPut": {"key": _key(obj), "value": _value(obj)}} for obj in objects]
-        for start in range(0, len(puts), OPERATIONS_AT_ONCE):
-            body = {"success": puts[start : start + OPERATIONS_AT_ONCE]}
+        by_kind = collections.defaultdict(list)
+        for obj in objects:
+            by_kind[obj["kind"]].append({"requestPut": {"key": _key(obj), "value": _value(obj)}})
+        # A watch that is renewed at a revision would miss the other objects of its kind in it.
+        for puts in itertools.zip_longest(*by_kind.values()):
+            body = {"success": list(filter(None, puts))}
             response = self._session.post(self._url, json=body, timeout=120)
             response.raise_for_status()
         return response.json()["header"]["revision"]
