@@ -23,6 +23,7 @@ def main():
     with tempfile.TemporaryDirectory(prefix="bench-") as folder, Rig(Path(folder)) as rig:
         rig.start(None, collects_garbage=True)
         conductor = rig.conductor("main", OURS)
+        conductor.call("queue_transactions")
         fleet = Fleet(rig.sandbox, conductor, rig.directory / "controllers")
         for number in range(1, rounds + 1):
             clusters = [conductor.create_cluster()[0] for _ in range(AT_ONCE)]

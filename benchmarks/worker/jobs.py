@@ -115,6 +115,13 @@ class Jobs:
     def configure(self, option, value):
         CONF.set_override(option, value, "magnum_capi")
 
+    def queue_transactions(self):
+        """For a run in which the driver's watch saves rows while a request does."""
+        from magnum_capi.sandbox import serving
+
+        serving.serialize_transactions()
+        serving.end_stray_transactions()
+
     def tick(self, uuids):
         """Reads the rows for the next jobs, as each of Magnum's ticks does."""
         self._rows = {k: row for k, row in self._rows.items() if row.status != "DELETE_COMPLETE"}
