@@ -1,17 +1,13 @@
 """When the autoscaler restarts, and so forgets the nodes that it has seen."""
 
-import pytest
-from magnum import objects
-
 from magnum_capi import kinds
 from magnum_capi.spec import names
+from tests.support.markers import needs_node_labels
 from tests.support.rig.cluster import WORKER
 from tests.support.rig.looks import done
 from tests.support.rig.scenes import CREATED, ZONED
 
-pytestmark = pytest.mark.skipif(
-    "node_labels" not in objects.NodeGroup.fields, reason="needs Magnum 23"
-)
+pytestmark = needs_node_labels
 
 
 def pod(cluster):

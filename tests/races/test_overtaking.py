@@ -4,18 +4,14 @@ These are the narrow races, which the state machine's short run would seldom mee
 """
 
 import pytest
-from magnum import objects
 
 from magnum_capi import kinds
 from magnum_capi.errors import Unavailable
 from magnum_capi.kube.transport import Transport
 from magnum_capi.sandbox.controllers.objects import name
+from tests.support.markers import needs_node_labels
 from tests.support.rig.cluster import VERSIONS, WORKER, column
 from tests.support.rig.scenes import AUTOSCALED, CREATED, GROUPS, NOTHING, SERVER_GROUP
-
-needs_node_labels = pytest.mark.skipif(
-    "node_labels" not in objects.NodeGroup.fields, reason="needs Magnum 23"
-)
 
 
 def replicas(rig, group=WORKER):
