@@ -34,7 +34,7 @@ def check(view: View) -> tuple[bool, float]:
 def _suspicions(view: View) -> Hashable:
     """What CAPO, a failed request or another conductor has said. Any change brings a test."""
     found = (each for each in view.objects if isinstance(each, Machine | Infrastructure))
-    rows = (view.row, *view.groups.values())
+    rows = (view.row, *(row for row in view.groups.values() if row.failed))
     said = (
         not view.secret or any(each.error_kind is CloudError.LOGIN for each in found),
         any(Code.CREDENTIAL in decoded(row.status_reason)[1] for row in rows),

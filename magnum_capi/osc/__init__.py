@@ -24,6 +24,8 @@ REPLACING = (
 _PAUSE = 2
 # Seconds after which a request that has left no trace in its group is taken for lost.
 _PATIENCE = 300
+# A poll soon makes a refused group complete again. Its reason then still ends in codes: [request].
+_CODES = re.compile(r" \[[a-z, -]+\]\Z")
 
 
 class _Edit(command.Command):
@@ -137,19 +139,21 @@ class Wake(_Turn):
 def _outcome(magnum: Any, reference: str, before: Any) -> str:
     deadline, begun = time.monotonic() + _PATIENCE, False
     while True:
+        # Even before the first look, since until the conductor has the request, a poll's is the
+        # only save that could be seen.
+        time.sleep(_PAUSE)
         # The cluster is in progress before its group is, and ends after it.
         group = magnum.nodegroups.get(reference, before.uuid)
         cluster = magnum.clusters.get(reference)
         begun |= (group.updated_at, group.status) != (before.updated_at, before.status)
-        if begun and not cluster.status.endswith("_IN_PROGRESS"):
+        if begun and not any(each.status.endswith("_IN_PROGRESS") for each in (group, cluster)):
             break
         if not begun and time.monotonic() > deadline:
             raise exceptions.CommandError("No conductor has taken the request up.")
-        time.sleep(_PAUSE)
-    # A poll may have set the cluster's status back already. The group's stays.
-    for each in (cluster, magnum.nodegroups.get(reference, before.uuid)):
-        if each.status.endswith("_FAILED"):
-            raise exceptions.CommandError(f"{each.status}: {each.status_reason}")
+    if cluster.status.endswith("_FAILED"):
+        raise exceptions.CommandError(f"{cluster.status}: {cluster.status_reason}")
+    if group.status.endswith("_FAILED") or _CODES.search(group.status_reason or ""):
+        raise exceptions.CommandError(f"UPDATE_FAILED: {group.status_reason}")
     return str(cluster.status)
 
 

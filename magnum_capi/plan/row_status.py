@@ -162,10 +162,9 @@ def _of_group(
         return _Outcome(columns)
     recovered = bool(row.failed and awaited and awaited.stalled)
     if row.in_progress or row.failed:
-        failure_text = None if recovered else outcome.last_failure(row)
-        reason = " ".join(
-            filter(None, [failure_text, *outcome.group_notices(view.record, group, row)])
-        )
+        reason = " ".join(outcome.group_notices(view.record, group, row))
+        if not recovered and (refused := outcome.last_failure(row)):
+            reason = outcome.keeping_codes(row, f"{refused} {reason}")
         columns |= {"status": f"{row.operation}_COMPLETE", "status_reason": reason or None}
     if not awaited or scalable.deleting or error:
         # The row is newer than the object, and may match only a count that has gone since.

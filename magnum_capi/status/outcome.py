@@ -68,8 +68,7 @@ def derive(
     told = (None, cluster.status_reason if refused else None)
     others = _reasons(g for g in groups if g.failed and g.status_reason not in told)
     if lead := _STALLED if stalled else refused:
-        codes = decoded(cluster.status_reason)[1] or [Code.OPERATION]
-        return status, coded(f"{lead} {others}".strip(), codes)
+        return status, keeping_codes(cluster, f"{lead} {others}")
     return status, " ".join(filter(None, [others, *remarks])) or None
 
 
@@ -93,6 +92,11 @@ def last_failure(row: StatusRow) -> str | None:
     if not row.failed or not row.status_reason:
         return None
     return f"The last request failed: {sentence(decoded(row.status_reason)[0])}"
+
+
+def keeping_codes(row: StatusRow, text: str) -> str:
+    """By these a client tells a failure that is over from a success. Magnum's own have none."""
+    return coded(text.strip(), decoded(row.status_reason)[1] or [Code.OPERATION])
 
 
 def notices(record: Record, rows: Mapping[str, GroupRow]) -> list[str]:

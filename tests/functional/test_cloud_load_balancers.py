@@ -59,6 +59,7 @@ def test_a_sweep_starts_the_delete_and_says_what_is_left(sweep, cloud, service):
     assert cloud.load_balancers() == cloud.listed("floatingip") == []
 
 
+@pytest.mark.simulated_cloud
 def test_nothing_to_do_costs_one_request(sweep, cloud):
     with cloud.recording() as requests:
         assert sweep() == ()
@@ -103,6 +104,7 @@ def test_only_the_controllers_attached_floating_ips_go(sweep, cloud, service):
     assert ids(cloud.listed("floatingip")) == ids(kept)
 
 
+@pytest.mark.simulated_cloud
 @pytest.mark.parametrize("landed", [False, True])
 @pytest.mark.parametrize("step", ["DELETE /network", "DELETE /load-balancer"])
 def test_a_sweep_cut_short_orphans_nothing(sweep, cloud, service, step, landed):
@@ -114,6 +116,7 @@ def test_a_sweep_cut_short_orphans_nothing(sweep, cloud, service, step, landed):
     assert cloud.load_balancers() == cloud.listed("floatingip") == []
 
 
+@pytest.mark.simulated_cloud
 def test_a_busy_load_balancer_is_left_for_the_next_sweep(sweep, cloud, service):
     other = cloud.create_service_load_balancer(OURS, "default/other")
     cloud.wait_for_load_balancers()
@@ -125,6 +128,7 @@ def test_a_busy_load_balancer_is_left_for_the_next_sweep(sweep, cloud, service):
     assert cloud.load_balancers() == []
 
 
+@pytest.mark.simulated_cloud
 @pytest.mark.parametrize("failing", ["GET /load-balancer", "GET /network"])
 def test_an_outage_is_never_done(sweep, cloud, service, failing):
     cloud.inject(match=failing, status=500)
@@ -134,6 +138,7 @@ def test_an_outage_is_never_done(sweep, cloud, service, failing):
     assert [each["provisioning_status"] for each in cloud.load_balancers()] == ["ACTIVE"]
 
 
+@pytest.mark.simulated_cloud
 def test_magnum_steps_in_for_an_owner_with_no_octavia_role(sweep, cloud, service, outsider):
     elsewhere = Cloud(outsider).create_service_load_balancer(OURS)
     cloud.inject(match="/load-balancer", status=403)
@@ -143,6 +148,7 @@ def test_magnum_steps_in_for_an_owner_with_no_octavia_role(sweep, cloud, service
     assert ids(Cloud(outsider).load_balancers()) == {elsewhere["id"]}
 
 
+@pytest.mark.simulated_cloud
 def test_a_region_without_octavia_is_done(credential, tenant, cloud):
     elsewhere = dataclasses.replace(credential, region="NoOctavia")
     with cloud.recording() as requests:
@@ -150,6 +156,7 @@ def test_a_region_without_octavia_is_done(credential, tenant, cloud):
     assert requests == []
 
 
+@pytest.mark.simulated_cloud
 @pytest.mark.parametrize("method", ["GET", "DELETE"])
 def test_a_floating_ip_that_may_not_go_holds_up_no_load_balancer(sweep, cloud, service, method):
     cloud.inject(match=f"{method} .*/floatingips", status=403)
@@ -158,6 +165,7 @@ def test_a_floating_ip_that_may_not_go_holds_up_no_load_balancer(sweep, cloud, s
     assert (cloud.load_balancers(), len(cloud.listed("floatingip"))) == ([], 1)
 
 
+@pytest.mark.simulated_cloud
 def test_a_load_balancer_that_may_not_go_is_not_taken_for_gone(sweep, cloud, service):
     cloud.inject(match="DELETE .*/loadbalancers", status=403)
     [left] = sweep()

@@ -359,7 +359,8 @@ def test_an_empty_plan_says_until_when_it_holds(case, seconds):
 
 
 @pytest.mark.parametrize(
-    ("stalled_flag", "reason"), [(True, None), (False, "The last request failed: Timed out.")]
+    ("stalled_flag", "reason"),
+    [(True, None), (False, "The last request failed: Timed out. [operation]")],
 )
 def test_a_failures_kind_is_read_from_the_object_and_not_from_its_reason(stalled_flag, reason):
     case = BASE.state(FIXED, awaited=Awaited(2, NOW, stalled=stalled_flag)).row(
