@@ -1,7 +1,7 @@
 """An example cluster in an example cloud, in which any name resolves."""
 
 import uuid
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from magnum_capi.spec.catalog import Flavor, Image, Network, Quota, ShareType, Subnet, VolumeTypes
@@ -85,7 +85,7 @@ class ExampleCatalog:
     def share_network(self, reference: str, source: str) -> str:
         return identifier(reference)
 
-    def quota(self) -> Quota:
+    def quota(self, needed: Collection[str] = ()) -> Quota:
         return {}
 
     def has_load_balancers(self) -> bool:

@@ -5,7 +5,7 @@ import fnmatch
 import functools
 import math
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from oslo_utils.strutils import bool_from_string
 from oslo_utils.uuidutils import is_uuid_like
@@ -201,8 +201,8 @@ class CloudCatalog:
         networks = self._list(MANILA, "/share-networks", "share_networks")
         return str(_one(networks, "share network", reference, source)["id"])
 
-    def quota(self) -> Quota:
-        return quota.left(self._client)
+    def quota(self, needed: Collection[str] = ()) -> Quota:
+        return quota.left(self._client, needed)
 
     def has_load_balancers(self) -> bool:
         return self._client.offers(OCTAVIA)

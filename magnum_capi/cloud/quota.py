@@ -1,6 +1,6 @@
 """What is left of a project's quota, as its members may read it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from magnum_capi import logs
 from magnum_capi.cloud.client import Client, Query, Record
@@ -20,10 +20,12 @@ _OF_NEUTRON = {
     "security_groups": "security_group",
     "security_group_rules": "security_group_rule",
 }
+# Each volume type has limits of its own, whose names start likewise.
+_OF_CINDER = ("volumes", "gigabytes", "per_volume_gigabytes")
 _OF_OCTAVIA = ("load_balancer", "listener", "pool", "health_monitor", "member")
 
 
-def left(client: Client) -> Quota:
+def left(client: Client, needed: Collection[str] = ()) -> Quota:
     """A service that does not say refuses nothing: it will still enforce its quota itself."""
     try:
         client.token()
@@ -32,13 +34,20 @@ def left(client: Client) -> Quota:
         return {}
     found: dict[str, int] = {}
     readers = {NOVA: _nova, CINDER: _cinder, NEUTRON: _neutron, OCTAVIA: _octavia}
+    asked = {*map(_service_of, needed)} or readers.keys()
     for service, read in readers.items():
         try:
-            uses = list(read(client)) if client.has(service) else []
+            uses = list(read(client)) if service in asked and client.has(service) else []
             found |= {name: max(0, limit - used) for name, limit, used in uses if limit >= 0}
         except (DriverError, KeyError, TypeError) as error:
             LOG.warning("%s's quota is not known: %r", service.name, error)
     return found
+
+
+def _service_of(resource: str) -> Service:
+    if resource.startswith(_OF_CINDER):
+        return CINDER
+    return OCTAVIA if resource in _OF_OCTAVIA else NEUTRON if resource in _OF_NEUTRON else NOVA
 
 
 def _nova(client: Client) -> Iterator[tuple[str, int, int]]:
@@ -54,7 +63,7 @@ def _nova(client: Client) -> Iterator[tuple[str, int, int]]:
 def _cinder(client: Client) -> Iterator[tuple[str, int, int]]:
     path = f"/os-quota-sets/{client.token().project_id}"
     for name, use in _once(client, CINDER, path, {"usage": "true"})["quota_set"].items():
-        if name.startswith(("volumes", "gigabytes", "per_volume_gigabytes")):
+        if name.startswith(_OF_CINDER):
             yield name, use["limit"], use["in_use"] + use["reserved"]
 
 

@@ -1,6 +1,6 @@
 """What a spec needs to know of the cloud, as plain data."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -155,5 +155,5 @@ class Catalog(Services, Protocol):
     def load_balancer_flavor(self, reference: str, source: str) -> str:
         """The flavor's name, which is what CAPO takes."""
 
-    def quota(self) -> Quota:
-        """The project's, by the names in ``spec/quota.py``."""
+    def quota(self, needed: Collection[str] = ()) -> Quota:
+        """The project's, by the names in ``spec/quota.py``. It may leave out what is not needed."""

@@ -111,7 +111,7 @@ def check(
     for_nodes: str = "Ask for fewer nodes",
 ) -> None:
     """``groups`` are those that get the nodes. A cure is named only where it can help."""
-    left = dict(catalog.quota()) if needed else {}
+    left = dict(catalog.quota(+needed)) if needed else {}
     parts = (part for group in groups for part in group.parts)
     if "cores" in _lacking(needed, left) and any(_is_pinned(each.node, catalog) for each in parts):
         del left["cores"]

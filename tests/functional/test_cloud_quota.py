@@ -50,6 +50,14 @@ def test_octavias_use_is_counted(admin, tenant, catalog, cloud):
     assert catalog.quota().items() >= {"load_balancer": 1, "listener": 4, "member": 0}.items()
 
 
+@pytest.mark.parametrize("name", ["ram", "volumes_ssd", "floating_ips", "member"])
+def test_only_the_service_of_a_needed_resource_is_asked(limited, catalog, cloud, name):
+    everything = catalog.quota()
+    with cloud.recording() as requests:
+        assert catalog.quota([name]).get(name) == everything.get(name)
+    assert [("lbaas" in str(each)) for each in requests] == [name == "member"]
+
+
 @pytest.mark.parametrize("status", [403, 404, 503])
 def test_a_service_that_does_not_say_is_asked_once_and_left_out(limited, catalog, cloud, status):
     cloud.inject(match="GET .*/limits", status=status)

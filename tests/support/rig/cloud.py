@@ -134,7 +134,7 @@ def install(patch, rig):
             rig.wrote(f"{service.name} {method} {path}")
         return answer
 
-    def quota(catalog):
+    def quota(catalog, needed=()):
         tasks.boundary("cloud", write=False)
         rig.cloud.quota_reads += 1
         return rig.cloud.quota
