@@ -11,7 +11,7 @@ from datetime import UTC, datetime, timedelta
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
@@ -25,15 +25,12 @@ _NAMES = {"ca": "kubernetes", "etcd": "etcd-ca", "proxy": "front-proxy-ca"}
 _SIGNS_CERTIFICATES = x509.KeyUsage(True, False, False, False, False, True, True, False, False)
 
 
-def of_cluster(key_bits: int, now: float) -> dict[str, KeyPair]:
-    return {
-        purpose: _authority(name, rsa.generate_private_key(65537, key_bits), now)
-        for purpose, name in _NAMES.items()
-    }
+def of_cluster(now: float) -> dict[str, KeyPair]:
+    return {purpose: new(name, now) for purpose, name in _NAMES.items()}
 
 
-def untrusted(name: str, now: float) -> KeyPair:
-    """For where Magnum must have a CA, and nothing is to accept what that signs."""
+def new(name: str, now: float) -> KeyPair:
+    """P-256 is stronger than RSA with 2,048 bits, and takes less of a node's user data."""
     return _authority(name, ec.generate_private_key(ec.SECP256R1()), now)
 
 
@@ -94,9 +91,7 @@ def _client_key(cluster_ca: KeyPair, serial: int) -> ec.EllipticCurvePrivateKey:
     return ec.derive_private_key(1 + (int.from_bytes(derived) >> 1), ec.SECP256R1())
 
 
-def _authority(
-    name: str, key: rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey, now: float, serial: int = 0
-) -> KeyPair:
+def _authority(name: str, key: ec.EllipticCurvePrivateKey, now: float, serial: int = 0) -> KeyPair:
     subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
     moment, public = datetime.fromtimestamp(now, UTC), key.public_key()
     certificate = (

@@ -30,7 +30,7 @@ def whole_set(row: ClusterRow, pairs: Mapping[str, KeyPair], now: float) -> dict
         row.issuer, "admin", "system:masters", pairs["ca"].private_key.encode()
     )
     return {
-        **{p: pairs.get(p) or authorities.untrusted(row.issuer, now) for p in AUTHORITY_REFS},
+        **{p: pairs.get(p) or authorities.new(row.issuer, now) for p in AUTHORITY_REFS},
         "client": KeyPair(safe_decode(client["certificate"]), safe_decode(client["private_key"])),
     }
 

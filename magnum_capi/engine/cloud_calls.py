@@ -30,7 +30,7 @@ def apply(context: Any, view: View, call: actions.CloudCall) -> View:
         case actions.DeleteCertificates():
             _delete_certificates(view, call.references, call.last_try)
         case actions.ReplaceSigner():
-            with certificates.stored(row, signer.entries(view)) as columns:
+            with certificates.stored(row, signer.entries(view, call.authority)) as columns:
                 return dataclasses.replace(view, row=rows.save(row, **columns))
         case actions.OrderRestore():
             probes.container(view.names).place(call.order, probes.backup_key(view.names))

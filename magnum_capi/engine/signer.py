@@ -32,9 +32,9 @@ def is_right(view: View) -> bool:
     return bool(found and authorities.is_pair(KeyPair(wanted, found.private_key)))
 
 
-def entries(view: View) -> dict[str, KeyPair]:
+def entries(view: View, cluster_ca: KeyPair | None) -> dict[str, KeyPair]:
     client_ca = _client_ca(view)
-    pairs = {"ca": authorities.signer(authority(view.names), client_ca.certificate)}
+    pairs = {"ca": authorities.signer(cluster_ca or authority(view.names), client_ca.certificate)}
     if client_ca.retrofitted:  # The others may still be those that its nodes trust.
         return certificates.whole_set(view.row, pairs, view.now)
     return pairs

@@ -25,7 +25,7 @@ _AUTHORITIES = 3
 
 
 def check(renderer: Renderer, group: GroupSpec, key_bits: int) -> None:
-    """``key_bits`` is the length of the keys of the cluster's certificate authorities."""
+    """``key_bits`` is the length of Magnum's RSA keys, which an older cluster's CAs have."""
     grown = group.is_control_plane and renderer.cluster.client_ca
     if group.pool or (group.origin and not grown):
         return  # A pool's provider need not be Nova, and Nova has taken an adopted group's.

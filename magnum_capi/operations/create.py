@@ -15,7 +15,7 @@ from magnum_capi.engine import loop, observe
 from magnum_capi.errors import Conflict, DriverError
 from magnum_capi.operations import common
 from magnum_capi.plan import reconcile, teardown
-from magnum_capi.plan.actions import DestroyRow, Grounds
+from magnum_capi.plan.actions import DestroyRow, Grounds, ReplaceSigner
 from magnum_capi.plan.commits import create as decide
 from magnum_capi.plan.view import View
 from magnum_capi.spec import fields
@@ -50,11 +50,14 @@ def undone_if_overtaken(context: Any, uuid: str, group_uuid: str | None = None) 
 
 def _make(context: Any, uuid: str) -> None:
     try:
-        view = _commit(context, *loop.attempt(uuid, partial(_resolve, context), observe.rows_alone))
+        view, found, own = loop.attempt(uuid, partial(_resolve, context), observe.rows_alone)
+        view = _commit(context, view, found, own)
     except DriverError as error:
         with loop.left_to_polls(uuid):
             common.commit(context, uuid, partial(decide.failure, error), observe.rows_alone)
         raise
+    with loop.left_to_polls(uuid):
+        loop.commit(context, view, ReplaceSigner(own["ca"]))
     with loop.left_to_polls(uuid):
         loop.converge(context, observe.of(uuid, view.objects), reconcile.of_creation)
 
@@ -62,7 +65,7 @@ def _make(context: Any, uuid: str) -> None:
 def _resolve(context: Any, view: View) -> tuple[View, Resolved, dict[str, KeyPair]]:
     catalog = CloudCatalog(logins.of(context))  # There is no record or Secret to name a region.
     facts = dataclasses.replace(common.facts(context, view), catalog=lambda: catalog)
-    own = authorities.of_cluster(facts.authority_key_bits, view.now)
+    own = authorities.of_cluster(view.now)
     client_ca = ClientCA(authorities.client_ca(own["ca"], view.row.issuer, view.now))
     found = decide.resolved(view, facts, client_ca)
     starts = (action for _, row in found.groups for action in decide.start_of(view, row))

@@ -279,6 +279,8 @@ class DeleteCertificates:
 class ReplaceSigner:
     """Puts the client CA's key into Magnum's store, and has the row name that entry."""
 
+    authority: KeyPair | None = None  # the cluster's CA, which only its create has at hand
+
 
 @dataclass(frozen=True, slots=True)
 class OrderRestore:

@@ -16,7 +16,6 @@ from magnum_capi.plan import (
     group,
     group_teardown,
     guard,
-    healing,
     migration,
     move,
     operation,
@@ -113,13 +112,11 @@ def single(view: View, *steps: Step) -> Plan:
 
 
 def of_creation(view: View) -> Plan:
+    """Only what starts the servers. The first poll adds the rest, long before one has booted."""
     draft = Draft(view)
     draft.add(cluster.steps(view))
     for each in group.living(view):
         draft.add(group.machines(view, each))
-        if found := view.scalable(each):
-            draft.add(healing.steps(view, each, found, draft.clock))
-    draft.add(signer.steps(view))
     if view.record.made:
         # Magnum's database now knows of it too, should the management cluster lose it.
         draft.add([Step(None, writes.save(view.row, coe_version=view.record.cluster.version))])

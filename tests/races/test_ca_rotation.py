@@ -3,7 +3,6 @@
 import time
 
 import pytest
-from cryptography.hazmat.primitives.asymmetric import rsa
 from magnum.common import cert_manager
 
 from magnum_capi import kinds
@@ -48,10 +47,8 @@ def assert_only_the_api_server_trusts_magnum(cluster):
     assert trust.entries(cluster) == trust.named(cluster)
 
 
-def test_a_new_cluster_keeps_its_own_cas_from_magnum_and_they_last(rig, monkeypatch):
+def test_a_new_cluster_keeps_its_own_cas_from_magnum_and_they_last(rig):
     cluster = rig.start(*NOTHING)
-    # The rig's RSA keys are all the same.
-    monkeypatch.setattr(rsa, "generate_private_key", rsa.generate_private_key.__wrapped__)
     assert not cluster.create(0).finish().error
     early = sign(cluster)
     rig.settle()

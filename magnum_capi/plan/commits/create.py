@@ -73,6 +73,7 @@ def commit(
         releases=addon_manifests.rendered(renderer, held.id),
         region=held.region,
         authorities_end=end,
+        certificates=tuple(sorted(view.row.certificates)),
     )
     foundation = (
         manifests.namespace(renderer, held.owner),

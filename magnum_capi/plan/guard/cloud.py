@@ -24,8 +24,8 @@ def call(view: View, action: actions.CloudCall) -> Objection | None:
         case actions.DeleteCertificates():
             return unless(_are_unused(view, set(action.references)), Objection.NOT_ITS_OWN)
         case actions.ReplaceSigner():
-            outdated = signer.may_change(view) and signer.is_right(view) is False
-            return unless(outdated, Objection.SIGNER)
+            outdated = view.committing if action.authority else signer.is_right(view) is False
+            return unless(outdated and signer.may_change(view), Objection.SIGNER)
         case actions.SweepServerGroups(because=Grounds.OVERTAKEN):
             overtaken = view.committing and view.deletion_begun(action.group)
             return unless(overtaken, Objection.NOT_ITS_OWN)

@@ -19,6 +19,7 @@ from magnum_capi.plan.view import Orphan, Resize, Services, Unrecorded
 from magnum_capi.spec import annotations, names, record
 from magnum_capi.spec.annotations import ASKED_AT, BOUNDS_ASKED_AT
 from magnum_capi.spec.bounds import Bounds
+from magnum_capi.spec.catalog import KeyPair
 from magnum_capi.spec.model import Hibernation, Limits, Override, PoolSpec
 from magnum_capi.spec.record import Adoption, CredentialRef, Move, Phase, RowUpdate
 from magnum_capi.spec.snapshots import Order, State
@@ -727,6 +728,11 @@ CASES = {
                 WRONG_SIGNER.cluster_row(status="DELETE_IN_PROGRESS"),
             ]
         },
+    ),
+    "give a new cluster its signer": (
+        actions.ReplaceSigner(KeyPair("certificate", "key")),
+        [SIGNING.but(committing=True)],
+        {No.SIGNER: [ASKING, SIGNING, WRONG_SIGNER]},
     ),
     "note the signer": (
         actions.SaveRecord(dataclasses.replace(SIGNING.view.record, signer=SIGNER)),
