@@ -1,13 +1,11 @@
 """The Kubernetes kinds that the driver reads or writes, each at the version it uses."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 Object = dict[str, Any]
 
 
-@dataclass(frozen=True, slots=True)
-class Kind:
+class Kind(NamedTuple):
     api_version: str
     name: str
     namespaced: bool = True

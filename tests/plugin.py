@@ -111,7 +111,7 @@ def _turn(item):
 
 @pytest.hookimpl(trylast=True)
 def pytest_sessionfinish(session):
-    """Ends the shared sandbox, and whatever a crashed worker left running."""
+    """Ends whatever a crashed worker left running."""
     if hasattr(session.config, "workerinput"):
         return
     # Unlike a glob, this passes over a folder that a running sandbox removes meanwhile.

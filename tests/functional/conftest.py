@@ -20,6 +20,9 @@ from tests.support.magnum import User
 from tests.support.private_sandbox import PrivateSandbox
 from tests.support.projects import new_tenant
 
+# Magnum makes four keys for each cluster, which nothing trusts.
+QUICK_KEYS = {"x509.rsa_key_size": "1024"}
+
 
 @pytest.fixture(scope="session")
 def common_folder(tmp_path_factory):
@@ -39,7 +42,7 @@ def crds_dir(crds_dir, common_folder):
     return common_folder / "crds"
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def kube(tmp_path_factory, crds_dir):
     """A management cluster alone: no Magnum and no controller acts on what a test writes."""
     cluster = ManagementCluster(tmp_path_factory.mktemp("kube"))
@@ -50,27 +53,33 @@ def kube(tmp_path_factory, crds_dir):
         cluster.stop()
 
 
-@pytest.fixture(scope="session")
-def shared_sandbox(common_folder, crds_dir, real_cloud):
-    """The first worker to ask starts it, and tests/plugin.py ends it after the last."""
+@pytest.fixture(scope="package")
+def shared_sandbox(common_folder, crds_dir, real_cloud, worker_id):
+    """The first worker to ask starts it, and the last to leave ends it."""
     if directory := os.environ.get("MAGNUM_CAPI_SANDBOX"):
         running = Sandbox(Path(directory))
         if "magnum" not in running.processes.running():
             pytest.fail(f"MAGNUM_CAPI_SANDBOX: no sandbox runs in {directory}", pytrace=False)
-        return running
+        yield running
+        return
     shared, failure = Sandbox(common_folder / "sandbox"), common_folder / "sandbox.failure"
     with cache.locked(common_folder / "sandbox.lock"):
-        if not shared.directory.exists() and not failure.exists():
+        if not any(common_folder.glob("*.user")) and not failure.exists():
             try:
-                shared.up(Options(crds=crds_dir, real_cloud=real_cloud))
+                shared.up(Options(crds=crds_dir, real_cloud=real_cloud, config=QUICK_KEYS))
             except Exception as error:
                 failure.write_text(f"The sandbox did not start: {error}")
+        (common_folder / f"{worker_id}.user").touch()
     if failure.exists():
         pytest.fail(failure.read_text(), pytrace=False)
-    return shared
+    yield shared
+    with cache.locked(common_folder / "sandbox.lock"):
+        (common_folder / f"{worker_id}.user").unlink()
+        if not any(common_folder.glob("*.user")):
+            shared.down()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def private(tmp_path_factory, crds_dir):
     """The sandbox of the tests of ``magnum-capi sandbox``, and of those that disturb others."""
     with PrivateSandbox(tmp_path_factory.mktemp("private") / "with space", crds_dir) as started:

@@ -106,7 +106,7 @@ class Stepper:
 
     def step(self, namespace: str) -> bool:
         """Runs each controller once, on fresh reads. False if they have nothing more to do."""
-        scope = self._pass(namespace, Store(self._client), real_time=False)
+        scope = self._pass(namespace, self._fresh_store(), real_time=False)
         return scope.changed or scope.waiting
 
     def settle(self, namespace: str) -> None:
@@ -117,6 +117,9 @@ class Stepper:
         for memory in self._memories.values():
             for api in memory.state.pop(WorkloadApi, {}).values():
                 api.close()
+
+    def _fresh_store(self) -> Store:
+        return Store(self._client)
 
     def _pass(self, namespace: str, store: Store, real_time: bool) -> Scope:
         memory, shared = self._memories[namespace], self._memories.setdefault(SHARED, Memory())

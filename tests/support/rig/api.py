@@ -5,11 +5,14 @@ namespace termination. It checks no schema and no permission.
 """
 
 import copy
+import functools
 import io
 import json
 import uuid
 from typing import NamedTuple
 from urllib.parse import parse_qs, unquote, urlsplit
+
+import msgspec
 
 from magnum_capi import kinds
 from magnum_capi.kinds import Kind, Object
@@ -58,17 +61,13 @@ class Api:
             if namespace in (None, home or obj["metadata"]["name"])
         ]
 
+    def shelf(self, kind, namespace):
+        return self.shelves.get((_shelf_of(kind), namespace), {})
+
     def serve(self, method, url, body=None):
-        parts = urlsplit(url)
-        words = [unquote(word) for word in parts.path.split("/")[1:]]
-        group, words = (words[1], words[3:]) if words[0] == "apis" else ("", words[2:])
-        namespace = None
-        if len(words) > 2 and words[0] == "namespaces":
-            namespace, words = words[1], words[2:]
-        plural, name, part = [*words, None, None][:3]
-        plural = _shelf_name(group, plural)
+        parts, namespace, plural, name, part = _parsed(url)
         shelf = self.shelves.get((plural, namespace), {})
-        body = body and json.loads(json.dumps(body))
+        body = body and msgspec.json.decode(msgspec.json.encode(body))
         if "dryRun=All" in parts.query:
             return self.copy().serve(method, parts.path, body)
         if method == "POST":
@@ -166,8 +165,7 @@ class Api:
         self.version += 1
         change = Change(before, after)
         metadata = change.obj["metadata"]
-        kind = Kind.of(change.obj)
-        key = (_shelf_name(kind.group, kind.plural), metadata.get("namespace"))
+        key = (_shelf_of(Kind.of(change.obj)), metadata.get("namespace"))
         shelf = self.shelves.setdefault(key, {})
         if after:
             metadata["resourceVersion"] = str(self.version)
@@ -190,34 +188,53 @@ class MemoryClient(KubeClient):
     """The sandbox's client, for the simulators and for whoever plays the admin."""
 
     def __init__(self, api):
-        self._api = api
+        self.api = api
 
     def request(self, method, path, json=None, stream=False, **options):
         if stream:
             return io.BytesIO()
         if path.startswith("/apis/") and path.count("/") == 2:
             return _Response(self._versions(path.removeprefix("/apis/")))
-        return _Response(self._api.serve(method, path, json))
+        return _Response(self.api.serve(method, path, json))
 
     def token_for(self, namespace, service_account):
         return service_account
 
     def _versions(self, group):
-        found = {obj["apiVersion"] for obj in self._api.everything()}
+        found = {obj["apiVersion"] for obj in self.api.everything()}
         served = sorted(each for each in found if each.startswith(f"{group}/"))
         return {"versions": [{"groupVersion": each} for each in served]}
 
     def list(self, kind, namespace=None, selector=""):
-        found = self._api.serve("GET", path_of(kind, namespace))["items"]
+        found = self.api.serve("GET", path_of(kind, namespace))["items"]
         return [obj for obj in found if selected(selector, obj)]
 
 
 def selected(selector, obj):
+    if not selector:
+        return True
     terms = (term.partition("=") for term in selector.split(",") if term)
     return all(
         labels(obj).get(key) == value if equals else key in labels(obj)
         for key, equals, value in terms
     )
+
+
+@functools.lru_cache(4096)
+def _parsed(url):
+    parts = urlsplit(url)
+    words = [unquote(word) for word in parts.path.split("/")[1:]]
+    group, words = (words[1], words[3:]) if words[0] == "apis" else ("", words[2:])
+    namespace = None
+    if len(words) > 2 and words[0] == "namespaces":
+        namespace, words = words[1], words[2:]
+    plural, name, part = [*words, None, None][:3]
+    return parts, namespace, _shelf_name(group, plural), name, part
+
+
+@functools.cache
+def _shelf_of(kind):
+    return _shelf_name(kind.group, kind.plural)
 
 
 def _shelf_name(group, plural):

@@ -27,6 +27,23 @@ OF_PEERS = (
 )
 
 
+class _Shelves:
+    """In place of the simulators' store, which would only copy them."""
+
+    def __init__(self, api):
+        self._api = api
+
+    def all(self, kind, namespace):
+        if kind.namespaced:
+            return self._api.shelf(kind, namespace)
+        return {key: obj for key, obj in self._api.shelf(kind, None).items() if key == namespace}
+
+    def put(self, obj):
+        pass
+
+    drop = put
+
+
 class Controllers(simulator.Stepper):
     """Without the workload API. The tests make the autoscaler's moves themselves."""
 
@@ -48,3 +65,6 @@ class Controllers(simulator.Stepper):
         )
         cast = simulator.Cast((*more, *controllers), sweepers=())
         super().__init__(client, lambda token: client, cast, memories)
+
+    def _fresh_store(self):
+        return _Shelves(self._client.api)

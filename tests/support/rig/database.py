@@ -1,6 +1,7 @@
 """Magnum's database in SQLite, with a boundary before each transaction."""
 
 import contextlib
+import functools
 import sqlite3
 import threading
 from functools import partial
@@ -15,21 +16,28 @@ from tests.support.rig import tasks
 _templates = {}
 
 
+@functools.cache
+def _connected():
+    """For all tests, since each engine compiles every query anew."""
+    # One connection is enough: a task never pauses inside a transaction.
+    own = sqlite3.connect(":memory:", check_same_thread=False)
+    engine = sa.create_engine("sqlite://", creator=lambda: own, poolclass=sa.StaticPool)
+    exc_filters.register_engine(engine)
+    manager = enginefacade.transaction_context()
+    manager.configure(connection="sqlite://")
+    manager.patch_engine(engine)
+    models.Base.metadata.create_all(engine)
+    return own, engine, manager, own.serialize()
+
+
 class Database:
     def __init__(self, patch, wrote):
         self._wrote = wrote
         self._local = threading.local()
         # The referee asks far more often than anything changes.
         self._selected, self._selected_at = {}, None
-        # One connection is enough: a task never pauses inside a transaction.
-        self._own = sqlite3.connect(":memory:", check_same_thread=False)
-        self._engine = sa.create_engine(
-            "sqlite://", creator=lambda: self._own, poolclass=sa.StaticPool
-        )
-        exc_filters.register_engine(self._engine)
-        manager = enginefacade.transaction_context()
-        manager.configure(connection="sqlite://")
-        manager.patch_engine(self._engine)
+        self._own, self._engine, manager, self._empty = _connected()
+        self.clear()
         sa.event.listen(self._engine, "after_cursor_execute", self._executed)
         # Without this, SQLAlchemy compiles each of Magnum's queries anew.
         for json_type in models.JsonEncodedType.__subclasses__():
@@ -39,11 +47,11 @@ class Database:
         finder = api.Connection.get_cluster_template_by_uuid
         patch.setattr(api.Connection, finder.__name__, self._remembered(finder))
 
-    def create_tables(self):
-        models.Base.metadata.create_all(self._engine)
+    def clear(self):
+        self.load(self._empty)
 
     def close(self):
-        self._engine.dispose()
+        sa.event.remove(self._engine, "after_cursor_execute", self._executed)
 
     def select(self, table, **where):
         """Past Magnum and the driver, and no boundary."""

@@ -114,7 +114,7 @@ class Rig:
                 return
 
     def _furnish(self):
-        self.database.create_tables()
+        self.database.clear()
         create_templates()
         api = Api()
         for obj in _management_objects():
