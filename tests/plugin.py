@@ -99,6 +99,10 @@ def pytest_collection_modifyitems(config, items):
     items.sort(key=_turn)
 
 
+def pytest_collection_finish():
+    gc.freeze()  # The modules stay to the end, so no collection need search them.
+
+
 def _turn(item):
     """The longest begin first, and the shortest fill the gaps at the end."""
     if marker := item.get_closest_marker("private_sandbox"):
