@@ -33,7 +33,7 @@ from magnum_capi.status.findings import (
     group_subject,
     reported,
 )
-from magnum_capi.status.reasons import decoded
+from magnum_capi.status.reasons import failure_codes
 from magnum_capi.status.usage import Usage
 
 # The driver notes this down in the course of any scaling.
@@ -150,8 +150,7 @@ def _observed(uuid: str) -> View:
 def _from_rows(cluster: Any, templates: Mapping[str, str]) -> ClusterState:
     reasons = cluster.health_status_reason or {}
     failed = (cluster.status or "").endswith("_FAILED")
-    # A failure of Magnum's own has no code.
-    codes = (decoded(cluster.status_reason)[1] or [Code.OPERATION]) if failed else []
+    codes = failure_codes(cluster.status_reason) if failed else []
     groups = [
         GroupState(
             name=row.name,

@@ -7,7 +7,7 @@ from magnum_capi.spec import address_ranges, bounds, fields, labels
 from magnum_capi.spec.fields import ClusterRow, GroupRow, StatusRow
 from magnum_capi.spec.model import GroupSpec
 from magnum_capi.spec.record import Record
-from magnum_capi.status.reasons import REASON_LIMIT, coded, decoded, sentence
+from magnum_capi.status.reasons import REASON_LIMIT, coded, decoded, failure_codes, sentence
 
 _CREATING = (fields.CREATE_IN_PROGRESS, fields.CREATE_FAILED)
 _GROUPS_NAMED = 5
@@ -95,8 +95,8 @@ def last_failure(row: StatusRow) -> str | None:
 
 
 def keeping_codes(row: StatusRow, text: str) -> str:
-    """By these a client tells a failure that is over from a success. Magnum's own have none."""
-    return coded(text.strip(), decoded(row.status_reason)[1] or [Code.OPERATION])
+    """By these a client tells a failure that is over from a success."""
+    return coded(text.strip(), failure_codes(row.status_reason))
 
 
 def notices(record: Record, rows: Mapping[str, GroupRow]) -> list[str]:

@@ -41,6 +41,11 @@ def decoded(reason: str | None) -> tuple[str, list[Code]]:
     return reason[: match.start()], [Code(each) for each in match[1].split(", ")]
 
 
+def failure_codes(reason: str | None) -> list[Code]:
+    """A failure of Magnum's own has none, and counts as the operation's."""
+    return decoded(reason)[1] or [Code.OPERATION]
+
+
 # So many IPv6 addresses fit a TEXT column.
 _MAX_ADDRESSES = 1500
 _FITTERS: dict[str, Callable[[Any], Any]] = {

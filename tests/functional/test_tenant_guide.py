@@ -12,12 +12,12 @@ import yaml
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
-from magnum.objects import NodeGroup
 
 from magnum_capi import kinds
 from magnum_capi.sandbox import binaries
 from magnum_capi.spec import annotations, names
 from tests.support.guide import Terminal
+from tests.support.markers import needs_node_labels
 from tests.support.steps import (
     bounds,
     client_ca,
@@ -160,7 +160,7 @@ def test_capacity(terminal, tenant):
         assert before < machine_names(cluster)
 
 
-@pytest.mark.skipif("node_taints" not in NodeGroup.fields, reason="the page is for Magnum 23")
+@needs_node_labels
 def test_autoscaling(terminal, tenant):
     with terminal.reading("tenants/autoscaling") as page:
         assert "| max_node_count | 5 " in page.through("nodegroup show")
