@@ -48,8 +48,8 @@ def counts(site, clusters, job="health", interval=86400, **options):
     return {key: cost[key] for key in NOTHING}
 
 
-def test_a_create_takes_at_most_25_requests(site):
-    assert 0 < site.create["requests"] <= 25
+def test_a_create_takes_at_most_16_requests(site):
+    assert 0 < site.create["requests"] <= 16
 
 
 def test_each_new_group_takes_at_most_6_requests(site):
