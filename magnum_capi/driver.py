@@ -118,8 +118,7 @@ class Driver(driver.Driver):
     ) -> None:
         """Runs only while the cluster is in progress. The monitor does the same once it is not."""
         logs.tag(context, cluster.uuid)
-        version = (cluster.status, cluster.updated_at)
-        if ending := polls.poll_status(context, cluster.uuid, version, cluster.stack_id):
+        if ending := polls.poll_status(context, cluster.uuid, cluster.stack_id):
             # Magnum notifies by this object, and purges the cluster at DELETE_COMPLETE.
             cluster.status, cluster.status_reason = ending
             if cluster.status == DELETE_COMPLETE and (stored := rows.cluster(cluster.uuid)):

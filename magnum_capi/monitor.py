@@ -21,8 +21,6 @@ class Monitor(monitors.MonitorBase):
         """Magnum requires this, and never calls it."""
 
     def poll_health_status(self) -> None:
-        cluster = self.cluster
-        logs.tag(self.context, cluster.uuid)
-        health = polls.poll_health(self.context, cluster.uuid, (cluster.status, cluster.updated_at))
-        if health:
+        logs.tag(self.context, self.cluster.uuid)
+        if health := polls.poll_health(self.context, self.cluster.uuid):
             self.data = {"health_status": health.status, "health_status_reason": health.reasons}

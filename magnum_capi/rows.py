@@ -35,7 +35,8 @@ _MODELS = {
 _JSON_COLUMNS = {"labels", "node_addresses", "node_labels", "node_taints", "health_status_reason"}
 _VERSION_QUERY = sa.text(
     "SELECT id, updated_at, status, node_count, min_node_count, max_node_count "
-    "FROM nodegroup WHERE cluster_id = :uuid ORDER BY id"
+    "FROM nodegroup WHERE cluster_id = :uuid "
+    "UNION ALL SELECT 0, updated_at, status, 0, 0, 0 FROM cluster WHERE uuid = :uuid ORDER BY id"
 )
 
 
@@ -92,8 +93,8 @@ def copy_template(source: str, columns: Mapping[str, Any]) -> None:
         _execute(table.insert().values({k: v for k, v in values.items() if k != "id"}))
 
 
-def groups_version(cluster_uuid: str) -> Hashable:
-    """Changes whenever a group's row does, and costs far less than reading them."""
+def version(cluster_uuid: str) -> Hashable:
+    """Changes whenever one of the cluster's rows does, and costs far less than reading them."""
     with _reading() as connection:
         return tuple(map(tuple, connection.execute(_VERSION_QUERY, {"uuid": cluster_uuid})))
 

@@ -4,8 +4,6 @@ import contextlib
 import dataclasses
 import math
 import weakref
-from collections.abc import Hashable
-from datetime import datetime
 from typing import Any
 
 from magnum_capi import conf, rows
@@ -19,21 +17,18 @@ from magnum_capi.plan.view import Trigger, View
 from magnum_capi.spec import fields
 from magnum_capi.spec.names import home
 from magnum_capi.status.autoscaler_report import Reading
-from magnum_capi.status.clock import epoch
 from magnum_capi.status.findings import UNHEALTHY, Fault
-
-RowVersion = tuple[str, datetime | None]  # the status and updated_at, as Magnum has listed them
 
 # Fewer than a request gets, since the next pass is not far off.
 _ATTEMPTS = 3
 
 
-def run(context: Any, uuid: str, trigger: Trigger, listed: RowVersion | None = None) -> Result:
+def run(context: Any, uuid: str, trigger: Trigger) -> Result:
     cached = runtime.current().cached(home(uuid))
     if cached is None and trigger is Trigger.WATCH:
         return Result(Plan())
     with contextlib.suppress(Conflict):
-        if cached is not None and (result := _from_cache(context, uuid, trigger, listed, cached)):
+        if cached is not None and (result := _from_cache(context, uuid, trigger, cached)):
             return result
     for _ in range(_ATTEMPTS):
         with contextlib.suppress(Conflict):
@@ -70,18 +65,18 @@ def seen(view: View, trigger: Trigger) -> View:
     return dataclasses.replace(view, trigger=trigger, watched_since=view.now - followed_for)
 
 
-def _from_cache(
-    context: Any, uuid: str, trigger: Trigger, listed: RowVersion | None, cached: Snapshot
-) -> Result | None:
+def _from_cache(context: Any, uuid: str, trigger: Trigger, cached: Snapshot) -> Result | None:
     """None: it needs a direct read."""
     process = runtime.current()
     memory, now = process.memory(uuid), process.clock.now()
     # Read before the rows, so that it is never the newer.
-    groups = rows.groups_version(uuid)
+    rest = rows.version(uuid), conf.settings()
     memo, known, reading = memory.memo, None, None
-    if listed and memo and memo.objects() is cached and memo.rest == _rest(*listed, groups):
+    if memo and memo.objects() is cached and memo.rest == rest:
         known = memo.result if memo.made_at <= now < memo.result.plan.recheck_at else None
     if known:
+        if trigger is Trigger.WATCH:  # The queue holds one time for each cluster.
+            process.wake(uuid, known.plan.recheck_at - now)
         steady = trigger is not Trigger.HEALTH
         if not steady and known.verdict and now < known.verdict.recheck_at:
             if (repetition := known.verdict.repetition) and (workload := memory.workload):
@@ -102,13 +97,8 @@ def _from_cache(
         result = Result(result.plan, verdict)
     # A plan that rests on objects which were read again says nothing of the cached ones.
     if not (view.deleting or view.paused or view.reread or result.ending):
-        rest = _rest(first.row.status, first.row.updated_at, groups)
         memory.memo = Memo(weakref.ref(cached), rest, view.now, result)
     return result
-
-
-def _rest(status: str, updated_at: datetime | None, groups: Hashable) -> Hashable:
-    return status, epoch(updated_at), groups, conf.settings()
 
 
 def _converge(context: Any, first: View) -> tuple[View, Result]:

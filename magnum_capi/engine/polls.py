@@ -7,7 +7,6 @@ from magnum.common.context import make_admin_context
 from magnum_capi import logs
 from magnum_capi.engine import loop, observe, passes, runtime
 from magnum_capi.engine.observe import ClusterGone
-from magnum_capi.engine.passes import RowVersion
 from magnum_capi.engine.runtime import Crowded
 from magnum_capi.errors import Conflict, DriverError
 from magnum_capi.plan import reconcile, row_status
@@ -20,9 +19,7 @@ LOG = logs.logger(__name__)
 _UNEXPECTED = "The driver met an unexpected error. Ask the operator to read the conductor's log."
 
 
-def poll_status(
-    context: Any, uuid: str, listed: RowVersion, stack_id: str | None
-) -> tuple[str, str | None] | None:
+def poll_status(context: Any, uuid: str, stack_id: str | None) -> tuple[str, str | None] | None:
     """The status and its reason, if this poll has ended an operation."""
     try:
         with runtime.current().polling(uuid, Trigger.STATUS):
@@ -31,7 +28,7 @@ def poll_status(
                 return passes.on(context, observe.rows_alone(uuid), Trigger.STATUS).ending
             # Only a process that polls gets workers.
             runtime.current().serve(on_change)
-            return passes.run(context, uuid, Trigger.STATUS, listed).ending
+            return passes.run(context, uuid, Trigger.STATUS).ending
     except (ClusterGone, Conflict, Crowded):
         return None
     except Exception as error:
@@ -46,11 +43,11 @@ def poll_status(
     return None
 
 
-def poll_health(context: Any, uuid: str, listed: RowVersion) -> Health | None:
+def poll_health(context: Any, uuid: str) -> Health | None:
     try:
         with runtime.current().polling(uuid, Trigger.HEALTH):
             runtime.current().serve(on_change)
-            verdict = passes.run(context, uuid, Trigger.HEALTH, listed).verdict
+            verdict = passes.run(context, uuid, Trigger.HEALTH).verdict
             return verdict.health if verdict else None
     except (ClusterGone, Crowded) as error:
         LOG.debug("Cluster %s: health poll skipped: %s", uuid, type(error).__name__)

@@ -1,14 +1,17 @@
 """Passes that the watch starts. The random histories interleave them with all the rest."""
 
+import math
+
 import pytest
 
 from magnum_capi import kinds
 from magnum_capi.kube import reader
+from magnum_capi.plan import reconcile
 from magnum_capi.sandbox.controllers.knobs import Knob
 from magnum_capi.spec.annotations import MAX_SIZE
 from tests.support.rig.cluster import WORKER
 from tests.support.rig.looks import done, nodes, replicas, turn
-from tests.support.rig.scenes import CREATED, GROUPS, NOTHING
+from tests.support.rig.scenes import CREATED, GROUPS, NOTHING, SCHEDULE
 from tests.support.rig.story import state_of
 
 
@@ -94,6 +97,22 @@ def test_a_pass_asks_to_be_woken_when_a_refused_server_is_due(rig):
     rig.wait(10)
     rig.poll("watch")
     assert len(refused - nodes(cluster)) == 1
+
+
+def test_a_pass_plans_nothing_twice_and_keeps_its_deadline(rig, monkeypatch):
+    cluster, plans, plan = rig.start(*CREATED), [], reconcile.plan
+    done(cluster.label(autoscaler_schedule=SCHEDULE))
+    rig.poll("health")
+    due = rig.conductors[0].wakes[-1]
+    assert due < math.inf
+    monkeypatch.setattr(reconcile, "plan", lambda view: plans.append(view) or plan(view))
+    rig.wait(1)
+    for which in ("watch", "health"):
+        rig.poll(which)
+    assert (plans, rig.conductors[0].wakes[-1]) == ([], due - 1)
+    rig.database.execute("UPDATE cluster SET status = 'UPDATE_FAILED'")
+    rig.poll("watch")
+    assert [view.row.status for view in plans] == ["UPDATE_FAILED"]
 
 
 def test_an_event_that_changes_nothing_that_is_read_is_no_change(rig):
