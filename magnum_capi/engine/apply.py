@@ -150,7 +150,7 @@ def _change_row(view: View, action: actions.RowChange) -> View:
 def _create(context: Any, view: View, obj: Object, unless_present: bool) -> View:
     """Makes the object, unless the deletion of its cluster or group has begun."""
     ref = Ref.of(obj)
-    if not rows.deletion_begun(view.row.uuid, ref.group):
+    if _has_just_looked(view, ref) or not rows.deletion_begun(view.row.uuid, ref.group):
         try:
             view = _wrote(view, "Created", management().create(obj))
         except Conflict:
@@ -163,6 +163,14 @@ def _create(context: Any, view: View, obj: Object, unless_present: bool) -> View
         if _found(view, ref):
             steps(context, now, [Step(None, (actions.Delete(ref, actions.Grounds.OVERTAKEN),))])
     raise Conflict("A delete has overtaken this request.")
+
+
+def _has_just_looked(view: View, ref: Ref) -> bool:
+    """The look after one create serves as the look before the next."""
+    before = view.tried[-2] if len(view.tried) > 1 else None
+    if not (isinstance(before, actions.Create) and _found(view, before.ref)):
+        return False
+    return ref.group in (None, before.ref.group)
 
 
 def _make_server_group(context: Any, view: View, action: actions.MakeServerGroup) -> View:
