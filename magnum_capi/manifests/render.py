@@ -18,6 +18,7 @@ from magnum_capi.spec import annotations, names
 from magnum_capi.spec.model import ClusterIdentity, ClusterSpec, GroupSpec
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_JSON = json.JSONEncoder(ensure_ascii=False)
 # JSON leaves these as they are, and YAML would refuse them or take them for line breaks.
 _NOT_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 # An empty Helm value means something: it overrides the chart's default.
@@ -170,7 +171,7 @@ def _loaded(text: str) -> bytes:
 def _encode(value: Any) -> str:
     if isinstance(value, jinja2.Undefined):
         return str(value)  # raises, and names what is undefined
-    text = json.dumps(value, ensure_ascii=False).encode(errors="replace").decode()
+    text = _JSON.encode(value).encode(errors="replace").decode()
     return _NOT_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 

@@ -55,8 +55,12 @@ def in_force(group: GroupSpec, found: Scalable | None, now: float, *, busy: bool
     return dataclasses.replace(awake, asleep=due and (begun or not busy), sleep_changes=change)
 
 
+def has_new_bounds(group: GroupSpec, found: Scalable | None) -> bool:
+    return not found or group.limits.asked_at > found.stamp(annotations.BOUNDS_ASKED_AT)
+
+
 def _awake(group: GroupSpec, found: Scalable | None, now: float) -> Size:
-    is_new = not found or group.limits.asked_at > found.stamp(annotations.BOUNDS_ASKED_AT)
+    is_new = has_new_bounds(group, found)
     if owner := _owner(found):
         return Size(owner=owner, is_new=is_new)
     if not (limits := bounds.autoscaled(group)):

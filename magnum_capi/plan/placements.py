@@ -51,7 +51,7 @@ class Layout:
 
 def layout(view: View, group: GroupSpec, whole: Scalable) -> Layout:
     """As it is now, less the holds that new bounds or a label have ended."""
-    held = group.scaling.failover and not size.in_force(group, whole, view.now).is_new
+    held = group.scaling.failover and not size.has_new_bounds(group, whole)
     return Layout(whole.sizes, whole.state.holds if held else {}, whole.outgoing)
 
 

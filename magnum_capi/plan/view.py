@@ -1,9 +1,11 @@
 """All that a plan may depend on."""
 
 import enum
+import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
 
 from magnum_capi import kinds
 from magnum_capi.conf import Settings
@@ -36,6 +38,8 @@ from magnum_capi.spec.record import Record
 from magnum_capi.spec.snapshots import Order
 from magnum_capi.status.clock import epoch
 from magnum_capi.status.findings import Subject
+
+T = TypeVar("T")
 
 MISSING_RECORD = (
     "The management cluster has no record of this cluster, whose nodes may still be running. Ask "
@@ -109,6 +113,18 @@ class Orphan:
     credential_owners: tuple[str, ...] = ()
 
 
+def _once_for_each_group(ask: Callable[["View", GroupSpec], T]) -> Callable[["View", GroupSpec], T]:
+    """Nearly every planner asks. Hashing a group would cost more than the answer."""
+
+    @functools.wraps(ask)
+    def once(view: "View", group: GroupSpec) -> T:
+        if (key := (ask, id(group))) not in view._answers:
+            view._answers[key] = ask(view, group), group  # so that no other group gets its id
+        return cast(T, view._answers[key][0])
+
+    return once
+
+
 @dataclass(frozen=True, slots=True)
 class View:
     """Objects, then the record, then the rows: each is at least as new as the one before."""
@@ -141,6 +157,7 @@ class View:
     # What this pass has already done, and the subjects for which that failed.
     tried: tuple[Action, ...] = ()
     failures: Mapping[Subject, DriverError] = field(default_factory=dict)
+    _answers: dict[Hashable, Any] = field(default_factory=dict, init=False, compare=False)
 
     @property
     def names(self) -> Location:
@@ -262,6 +279,7 @@ class View:
                 used.update(each.template)
         return used
 
+    @_once_for_each_group
     def scalable(self, group: GroupSpec) -> Scalable | None:
         """For a group with several placements, all their objects as one."""
         kind = group_manifests.kind(group)
@@ -272,6 +290,7 @@ class View:
         parts = (first, *(each for each in others if each and not each.deleting))
         return spread.of(self.objects, group, parts)
 
+    @_once_for_each_group
     def size(self, group: GroupSpec) -> Size:
         return size.in_force(group, self.scalable(group), self.now, busy=self.needs_workers)
 

@@ -43,7 +43,9 @@ class Teardown(enum.StrEnum):
 
     @classmethod
     def of(cls, stack_id: str | None) -> "Teardown | None":
-        return next((each for each in cls if (stack_id or "").endswith(f":{each}")), None)
+        if not stack_id or ":" not in stack_id:
+            return None
+        return next((each for each in cls if stack_id.endswith(f":{each}")), None)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

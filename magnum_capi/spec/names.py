@@ -37,11 +37,12 @@ SPARES = "magnum-spare-nodes"
 METADATA_BLOCK = "magnum-block-metadata"
 
 LABEL_VALUE = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
+_SORTED = json.JSONEncoder(sort_keys=True)
 
 
 def digest(value: object, length: int = 12) -> str:
     """A stable hash of any JSON value."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:length]
+    return hashlib.sha256(_SORTED.encode(value).encode()).hexdigest()[:length]
 
 
 def label_value(text: str) -> str:
