@@ -138,7 +138,8 @@ class Scenario:
             for size, uuids in clusters.items()
             for mode in ("between reads", "reading")
         }
-        self._measure("groups", cases)
+        # As many jobs as in the other cases. Of 30, one full garbage collection is a quarter.
+        self._measure("groups", cases, repeats=max(1, len(self._sample(self._steady)) // 10))
         for case in cases.values():
             case.conductor.stop()
 
@@ -274,7 +275,7 @@ class Scenario:
             raise BenchmarkError("An API that should hang did not.")
         return seconds
 
-    def _measure(self, name, cases, warm=True):
+    def _measure(self, name, cases, warm=True, repeats=1):
         say(f"  measuring {name}")
         if warm:
             # In turns, since one's first poll can write an object that the others watch.
@@ -284,7 +285,7 @@ class Scenario:
         profiled = [c.conductor for c in cases.values()] if self._options.profile else []
         for conductor in profiled:
             conductor.call("profile", None)
-        self.results[name] = interleaved(cases, self._options.rounds)
+        self.results[name] = interleaved(cases, repeats * self._options.rounds)
         for conductor in profiled:
             conductor.call("profile", str(self._options.profile / f"{name}-{conductor.name}.prof"))
 
