@@ -1,6 +1,7 @@
 """What the driver notes on a group's object, in one annotation, along with the change it is for."""
 
 import contextlib
+import functools
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -112,10 +113,16 @@ SEPARATE: dict[str, tuple[str, Callable[[str], Any]]] = {
 }
 
 
+# Most objects of a fleet have one of a few states, so the cache holds each of those once.
+@functools.lru_cache(maxsize=256)
+def _parsed(text: str) -> State:
+    return msgspec.json.decode(text, type=State)
+
+
 def decode(annotations: Mapping[str, str]) -> State:
     try:
         text = annotations.get(STATE)
-        state = EMPTY if text is None else msgspec.json.decode(text, type=State)
+        state = EMPTY if text is None else _parsed(text)
     except msgspec.DecodeError:
         return UNREADABLE
     for key in SEPARATE.keys() & annotations.keys():
