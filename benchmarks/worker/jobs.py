@@ -3,6 +3,7 @@
 import contextlib
 import cProfile
 import functools
+import gc
 import json
 import threading
 import time
@@ -137,6 +138,8 @@ class Jobs:
 
         The monitor alone: Magnum's saves would queue for SQLite, which is no part of a real site.
         """
+        # A full collection takes a third of such a burst, and would fall into one by chance.
+        gc.collect()
         began = time.monotonic()
 
         def timed(cluster_uuid):
