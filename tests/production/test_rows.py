@@ -68,10 +68,10 @@ def test_a_save_returns_the_row_as_it_is_stored(cluster, group):
 
 
 def test_each_save_within_a_second_outdates_the_read_before(one_second, cluster, group):
-    versions = {rows.groups_version(cluster.uuid)}
+    versions = {rows.version(cluster.uuid)}
     for _ in range(3):
         stale, group = group, rows.save(group)
-        versions.add(rows.groups_version(cluster.uuid))
+        versions.add(rows.version(cluster.uuid))
         with pytest.raises(Conflict):
             rows.save(stale, status="UPDATE_COMPLETE")
     assert len(versions) == 4
@@ -85,12 +85,23 @@ def test_each_save_within_a_second_outdates_the_read_before(one_second, cluster,
 def test_magnums_save_in_the_same_second_is_not_undone(one_second, magnum, cluster, group, change):
     magnum.update_nodegroup(cluster.uuid, group.uuid, {"stack_id": "first"})
     [read] = rows.groups(cluster.uuid)
-    version = rows.groups_version(cluster.uuid)
+    version = rows.version(cluster.uuid)
     magnum.update_nodegroup(cluster.uuid, group.uuid, change)
     assert rows.groups(cluster.uuid) == [dataclasses.replace(read, **change)]
-    assert rows.groups_version(cluster.uuid) != version
+    assert rows.version(cluster.uuid) != version
     with pytest.raises(Conflict):
         rows.save(read, status="UPDATE_COMPLETE")
+
+
+def test_the_version_covers_the_clusters_own_row(one_second, magnum, cluster, group):
+    versions = {rows.version(cluster.uuid)}
+    magnum.update_cluster(cluster.uuid, {"health_status": "UNKNOWN"})
+    versions.add(rows.version(cluster.uuid))
+    magnum.update_cluster(cluster.uuid, {"status": "DELETE_IN_PROGRESS"})
+    versions.add(rows.version(cluster.uuid))
+    rows.save(rows.cluster(cluster.uuid), cluster_template_id="upgraded")
+    versions.add(rows.version(cluster.uuid))
+    assert len(versions) == 4
 
 
 def test_a_save_stays_outdated_when_magnum_turns_the_timestamp_back(one_second, magnum, cluster):
