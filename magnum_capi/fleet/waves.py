@@ -136,14 +136,19 @@ class Run:
     def survey(self, clusters: Sequence[Any], others: Sequence[Any] = ()) -> None:
         """Finds each cluster's stage, and puts those that are due in their order.
 
-        The ``others`` get no change, but one that is on trial holds up this run too.
+        The ``others`` get no change, but one that is on trial holds up those that are due.
         """
-        chosen = {row.uuid for row in clusters}
-        with survey.reading(len(clusters) + len(others)) as observed:
-            for row in (*clusters, *others):
+
+        def add(rows: Sequence[Any], *, chosen: bool) -> None:
+            for row in rows:
                 member = Member(row.name or "", row.uuid, row.project_id)
-                if self._examine(member, observed, chosen=row.uuid in chosen):
+                if self._examine(member, observed, chosen=chosen):
                     self.members.append(member)
+
+        with survey.reading(len(clusters) + len(others)) as observed:
+            add(clusters, chosen=True)
+            if self.at(Stage.DUE):
+                add(others, chosen=False)
         self.members.sort(key=lambda m: (not m.retry, m.uuid != self.pace.canary, m.nodes))
 
     def at(self, *stages: Stage) -> list[Member]:

@@ -429,6 +429,16 @@ def test_a_failed_canary_stops_runs_that_would_pass_it_by(rig, operator, rollout
     assert operator.refresh(skip=frozenset([canary.uuid]))["bystander"] is Stage.DONE
 
 
+def test_a_run_with_nothing_to_begin_leaves_the_trials_of_others_alone(operator, rollouts):
+    canary, other = operator.clusters
+    operator.offer(NEW)
+    operator.meanwhile = lambda: break_calico(canary, "it broke")
+    assert operator.refresh(canary=canary.uuid)["subject"] is Stage.FAILED
+    operator.offer({})
+    assert operator.refresh(only=other.name) == {"bystander": Stage.CURRENT}
+    assert len(trials(canary)) == 1
+
+
 def test_an_owners_request_during_a_refresh_is_no_failure_and_no_proof(rig, operator, rollouts):
     canary, _ = operator.clusters
 
