@@ -43,6 +43,9 @@ def main(threads, kubeconfig, slow_kubeconfig, uuid):
 
     write_and_see("parent", "before")
     if not (child := os.fork()):
+        if threads == "green":
+            # As oslo.service does. With the parent's epoll, the child would take its events.
+            eventlet.hubs.use_hub()
         write_and_see("child", "during")
         os._exit(0)
     os.waitpid(child, 0)
