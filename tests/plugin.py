@@ -81,6 +81,8 @@ def pytest_configure(config):
     gc.set_threshold(20_000, 20, 20)
     # So that a time limit ends the sandboxes too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A shell's background job ignores this, and so would the commands that a test interrupts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(tryfirst=True)
